@@ -1,0 +1,1 @@
+"""Probabilistic frequent closed itemsets from uncertain transactions."""

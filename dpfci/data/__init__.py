@@ -1,0 +1,1 @@
+"""Labels in, integer arrays out: the database, its readers and the generator."""

@@ -1,0 +1,104 @@
+"""How dpfci compiles: one policy for every numba function, and one cache for each machine.
+
+`fastmath` stays off everywhere, so that every processor of a mixed cluster gives the same bits.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import os
+import platform
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import caching
+from numba.core.runtime import rtsys
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+
+# Without the runtime (`_nrt`), compiled code cannot allocate, and in return it counts no references:
+# those atomic counts would cost more than the work of a small function. Callers pass the memory in.
+_POLICY = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls: free of the GIL, and cached on disk."""
+    dispatcher = numba.njit(**_POLICY)(function)
+    dispatcher._cache = _MachineCache(function)
+    return cast(Function, dispatcher)
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that only compiled code calls. It is cached as a part of its kernel."""
+    return cast(Function, numba.extending.register_jitable(**_POLICY)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Like `routine`, for a small function in a hot loop."""
+    return cast(Function, numba.extending.register_jitable(forceinline=True, **_POLICY)(function))
+
+
+@functools.cache
+def _sources_hash(folder: Path) -> str:
+    """Hash the compiled sources of a folder and of those above it, which are all that it may call.
+
+    numba alone would miss an edit to a callee in another file.
+    """
+    digest = hashlib.sha256(numba.__version__.encode())
+    if folder != _PACKAGE and _PACKAGE in folder.parents:
+        digest.update(_sources_hash(folder.parent).encode())
+    for path in sorted(folder.glob("*.py")):
+        source = path.read_bytes()
+        if b"numba" in source or b"dpfci.jit" in source:
+            digest.update(source)
+    return digest.hexdigest()[:16]
+
+
+class _MachineLocator(caching._CacheLocator):
+    """Puts the cache in the user's folder, under the host's name: hosts often share a home."""
+
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        self._py_file = file
+        self._hash = _sources_hash(Path(file).parent)
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> _MachineLocator:
+        return cls(function, file)
+
+    def get_cache_path(self) -> str:
+        root = os.environ.get("DPFCI_CACHE_DIR") or platformdirs.user_cache_dir("dpfci")
+        return os.path.join(root, platform.node(), self._hash)
+
+    def get_source_stamp(self) -> str:
+        return self._hash
+
+    def get_disambiguator(self) -> str:
+        return "0"
+
+
+class _MachineCacheImpl(caching.CompileResultCacheImpl):
+    _locator_classes = [_MachineLocator]  # noqa: RUF012
+
+
+class _MachineCache(caching.FunctionCache):
+    """A cache that may fail: with no usable folder, dpfci compiles in each process and still runs."""
+
+    _impl_class = _MachineCacheImpl
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        # numba would first load all its typing and lowering tables, which only compiling needs.
+        rtsys.initialize(target_context)
+        with contextlib.suppress(OSError):
+            return self._load_overload(signature, target_context)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):
+            self._save_overload(signature, compiled)

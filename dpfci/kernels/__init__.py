@@ -1,0 +1,1 @@
+"""Compiled code: numbers in, numbers out. No Dask, no files, no labels."""
