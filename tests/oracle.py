@@ -1,0 +1,138 @@
+"""The definitions, written out plainly for small data. Nothing here comes from dpfci.
+
+A row is a collection of items, or a dict from item to probability. `probabilities` holds one for each
+row; None makes the rows certain.
+"""
+
+import itertools
+import math
+from collections import defaultdict
+
+import numpy as np
+
+TIE = 1e-12
+
+
+def reaches(value, threshold):
+    return value >= threshold - TIE
+
+
+def exceeds(value, threshold):
+    return value > threshold + TIE
+
+
+def subsets(items):
+    """Every itemset that the items can form, but for the empty one."""
+    items = sorted(set(items))
+    return [frozenset(c) for size in range(1, len(items) + 1) for c in itertools.combinations(items, size)]
+
+
+def support_masses(probabilities):
+    """P(support = i) for i = 0..n, by the textbook recurrence."""
+    masses = np.ones(1)
+    for p in probabilities:
+        masses = np.append(masses * (1 - p), 0.0) + np.append(0.0, masses * p)
+    return masses
+
+
+def tail(probabilities, support):
+    """P(at least `support` of the rows exist)."""
+    return math.fsum(support_masses(probabilities)[max(support, 0) :])
+
+
+def poisson_tail(mean, support):
+    """P(Poisson(mean) >= support)."""
+    if mean == 0:
+        return float(support <= 0)
+    return 1 - math.fsum(math.exp(i * math.log(mean) - mean - math.lgamma(i + 1)) for i in range(support))
+
+
+def chances(rows, probabilities, itemset):
+    """The probability that each row holds the itemset, for the rows in which it is above 0."""
+    found = []
+    for row, p in zip(rows, [1.0] * len(rows) if probabilities is None else probabilities, strict=True):
+        if all(item in row for item in itemset):
+            found.append(p * math.prod(row[item] for item in sorted(itemset)) if isinstance(row, dict) else p)
+    return [p for p in found if p > 0]
+
+
+def closed_probabilities(rows, probabilities, min_support):
+    """P(frequent and closed) of every itemset for which it is above 0, from all possible worlds."""
+    rows = [frozenset(row) for row in rows]
+    probabilities = [1.0] * len(rows) if probabilities is None else probabilities
+    outcomes = [[(e, w) for e, w in ((True, p), (False, 1 - p)) if w > 0] for p in probabilities]
+    totals = defaultdict(float)
+    for outcome in itertools.product(*outcomes):
+        weight = math.prod(w for _, w in outcome)
+        world = [row for row, (exists, _) in zip(rows, outcome, strict=True) if exists]
+        # An itemset is closed when it is all that some of the rows have in common.
+        closed_sets = set()
+        for row in world:
+            closed_sets |= {row} | {row & other for other in closed_sets}
+        for itemset in closed_sets:
+            if itemset and sum(itemset <= row for row in world) >= min_support:
+                totals[itemset] += weight
+    return dict(totals)
+
+
+def closed(rows, probabilities, min_support, min_probability):
+    """Kind closed: {itemset: frequent closed probability}."""
+    everything = closed_probabilities(rows, probabilities, min_support)
+    return {itemset: p for itemset, p in everything.items() if exceeds(p, min_probability)}
+
+
+def probabilistic_support(rows, probabilities, itemset, min_probability, poisson=False):
+    """The greatest i with P(support >= i) >= min_probability."""
+    held = chances(rows, probabilities, itemset)
+    if poisson:
+        tails = [poisson_tail(math.fsum(held), i) for i in range(len(rows) + 1)]
+    else:
+        masses = support_masses(held)
+        tails = [math.fsum(masses[i:]) for i in range(len(masses))]
+    return max(
+        i for i, value in enumerate(tails) if i == 0 or (value > 0 and reaches(value, min_probability))
+    )
+
+
+def _grow(rows, measure, keep):
+    """{itemset: measure} of the itemsets to keep, given that a superset of one that is not kept is not."""
+    items = {item for row in rows for item in row}
+    found, level = {}, {frozenset()}
+    while level:
+        values = {x: measure(x) for x in {x | {item} for x in level for item in items - x}}
+        level = {x for x, value in values.items() if keep(value)}
+        found |= {x: values[x] for x in level}
+    return found
+
+
+def frequent(rows, probabilities, min_support, min_probability, poisson=False):
+    """Kind frequent: {itemset: probabilistic support}."""
+    return _grow(
+        rows,
+        lambda itemset: probabilistic_support(rows, probabilities, itemset, min_probability, poisson),
+        lambda support: support >= min_support,
+    )
+
+
+def support_closed(rows, probabilities, min_support, min_probability, poisson=False):
+    """Kind support-closed: {itemset: probabilistic support}."""
+    found = frequent(rows, probabilities, min_support, min_probability, poisson)
+    return {x: ps for x, ps in found.items() if all(found[y] < ps for y in found if y > x)}
+
+
+def maximal(rows, probabilities, min_support, min_probability, poisson=False):
+    """Kind maximal: {itemset: probabilistic support}."""
+    found = frequent(rows, probabilities, min_support, min_probability, poisson)
+    return {x: ps for x, ps in found.items() if not any(y > x for y in found)}
+
+
+def expected_frequent(rows, probabilities, min_expected_support):
+    """The expected-support model: {itemset: expected support}."""
+    return _grow(
+        rows,
+        lambda itemset: math.fsum(chances(rows, probabilities, itemset)),
+        lambda mean: mean > 0 and reaches(mean, min_expected_support),
+    )
+
+
+KINDS = {"closed": closed, "support-closed": support_closed, "frequent": frequent, "maximal": maximal}
