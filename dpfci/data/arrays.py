@@ -1,0 +1,47 @@
+"""Between numpy and Arrow through their buffers: pyarrow's own conversions import pandas, which is slow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+
+def to_arrow(numbers: NDArray[Any]) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
+
+
+def to_numpy(numbers: pa.Array | pa.ChunkedArray, dtype: Any) -> NDArray[Any]:
+    """A writable copy of numbers or booleans that have no nulls."""
+    numbers = numbers.cast(pa.from_numpy_dtype(dtype))
+    size = np.dtype(dtype).itemsize
+    views = [
+        np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * size)
+        for chunk in getattr(numbers, "chunks", [numbers])
+        if len(chunk)
+    ]
+    return np.concatenate(views) if views else np.empty(0, dtype)
+
+
+def strings(offsets: NDArray[np.int32], text: Any) -> pa.Array:
+    """String `i` is the bytes `text[offsets[i]:offsets[i + 1]]`."""
+    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(text))
+
+
+def strings_of(words: Iterable[str]) -> pa.Array:
+    encoded = [word.encode() for word in words]
+    return strings(offsets_of([len(word) for word in encoded]).astype(np.int32), b"".join(encoded))
+
+
+def offsets_of(lengths: Any) -> NDArray[np.int64]:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def row_of(offsets: NDArray[np.int64], entry: int) -> int:
+    return int(np.searchsorted(offsets, entry, "right")) - 1

@@ -1,0 +1,122 @@
+"""The last step of every reader: sort the labels, and count an item once in each row."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dpfci.data import arrays
+from dpfci.data.database import Database
+from dpfci.data.limits import check_size
+from dpfci.errors import InputError
+from dpfci.jit import kernel
+
+DUPLICATES = ("error", "max", "any")
+_ERROR, _MAX, _ANY = range(3)
+
+Place = Callable[[int], str]
+"""Tells the user where a row or a value is, as in `baskets.txt line 12`."""
+
+
+@dataclass
+class Draft:
+    """A `Database` whose labels are in any order, and whose rows may repeat an item or give it probability 0."""
+
+    offsets: NDArray[np.int64]
+    items: NDArray[np.int32]
+    labels: pa.Array
+    place: Place
+    row_probabilities: NDArray[np.float64] | None = None
+    item_probabilities: NDArray[np.float64] | None = None
+    row_ids: pa.Array | None = None
+    reading: str = ""
+
+    def finish(self, duplicates: str = "error") -> Database:
+        """Make the database, in the draft's own arrays."""
+        if duplicates not in DUPLICATES:
+            raise InputError(f"duplicates={duplicates!r} is unknown: choose from {', '.join(DUPLICATES)}")
+        rows = len(self.offsets) - 1
+        check_size(rows, "transactions")
+        check_size(len(self.items), "items in all transactions")
+        order = pc.sort_indices(self.labels)
+        codes = np.empty(len(order), np.int32)
+        codes[arrays.to_numpy(order, np.int64)] = np.arange(len(order), dtype=np.int32)
+        chances = np.empty(0) if self.item_probabilities is None else self.item_probabilities
+        latest = np.full(len(codes), -1, np.int32)
+        row, entry = _tidy(self.offsets, self.items, chances, codes, latest, DUPLICATES.index(duplicates))
+        if row < rows:
+            code = self.items[entry]
+            raise InputError(
+                f"{self.place(row)}: item {self.labels[code].as_py()!r} comes twice, with probabilities "
+                f'{chances[latest[code]]} and {chances[entry]}. Pass duplicates="max" (--duplicates max) to '
+                'keep the highest, or duplicates="any" for the chance that any of them is right'
+            )
+        return Database(
+            offsets=self.offsets,
+            items=self.items[:entry],
+            labels=self.labels.take(order),
+            row_probabilities=np.ones(rows) if self.row_probabilities is None else self.row_probabilities,
+            item_probabilities=None if self.item_probabilities is None else chances[:entry],
+            row_ids=self.row_ids,
+            reading=self.reading,
+        )
+
+
+def check_probabilities(values: NDArray[Any], place: Place, advice: str = "") -> None:
+    """Refuse the first value that is not in [0, 1]."""
+    if len(values) and not (values.min() >= 0 and values.max() <= 1):
+        index = int(np.argmin((values >= 0) & (values <= 1)))
+        value = float(values[index])
+        cause = "above 1" if value > 1 else "below 0" if value < 0 else "not a number"
+        raise InputError(f"{place(index)}: probability {repr(value).removesuffix('.0')} is {cause}{advice}")
+
+
+@kernel
+def _tidy(
+    offsets: NDArray[np.int64],
+    items: NDArray[np.int32],
+    chances: NDArray[np.float64],
+    codes: NDArray[np.int32],
+    latest: NDArray[np.int32],
+    duplicates: int,
+) -> tuple[int, int]:
+    """Recode the items in place, merging repeats and dropping those of probability 0.
+
+    Returns the numbers of rows and of entries kept; or the row and entry at which two probabilities clash.
+    `latest[item]` is where the item was last written.
+    """
+    uncertain = len(chances) > 0
+    kept = entry = 0
+    for row in range(len(offsets) - 1):
+        first, end, zeros = kept, offsets[row + 1], False
+        while entry < end:
+            item = np.uint32(items[np.uint64(entry)])
+            earlier = latest[item]
+            if earlier < first or earlier >= kept or (uncertain and items[earlier] != codes[item]):
+                latest[item] = kept
+                items[np.uint64(kept)] = codes[item]
+                if uncertain:
+                    chances[np.uint64(kept)] = chance = chances[np.uint64(entry)]
+                    zeros |= chance == 0
+                kept += 1
+            elif uncertain:
+                if duplicates == _ANY:
+                    chances[earlier] += (1 - chances[earlier]) * chances[entry]
+                elif duplicates == _ERROR and chances[earlier] != chances[entry]:
+                    return row, entry
+                elif chances[entry] > chances[earlier]:
+                    chances[earlier] = chances[entry]
+            entry += 1
+        if zeros:
+            last, kept = kept, first
+            for position in range(first, last):
+                items[kept], chances[kept] = items[position], chances[position]
+                kept += chances[kept] > 0
+        offsets[row + 1] = kept
+    return len(offsets) - 1, kept

@@ -1,0 +1,16 @@
+"""How large a database may be."""
+
+from __future__ import annotations
+
+from dpfci.errors import InputError
+
+MOST = 2**31 - 1
+"""Of transactions, of items in all transactions together, and of a matrix's columns."""
+
+LONGEST_LINE = 64 << 20
+"""In bytes."""
+
+
+def check_size(count: int, what: str) -> None:
+    if count > MOST:
+        raise InputError(f"{count:,} {what} are above the limit of {MOST:,}: mine a sample or a part")

@@ -1,0 +1,34 @@
+"""Reading memory by address in compiled code, for text that is taken eight bytes at a time."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+
+def _loader(bits: int) -> Any:
+    @intrinsic
+    def load(typing_context: Any, address: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            value = builder.load(builder.inttoptr(arguments[0], ir.IntType(bits).as_pointer()), align=1)
+            return builder.zext(value, ir.IntType(64))
+
+        return types.int64(types.int64), build
+
+    return load
+
+
+byte_at = _loader(8)
+word_at = _loader(64)
+"""Eight bytes, the first in the lowest bits."""
+
+
+@intrinsic
+def trailing_zeros(typing_context: Any, word: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), build

@@ -1,0 +1,128 @@
+"""A compiled hash table that numbers labels in the order in which they first appear."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dpfci.data import arrays
+from dpfci.data.limits import check_size
+from dpfci.data.memory import byte_at, word_at
+from dpfci.jit import inlined, kernel, routine
+
+FULL = -1
+"""In place of a code: the caller must have the vocabulary `grown` and ask again."""
+
+_MIXER = 0x2545F4914F6CDD1D
+_SHORT = 7
+_LONG_MARK = 1 << 62
+
+
+class Vocabulary(NamedTuple):
+    slots: NDArray[np.int32]
+    """Open addressing by key: a code, or -1."""
+    keys: NDArray[np.int64]
+    """By code: an integer label; a short label's bytes and length; or a long label's hash."""
+    offsets: NDArray[np.int32]
+    text: NDArray[np.uint8]
+    size: NDArray[np.int64]
+
+    @classmethod
+    def empty(cls, labels: int = 2048, characters: int = 1 << 16) -> Vocabulary:
+        return cls(
+            np.full(4 * labels, -1, np.int32),
+            np.empty(labels, np.int64),
+            np.zeros(labels + 1, np.int32),
+            np.empty(characters, np.uint8),
+            np.zeros(1, np.int64),
+        )
+
+    def grown(self) -> Vocabulary:
+        size = self.size[0]
+        if size == len(self.keys):
+            larger = Vocabulary.empty(4 * size, len(self.text))
+        else:
+            check_size(2 * len(self.text) - 1, "bytes of distinct labels")
+            larger = Vocabulary.empty(len(self.keys), 2 * len(self.text))
+        for new, old in zip(larger[1:], self[1:], strict=True):
+            new[: len(old)] = old
+        _fill_slots(larger.slots, larger.keys[:size])
+        return larger
+
+    def strings(self) -> pa.Array:
+        return arrays.strings(self.offsets[: self.size[0] + 1], self.text)
+
+    def integers(self) -> pa.Array:
+        return arrays.to_arrow(self.keys[: self.size[0]])
+
+
+@inlined
+def _mix(key: int) -> int:
+    return (key ^ (key >> 29)) * _MIXER
+
+
+@kernel
+def _fill_slots(slots: NDArray[np.int32], keys: NDArray[np.int64]) -> None:
+    for code in range(len(keys)):
+        slot = _mix(keys[code]) >> 32
+        while slots[slot & (len(slots) - 1)] >= 0:
+            slot += 1
+        slots[slot & (len(slots) - 1)] = code
+
+
+@inlined
+def _first_bytes(address: int, length: int) -> int:
+    return word_at(address) & ((1 << 8 * length) - 1)
+
+
+@inlined
+def key_of(address: int, length: int) -> int:
+    """The key of a label's bytes. Reads up to the end of the word that holds the byte after them."""
+    key = _first_bytes(address + (length & ~7), length & 7)
+    if length <= _SHORT:
+        return key | length << 56
+    for start in range(length >> 3):
+        key = _mix(key + length) ^ word_at(address + 8 * start)
+    return key | _LONG_MARK
+
+
+@routine
+def _spells(vocabulary: Vocabulary, code: int, address: int, length: int) -> bool:
+    stored = np.int64(vocabulary.text.ctypes.data) + vocabulary.offsets[code]
+    if vocabulary.offsets[code + 1] - vocabulary.offsets[code] != length:
+        return False
+    difference = word_at(address + length - 8) ^ word_at(stored + length - 8)
+    for start in range(length >> 3):
+        difference |= word_at(address + 8 * start) ^ word_at(stored + 8 * start)
+    return difference == 0
+
+
+@inlined
+def code_of(vocabulary: Vocabulary, key: int, address: int, length: int) -> int:
+    """The code of a label, which is added if it is new. An integer is its own key, and has length 0."""
+    slots = vocabulary.slots
+    slot = _mix(key) >> 32
+    while True:
+        slot &= len(slots) - 1
+        code = slots[np.uint64(slot)]
+        if code < 0:
+            break
+        if vocabulary.keys[np.uint64(code)] == key and (
+            length <= _SHORT or _spells(vocabulary, code, address, length)
+        ):
+            return code
+        slot += 1
+    new = vocabulary.size[0]
+    start = vocabulary.offsets[new]
+    if new == len(vocabulary.keys) or start + length > len(vocabulary.text):
+        return FULL
+    for position in range(length):
+        vocabulary.text[start + position] = byte_at(address + position)
+    vocabulary.offsets[new + 1] = start + length
+    vocabulary.keys[new] = key
+    vocabulary.size[0] = new + 1
+    slots[slot] = new
+    return new
