@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,14 +12,12 @@ from numpy.typing import NDArray
 from dpfci.data import arrays
 from dpfci.data.database import Database
 from dpfci.data.limits import check_size
+from dpfci.data.probabilities import Place
 from dpfci.errors import InputError
 from dpfci.jit import kernel
 
 DUPLICATES = ("error", "max", "any")
 _ERROR, _MAX, _ANY = range(3)
-
-Place = Callable[[int], str]
-"""Tells the user where a row or a value is, as in `baskets.txt line 12`."""
 
 
 @dataclass
@@ -40,7 +36,7 @@ class Draft:
     def finish(self, duplicates: str = "error") -> Database:
         """Make the database, in the draft's own arrays."""
         if duplicates not in DUPLICATES:
-            raise InputError(f"duplicates={duplicates!r} is unknown: choose from {', '.join(DUPLICATES)}")
+            raise InputError(f"`duplicates` must be one of {', '.join(DUPLICATES)}, not {duplicates!r}")
         rows = len(self.offsets) - 1
         check_size(rows, "transactions")
         check_size(len(self.items), "items in all transactions")
@@ -54,8 +50,8 @@ class Draft:
             code = self.items[entry]
             raise InputError(
                 f"{self.place(row)}: item {self.labels[code].as_py()!r} comes twice, with probabilities "
-                f'{chances[latest[code]]} and {chances[entry]}. Pass duplicates="max" (--duplicates max) to '
-                'keep the highest, or duplicates="any" for the chance that any of them is right'
+                f'{chances[latest[code]]} and {chances[entry]}. Pass `duplicates="max"` to keep the highest, '
+                'or `duplicates="any"` for the chance that any of them is right'
             )
         return Database(
             offsets=self.offsets,
@@ -66,15 +62,6 @@ class Draft:
             row_ids=self.row_ids,
             reading=self.reading,
         )
-
-
-def check_probabilities(values: NDArray[Any], place: Place, advice: str = "") -> None:
-    """Refuse the first value that is not in [0, 1]."""
-    if len(values) and not (values.min() >= 0 and values.max() <= 1):
-        index = int(np.argmin((values >= 0) & (values <= 1)))
-        value = float(values[index])
-        cause = "above 1" if value > 1 else "below 0" if value < 0 else "not a number"
-        raise InputError(f"{place(index)}: probability {repr(value).removesuffix('.0')} is {cause}{advice}")
 
 
 @kernel

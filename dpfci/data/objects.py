@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 
 from dpfci.data import arrays
 from dpfci.data.database import Database
-from dpfci.data.draft import Draft, Place, check_probabilities
+from dpfci.data.draft import Draft
 from dpfci.data.limits import check_size
-from dpfci.data.memory import word_at
+from dpfci.data.intrinsics import word_at
+from dpfci.data.probabilities import Place, check_probabilities
 from dpfci.data.vocabulary import FULL, Vocabulary, code_of, key_of
 from dpfci.errors import InputError
 from dpfci.jit import kernel

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dpfci.data import arrays
 from dpfci.data.limits import check_size
-from dpfci.data.memory import byte_at, word_at
+from dpfci.data.intrinsics import byte_at, word_at
 from dpfci.jit import inlined, kernel, routine
 
 FULL = -1

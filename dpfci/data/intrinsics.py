@@ -1,4 +1,4 @@
-"""Reading memory by address in compiled code, for text that is taken eight bytes at a time."""
+"""Machine operations that numba lacks, for text that is taken eight bytes at a time."""
 
 from __future__ import annotations
 
@@ -32,3 +32,15 @@ def trailing_zeros(typing_context: Any, word: Any) -> Any:
         return builder.cttz(arguments[0], ir.IntType(1)(0))
 
     return types.int64(types.int64), build
+
+
+@intrinsic
+def fused_multiply_add(typing_context: Any, left: Any, right: Any, addend: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fma(*arguments)
+
+    return types.float64(types.float64, types.float64, types.float64), build
+
+
+find_byte = types.ExternalFunction("memchr", types.int64(types.int64, types.int32, types.int64))
+"""The address of a byte among so many from an address on, or 0."""

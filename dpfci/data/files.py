@@ -1,0 +1,93 @@
+"""Finding the files of a source, and taking their text."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from dpfci.data.limits import LONGEST_LINE
+from dpfci.errors import InputError
+
+BLOCK = 1 << 20
+_GZIP = b"\x1f\x8b"
+_BYTE_ORDER_MARK = "\ufeff".encode()
+
+
+def find(source: str) -> list[str]:
+    """The file itself, or the parts in a folder or a glob, in natural order: `part.2` before `part.10`."""
+    source = os.path.expanduser(source)
+    if os.path.isdir(source):
+        # Spark and Dask leave marks and checksums beside the parts, under names like _SUCCESS.
+        parts = [
+            str(path)
+            for path in Path(source).rglob("*")
+            if not any(name.startswith((".", "_")) for name in path.relative_to(source).parts)
+        ]
+    elif source == "-" or os.path.exists(source):
+        return [source]
+    elif "://" in source:
+        raise InputError(
+            f"{source}: dpfci reads local files. Download it, or pass a Dask frame that reads it"
+        )
+    else:
+        parts = [path for path in glob.glob(source, recursive=True) if not Path(path).name.startswith("_")]
+    parts = [part for part in parts if os.path.isfile(part)]
+    if not parts:
+        raise InputError(
+            f"{source}: {'the folder holds no files' if os.path.isdir(source) else 'no such file'}"
+        )
+    return sorted(parts, key=lambda part: re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), part))
+
+
+def suffix(path: str) -> str:
+    return Path(path.lower().removesuffix(".gz")).suffix
+
+
+@contextlib.contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Blames the input for a file that cannot be read."""
+    try:
+        yield
+    except (OSError, pa.ArrowInvalid) as error:
+        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
+
+
+def blocks(path: str) -> Iterator[bytes]:
+    """A file's text, unpacked if it is gzip, as blocks of whole lines that each end with a newline."""
+    with reading(path), contextlib.nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+        packed = file.peek(2).startswith(_GZIP)  # type: ignore[attr-defined]
+        stream = pa.CompressedInputStream(file, "gzip") if packed else file
+        rest = b""
+        while chunk := stream.read(BLOCK):
+            # A final CR may be the first half of a CRLF.
+            end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+            if end:
+                yield _checked(b"".join((rest, memoryview(chunk)[:end])), path)
+                rest = b""
+            rest += chunk[end:]
+            if len(rest) > LONGEST_LINE:
+                raise InputError(f"{path} has a line above the limit of {LONGEST_LINE >> 20} MiB")
+        if rest:
+            yield _checked(rest + b"\n", path)
+
+
+def _checked(block: bytes, path: str) -> bytes:
+    try:
+        if b"\0" in block:
+            raise UnicodeError
+        if not block.isascii():
+            block.decode()
+            block = block.replace(_BYTE_ORDER_MARK, b"")
+    except UnicodeError as error:
+        at = getattr(error, "start", 0)
+        raise InputError(
+            f"{path} is not UTF-8 text, near {block[max(at - 15, 0) : at + 15]!r}: save it as UTF-8"
+        ) from None
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block

@@ -1,0 +1,114 @@
+"""Telling the text forms apart, and saying why a line does not fit."""
+
+from __future__ import annotations
+
+import re
+
+from dpfci.errors import InputError
+
+EXAMPLES = {
+    "dpfci": "a b c : 0.9",
+    "fimi": "a b c",
+    "spmf": "a(0.5) b(0.4)",
+    "peterson": "a:0.8 b:0.5",
+    "pami": "a<TAB>b:0.3<TAB>0.4",
+    "trailing": "a b c 0.9",
+    "basket": "a,b,c",
+}
+NAMES = {"fimi": "FIMI", "spmf": "SPMF", "peterson": "Peterson", "pami": "PAMI"}
+
+# The zeros of 3:00 or GO:0008150 make no number.
+_NUMBER = r"(?i:[-+]?(?:(?:(?:0|[1-9][0-9]*)(?:[.,][0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?%?|nan|inf))"
+_FRACTION = r"(?:[01]?[.,][0-9]+|[0-9](?:[.,][0-9]+)?[eE]-[0-9]+|[0-9.,]+%)"
+
+STRAY = rf"[:(]-?{_FRACTION}\)?$"
+"""A label that holds a probability: a sign that its line is in another form."""
+STRAY_IN_FIMI = rf"[:(]-?(?:{_FRACTION}|[01]|[0-9]+\.[0-9]+)\)?$|^:|:$|^#."
+
+_COMMENT = rb"(?:#+|%+|//)(?:[ \t].*)?|@(?:CONVERTED_FROM|ITEM=|FILETYPE|SOURCE|NAME|DESCRIPTION).*"
+_REMARK = rb"[#%@][^\n:(]*|[#%@].*[^0-9)%\s][ \t]*"
+
+
+def blank_comments(block: bytes, form: str | None) -> tuple[bytes, int]:
+    """Empty the comment lines, and count them.
+
+    `# text` is a comment. `#text` is one only where a row would have a probability and it has none,
+    since items may be hashtags.
+    """
+    if not any(mark in block for mark in (b"#", b"%", b"@", b"/")):
+        return block, 0
+    pattern = _COMMENT if form in (None, "fimi", "basket") else _COMMENT + b"|" + _REMARK
+    blanked, count = re.subn(rb"\n[ \t]*(?:%s)(?=\n)" % pattern, b"\n", b"\n" + block)
+    return blanked[1:], count
+
+
+def form_of(line: str) -> str:
+    words = line.split()
+    if all(re.fullmatch(rf".+\({_NUMBER}\)", word) for word in words):
+        return "spmf"
+    if all(re.fullmatch(rf".+:{_NUMBER}", word) for word in words):
+        return "peterson"
+    items, colon, rest = line.rpartition(":")
+    if colon and (not items or items[-1].isspace()):
+        return "dpfci"
+    numbers = rest.split()
+    if colon and numbers and all(re.fullmatch(_NUMBER, number) for number in numbers):
+        return "dpfci" if len(numbers) == 1 else "pami"
+    return "fimi"
+
+
+def recognise(lines: list[str], name: str) -> str:
+    """The form of a file, from its first lines. `#text` may be a comment, and `a:0.3` is PAMI too: they wait."""
+    telling = [line for line in lines if not line.startswith(("#", "%", "@"))] or lines
+    form = form_of(telling[0])
+    if (
+        form == "peterson"
+        and form_of(next((line for line in telling if len(line.split()) > 1), "")) == "pami"
+    ):
+        return "pami"
+    if form == "fimi":
+        _refuse_lookalikes(lines, name)
+    return form
+
+
+def _refuse_lookalikes(lines: list[str], name: str) -> None:
+    advice = (
+        'If it is a table with a header, pass `format="csv"`; if the words are the items, `format="fimi"`'
+    )
+    several = [line for line in lines if re.search(r"[\s,;]", line)]
+    separated = [line for line in several if re.search("[,;]", re.sub(rf"\s{_FRACTION}$", "", line))]
+    if 2 * len(separated) > len(several):
+        raise InputError(
+            f"{name}: lines like {separated[0][:60]!r} seem to be items between commas or semicolons. "
+            f'If so, pass `format="basket"`. {advice}'
+        )
+    last_words = [line.split()[-1] for line in lines]
+    fractions = [word for word in last_words if re.fullmatch(_FRACTION, word)]
+    if fractions and 2 * (len(fractions) + last_words.count("1") + last_words.count("0")) > len(lines):
+        raise InputError(
+            f"{name}: the lines end in fractions like {fractions[0][:60]}, which seem to be the rows' probabilities. "
+            f'If so, pass `format="trailing"`, or write them as {EXAMPLES["dpfci"]!r}. {advice}'
+        )
+
+
+def show(form: str) -> str:
+    return f"the {NAMES.get(form, form)} form ({EXAMPLES[form]})"
+
+
+def misfit(line: str, form: str, recognised: bool, stray: str = "") -> str:
+    """Why a line cannot be read in a form."""
+    own = form_of(line)
+    if own != form and recognised:
+        return (
+            f"{line[:60]!r} is in {show(own)}, but the lines before it are in {show(form)}. "
+            "A file keeps to one form: mend the line, or name the form with `format`"
+        )
+    if stray:
+        cause = (
+            "a comment, which starts with '# '" if stray.startswith("#") else "a probability in another form"
+        )
+        return (
+            f"item {stray[:60]!r} looks like {cause}, and the file is in {show(form)}. "
+            f'Mend the line or, if it is an item, pass `format="{form}"`'
+        )
+    return f"{line[:60]!r} is not in {show(form)}" + ": each item needs one probability" * (form == "pami")
