@@ -1,0 +1,175 @@
+"""Rows as Arrow record batches, in which labels and methods stay *coded*: indices into a dictionary.
+
+`pa.array`, `pa.scalar` and `to_numpy` import pandas, which a command-line run cannot afford. `unwrap`,
+`strings` and `dpfci.data.arrays` stand in for them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dpfci.data.arrays import strings_of, to_arrow
+from dpfci.options import Options
+from dpfci.results.provenance import Tally
+from dpfci.search.protocol import METHODS, Found
+
+BATCH_SIZE = 1 << 20
+"""Rows plus items in a batch. It bounds the memory of every writer, however long the itemsets."""
+
+VALUE_TYPES = {
+    "count": pa.int64(),
+    "expected_support": pa.float64(),
+    "frequent_probability": pa.float64(),
+    "probability": pa.float64(),
+    "error": pa.float64(),
+    "method": pa.string(),
+    "probabilistic_support": pa.int64(),
+}
+
+
+def unwrap(values: pa.Array) -> NDArray[Any]:
+    """View an Arrow array of numbers, without nulls, as a read-only numpy array."""
+    return np.from_dlpack(values)
+
+
+def strings(texts: Sequence[str]) -> pa.Array:
+    """Make an array of large strings."""
+    return strings_of(texts).cast(pa.large_string())
+
+
+def label_type(kind: pa.DataType) -> pa.DataType:
+    return pa.int64() if pa.types.is_integer(kind) else pa.string()
+
+
+def result_schema(labels: pa.DataType, columns: Iterable[str]) -> pa.Schema:
+    return pa.schema([("itemset", pa.list_(labels)), *((name, VALUE_TYPES[name]) for name in columns)])
+
+
+def value_columns(options: Options) -> list[str]:
+    """Name the columns that follow `itemset`."""
+    columns = ["count", "expected_support"]
+    if options.min_expected_support is None:
+        columns.append("frequent_probability")
+    if options.kind == "closed":
+        columns += ["probability", "error", "method"]
+    if options.kind == "support-closed":
+        columns.append("probabilistic_support")
+    return columns
+
+
+def coded_lists(offsets: NDArray[Any], codes: NDArray[Any], labels: pa.Array) -> pa.ListArray:
+    items = pa.DictionaryArray.from_arrays(to_arrow(codes.astype(np.int32, copy=False)), labels, safe=False)
+    return pa.ListArray.from_arrays(to_arrow(offsets.astype(np.int32, copy=False)), items)
+
+
+def split_lists(lists: pa.ListArray) -> tuple[NDArray[np.int32], NDArray[np.int32], pa.Array]:
+    """Undo `coded_lists`. The offsets start at 0, also for a slice."""
+    offsets = unwrap(lists.offsets)
+    items = lists.values[offsets[0] : offsets[-1]]
+    return offsets - offsets[0], unwrap(items.indices), items.dictionary
+
+
+def is_list(column: pa.Array | pa.Field) -> bool:
+    return bool(pa.types.is_list(column.type))
+
+
+def found_batch(found: Found, labels: pa.Array, schema: pa.Schema) -> pa.RecordBatch:
+    """View what a search found as a coded batch."""
+    columns = [coded_lists(found.offsets, found.items, labels)]
+    for name in schema.names[1:]:
+        values = found.columns[name]
+        if name == "method":
+            words = strings_of(METHODS)
+            columns.append(pa.DictionaryArray.from_arrays(to_arrow(values.astype(np.int32)), words))
+        else:
+            columns.append(to_arrow(values))
+    return pa.RecordBatch.from_arrays(columns, names=schema.names)
+
+
+def found_tally(found: Found) -> Tally:
+    sampled = borderline = 0
+    if (method := found.columns.get("method")) is not None:
+        borderline = int(np.count_nonzero(method == METHODS.index("borderline")))
+        sampled = int(np.count_nonzero(method == METHODS.index("sampled"))) + borderline
+    return Tally(len(found.offsets) - 1, sampled, borderline, int(found.borderline_out))
+
+
+def encode(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Code a plain batch."""
+    columns = []
+    for column in batch.columns:
+        if is_list(column):
+            column = pa.ListArray.from_arrays(column.offsets, column.values.dictionary_encode())
+        elif pa.types.is_string(column.type):
+            column = column.dictionary_encode()
+        columns.append(column)
+    return pa.RecordBatch.from_arrays(columns, names=batch.schema.names)
+
+
+def decode(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Turn a coded batch into plain lists of labels and plain strings."""
+    columns = []
+    for column in batch.columns:
+        if is_list(column):
+            offsets, codes, labels = split_lists(column)
+            column = pa.ListArray.from_arrays(to_arrow(offsets), labels.take(to_arrow(codes)))
+        elif pa.types.is_dictionary(column.type):
+            column = column.dictionary_decode()
+        columns.append(column)
+    return pa.RecordBatch.from_arrays(columns, names=batch.schema.names)
+
+
+def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
+    return encode(pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema))
+
+
+def compact(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Drop the labels that a batch does not use, where there are enough for that to pay."""
+    for position, column in enumerate(batch.columns):
+        if is_list(column) and len(column.values.dictionary) > 256:
+            offsets, codes, labels = split_lists(column)
+            used = np.zeros(len(labels), np.bool_)
+            used[codes] = True
+            renumbered = np.cumsum(used, dtype=np.int32) - 1
+            lists = coded_lists(offsets, renumbered.take(codes), labels.take(to_arrow(np.flatnonzero(used))))
+            batch = batch.set_column(position, batch.schema.names[position], lists)
+    return batch
+
+
+class Cutter:
+    """Regroups batches into ones of about BATCH_SIZE, cut at places that depend on the rows alone."""
+
+    def __init__(self) -> None:
+        self._held: list[pa.RecordBatch] = []
+        self._size = 0
+
+    def feed(self, batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+        """Take a batch, and give those that are now full."""
+        sizes = np.arange(len(batch) + 1)
+        for column in filter(is_list, batch.columns):
+            sizes += unwrap(column.offsets)
+        start = 0
+        while start < len(batch):
+            stop = min(int(np.searchsorted(sizes, sizes[start] + BATCH_SIZE - self._size)), len(batch))
+            self._held.append(batch[start:stop])
+            self._size += int(sizes[stop] - sizes[start])
+            start = stop
+            if self._size >= BATCH_SIZE:
+                yield from self.rest()
+
+    def rest(self) -> Iterator[pa.RecordBatch]:
+        held, self._held, self._size = self._held, [], 0
+        if held:
+            yield compact(pa.concat_batches(held))
+
+
+def recut(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    cutter = Cutter()
+    for batch in batches:
+        yield from cutter.feed(batch)
+    yield from cutter.rest()

@@ -1,0 +1,95 @@
+"""Labels as text: for people, as the *words* of CSV and text files, and as JSON.
+
+An itemset in a file is its words with spaces between. An integer or an ordinary name is its own word. Any
+other label is a Python string literal in single quotes, so that no spreadsheet, terminal or CSV reader
+takes it for a formula, number, date, missing value or command.
+"""
+
+from __future__ import annotations
+
+import ast
+import json
+from collections.abc import Callable, Iterable
+
+import pyarrow as pa
+
+from dpfci.results.batches import strings
+
+_NEEDS_QUOTES = (
+    r"^$|^[^\pL_]|[^\pL\pM\pN\pP\pS]|['\",;\\]"
+    r"|(?i:^(n/?a|nan|null|none|inf|infinity|true|false)$)"
+    r"|(?i:^(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-./]?\d+$)"
+)
+_WORD = r"('(?:[^'\\]|\\.)*'|[^ ]+) *"
+_INTEGER = r"^(0|-?[1-9]\d*)$"
+
+
+def printable(text: str) -> str:
+    """Escape the characters that a terminal would obey or hide."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def show(labels: Iterable[str | int]) -> str:
+    """Spell an itemset for people, with quotes only where the eye needs them."""
+    texts = map(str, labels)
+    return " ".join(
+        text if text and text.isprintable() and " " not in text and text[0] != "'" else _quote(text)
+        for text in texts
+    )
+
+
+def to_words(labels: pa.Array) -> pa.Array:
+    if pa.types.is_integer(labels.type):
+        return labels.cast(pa.large_string())
+    return _rewrite(labels, _NEEDS_QUOTES, _quote)
+
+
+def to_json(labels: pa.Array) -> pa.Array:
+    if pa.types.is_integer(labels.type):
+        return labels.cast(pa.large_string())
+    return strings([json.dumps(label, ensure_ascii=not label.isprintable()) for label in labels.to_pylist()])
+
+
+def split_words(cells: pa.Array) -> pa.ListArray:
+    """Split the cells of an itemset column into lists of words."""
+    import pyarrow.compute as pc
+
+    cells = pc.utf8_trim(cells, " ")
+    if not pc.any(pc.match_substring_regex(cells, "'|  ")).as_py():
+        return pc.split_pattern(cells, " ")
+    return pc.split_pattern(pc.utf8_rtrim(pc.replace_substring_regex(cells, _WORD, "\\1\n"), "\n"), "\n")
+
+
+def are_integers(words: pa.Array) -> bool:
+    import pyarrow.compute as pc
+
+    return bool(pc.all(pc.match_substring_regex(words, _INTEGER)).as_py())
+
+
+def from_words(words: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Undo `to_words`. Raises ValueError for a word that it cannot have written."""
+    return (words if pa.types.is_integer(kind) else _rewrite(words, "^'|^$", _unquote)).cast(kind)
+
+
+def _quote(label: str) -> str:
+    # With a double quote in it, repr always chooses single ones.
+    return "'" + repr('"' + label)[2:]
+
+
+def _unquote(word: str) -> str:
+    if not word:
+        raise ValueError("an itemset is empty")
+    try:
+        return str(ast.literal_eval(word))
+    except SyntaxError:
+        raise ValueError(f"the quotes of the label {printable(word)} do not match") from None
+
+
+def _rewrite(texts: pa.Array, pattern: str, change: Callable[[str], str]) -> pa.Array:
+    """Apply `change` to the texts that match the pattern."""
+    import pyarrow.compute as pc
+
+    texts = texts.cast(pa.large_string())
+    chosen = pc.match_substring_regex(texts, pattern)
+    changed = strings([change(text) for text in texts.filter(chosen).to_pylist()])
+    return pc.replace_with_mask(texts, chosen, changed)

@@ -1,0 +1,153 @@
+"""Pictures of itemsets and of a support's distribution. They use no pyplot, so they need no display."""
+
+from __future__ import annotations
+
+import io
+import os
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.errors import InputError
+from dpfci.results.display import shorten
+from dpfci.results.labels import printable, show
+from dpfci.results.places import Place, WholeFile, writing
+
+try:
+    import matplotlib
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+except ImportError as error:
+    raise InputError("plots need matplotlib: install it with pip install 'dpfci[plot]'") from error
+
+MOST_ITEMSETS = 200
+_MOST_ITEMS = 60
+_LONGEST_LABEL = 36
+_CELL = 0.24  # inches
+_INK, _BLUE, _ORANGE, _GREY, _STRIPE = "#222222", "#3b75af", "#e08a2c", "#bbbbbb", "#f2f2f2"
+_PLAIN_TEXT: dict[Any, Any] = {"text.parse_math": False, "text.usetex": False, "font.size": 9}
+
+
+class Picture(Figure):
+    """A figure that a notebook shows even if pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        png = io.BytesIO()
+        self.savefig(png, format="png")
+        return png.getvalue()
+
+
+@matplotlib.rc_context(_PLAIN_TEXT)
+def plot_itemsets(rows: list[dict[str, Any]], summary: str, path: str | os.PathLike[str] | None) -> Figure:
+    """Draw one line to an itemset: its items as joined dots, then bars for its support and probability."""
+    if not rows:
+        figure = Picture(figsize=(7, 2))
+        figure.text(0.5, 0.5, textwrap.fill(summary, 80), ha="center", va="center")
+        return _saved(figure, path)
+    uses = Counter(item for row in rows for item in row["itemset"])
+    items = [item for item, _ in uses.most_common(_MOST_ITEMS)]
+    names = [shorten(printable(str(item)), _LONGEST_LABEL) for item in items]
+    # Of each pair of columns, the first is the one that the result's kind is about.
+    pairs = (("probabilistic_support", "expected_support"), ("probability", "frequent_probability"))
+    measures = [present[0] for pair in pairs if (present := [name for name in pair if name in rows[0]])]
+
+    widths = [_CELL * max(len(items), 3), *[2.4] * len(measures)]
+    width = sum(widths) + 0.8
+    title = textwrap.wrap(summary, int(width * 13))
+    if len(uses) > len(items):
+        title.append(f"Only the {len(items)} commonest of these itemsets' {len(uses):,} items are drawn.")
+    height = _CELL * len(rows) + 0.085 * max(map(len, names)) + 0.17 * len(title) + 0.9
+    figure = Picture(figsize=(width, height), layout="constrained")
+    figure.suptitle("\n".join(title), fontsize=9)
+    matrix, *panels = figure.subplots(1, len(widths), sharey=True, width_ratios=widths)
+    _draw_matrix(matrix, [row["itemset"] for row in rows], items, names)
+    for axes, name, colour in zip(panels, measures, (_BLUE, _ORANGE), strict=False):
+        _draw_bars(axes, name, [row[name] for row in rows], colour)
+    for axes in figure.axes:
+        for line in range(0, len(rows), 2):
+            axes.axhspan(line - 0.5, line + 0.5, color=_STRIPE, linewidth=0, zorder=0)
+        axes.spines[:].set_visible(False)
+        axes.tick_params(length=0)
+    matrix.set(ylim=(len(rows) - 0.5, -0.5), yticks=[], ylabel=f"top {len(rows)}")
+    return _saved(figure, path)
+
+
+def _draw_matrix(axes: Axes, itemsets: list[list[Any]], items: list[Any], names: list[str]) -> None:
+    held = np.array([[item in itemset for item in items] for itemset in map(set, itemsets)])
+    for dots, colour, size in ((~held, _GREY, 6), (held, _INK, 55)):
+        lines, columns = np.nonzero(dots)
+        axes.scatter(columns, lines, s=size, color=colour, linewidths=0, zorder=2)
+    for line, columns in enumerate(map(np.flatnonzero, held)):
+        axes.plot(columns, [line] * len(columns), color=_INK, linewidth=1.3, zorder=3)
+    axes.xaxis.tick_top()
+    axes.set_xticks(range(len(items)), names, rotation=90, parse_math=False, usetex=False)
+    axes.set_xlim(-0.6, len(items) - 0.4)
+
+
+def _draw_bars(axes: Axes, name: str, values: list[float], colour: str) -> None:
+    is_probability = name.endswith("probability")
+    style = ".3f" if is_probability else ",.0f" if isinstance(values[0], int) else ",.2f"
+    bars = axes.barh(range(len(values)), values, height=0.65, color=colour, zorder=2)
+    axes.bar_label(bars, [format(value, style) for value in values], padding=3, fontsize=8)
+    axes.set(xlim=(0, 1.45 * (1 if is_probability else max(values) or 1)), xticks=[])
+    axes.set_title(name.replace("_", " "), loc="left", fontsize=9, y=1)
+
+
+@matplotlib.rc_context(_PLAIN_TEXT)
+def plot_support(
+    lowest: int,
+    masses: NDArray[np.float64],
+    min_support: int | None,
+    labels: Sequence[str | int],
+    path: str | os.PathLike[str] | None = None,
+) -> Figure:
+    """Draw the distribution of an itemset's support: `masses[i]` is the chance that it is `lowest + i`."""
+    seen = np.flatnonzero(masses >= 1e-4 * masses.max())
+    first, stop = lowest + seen[0], lowest + seen[-1] + 1
+    cut = first if min_support is None else int(np.clip(min_support, first, stop))
+    figure = Picture(figsize=(7, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for start, end, colour in ((first, cut, _GREY), (cut, stop, _BLUE)):
+        heights = masses[start - lowest : end - lowest]
+        if stop - first <= 80:
+            axes.bar(np.arange(start, end), heights, width=0.85, color=colour)
+        else:
+            axes.stairs(heights, np.arange(start, end + 1) - 0.5, fill=True, color=colour)
+    left, right = float(first), float(stop - 1)
+    if min_support is not None:
+        tail = min(masses[max(min_support - lowest, 0) :].sum(), 1.0)
+        label = f"min_support {min_support:,} is reached with probability {tail:.4g}"
+        axes.axvline(min_support - 0.5, color=_ORANGE, linestyle="--", label=label)
+        figure.legend(loc="outside lower center", frameon=False)
+        left, right = min(left, min_support), max(right, min_support)
+    margin = 1.2 + 0.03 * (right - left)
+    axes.set(xlim=(max(left - margin, -0.7), right + margin), xlabel="support", ylabel="probability")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.ticklabel_format(style="plain", useOffset=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_title(textwrap.fill(f"Support of {shorten(show(labels), 150)}", 70), fontsize=10)
+    return _saved(figure, path)
+
+
+def _saved(figure: Figure, path: str | os.PathLike[str] | None) -> Figure:
+    if path is None:
+        return figure
+    place = Place.of(path)
+    form = os.path.splitext(place.name)[1][1:].lower()
+    if form not in figure.canvas.get_supported_filetypes():
+        raise InputError(
+            f"{place.name}: the name does not tell the picture's format; end it in .png, .svg or .pdf"
+        )
+    whole = WholeFile(place)
+    try:
+        with writing(place):
+            figure.savefig(whole.file, format=form, dpi=150)
+        whole.commit()
+    finally:
+        whole.discard()
+    return figure

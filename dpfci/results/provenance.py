@@ -1,0 +1,88 @@
+"""Where a result came from, and the record of it that Parquet files and folders carry."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from dpfci.data.database import Database
+from dpfci.errors import InputError
+from dpfci.options import Options
+from dpfci.version import __version__
+
+FORMAT = 1
+"""The version of the stored formats. Raise it with any change that an older release would misread."""
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What it takes to repeat a run. `options` are those of `mine`, with the user's own labels."""
+
+    options: dict[str, Any]
+    definition: str
+    data_hash: str
+    transactions: int
+    reading: str
+    version: str
+
+    @classmethod
+    def of(cls, database: Database, options: Options) -> Provenance:
+        given = dataclasses.asdict(options)
+        for name in ("include", "exclude"):
+            given[name] = [database.labels[code].as_py() for code in given[name]]
+        return cls(
+            given, definition(options), database.fingerprint, len(database), database.reading, __version__
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+
+def definition(options: Options) -> str:
+    """Say in a phrase which itemsets the options ask for."""
+    if options.min_expected_support is not None:
+        return f"{options.kind}: expected support >= {options.min_expected_support:.15g}"
+    support, probability = options.min_support, options.min_probability
+    if options.kind == "closed":
+        return f"closed: P(support >= {support} and closed) > {probability}"
+    model = ", Poisson approximation" if options.method == "poisson" else ""
+    supersets = {
+        "frequent": "",
+        "maximal": ", and no superset is frequent",
+        "support-closed": ", and every superset has a lower probabilistic support",
+    }
+    return f"{options.kind}{model}: P(support >= {support}) >= {probability}{supersets[options.kind]}"
+
+
+class Tally(NamedTuple):
+    """A result's rows, those of them that were sampled, and the borderline itemsets on either side."""
+
+    rows: int = 0
+    sampled: int = 0
+    borderline_in: int = 0
+    borderline_out: int = 0
+
+    def plus(self, other: Tally) -> Tally:
+        return Tally(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
+
+def dump_record(provenance: Provenance | None, **facts: Any) -> str:
+    """Write the JSON record of a stored table. It holds no time or host, so equal runs give equal bytes."""
+    return json.dumps({"format": FORMAT, **(provenance.to_dict() if provenance else {}), **facts})
+
+
+def load_record(text: bytes, place: str) -> dict[str, Any]:
+    """Parse a record, and refuse one that a later release wrote."""
+    try:
+        record: dict[str, Any] = json.loads(text)
+        newer = record["format"] > FORMAT
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{place} is damaged, or dpfci did not write it") from None
+    if newer:
+        raise InputError(
+            f"{place} is in format {record['format']}, and dpfci {__version__} reads formats up to "
+            f"{FORMAT}: upgrade dpfci"
+        )
+    return record

@@ -1,0 +1,123 @@
+"""Association rules, with confidence and lift from expected supports."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dpfci.data.arrays import to_arrow
+from dpfci.data.database import Database
+from dpfci.errors import InputError
+from dpfci.options import TIE
+from dpfci.results import memory
+from dpfci.results.batches import coded_lists, label_type, split_lists, unwrap
+from dpfci.results.provenance import Provenance
+from dpfci.results.table import Table
+
+_MEASURES = ("expected_support", "confidence", "lift")
+_ITEMS_AT_ONCE = 1 << 23
+"""An itemset of length k has k(k - 1) items in its antecedents, so long itemsets go fewer at a time."""
+
+
+class Rules(Table):
+    """One row to a rule, in the order of the itemsets and then of the consequents."""
+
+    def __init__(
+        self,
+        labels: pa.DataType,
+        batches: list[pa.RecordBatch],
+        min_confidence: float,
+        provenance: Callable[[], Provenance | None],
+    ) -> None:
+        sides = [(name, pa.list_(labels)) for name in ("antecedent", "consequent")]
+        schema = pa.schema([*sides, *((name, pa.float64()) for name in _MEASURES)])
+        super().__init__(schema, batches.copy, sum(map(len, batches)), provenance)
+        self.min_confidence = min_confidence
+
+    def summary(self) -> str:
+        line = f"{len(self):,} rule{'s' * (len(self) != 1)} with confidence >= {self.min_confidence}"
+        line += " and one item as the consequent"
+        return f"{line} (from {self.provenance.definition})" if self.provenance else line
+
+    @property
+    def _ranking(self) -> list[str]:
+        return ["lift", "expected_support"]
+
+    @property
+    def _facts(self) -> dict[str, Any]:
+        return {"rows": len(self), "min_confidence": self.min_confidence}
+
+
+def form_rules(
+    itemsets: Iterable[pa.RecordBatch],
+    database: Database,
+    min_confidence: float,
+    provenance: Callable[[], Provenance | None],
+) -> Rules:
+    if not isinstance(min_confidence, numbers.Real) or not 0 <= min_confidence <= 1:
+        raise InputError(f"`min_confidence` must be a number from 0 to 1, not {min_confidence!r}")
+    batches: list[pa.RecordBatch] = []
+    growth = memory.Growth("raise `min_confidence`, or mine fewer itemsets")
+    for batch in itemsets:
+        for piece in _pieces(batch):
+            batches.append(_rules_of(piece, database, min_confidence))
+            growth.add(batches[-1].nbytes, f"the rules have grown to {sum(map(len, batches)):,}")
+    return Rules(label_type(database.labels.type), batches, float(min_confidence), provenance)
+
+
+def _pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    lengths = np.diff(unwrap(batch["itemset"].offsets)).astype(np.int64)
+    _, starts = np.unique(np.cumsum(lengths**2) // _ITEMS_AT_ONCE, return_index=True)
+    for start, stop in zip(starts, [*starts[1:], len(batch)], strict=True):
+        yield batch[start:stop]
+
+
+def _rules_of(batch: pa.RecordBatch, database: Database, min_confidence: float) -> pa.RecordBatch:
+    offsets, items = _database_codes(batch["itemset"], database)
+    supports = database.expected_supports(offsets, items)
+    if not np.allclose(supports, unwrap(batch["expected_support"]), rtol=1e-6, atol=1e-6):
+        raise InputError("`data` is not what this result was mined from: its expected supports differ")
+
+    # A candidate rule is an entry of `items`: its consequent, with the rest of its itemset as the antecedent.
+    lengths = np.diff(offsets)
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    entries = np.flatnonzero((lengths > 1)[owners] & (supports > 0)[owners])
+    owners = owners[entries]
+    bounds, antecedents = _leave_out(offsets, items, owners, entries)
+    confidence = np.minimum(supports[owners] / database.expected_supports(bounds, antecedents), 1.0)
+
+    kept = np.flatnonzero(confidence >= min_confidence - TIE)
+    consequents = items[entries[kept]]
+    lift = confidence[kept] * database.row_probabilities.sum() / database.item_expected_supports[consequents]
+    columns = [
+        coded_lists(bounds, antecedents, database.labels).take(to_arrow(kept)),
+        coded_lists(np.arange(len(kept) + 1), consequents, database.labels),
+        *map(to_arrow, (supports[owners[kept]], confidence[kept], lift)),
+    ]
+    return pa.RecordBatch.from_arrays(columns, names=["antecedent", "consequent", *_MEASURES])
+
+
+def _database_codes(lists: pa.ListArray, database: Database) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    import pyarrow.compute as pc
+
+    offsets, codes, used = split_lists(lists)
+    known = pc.index_in(used, value_set=database.labels) if used.type == database.labels.type else None
+    if known is None or known.null_count:
+        raise InputError("`data` is not what this result was mined from: it lacks some of the result's items")
+    return offsets, unwrap(known).take(codes)
+
+
+def _leave_out(
+    offsets: NDArray[np.int32], items: NDArray[np.int32], owners: NDArray[np.intp], entries: NDArray[np.intp]
+) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    """For each i, list the items of itemset `owners[i]` other than the one at `entries[i]`."""
+    lengths = np.diff(offsets)[owners] - 1
+    bounds = np.concatenate([[0], np.cumsum(lengths)])
+    positions = np.arange(bounds[-1]) + np.repeat(offsets[owners] - bounds[:-1], lengths)
+    positions += positions >= np.repeat(entries, lengths)
+    return bounds, items.take(positions)

@@ -1,0 +1,146 @@
+"""What the scheduler fills, in result order: memory, or an output that is written as the rows come."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Iterator
+from functools import cached_property, partial
+from typing import NoReturn, Self
+
+import pyarrow as pa
+
+from dpfci.data.database import Database
+from dpfci.errors import RunError
+from dpfci.options import Options
+from dpfci.results import memory
+from dpfci.results.batches import Cutter, found_batch, found_tally, label_type, result_schema, value_columns
+from dpfci.results.folder import FolderOutput, Part, PartWriter
+from dpfci.results.outputs import FileOutput, Target, open_output
+from dpfci.results.provenance import Provenance, Tally
+from dpfci.results.readers import stored_rows
+from dpfci.results.result import Result
+from dpfci.results.table import Rows
+from dpfci.search.protocol import Found
+
+
+def open_sink(output: Target | None, database: Database, options: Options, resumable: bool = False) -> Sink:
+    """Check the destination and open it. If `resumable`, the parts in a folder outlive a failed run."""
+    if output is None:
+        return MemorySink(database, options)
+    return OutputSink(database, options, output, resumable)
+
+
+def check_output(output: Target | None) -> None:
+    """Raise an InputError if nothing can be written there. It leaves no trace."""
+    if output is not None:
+        open_output(output, result_schema(pa.string(), []), None).discard()
+
+
+class Sink(abc.ABC):
+    """A context manager: leaving it before `result()` discards all that was added."""
+
+    part_writer: PartWriter | None = None
+    """For a folder: workers call it with a Found, and the Part that it gives is added in its place."""
+
+    def __init__(self, database: Database, options: Options) -> None:
+        self._database = database
+        self._schema = result_schema(label_type(database.labels.type), value_columns(options))
+        self._provenance = partial(Provenance.of, database, options)
+        self._tally = Tally()
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        """Made on first use, since it hashes the data."""
+        return self._provenance()
+
+    def __enter__(self) -> Self:
+        return self
+
+    @abc.abstractmethod
+    def __exit__(self, *exception: object) -> None: ...
+
+    @abc.abstractmethod
+    def add(self, piece: Found | Part) -> None:
+        """Take the next rows."""
+
+    def holds(self, part: Part) -> bool:
+        """Tell whether a part that an earlier run wrote can be added to this one."""
+        return False
+
+    def result(self) -> Result:
+        """Finish, and make the output appear."""
+        return Result(self._schema, self._finish(), self._tally, self._provenance, self._database)
+
+    @abc.abstractmethod
+    def _finish(self) -> Rows: ...
+
+
+class MemorySink(Sink):
+    """Keeps the finds as they come. They become Arrow only when the result is asked for its rows."""
+
+    def __init__(self, database: Database, options: Options) -> None:
+        super().__init__(database, options)
+        self._finds: list[Found] = []
+        self._growth = memory.Growth(
+            "stream it to a file with `output`, or narrow it with `min_support`, `max_length` or `top_k`"
+        )
+
+    def __exit__(self, *exception: object) -> None:
+        self._finds = []
+
+    def add(self, piece: Found | Part) -> None:
+        assert isinstance(piece, Found)
+        self._tally = self._tally.plus(found_tally(piece))
+        if len(piece.offsets) > 1:
+            self._finds.append(piece)
+            size = sum(array.nbytes for array in (piece.offsets, piece.items, *piece.columns.values()))
+            self._growth.add(size, f"the result has grown to {self._tally.rows:,} itemsets")
+
+    def _finish(self) -> Rows:
+        return partial(_found_rows, self._finds, self._database.labels, self._schema)
+
+
+class OutputSink(Sink):
+    def __init__(self, database: Database, options: Options, target: Target, resumable: bool) -> None:
+        super().__init__(database, options)
+        self._output = open_output(target, self._schema, self.provenance, resumable)
+        self._cutter = Cutter()
+        if isinstance(self._output, FolderOutput):
+            self.part_writer = PartWriter(self._output.pending, database.labels)
+
+    def __exit__(self, *exception: object) -> None:
+        self._output.discard()
+
+    def add(self, piece: Found | Part) -> None:
+        if isinstance(piece, Found):
+            self._tally = self._tally.plus(found_tally(piece))
+            if len(piece.offsets) > 1:
+                self._write(self._cutter.feed(found_batch(piece, self._database.labels, self._schema)))
+            return
+        assert isinstance(self._output, FolderOutput)
+        self._tally = self._tally.plus(piece.tally)
+        if piece.rows:
+            self._write(self._cutter.rest())
+            self._output.accept(piece.name)
+
+    def holds(self, part: Part) -> bool:
+        return isinstance(self._output, FolderOutput) and (not part.rows or self._output.holds(part.name))
+
+    def _write(self, batches: Iterator[pa.RecordBatch]) -> None:
+        for batch in batches:
+            self._output.write(batch)
+
+    def _finish(self) -> Rows:
+        self._write(self._cutter.rest())
+        self._output.commit(self.provenance, **self._tally._asdict())
+        if isinstance(self._output, FileOutput | FolderOutput):
+            return stored_rows(self._output.place, self._schema)
+        return _spent_rows
+
+
+def _found_rows(finds: list[Found], labels: pa.Array, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    return (found_batch(found, labels, schema) for found in finds)
+
+
+def _spent_rows() -> NoReturn:
+    raise RunError("the rows went to a stream and were not kept: give `output` a path, or leave it out")
