@@ -2,5 +2,6 @@
 
 from dpfci.data.database import Database
 from dpfci.data.loading import load, read
+from dpfci.data.synthetic import draw_probabilities, generate
 
-__all__ = ["Database", "load", "read"]
+__all__ = ["Database", "draw_probabilities", "generate", "load", "read"]

@@ -15,6 +15,15 @@ import pyarrow as pa
 from dpfci.data.limits import LONGEST_LINE
 from dpfci.errors import InputError
 
+TABLES = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".parq": "parquet",
+}
+"""The formats that a suffix names."""
 BLOCK = 1 << 20
 _GZIP = b"\x1f\x8b"
 _BYTE_ORDER_MARK = "\ufeff".encode()

@@ -1,0 +1,175 @@
+"""Synthetic uncertain data: Quest rows with drawn probabilities, in memory or as a text file."""
+
+from __future__ import annotations
+
+import contextlib
+import gzip
+import numbers
+import os
+import uuid
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dpfci.data import arrays, files
+from dpfci.data.database import Database
+from dpfci.errors import InputError, RunError
+
+_DEFAULTS = {"gaussian": (0.8, 0.1), "uniform": (0.5, 1 / 12)}
+_STEPS = 10_000
+"""Probabilities have four decimals, so that a file holds exactly the database."""
+
+
+def draw_probabilities(
+    count: int,
+    mean: float | None = None,
+    variance: float | None = None,
+    distribution: str = "gaussian",
+    seed: int | np.random.Generator = 0,
+) -> NDArray[np.float64]:
+    """Probabilities of four decimals. A draw outside (0, 1] is drawn again, which moves the mean and variance.
+
+    By default, `gaussian` has mean 0.8 and variance 0.1, and `uniform` covers (0, 1].
+    """
+    if distribution not in _DEFAULTS:
+        raise InputError(f"`distribution` must be gaussian or uniform, not {distribution!r}")
+    mean = _DEFAULTS[distribution][0] if mean is None else mean
+    variance = _DEFAULTS[distribution][1] if variance is None else variance
+    if not (isinstance(mean, numbers.Real) and 1 / _STEPS <= mean <= 1):
+        raise InputError(f"`mean` must be from {1 / _STEPS} to 1, not {mean!r}")
+    if not (isinstance(variance, numbers.Real) and 0 <= variance <= 1):
+        raise InputError(f"`variance` must be from 0 to 1, not {variance!r}")
+    random = np.random.default_rng(seed)
+    kept = np.empty(0)
+    while missing := count - len(kept):
+        if distribution == "gaussian":
+            draws = random.normal(mean, variance**0.5, missing)
+        else:
+            draws = mean + (3 * variance) ** 0.5 * random.uniform(-1, 1, missing)
+        kept = np.concatenate([kept, draws.compress((draws > 0.5 / _STEPS) & (draws <= 1))])
+    return np.rint(kept * _STEPS) / _STEPS
+
+
+def generate(
+    name: str,
+    *,
+    mean: float | None = None,
+    variance: float | None = None,
+    distribution: str = "gaussian",
+    on: str = "rows",
+    seed: int = 0,
+    output: str | os.PathLike[str] | IO[bytes] | None = None,
+) -> Database | None:
+    """Make a database in the IBM Quest model, with probabilities `on` its rows or its items.
+
+    `T20I10D30KP40` has rows of mean length 20, patterns of mean length 10, 30,000 rows and 40 items.
+    The rows depend on the name and seed alone; see `draw_probabilities` for the probabilities.
+    With `output`, a text file (`.gz` too) or a binary stream, it is written in bounded memory and not returned.
+    """
+    from dpfci.data import quest
+
+    if on not in ("rows", "items"):
+        raise InputError(f"`on` must be rows or items, not {on!r}")
+    if not isinstance(seed, numbers.Integral) or seed < 0:
+        raise InputError(f"`seed` must be a whole number from 0 up, not {seed!r}")
+    for_rows, for_probabilities = np.random.default_rng(seed).spawn(2)
+    draw_probabilities(0, mean, variance, distribution)
+    model = quest.Model(quest.Shape.named(name), for_rows)
+    labels = arrays.to_arrow(model.numbers).cast(pa.string())
+
+    def drawn() -> Iterator[_Chunk]:
+        for offsets, items in model.chunks():
+            count = len(offsets) - 1 if on == "rows" else len(items)
+            yield offsets, items, draw_probabilities(count, mean, variance, distribution, for_probabilities)
+
+    if output is None:
+        return _gather(drawn(), labels, on, f"generated as {name} with seed {seed}")
+    with _opened(output) as stream:
+        for text in _spell(drawn(), labels, on):
+            stream.write(text)
+    return None
+
+
+_Chunk = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]
+"""Some rows' offsets, codes and probabilities."""
+
+
+def _gather(chunks: Iterator[_Chunk], labels: pa.Array, on: str, reading: str) -> Database:
+    from dpfci.data.draft import Draft
+
+    lengths, all_items, all_probabilities = bytearray(), bytearray(), bytearray()
+    used = np.zeros(len(labels), bool)
+    for offsets, items, probabilities in chunks:
+        used[items] = True
+        lengths += np.diff(offsets).data
+        all_items += items.data
+        all_probabilities += probabilities.data
+    items = np.frombuffer(all_items, np.int32)
+    if not used.all():
+        labels = labels.take(arrays.to_arrow(np.flatnonzero(used)))
+        items = (np.cumsum(used, dtype=np.int32) - 1)[items]
+    probabilities = np.frombuffer(all_probabilities, np.float64)
+    return Draft(
+        offsets=arrays.offsets_of(np.frombuffer(lengths, np.int64)),
+        items=items,
+        labels=labels,
+        place=str,
+        row_probabilities=probabilities if on == "rows" else None,
+        item_probabilities=probabilities if on == "items" else None,
+        reading=reading,
+    ).finish()
+
+
+def _spell(chunks: Iterator[_Chunk], labels: pa.Array, on: str) -> Iterator[pa.Buffer]:
+    """Lines in the dpfci or the Peterson form, put together from a table of all their possible pieces."""
+    values = [f"{step / _STEPS:g}" for step in range(_STEPS + 1)]
+    if on == "rows":
+        endings = [f": {value}\n" for value in values]
+    else:
+        endings = [value + end for value in values for end in " \n"]
+    pieces = arrays.strings_of(
+        [label + (" " if on == "rows" else ":") for label in labels.to_pylist()] + endings
+    )
+    for offsets, items, probabilities in chunks:
+        steps = np.rint(probabilities * _STEPS).astype(np.int32)
+        if on == "rows":
+            order = np.insert(items, offsets[1:], len(labels) + steps)
+        else:
+            order = np.column_stack([items, len(labels) + 2 * steps])
+            order[offsets[1:] - 1, 1] += 1
+        text = pieces.take(arrays.to_arrow(order.ravel()))
+        yield text.buffers()[2][: np.frombuffer(text.buffers()[1], np.int32)[len(text)]]
+
+
+@contextlib.contextmanager
+def _opened(output: Any) -> Iterator[Any]:
+    """A stream to a file that appears whole or not at all."""
+    if hasattr(output, "write"):
+        yield output
+        return
+    name = os.fspath(output)
+    if files.suffix(name) in files.TABLES or name.endswith(os.sep):
+        raise InputError(f"`output` {name}: generated data is text. Name a file like data.txt or data.txt.gz")
+    # A device or a pipe cannot be replaced.
+    direct = os.path.exists(name) and not os.path.isfile(name)
+    folder, base = os.path.split(os.path.realpath(name))
+    pending = name if direct else os.path.join(folder, f".{base}.{uuid.uuid4().hex}.tmp")
+    with contextlib.ExitStack() as stack:
+        try:
+            file = stack.enter_context(open(pending, "wb"))
+        except OSError as error:
+            raise InputError(f"`output` {name} cannot be written: {error.strerror}") from None
+        try:
+            packed = name.lower().endswith(".gz")
+            with file, gzip.GzipFile("", "wb", 1, file, mtime=0) if packed else file as stream:
+                yield stream
+            if not direct:
+                os.replace(pending, os.path.join(folder, base))
+        except OSError as error:
+            raise RunError(f"{name} could not be written: {error.strerror}") from None
+        finally:
+            if not direct and os.path.exists(pending):
+                os.remove(pending)
