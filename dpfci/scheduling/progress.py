@@ -1,0 +1,116 @@
+"""What a run tells its user meanwhile: the bar, and early word of a search that is exploding."""
+
+from __future__ import annotations
+
+import sys
+import time
+from concurrent.futures import Future
+from typing import Any
+
+from dpfci.scheduling.frontier import Frontier, Piece
+from dpfci.scheduling.survey import Size, survey
+from dpfci.scheduling.task import Crew
+
+EXPLOSION_ITEMSETS = 1e9
+EXPLOSION_SECONDS = 3 * 3600
+
+_BAR_DELAY = 0.3  # Seconds; shorter runs show no bar, and do not import its library.
+_FIRST_SURVEY = 1.0  # Seconds after the first task ends. The pauses then double, up to a minute.
+_SURVEY_SHARE = 0.04  # Of one core.
+
+
+def notice(message: str) -> None:
+    """Write a line on standard error, above the bar if there is one."""
+    from tqdm import tqdm
+
+    tqdm.write(f"dpfci: {message}", file=sys.stderr)
+
+
+class Progress:
+    """Follows a frontier, and now and then has the crew survey what is left of the tree."""
+
+    def __init__(self, crew: Crew, show_bar: bool | None) -> None:
+        self._crew = crew
+        self._show_bar = _has_audience() if show_bar is None else show_bar
+        self._bar: Any = None
+        self._opened = time.monotonic()
+        self._done = Size(0, 0)
+        self._total: Size | None = None
+        self._began: tuple[float, float] | None = None  # The time and work after compiling and resuming.
+        self._next_survey = _FIRST_SURVEY
+        self._to_survey: list[Piece] = []
+        self._survey: tuple[Future[Size | None], Size] | None = None
+        self._warned = False
+
+    def observe(self, frontier: Frontier) -> None:
+        """Copy what `report` needs, quickly: the frontier is locked meanwhile."""
+        if not self._began and frontier.work > frontier.saved_work:
+            self._began = time.monotonic(), frontier.work
+        self._done = Size(frontier.work, frontier.itemsets)
+        wanted = self._show_bar or not self._warned
+        if wanted and not self._survey and self._seconds > self._next_survey:
+            self._to_survey = frontier.unfinished
+
+    def report(self) -> None:
+        if self._to_survey:
+            pause = min(self._seconds, 60)
+            self._next_survey = self._seconds + pause
+            self._survey = self._crew.submit(survey, self._to_survey, pause * _SURVEY_SHARE), self._done
+            self._to_survey = []
+        elif self._survey and self._survey[0].done():
+            (future, before), self._survey = self._survey, None
+            if left := future.result():
+                self._total = Size(before.work + left.work, before.itemsets + left.itemsets)
+                self._warn_of_explosion(self._total)
+        if self._show_bar and time.monotonic() > self._opened + _BAR_DELAY:
+            self._draw()
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    @property
+    def _seconds(self) -> float:
+        return time.monotonic() - self._began[0] if self._began else 0.0
+
+    def _warn_of_explosion(self, total: Size) -> None:
+        if self._warned or not self._began or self._done.work == self._began[1]:
+            return
+        seconds = (total.work - self._done.work) * self._seconds / (self._done.work - self._began[1])
+        if total.itemsets > EXPLOSION_ITEMSETS or seconds > EXPLOSION_SECONDS:
+            self._warned = True
+            notice(
+                f"this search is exploding: by a rough estimate, {_rounded(total.itemsets)} itemsets and "
+                f"{_duration(seconds)} to go at this speed. Raise `min_support` or `min_probability`, or "
+                "narrow it with `max_length` or `top_k`; dpfci info counts the itemsets at several supports."
+            )
+
+    def _draw(self) -> None:
+        if self._bar is None:
+            from tqdm.auto import tqdm
+
+            layout = "{desc} |{bar}| {elapsed}"
+            self._bar = tqdm(total=1.0, bar_format=layout, leave=False, miniters=0, file=sys.stderr)
+        share, text = 0.0, f"{self._done.itemsets:,} itemsets"
+        if self._total:
+            share = min(self._done.work / max(self._total.work, 1), 0.99)
+            text += f", about {share:.0%} done"
+        self._bar.set_description_str(text, refresh=False)
+        self._bar.n = share
+        self._bar.update(0)
+
+
+def _has_audience() -> bool:
+    """Whether standard error is a terminal or a notebook."""
+    return sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in type(sys.stderr).__module__)
+
+
+def _rounded(count: float) -> str:
+    return f"{float(f'{count:.1g}'):,.0f}" if count < 1e13 else f"{count:.0e}"
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{_rounded(seconds / length)} {unit}"
+    return "a minute or two"

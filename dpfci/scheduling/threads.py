@@ -1,0 +1,44 @@
+"""Local cores: Dask's thread pool over kernels that release the GIL. No copies and no sockets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import Any
+
+from dask.system import cpu_count
+from dask.threaded import ContextAwareThreadPoolExecutor
+
+from dpfci.scheduling.frontier import Pace
+from dpfci.scheduling.task import MILLISECOND, Job
+
+PACE = Pace(least=MILLISECOND, most=50 * MILLISECOND)
+PACE_OF_PARTS = Pace(least=100 * MILLISECOND, most=250 * MILLISECOND)  # Each task leaves a file.
+
+_PATIENCE = 0.3  # Seconds. A thread that is compiling cannot be stopped, and is left behind.
+
+
+class ThreadCrew:
+    """A `Crew` of threads, by default one for each core that the process may use."""
+
+    def __init__(self, job: Job, workers: int | None) -> None:
+        self.cores = self.slots = workers or cpu_count()
+        self.pace = PACE_OF_PARTS if job.part_writer else PACE
+        self._job = job
+        self._pool = ContextAwareThreadPoolExecutor(self.cores, thread_name_prefix="dpfci")
+        self._running: set[Future[Any]] = set()
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        future = self._pool.submit(function, self._job, *arguments)
+        self._running.add(future)
+        future.add_done_callback(self._running.discard)
+        return future
+
+    def check(self) -> None:
+        """Threads are never lost."""
+
+    def close(self) -> None:
+        self._job.cancel[0] = 1
+        self._pool.shutdown(wait=False)
+        if self._running:
+            wait(self._running.copy(), _PATIENCE)

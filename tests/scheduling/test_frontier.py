@@ -1,0 +1,95 @@
+"""The planner alone: tasks finish in any order, with no thread and no cluster."""
+
+import heapq
+import random
+
+import pytest
+
+from dpfci.scheduling import frontier as planner
+from dpfci.scheduling.frontier import Frontier, Pace, Piece
+from dpfci.scheduling.task import Job, mine_piece
+from tests.scheduling.trees import Tree, rows
+
+
+def drive_at_random(tree, frontier, chance, tasks=10**9):
+    """Finish up to `tasks` tasks in random order, on a changing number of slots."""
+    running, finished, released = [], [], []
+    while not frontier.complete and len(finished) < tasks:
+        slots = chance.randint(0, 9)
+        while task := frontier.take(slots):
+            running.append(task)
+        if running:
+            finished.append(mine_piece(Job(tree), *running.pop(chance.randrange(len(running)))))
+            frontier.finish(finished[-1], slots)
+        while chance.random() < 0.7 and (outcome := frontier.release()):
+            released += rows(outcome.rows)
+    return finished, released
+
+
+def simulate(tree, slots, pace):
+    """Return the efficiency, and the most bytes ever held, if each unit of work takes one of time."""
+    frontier, clock, running, peak = Frontier(tree.width, pace), 0, [], 0
+    while not frontier.complete:
+        while task := frontier.take(slots):
+            outcome = mine_piece(Job(tree), *task)
+            heapq.heappush(running, (clock + outcome.work, outcome))
+        clock, outcome = heapq.heappop(running)
+        frontier.finish(outcome, slots)
+        peak = max(peak, frontier.held)
+        while frontier.release():
+            pass
+    return frontier.work / (clock * slots), peak
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_schedule_releases_each_node_once_and_in_order(seed, monkeypatch):
+    chance = random.Random(seed)
+    monkeypatch.setattr(planner, "MAX_HELD", chance.choice([1, 30_000, 1 << 30]))
+    tree = Tree(chance.randint(0, 9), chance.choice(["lattice", "lopsided", "random"]), seed, node_work=1)
+    frontier = Frontier(tree.width, Pace(1, chance.choice([1, 5, 100])))
+    assert drive_at_random(tree, frontier, chance)[1] == list(tree.nodes())
+    assert frontier.held == 0
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_subset_of_saved_outcomes_resumes_without_redoing_them(seed):
+    chance = random.Random(seed)
+    tree = Tree(8, chance.choice(["lattice", "random"]), seed, node_work=1)
+    finished, _ = drive_at_random(tree, Frontier(8, Pace(1, 5)), chance, tasks=chance.randint(0, 80))
+    saved = [outcome for outcome in finished if chance.random() < 0.7]
+    again, released = drive_at_random(tree, Frontier(8, Pace(2, 9), saved), chance)
+    assert released == list(tree.nodes())
+    assert sum(outcome.work for outcome in saved + again) == len(released)
+
+
+def test_a_piece_is_cut_as_near_the_root_as_it_can_be():
+    assert [piece.start for piece in Piece((2, 1), (8,), (9, 5)).split(2)] == [(2, 1), (4,), (6,)]
+    assert [piece.start for piece in Piece((2, 1), (3,), (9, 4)).split(9)] == [(2, 1), (2, 2), (2, 3)]
+    assert [piece.start for piece in Piece((2, 1), (3, 4), (9, 4)).split(9)] == [(2, 1), (3,)]
+    assert len(Piece((2, 3), (3,), (9, 4)).split(9)) == 1
+
+
+@pytest.mark.parametrize("slots", [2, 16])
+def test_one_prefix_with_nearly_all_the_work_is_shared(slots):
+    efficiency, _ = simulate(Tree(16, "lopsided", node_work=1), slots, Pace(4, 200))
+    assert efficiency > 0.9
+
+
+def test_a_full_buffer_turns_the_workers_to_the_front_and_keeps_them_busy(monkeypatch):
+    tree, pace = Tree(16, node_work=1), Pace(4, 50)
+    _, unbounded = simulate(tree, 4, pace)
+    monkeypatch.setattr(planner, "MAX_HELD", unbounded // 10)
+    efficiency, peak = simulate(tree, 4, pace)
+    assert peak < unbounded // 10
+    assert efficiency > 0.8
+
+
+def test_nothing_piles_up_behind_a_task_that_never_ends(monkeypatch):
+    monkeypatch.setattr(planner, "MAX_HELD", 200_000)
+    tree, frontier = Tree(30, node_work=1), Frontier(30, Pace(10, 10))
+    frontier.take(2)
+    for _ in range(1000):
+        if task := frontier.take(2):
+            frontier.finish(mine_piece(Job(tree), *task), 2)
+    assert task is None
+    assert 0 < frontier.held < 200_000

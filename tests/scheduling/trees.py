@@ -1,0 +1,122 @@
+"""A small pure-Python Search over a made-up tree, whose answer is known by plain recursion."""
+
+import os
+import random
+import signal
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+from dpfci.scheduling import Execution, run
+from dpfci.search.protocol import Found, Harvest
+
+
+@dataclass
+class Tree:
+    """Every node is reported, as its own prefix. `shape` sets how many branches a node has."""
+
+    width: int
+    shape: str = "lattice"
+    seed: int = 0
+    node_work: int = 1_000_000
+    node_seconds: float = 0.0
+
+    def branches(self, node):
+        if not node:
+            return self.width
+        if self.shape == "lattice":  # All subsets: the first branch has half of the work.
+            return self.width - sum(node) - len(node)
+        if self.shape == "lopsided":  # The first branch has nearly all of it.
+            return 0 if node[0] else self.width - sum(node) - len(node)
+        return random.Random(f"{self.seed}{node}").choice([0, 0, 1, 2, 3, 7]) if len(node) < 5 else 0
+
+    def nodes(self, node=()):
+        for branch in range(self.branches(node)):
+            yield (*node, branch)
+            yield from self.nodes((*node, branch))
+
+    def visit(self, node, cancel):
+        if self.node_seconds:
+            time.sleep(self.node_seconds)
+
+    def walk(self, stretch, budget, cancel):
+        node, stop = stretch
+        assert all(node[depth] < self.branches(node[:depth]) for depth in range(len(node))) or node >= stop
+        visited = []
+        while node < stop and not cancel[0] and (not visited or len(visited) * self.node_work < budget):
+            self.visit(node, cancel)
+            visited.append(node)
+            node = (*node, 0)
+            while len(node) > 1 and node[-1] >= self.branches(node[:-1]):
+                node = (*node[:-2], node[-2] + 1)
+        offsets = np.cumsum([0, *map(len, visited)], dtype=np.int32)
+        items = np.array([branch for each in visited for branch in each], np.int32)
+        found = Found(offsets, items, {"count": np.array([sum(each) for each in visited], np.int64)})
+        widths = tuple(self.branches(node[:depth]) for depth in range(len(node)))
+        return Harvest(found, min(node, stop), widths if node < stop else (), len(visited) * self.node_work)
+
+
+@dataclass
+class FaultyTree(Tree):
+    """Fails at one node, the first `times` times that any process comes to it. `log` counts them."""
+
+    log: Path = None
+    fault: str = "raise"
+    at: tuple = (1, 1)
+    times: int = 1000
+
+    def visit(self, node, cancel):
+        super().visit(node, cancel)
+        if node != self.at or self.faults() >= self.times:
+            return
+        with self.log.open("a") as file:
+            file.write("x")
+        if self.fault == "die":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if self.fault == "raise":
+            raise ZeroDivisionError("a made-up fault")
+        while not cancel[0]:
+            time.sleep(0.01)
+        self.log.with_suffix(".cancelled").touch()
+
+    def faults(self):
+        return len(self.log.read_text()) if self.log.exists() else 0
+
+
+def rows(found):
+    itemsets = [tuple(part.tolist()) for part in np.split(found.items, found.offsets[1:])[:-1]]
+    assert found.columns["count"].tolist() == [sum(itemset) for itemset in itemsets]
+    return itemsets
+
+
+@dataclass
+class ListSink:
+    """Keeps the rows, and calls `on_add(sink)` after each piece."""
+
+    on_add: object = None
+    data_hash: str = "abc"
+    options: dict = field(default_factory=lambda: {"min_support": 2})
+    rows: list = field(default_factory=list)
+    part_writer = None
+
+    @property
+    def provenance(self):
+        record = {"data_hash": self.data_hash, "options": self.options, "version": "1"}
+        return SimpleNamespace(to_dict=lambda: record)
+
+    def holds(self, part):
+        return False
+
+    def add(self, found):
+        self.rows += rows(found)
+        if self.on_add:
+            self.on_add(self)
+
+
+def mined(tree, sink=None, **execution):
+    sink = sink or ListSink()
+    run(tree, sink, Execution(**execution))
+    return sink.rows
