@@ -52,6 +52,22 @@ class Harvest(NamedTuple):
     work: int
 
 
+class Assessment(NamedTuple):
+    """One itemset's values, however low, and whether its kind's definition admits it."""
+
+    qualifies: bool
+    frequent: bool
+    """Whether it is frequent enough. If so and it does not qualify, the absorbers are why."""
+    columns: dict[str, Any]
+    """What its row of a result would hold, as Python numbers, with `method` as a word."""
+    absorbers: list[tuple[int, float]]
+    """Items that stand against it, the strongest first, each as (code, value).
+
+    For kind `closed` the value is P(it is frequent, and the item is in every row that holds it). For
+    `support-closed` it is the probabilistic support with the item, and for `maximal` the frequent probability.
+    """
+
+
 class Search(Protocol):
     """A database prepared for one set of options. It pickles, and threads may share it."""
 
