@@ -8,7 +8,9 @@ takes it for a formula, number, date, missing value or command.
 from __future__ import annotations
 
 import ast
+import contextlib
 import json
+import re
 from collections.abc import Callable, Iterable
 
 import pyarrow as pa
@@ -20,7 +22,8 @@ _NEEDS_QUOTES = (
     r"|(?i:^(n/?a|nan|null|none|inf|infinity|true|false)$)"
     r"|(?i:^(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-./]?\d+$)"
 )
-_WORD = r"('(?:[^'\\]|\\.)*'|[^ ]+) *"
+_QUOTED = r"'(?:[^'\\]|\\.)*'"
+_WORD = rf"({_QUOTED}|[^ ]+) *"
 _INTEGER = r"^(0|-?[1-9]\d*)$"
 
 
@@ -68,7 +71,7 @@ def are_integers(words: pa.Array) -> bool:
 
 def from_words(words: pa.Array, kind: pa.DataType) -> pa.Array:
     """Undo `to_words`. Raises ValueError for a word that it cannot have written."""
-    return (words if pa.types.is_integer(kind) else _rewrite(words, "^'|^$", _unquote)).cast(kind)
+    return (words if pa.types.is_integer(kind) else _rewrite(words, "'|^$", _unquote)).cast(kind)
 
 
 def _quote(label: str) -> str:
@@ -79,10 +82,10 @@ def _quote(label: str) -> str:
 def _unquote(word: str) -> str:
     if not word:
         raise ValueError("an itemset is empty")
-    try:
-        return str(ast.literal_eval(word))
-    except SyntaxError:
-        raise ValueError(f"the quotes of the label {printable(word)} do not match") from None
+    if re.fullmatch(_QUOTED, word):
+        with contextlib.suppress(SyntaxError):
+            return str(ast.literal_eval(word))
+    raise ValueError(f"the quotes of the label {word} are not as dpfci writes them")
 
 
 def _rewrite(texts: pa.Array, pattern: str, change: Callable[[str], str]) -> pa.Array:

@@ -85,7 +85,8 @@ def _draw_matrix(axes: Axes, itemsets: list[list[Any]], items: list[Any], names:
     for line, columns in enumerate(map(np.flatnonzero, held)):
         axes.plot(columns, [line] * len(columns), color=_INK, linewidth=1.3, zorder=3)
     axes.xaxis.tick_top()
-    axes.set_xticks(range(len(items)), names, rotation=90, parse_math=False, usetex=False)
+    rotation = 90 if max(map(len, names)) > 2 else 0
+    axes.set_xticks(range(len(items)), names, rotation=rotation, parse_math=False, usetex=False)
     axes.set_xlim(-0.6, len(items) - 0.4)
 
 
@@ -126,11 +127,11 @@ def plot_support(
         figure.legend(loc="outside lower center", frameon=False)
         left, right = min(left, min_support), max(right, min_support)
     margin = 1.2 + 0.03 * (right - left)
-    axes.set(xlim=(max(left - margin, -0.7), right + margin), xlabel="support", ylabel="probability")
+    axes.set(xlim=(max(left - margin, 0.5 - margin), right + margin), xlabel="support", ylabel="probability")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.ticklabel_format(style="plain", useOffset=False)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.set_title(textwrap.fill(f"Support of {shorten(show(labels), 150)}", 70), fontsize=10)
+    axes.set_title(textwrap.fill(f"Support of the itemset {shorten(show(labels), 150)}", 70), fontsize=10)
     return _saved(figure, path)
 
 

@@ -86,17 +86,15 @@ def _inspect(place: Place) -> tuple[pa.Schema, dict[str, Any]]:
     """Find a stored result's columns, and its record if the format has one."""
     form = place.form()
     if form == "jsonl":
-        with _open(place) as stream:
-            line = next(filter(bytes.strip, io.BufferedReader(stream)), None)
-        if line is None:
+        if not (line := _first_line(place)):
             return result_schema(pa.string(), value_columns(Options())), {}
         row = json.loads(line)
         columns = _checked(place, list(row) if isinstance(row, dict) else [])
         integers = isinstance(row["itemset"], list) and any(isinstance(item, int) for item in row["itemset"])
         return result_schema(pa.int64() if integers else pa.string(), columns), {}
     if form in SEPARATORS:
+        columns = _checked(place, [name.strip('"') for name in _first_line(place).split(SEPARATORS[form])])
         with _open_delimited(place) as reader:
-            columns = _checked(place, reader.schema.names)
             first = next(iter(reader), None)
         integers = first is not None and labels.are_integers(labels.split_words(first["itemset"]).values)
         return result_schema(pa.int64() if integers else pa.string(), columns), {}
@@ -122,7 +120,7 @@ def _checked(place: Place, names: list[str]) -> list[str]:
         hint = "; save it with commas and decimal points" if ";" in found else ""
         raise InputError(
             f"{place.name} is not a dpfci result: it must start with the columns itemset, count and "
-            f"expected_support, and has {found or 'none'}{hint}"
+            f"expected_support, and has {found}{hint}"
         )
     for name in names:
         if names.count(name) > 1:
@@ -166,6 +164,11 @@ def _tally(batch: pa.RecordBatch) -> Tally:
 
 def _open(place: Place) -> pa.NativeFile:
     return pa.input_stream(place.system.open(place.path, "rb"), compression="gzip" if place.is_gzip else None)
+
+
+def _first_line(place: Place) -> str:
+    with io.TextIOWrapper(_open(place), "utf-8-sig") as text:
+        return next(filter(None, map(str.strip, text)), "")
 
 
 def _coded(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import gc
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from dpfci.data.arrays import to_arrow
+from dpfci.errors import RunError
 from dpfci.results import display, memory
 from dpfci.results.batches import decode, empty_batch, is_list, recut, split_lists, unwrap
 from dpfci.results.outputs import Target, open_output
@@ -103,7 +105,10 @@ class Table(abc.ABC):
         return display.as_text(self._schema, self._leading(rows), self._footer(rows))
 
     def __repr__(self) -> str:
-        return f"{self.summary()}\n{self.to_text()}"
+        try:
+            return f"{self.summary()}\n{self.to_text()}"
+        except RunError as gone:
+            return f"{self.summary()}\n({gone})"
 
     def _repr_html_(self) -> str:
         return display.as_html(self.summary(), self._schema, self._leading(20), self._footer(20))
@@ -134,4 +139,11 @@ def _frozensets(lists: pa.ListArray) -> np.ndarray:
     items = np.array(labels.to_pylist(), object).take(codes).tolist()
     bounds = offsets.tolist()
     sets = map(frozenset, map(items.__getitem__, map(slice, bounds, bounds[1:])))
-    return np.fromiter(sets, object, len(lists))
+    # The collector would walk all the sets again and again, and they cannot be part of a cycle.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return np.fromiter(sets, object, len(lists))
+    finally:
+        if collecting:
+            gc.enable()

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO, Any, Protocol
 
+import numpy as np
 import pyarrow as pa
 
 from dpfci.data.arrays import to_arrow
@@ -18,6 +19,8 @@ from dpfci.results.batches import empty_batch, is_list, split_lists, strings, un
 RECORD_KEY = b"dpfci"
 SEPARATORS = {"csv": ",", "text": "\t"}
 _ENCODING_THREADS = 4
+_PLAIN_DIGITS_BELOW = 1e10
+"""From here on, Arrow writes a float with an exponent."""
 
 
 class Writer(Protocol):
@@ -127,7 +130,13 @@ def _cells(column: pa.Array, spell: Callable[[pa.Array], pa.Array], between: str
         return pc.binary_join(words, strings([between])[0])
     if pa.types.is_dictionary(column.type):
         return spell(column.dictionary).take(column.indices)
-    return column.cast(pa.large_string())
+    digits = column.cast(pa.large_string())
+    if pa.types.is_floating(column.type):
+        # Without ".0", readers that guess types from the first rows take a run of ones for integers.
+        values = unwrap(column)
+        if (whole := (values == np.floor(values)) & (values < _PLAIN_DIGITS_BELOW)).any():
+            return _concatenate(digits, strings(["", ".0"]).take(to_arrow(whole.view(np.uint8))))
+    return digits
 
 
 def _guard(cells: pa.Array, used: pa.Array, form: str) -> pa.Array:
