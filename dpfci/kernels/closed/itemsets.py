@@ -1,0 +1,28 @@
+"""A node's own items, kept in the order of their codes."""
+
+from __future__ import annotations
+
+from dpfci.jit import inlined
+from dpfci.kernels.arena import take
+from dpfci.kernels.closed.records import Node, Work
+from dpfci.kernels.lanes import LANES, load, store
+from dpfci.kernels.memory import as_int32s, as_int64s
+
+
+@inlined
+def inherit_items(work: Work, parent: Node, child: Node, added: int) -> None:
+    """Copy the parent's itemset, with room for `added` more items."""
+    items = take(work.arena, (parent.length + added) >> 1)
+    for word in range(0, (parent.length + 1) >> 1, LANES):
+        store(items + word, load(as_int64s(parent.itemset) + word))
+    child.itemset, child.length = as_int32s(items), parent.length
+
+
+@inlined
+def add_item(node: Node, code: int) -> None:
+    items, carried = node.itemset, code
+    for place in range(node.length):
+        item = items[place]
+        items[place], carried = min(item, carried), max(item, carried)
+    items[node.length] = carried
+    node.length += 1

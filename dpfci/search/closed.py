@@ -1,0 +1,173 @@
+"""Kind `closed`: the search as the scheduler sees it, and one itemset's assessment."""
+
+from __future__ import annotations
+
+import dataclasses
+import threading
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.data.database import Database
+from dpfci.kernels.arena import ArenaFull
+from dpfci.kernels.closed.records import Goal, Node
+from dpfci.options import Options
+from dpfci.search import closed_goal
+from dpfci.search.closed_walker import Memory, Walker
+from dpfci.search.distribution import support_distribution
+from dpfci.search.protocol import METHODS, Assessment, Harvest, Prefix, Stretch
+
+_OUTPUT_ROWS = 1 << 17
+_ARENA_BYTES, _ARENA_GROWTH = 3 << 20, 8
+_ABSORBERS = 10
+
+
+def _kernel_path(prefix: Prefix) -> Prefix:
+    """The scheduler's branch 0 is the root's own row, and the root is branch 0 of the kernel's node 0."""
+    return (0, prefix[0] - 1, *prefix[1:]) if prefix[0] else (0,)
+
+
+class _Root:
+    """The candidate items, and the rows with those items alone. A process makes it once, for all its threads."""
+
+    def __init__(self, search: ClosedSearch) -> None:
+        memory, items = Memory(), len(search.codes)
+        self._memory = memory
+        self.goal = memory.record(Goal, codes=search.codes, excluded=search.excluded, **search.goal)
+        # One more item than there are, rarer than any, stands for "all the rows to be searched".
+        ranks, tallies = np.full(items + 1, items, np.int32), np.zeros(items + 1, np.int64)
+        ranks[search.codes], tallies[items] = np.arange(items), len(search.holders)
+        database = memory.record(
+            Node,
+            units=search.rows.ctypes.data + search.rows.strides[0] * np.arange(len(search.rows)),
+            live=items,
+            ranks=ranks,
+            tallies=tallies,
+            starts=search.offsets,
+            entries=search.items,
+            holder_starts=np.zeros(items + 1, np.int64),
+            holders=search.holders,
+            branches=np.array([items], np.int32),
+        )
+        size = 8 * len(search.items) + 192 * len(search.holders) + 64 * items + (1 << 16)
+        while True:
+            self._walker = Walker(self.goal, database, 0, size, 0)
+            try:
+                self._walker.walk((0, 0), (0, 0), 0, np.zeros(1, np.int32))
+                break
+            except ArenaFull:
+                size *= 2
+        self.nodes = self._walker.nodes[: self._walker.open_depth + 1]
+        self.width = 1 + int(self.nodes["width"][1]) if self._walker.open_depth else 0
+        self.walkers = threading.local()
+
+
+class ClosedSearch:
+    """The tree of the itemsets that are closed with all rows present. See `Search`.
+
+    Without `threshold_prunes`, every itemset is reported with its value, however low.
+    """
+
+    def __init__(
+        self, database: Database, options: Options, floor: float, threshold_prunes: bool = True
+    ) -> None:
+        self.offsets, self.items = database.offsets, database.items
+        self.goal, self.rows = closed_goal.encode(database, options, floor, threshold_prunes)
+        self.codes = np.argsort(-database.item_counts, kind="stable").astype(np.int32)
+        excluded = np.zeros(len(self.codes), np.int32)
+        excluded[list(options.exclude)] = 1
+        self.excluded = excluded[self.codes]
+        # An itemset that is closed among the rows that hold some items holds those items too.
+        holders = (
+            database.holding(options.include)[0]
+            if options.include
+            else np.flatnonzero(database.row_probabilities)
+        )
+        self.holders = holders.astype(np.int32)
+        self._longest = int(np.diff(self.offsets).max(initial=0))
+        self._root = _Root(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_root"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._root = _Root(self)
+
+    @property
+    def width(self) -> int:
+        return self._root.width
+
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
+        root, arena_bytes = self._root, _ARENA_BYTES
+        while True:
+            walker = getattr(root.walkers, "walker", None)
+            if walker is None:
+                walker = root.walkers.walker = Walker(
+                    root.goal, root.nodes, self._longest, arena_bytes, _OUTPUT_ROWS
+                )
+            try:
+                found, path, work = walker.walk(*map(_kernel_path, stretch), min(budget, 1 << 60), cancel)
+                break
+            except ArenaFull:
+                root.walkers.walker, arena_bytes = None, walker.arena_bytes * _ARENA_GROWTH
+        if not len(path):
+            return Harvest(found, stretch.stop, (), work)
+        branches, widths = path["branch"].tolist(), path["width"].tolist()
+        return Harvest(found, (branches[1] + 1, *branches[2:]), (self.width, *widths[2:]), work)
+
+
+def _frequent_probability(probabilities: NDArray[np.float64], min_support: int) -> float:
+    lowest, masses = support_distribution(probabilities)
+    return min(float(masses[max(min_support - lowest, 0) :].sum()), 1.0)
+
+
+def _absorbers(database: Database, codes: tuple[int, ...], min_support: int) -> list[tuple[int, float]]:
+    """The items likeliest to be in every row that holds the itemset, with that chance while it is frequent."""
+    rows, probabilities = database.holding(codes)
+    starts, lengths = database.offsets[rows], np.diff(database.offsets)[rows]
+    owners = np.repeat(np.arange(len(rows)), lengths)
+    items = database.items[np.arange(len(owners)) + (starts - np.cumsum(lengths) + lengths)[owners]]
+    logs = -np.log(np.maximum(1 - probabilities, 1e-300))
+    gap_logs = logs.sum() - np.bincount(items, logs[owners], len(database.labels))
+    counts = np.bincount(items, minlength=len(database.labels))
+    counts[list(codes)] = 0
+    near = np.flatnonzero((counts >= min_support) & (gap_logs < 21))
+    absorbers = []
+    for code in near[np.lexsort((-counts[near], gap_logs[near]))][: 3 * _ABSORBERS]:
+        holds = np.zeros(len(rows), bool)
+        holds[owners[items == code]] = True
+        chance = np.prod(1 - probabilities[~holds]) * _frequent_probability(probabilities[holds], min_support)
+        absorbers.append((int(code), float(chance)))
+    return sorted((pair for pair in absorbers if pair[1] > 0), key=lambda pair: -pair[1])[:_ABSORBERS]
+
+
+def assess(database: Database, codes: tuple[int, ...], options: Options) -> Assessment:
+    """The itemset's values, from the kernel that mines, with the itemset as the root."""
+    probabilities = database.holding(codes)[1]
+    columns: dict[str, Any] = {
+        "count": len(probabilities),
+        "expected_support": float(probabilities.sum()),
+        "frequent_probability": _frequent_probability(probabilities, options.min_support),
+        "probability": 0.0,
+        "error": 0.0,
+        "method": "exact",
+    }
+    alone = dataclasses.replace(options, include=codes, exclude=(), min_length=1, max_length=len(set(codes)))
+    search = ClosedSearch(database, alone, columns["expected_support"], threshold_prunes=False)
+    # The root is pruned if all its rows share a further item, and then the itemset is never closed.
+    if search.width and len(probabilities) >= options.min_support:
+        found = search.walk(Stretch((0,), (1,)), 0, np.zeros(1, np.int32)).found
+        columns["probability"], columns["error"] = (
+            found.columns["probability"].item(),
+            found.columns["error"].item(),
+        )
+        columns["method"] = METHODS[found.columns["method"].item()]
+    threshold = search.goal["threshold"]
+    return Assessment(
+        columns["probability"] > threshold,
+        columns["frequent_probability"] > threshold,
+        columns,
+        _absorbers(database, codes, options.min_support),
+    )

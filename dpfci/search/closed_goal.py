@@ -1,0 +1,98 @@
+"""Turn a database and options into the integers that the closed search works in."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.data.database import Database
+from dpfci.kernels.closed import records
+from dpfci.kernels.closed.frequency import FEW
+from dpfci.kernels.lanes import LANES
+from dpfci.options import TIE, Options
+
+_IGNORED = TIE / 10
+"""All the items that the search drops, together, move a probability by less than this."""
+_SAMPLING = {"auto": records.AUTO, "exact": records.NEVER_SAMPLE, "sample": records.ALWAYS_SAMPLE}
+_LONG = 2048
+"""At a low support most nodes need their rows one by one, so merging pays only for long ones."""
+
+
+def _last_mean(holds: Callable[[float], bool], top: float) -> float:
+    """Nearly the largest mean in [0, top] for which a condition that holds for small means still does."""
+    low, high = 0.0, top
+    while high - low > 0.01:
+        middle = (low + high) / 2
+        low, high = (middle, high) if holds(middle) else (low, middle)
+    return low
+
+
+def chernoff_means(min_support: int, threshold: float, negligible_nats: float) -> tuple[float, float]:
+    """Chernoff-Hoeffding pruning (Lemma 4.1, mended) as two thresholds on an itemset's expected support.
+
+    At or below the first, it is too rarely frequent. Below the second, its last item absorbs any subset that
+    is frequent enough with a probability under e^-nats: that takes both an empty gap and a frequent superset.
+    """
+
+    def log_tail(mean: float) -> float:
+        return min_support - mean - min_support * math.log(min_support / mean)
+
+    frequent = _last_mean(lambda mean: log_tail(mean) <= math.log(threshold), min_support)
+    # Markov's inequality; and a support's median is within one of its mean (Jogdeo and Samuels 1968).
+    frequent = max(frequent, min_support * threshold, min_support - 1 if threshold >= 0.5 else 0)
+    return frequent, _last_mean(lambda mean: log_tail(mean) - (frequent - mean) <= -negligible_nats, frequent)
+
+
+def encode(
+    database: Database, options: Options, floor: float, threshold_prunes: bool
+) -> tuple[dict[str, Any], NDArray[np.int64]]:
+    """The numbers of a `Goal`, and each row's words."""
+    probabilities = database.row_probabilities
+    nats = math.log((len(database.labels) + 1) / _IGNORED)
+    threshold = options.min_probability + TIE
+    with np.errstate(divide="ignore"):
+        logs = np.minimum(-np.log1p(-probabilities), nats + 1)
+    count_bits = len(database).bit_length()
+    tally_scale = 2.0 ** min(62 - 2 * count_bits, 30)
+    log_bits = min(62 - int(logs.sum() + 1).bit_length(), 52)
+    sum_scale = 2.0 ** (60 - int(probabilities.sum() + 1).bit_length())
+
+    # The last row is read eight words at a time, like the others.
+    rows = np.zeros((len(database) + LANES // records.ROW_WORDS, records.ROW_WORDS), np.int64)
+    words = rows[: len(database)].T
+    words[records.TALLY] = np.ceil(probabilities * tally_scale).astype(np.int64) << count_bits | 1
+    words[records.LOG] = np.rint(logs * 2.0**log_bits)
+    words[records.MEAN] = np.rint(probabilities * sum_scale)
+    words[records.PROBABILITY] = probabilities.view(np.int64)
+
+    def tally(mean: float) -> int:
+        return int(min(max(mean - 1e-4, 0), len(database) + 1) * tally_scale) << count_bits
+
+    frequent, live = chernoff_means(options.min_support, threshold, nats) if threshold_prunes else (0.0, 0.0)
+    rejecting = -math.log1p(-threshold) if threshold < 1 else nats
+    goal = {
+        "min_support": options.min_support,
+        "threshold": threshold,
+        "hopeless": threshold if threshold_prunes else -1.0,
+        "floor": floor if threshold_prunes else 0.0,
+        "min_length": options.min_length,
+        "max_length": len(database.labels) if options.max_length is None else options.max_length,
+        "sampling": _SAMPLING[options.method],
+        "epsilon": options.epsilon,
+        "log_confidence": math.log(4) - math.log(options.delta),
+        "seed": options.seed,
+        "count_mask": (1 << count_bits) - 1,
+        "live_tally": tally(max(live, floor - nats)),
+        "branch_tally": tally(max(frequent, floor)),
+        "merge_from": options.min_support if options.min_support > FEW else _LONG,
+        "sum_scale": sum_scale,
+        "log_bits": log_bits,
+        "ignored_log": int(nats * 2**log_bits),
+        "ignored_error": _IGNORED if ((probabilities > 0) & (probabilities < 1)).any() else 0.0,
+        "rejecting_log": int(rejecting * 2**log_bits) if threshold_prunes else -1,
+    }
+    return goal, rows
