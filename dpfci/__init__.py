@@ -14,6 +14,7 @@ from dpfci.version import __version__
 if TYPE_CHECKING:
     from dpfci.api import mine
     from dpfci.data import Database, generate, read
+    from dpfci.description import describe
     from dpfci.explanation import Explanation, explain
     from dpfci.results import Result, Rules, read_result
 
@@ -25,6 +26,7 @@ __all__ = [
     "Rules",
     "RunError",
     "__version__",
+    "describe",
     "explain",
     "generate",
     "mine",
@@ -35,6 +37,7 @@ __all__ = [
 _HOMES = {
     "api": ("mine",),
     "data": ("Database", "generate", "read"),
+    "description": ("describe",),
     "explanation": ("Explanation", "explain"),
     "results": ("Result", "Rules", "read_result"),
 }

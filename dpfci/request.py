@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import difflib
+import inspect
 import math
 import numbers
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
@@ -76,13 +77,23 @@ def codes(database: Database, name: str, labels: Iterable[Any]) -> tuple[int, ..
         raise InputError(f"`{name}`: {error}") from None
 
 
-def refuse_unknown(function: str, names: Iterable[str], known: Collection[str]) -> None:
-    """Refuse a misspelt option, naming the nearest one."""
+def refuse_unknown(function: Callable[..., Any], names: Iterable[str], further: Iterable[str]) -> None:
+    """Refuse a name that is none of the function's parameters or `further` options, naming the nearest."""
+    known = [*further]
     for name in names:
         if name not in known:
+            parameters = inspect.signature(function).parameters.values()
+            known[:0] = [each.name for each in parameters if each.kind != each.VAR_KEYWORD][1:]
             nearest = difflib.get_close_matches(name, known, n=1)
             advice = f"did you mean `{nearest[0]}`?" if nearest else f"it takes {', '.join(known)}"
-            raise InputError(f"{function}() has no option {name!r}: {advice}")
+            raise InputError(f"{function.__name__}() has no option {name!r}: {advice}")
+
+
+def check_exclusive(**options: Any) -> None:
+    """Refuse more than one of these."""
+    given = [f"`{name}`" for name, value in options.items() if value is not None]
+    if len(given) > 1:
+        raise InputError(f"{' and '.join(given)} do not go together: give only one of them")
 
 
 def whole(name: str, value: Any, lowest: int = 1) -> int:
@@ -114,7 +125,7 @@ def labels(name: str, value: Any) -> tuple[Any, ...]:
 
 
 def _number(value: Any) -> int | Fraction | None:
-    """The number as it is written, so that 0.28 is 28/100; an int only if written as one. None if no number."""
+    """The number as written, so that 0.28 is 28/100; an int only if written as one; None if no number."""
     if isinstance(value, bool) or not isinstance(value, str | numbers.Real | Decimal):
         return None
     if isinstance(value, Fraction):
@@ -211,9 +222,7 @@ def _check_model(given: Mapping[str, Any]) -> None:
                 "give `min_support`: a count of transactions, such as 400, or a share of them, such as 5%"
             )
         if given.get("kind") == "maximal":
-            raise InputError(
-                '`kind="maximal"` needs `min_support`, also with `top_k`: it decides what is maximal'
-            )
+            raise InputError('`kind="maximal"` depends on `min_support`: give it, also with `top_k`')
 
 
 def _check_kind(given: Mapping[str, Any], kind: Kind) -> None:
@@ -231,7 +240,7 @@ def _check_kind(given: Mapping[str, Any], kind: Kind) -> None:
             )
     elif method == "sample":
         raise InputError(
-            f'`method="sample"` is for `kind="closed"`; `kind="{kind}"` is computed exactly: leave `method` out'
+            f'`method="sample"` is for `kind="closed"`; `kind="{kind}"` is computed: leave `method` out'
         )
     elif threshold <= TIE:
         raise InputError(

@@ -1,0 +1,6 @@
+"""`python -m dpfci`."""
+
+from dpfci.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,267 @@
+"""The command line: flags in, the Python API out. Nothing heavy is imported until a command runs."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NoReturn, get_args
+
+import click
+
+import dpfci
+from dpfci.errors import InputError, RunError
+from dpfci.options import Kind, Method, Options
+
+if TYPE_CHECKING:
+    from dpfci.results.table import Table
+
+_TERMINAL_ROWS = 30
+
+
+def _flags(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Several options as one decorator. Values pass on as they are typed: the API checks them."""
+
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _flag(name: str, metavar: str, help: str, **settings: Any) -> Callable[[Any], Any]:
+    return click.option(*name.split(), metavar=metavar, help=help, **settings)
+
+
+_SUPPORT = _flags(
+    _flag("-s --min-support", "N", "A count of transactions (400), or a share of them (0.05 or 5%)."),
+    _flag("--min-expected-support", "X", "In place of the two thresholds: the least expected support."),
+)
+_DEFINITION = _flags(
+    _flag("-p --min-probability", "P", f"How probable an itemset must be. [{Options.min_probability}]"),
+    _flag(
+        "--kind",
+        "KIND",
+        f"{', '.join(get_args(Kind))}. [closed; for item probabilities, support-closed]",
+    ),
+    _flag("--method", "METHOD", f"{', '.join(get_args(Method))}. [{Options.method}]"),
+    _flag("--epsilon", "E", f"A sampled value lies this close to the truth... [{Options.epsilon}]"),
+    _flag("--delta", "D", f"...except with this probability. [{Options.delta}]"),
+    _flag("--seed", "N", f"The seed for sampling. [{Options.seed}]", type=int),
+    _flag("--min-length", "N", "Only itemsets of at least N items.", type=int),
+    _flag("--max-length", "N", "Only itemsets of at most N items.", type=int),
+    _flag("--include", "ITEM", "Only itemsets with this item. Repeatable.", multiple=True),
+    _flag("--exclude", "ITEM", "Only itemsets without this item. Repeatable.", multiple=True),
+)
+_RUN = _flags(
+    _flag(
+        "-k --top-k", "K", "Only the K itemsets of highest support; --min-support is then optional.", type=int
+    ),
+    _flag("-o --output", "PATH", "Write to a .parquet, .csv, .jsonl or .txt file, or to a FOLDER/."),
+    _flag("--workers", "N", "Local threads. [every core]", type=int),
+    _flag("--scheduler", "ADDRESS", "Run on the Dask cluster at this address."),
+    _flag("--scheduler-file", "FILE", "Run on the Dask cluster that wrote this file."),
+    _flag("--cluster", "SPEC", "Start a cluster from this YAML spec, and shut it down afterwards."),
+    _flag("--checkpoint", "DIR", "Save progress here; the same command then resumes."),
+    click.option("--progress/--no-progress", default=None, help="Show a progress bar. [on a terminal]"),
+)
+_READING = _flags(
+    _flag(
+        "--format",
+        "FORMAT",
+        "csv, tsv, parquet, or a text form: dpfci, fimi, spmf, peterson, pami, trailing.",
+    ),
+    _flag("--layout", "LAYOUT", "A table's layout: long, lists, attributes or matrix."),
+    _flag("--transaction", "COLUMN", "The column that names the transaction."),
+    _flag("--item", "COLUMN", "The column of items."),
+    _flag("--probability", "COLUMN", "The column of probabilities."),
+    _flag("--row-probability", "COLUMN", "The column of each whole transaction's probability."),
+    _flag("--ignore", "COLUMN", "A column to leave out. Repeatable.", multiple=True),
+    _flag("--duplicates", "RULE", "For an item twice in a transaction: error, max or any. [error]"),
+)
+
+
+class _Program(click.Group):
+    """Turns every expected failure into one line and an exit status."""
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, context: click.Context) -> None:
+        try:
+            super().invoke(context)
+            sys.stdout.flush()
+        except BrokenPipeError:  # The reader has all that it wants.
+            _leave(0)
+        except KeyboardInterrupt:
+            _leave(130, "interrupted")
+        except InputError as error:
+            _leave(2, f"error: {error}")
+        except (RunError, OSError) as error:
+            _leave(1, f"error: {error}")
+        except MemoryError:
+            _leave(1, "error: out of memory; stream the result with `output`, or raise `min_support`")
+
+
+def _leave(status: int, message: str = "") -> NoReturn:
+    """Exit at once: a thread that is compiling cannot be stopped, and standard output may be blocked."""
+    try:
+        if message:
+            _say(f"dpfci: {message}")
+    finally:
+        os._exit(status)
+
+
+def _say(message: str) -> None:
+    click.echo(as_flags(message), err=True)
+
+
+@click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(dpfci.__version__, prog_name="dpfci")
+def main() -> None:
+    """Mine probabilistic frequent closed itemsets from uncertain transactions.
+
+    FILE is a text file with a transaction on each line, such as "a b c : 0.9"; a CSV, TSV or Parquet table; a
+    folder or glob of parts; or - for standard input.
+    """
+
+
+@main.command()
+def demo() -> None:
+    """Mine the paper's example and a generated database."""
+    from dpfci.demo import tour
+
+    for paragraph in tour():
+        click.echo(f"{paragraph}\n")
+
+
+@main.command()
+@click.argument("file")
+@_flag("-s --min-support", "N", "Count at this support, not at chosen ones. Repeatable.", multiple=True)
+@_DEFINITION
+@_READING
+def info(file: str, **flags: Any) -> None:
+    """Describe the data, and count the itemsets at several supports."""
+    click.echo(as_flags(repr(dpfci.describe(file, **_given(flags)))))
+
+
+@main.command()
+@click.argument("file")
+@_SUPPORT
+@_DEFINITION
+@_RUN
+@_READING
+def mine(file: str, output: str | None, **flags: Any) -> None:
+    """Find the itemsets.
+
+    Without --output, a terminal gets a table of the leading ones, and a pipe gets them all.
+    """
+    target = sys.stdout.buffer if output is None and not sys.stdout.isatty() else output
+    result = dpfci.mine(file, output=target, **_given(flags))
+    _report(result, output, flags["top_k"] or _TERMINAL_ROWS)
+
+
+@main.command()
+@click.argument("file")
+@click.argument("items", metavar="ITEM...", nargs=-1, required=True)
+@_SUPPORT
+@_DEFINITION
+@_flag("--plot", "FIGURE", "Draw the distribution of the support in this .png, .svg or .pdf file.")
+@_READING
+def explain(file: str, items: tuple[str, ...], plot: str | None, **flags: Any) -> None:
+    """Give one itemset's probabilities, and why it is in or out.
+
+    A terminal gets the ten likeliest of the transactions that may hold it, and a pipe gets them all.
+    """
+    why = dpfci.explain(file, items, **_given(flags))
+    if plot is not None:
+        why.plot(plot)
+    click.echo(as_flags(why.to_text() if sys.stdout.isatty() else why.to_text(transactions=None)))
+
+
+@main.command()
+@click.argument("file")
+@_flag("-c --min-confidence", "C", "The least confidence of a rule. [0.8]", default="0.8")
+@_SUPPORT
+@_DEFINITION
+@_RUN
+@_READING
+def rules(file: str, min_confidence: str, output: str | None, **flags: Any) -> None:
+    """Find the itemsets, and form association rules from them."""
+    from dpfci.api import check_destination
+    from dpfci.request import probability
+
+    confidence = probability("min_confidence", min_confidence)
+    check_destination(file, output, flags["checkpoint"])
+    result = dpfci.mine(file, **_given(flags))
+    _say(result.summary())
+    formed = result.rules(confidence)
+    if output is not None or not sys.stdout.isatty():
+        formed.write(sys.stdout.buffer if output is None else output)
+    _report(formed, output, _TERMINAL_ROWS)
+
+
+@main.command()
+@click.argument("result")
+@_flag("-o --output", "FIGURE", "A .png, .svg or .pdf file.", required=True)
+@_flag("--top", "N", "How many itemsets to draw. [20]", type=int)
+def plot(result: str, output: str, **flags: Any) -> None:
+    """Draw the leading itemsets of a RESULT that mine wrote."""
+    dpfci.read_result(result).plot(output, **_given(flags))
+    _say(f"drawn in {output}")
+
+
+@main.command()
+@click.argument("name")
+@_flag("--distribution", "SHAPE", "gaussian or uniform. [gaussian]")
+@_flag("--mean", "M", "The probabilities' mean. [0.8; uniform: 0.5]", type=float)
+@_flag("--variance", "V", "The probabilities' variance. [0.1; uniform: 1/12]", type=float)
+@_flag("--on", "WHAT", "Give a probability to rows or to items. [rows]")
+@_flag("--seed", "N", "The same seed gives the same data. [0]", type=int)
+@_flag("-o --output", "FILE", "A text file, also .gz. [standard output]")
+def generate(name: str, output: str | None, **flags: Any) -> None:
+    """Write synthetic data in the IBM Quest model.
+
+    The NAME T20I10D30KP40 means rows of mean length 20, patterns of mean length 10, 30,000 rows and 40 items.
+    """
+    from dpfci.scheduling import compile_notice
+
+    with compile_notice():
+        dpfci.generate(name, output=sys.stdout.buffer if output is None else output, **_given(flags))
+    if output is not None:
+        _say(f"{name} written to {output}")
+
+
+def _given(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags that were typed; the API has the defaults."""
+    return {name: value for name, value in flags.items() if value not in (None, ())}
+
+
+def _report(table: Table, output: str | None, rows: int) -> None:
+    """Show the rows on a terminal, unless they went elsewhere, and then the summary."""
+    where = "" if output is None else f"; written to {output}"
+    if output is None and sys.stdout.isatty() and len(table):
+        click.echo(table.to_text(rows))
+        where = "; for all of them, give `output` or use a pipe" * (len(table) > rows)
+    sys.stdout.flush()
+    _say(table.summary() + where)
+
+
+def as_flags(message: str) -> str:
+    """Respell the options in a message: `min_support` as --min-support, `kind="closed"` as --kind closed."""
+    names = {
+        option.name
+        for command in main.commands.values()
+        for option in command.params
+        if isinstance(option, click.Option)
+    }
+
+    def respell(match: re.Match[str]) -> str:
+        name, value = match.groups("")
+        if name not in names:
+            return match[0]
+        return f"--{name.replace('_', '-')} {value.replace(chr(34), '')}".rstrip()
+
+    return re.sub(r"`(\w+)(?:=([^`]*))?`", respell, message)

@@ -1,0 +1,151 @@
+"""`top_k`: the best itemsets, from rounds of an ordinary search above a moving floor.
+
+A round that finds too few lowers the floor. One that finds far too many, or takes long, is given up, and
+the floor rises. The answer does not depend on the rounds taken: it is the k highest ranks, and among equal
+ranks the first in the search's order.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.data.database import Database
+from dpfci.options import Options
+from dpfci.scheduling import Execution, stream
+from dpfci.search import prepare
+from dpfci.search.protocol import Found, Stretch
+
+_SPARE_ITEMSETS = 5_000
+"""A round may find this many beyond a multiple of k: they cost less than another round would."""
+_PATIENCE = 0.2
+"""Seconds after which the first round is given up."""
+
+
+def best(database: Database, options: Options, execution: Execution) -> Found:
+    """The `options.top_k` itemsets of highest rank, best first."""
+    assert options.top_k is not None
+    k, rounds = options.top_k, _Rounds(database, options, execution)
+    level, most, seconds = rounds.first_level(k), 4 * k + _SPARE_ITEMSETS, _PATIENCE
+    # Fewer than k reach `ceiling`, and `above` is all of them. `leaders` is the best k of a round given up.
+    ceiling, above, leaders = rounds.top + 1, None, None
+    bottom = retreat = 0
+    while True:
+        found, finished = rounds.run(level, most, seconds)
+        if finished and (_size(found) >= k or level == 0):
+            chosen = rounds.leading(found, k)
+            break
+        if finished:
+            ceiling, above = level, found
+            level = retreat if 0 < retreat < ceiling else max(bottom, rounds.below(ceiling))
+        else:
+            if _size(found) >= k:
+                leaders = rounds.leading(found, k)
+                bottom = int(rounds.levels(leaders)[-1]) + 1
+            retreat = max(level, bottom)
+            level, most, seconds = (retreat + ceiling) // 2, 2 * most, 2 * seconds
+        if leaders is not None and bottom >= ceiling:
+            # The k-th rank is the leaders' last. A round is a start of the search's order, so its ties
+            # are the first ones, however many more there are.
+            ties = _take(leaders, np.flatnonzero(rounds.levels(leaders) == bottom - 1))
+            chosen = rounds.leading(ties if above is None else _join([above, ties]), k)
+            break
+    chosen = _take(chosen, np.argsort(-chosen.columns[rounds.rank], kind="stable"))
+    if found.borderline_out or (above is not None and above.borderline_out):
+        # Count only those that would have had a place, so that the count too is the same on every run.
+        level = int(rounds.levels(chosen).min()) + 1 if _size(chosen) == k else 0
+        return chosen._replace(borderline_out=rounds.run(level, math.inf, math.inf)[0].borderline_out)
+    return chosen
+
+
+@dataclass
+class _Rounds:
+    """Searches above a *level*: a rank in whole steps, so that ranks which differ by rounding alone tie."""
+
+    database: Database
+    options: Options
+    execution: Execution
+
+    def __post_init__(self) -> None:
+        whole = self.options.kind == "support-closed"
+        self.rank = "probabilistic_support" if whole else "expected_support"
+        self.step = 1 if whole else 10.0 ** max(-9, len(str(len(self.database))) - 14)
+        self.top = round(len(self.database) / self.step)
+        self.total = float(self.database.row_probabilities.sum())
+        if self.options.include:
+            self.total = float(self.database.holding(self.options.include)[1].sum())
+
+    def levels(self, found: Found) -> NDArray[np.int64]:
+        return np.rint(found.columns[self.rank] / self.step).astype(np.int64)
+
+    def leading(self, found: Found, k: int) -> Found:
+        return _take(found, np.argsort(-self.levels(found), kind="stable")[:k])
+
+    def run(self, level: int, most: float, seconds: float) -> tuple[Found, bool]:
+        """What a search finds at `level` and above, and whether it finished within the two limits."""
+        floor = level if self.step == 1 else max(level - 0.5, 0) * self.step
+        search = prepare(self.database, self.options, floor)
+        pieces, finished, deadline = [], True, math.inf
+        with stream(search, self.execution) as tasks:
+            for _, piece in tasks:
+                pieces.append(piece)
+                if most < 0 or time.monotonic() > deadline:
+                    finished = False
+                    break
+                most -= _size(piece)  # Judged a task late: this one may be the last.
+                # Timed from the first task's end, since that may have waited for the compiler or for workers.
+                deadline = min(deadline, time.monotonic() + seconds)
+        found = _join(pieces or [search.walk(Stretch((0,), (0,)), 1, np.zeros(1, np.int32)).found])
+        return _take(found, np.flatnonzero(self.levels(found) >= level)), finished
+
+    def first_level(self, k: int) -> int:
+        """The level that a few times k itemsets would reach, were the items independent."""
+        wanted = min(2 * k, 100_000)
+        supports = np.delete(
+            self.database.item_expected_supports, self.options.include + self.options.exclude
+        )
+        shares = np.sort(supports)[::-1][:wanted] / max(self.database.row_probabilities.sum(), 1e-300)
+        products = np.ones(1)
+        for share in shares[shares < 1 - 1e-9][:1000]:
+            products = -np.sort(-np.concatenate([products, products * share]))[:wanted]
+        return self._level(self.total * products[-1])
+
+    def below(self, level: int) -> int:
+        """A lower level: twice as far from the highest support there can be, but at least half as high."""
+        rank = level * self.step
+        return min(level - 1, self._level(rank * float(np.clip(rank / max(self.total, rank), 0.5, 0.99))))
+
+    def _level(self, rank: float) -> int:
+        """The level of a rank, or 0 if the thresholds themselves ask for about as much."""
+        options = self.options
+        least = options.min_expected_support or options.min_support * max(options.min_probability, 0.01)
+        return math.floor(rank / self.step) if rank > least else 0
+
+
+def _size(found: Found) -> int:
+    return len(found.offsets) - 1
+
+
+def _offsets(lengths: NDArray[np.int32]) -> NDArray[np.int32]:
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
+
+
+def _take(found: Found, rows: NDArray[np.intp]) -> Found:
+    lengths = np.diff(found.offsets)[rows]
+    offsets = _offsets(lengths)
+    entries = np.repeat(found.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
+    columns = {name: values[rows] for name, values in found.columns.items()}
+    return Found(offsets, found.items[entries], columns, found.borderline_out)
+
+
+def _join(pieces: list[Found]) -> Found:
+    return Found(
+        _offsets(np.concatenate([np.diff(piece.offsets) for piece in pieces])),
+        np.concatenate([piece.items for piece in pieces]),
+        {name: np.concatenate([piece.columns[name] for piece in pieces]) for name in pieces[0].columns},
+        sum(piece.borderline_out for piece in pieces),
+    )

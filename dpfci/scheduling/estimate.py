@@ -1,0 +1,90 @@
+"""How many itemsets there are at several supports: counted where that is quick, else estimated."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from dpfci.data.database import Database
+from dpfci.options import Options
+from dpfci.scheduling import Execution, stream
+from dpfci.scheduling.frontier import Piece
+from dpfci.scheduling.survey import survey
+from dpfci.scheduling.task import Job
+from dpfci.search import prepare
+
+_SECONDS = 3.0
+"""No further support is begun after this long."""
+_SECONDS_COUNTING, _SECONDS_PROBING = 0.25, 0.1
+_PLENTY = 1_000_000
+"""Nobody needs the count at a lower support than one that gives this many."""
+_STEEP = 8
+"""Where the count grows by more than this factor between two supports, one between them is tried."""
+
+
+class Count(NamedTuple):
+    min_support: int
+    itemsets: int
+    accuracy: Literal["exactly", "about", "more than"]
+
+
+def count_at(database: Database, options: Options, supports: Iterable[int]) -> list[Count]:
+    """The counts at the given supports, from the highest down."""
+    return [_count(database, options, support) for support in sorted(set(supports), reverse=True)]
+
+
+def count_down(database: Database, options: Options) -> list[Count]:
+    """The counts at falling supports, which lie closer where the count climbs steeply."""
+    counts = [_count(database, options, _round(database.item_expected_supports.max(initial=1)))]
+    deadline = time.monotonic() + _SECONDS  # The first count may have compiled the search.
+    while time.monotonic() < deadline and (support := _next_support(counts)):
+        counts = sorted([*counts, _count(database, options, support)], reverse=True)
+    # Of the supports that give nothing, only the lowest says anything.
+    empty = next((at for at, count in enumerate(counts) if count.itemsets or count.accuracy != "exactly"), 0)
+    return counts[max(empty - 1, 0) :]
+
+
+def _next_support(counts: list[Count]) -> int | None:
+    lowest = counts[-1]
+    if lowest.min_support > 1 and lowest.accuracy == "exactly" and lowest.itemsets < _PLENTY:
+        return _round(lowest.min_support * 0.6)
+    gaps = [
+        (high, low)
+        for high, low in pairwise(counts)
+        if high.min_support - low.min_support > max(1, high.min_support // 100)
+        and high.accuracy == "exactly"
+        and high.itemsets < _PLENTY
+        and (low.itemsets > _STEEP * max(high.itemsets, 10) or low.accuracy == "more than")
+    ]
+    if not gaps:
+        return None
+    high, low = max(gaps, key=lambda gap: gap[0].min_support - gap[1].min_support)
+    middle = (high.min_support + low.min_support) // 2
+    return _round(middle) if _round(middle) > low.min_support else middle
+
+
+def _round(support: float) -> int:
+    """Round down to two digits, and at least to 1."""
+    unit = 10 ** max(len(str(int(support))) - 2, 0)
+    return max(math.floor(support / unit) * unit, 1)
+
+
+def _count(database: Database, options: Options, support: int) -> Count:
+    search = prepare(database, replace(options, min_support=min(support, len(database) + 1)))
+    counted, deadline = 0, math.inf
+    with stream(search, Execution()) as tasks:
+        for _, found in tasks:
+            counted += len(found.offsets) - 1
+            if time.monotonic() > deadline:
+                break
+            deadline = min(deadline, time.monotonic() + _SECONDS_COUNTING)
+        else:
+            return Count(support, counted, "exactly")
+    size = survey(Job(search), [Piece((0,), (search.width,), (search.width,))], _SECONDS_PROBING)
+    if size is None or size.itemsets <= counted:
+        return Count(support, counted, "more than")
+    return Count(support, max(counted, round(float(f"{size.itemsets:.2g}"))), "about")

@@ -1,0 +1,25 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ["MPLBACKEND"] = "Agg"
+
+# The same examples on every run, and no clock: an example may have to wait for the compiler.
+settings.register_profile(
+    "dpfci", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("dpfci")
+
+
+@pytest.fixture(scope="module")
+def client():
+    from distributed import Client, LocalCluster
+
+    from tests.scheduling.conftest import LOOPBACK
+
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=2, **LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as connected,
+    ):
+        yield connected
