@@ -1,4 +1,4 @@
-"""Turns --scheduler, --scheduler-file or --cluster into a client, and cleans up after it."""
+"""Turns a scheduler's address, its file or a cluster spec into a client, and cleans up after it."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def connect(
     """
     given = sum(way is not None for way in (scheduler, scheduler_file, cluster))
     if given > 1:
-        raise InputError("give only one of --scheduler, --scheduler-file and --cluster")
+        raise InputError("give only one of `scheduler`, `scheduler_file` and `cluster`")
     if not given:
         yield None
         return
@@ -49,7 +49,7 @@ def connect(
         elif scheduler:
             where = {"address": scheduler}
         else:
-            raise InputError("--scheduler is empty: give an address such as tcp://127.0.0.1:8786")
+            raise InputError("`scheduler` is empty: give an address such as tcp://127.0.0.1:8786")
         try:
             client = Client(**where, set_as_default=False)
         except (ValueError, KeyError, TypeError) as error:
@@ -78,7 +78,7 @@ def _wait_for_file(path: str) -> str:
         while not os.path.exists(path) and time.monotonic() < deadline:
             time.sleep(0.1)
     if not os.path.isfile(path):
-        raise InputError(f"--scheduler-file {path} is not a file: start `dask scheduler` with the same path")
+        raise InputError(f"`scheduler_file` {path} is not a file: start a Dask scheduler with the same path")
     return path
 
 

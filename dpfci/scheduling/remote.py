@@ -92,7 +92,7 @@ class RemoteCrew:
             raise _scheduler_lost()
         if self._failure:
             raise self._failure
-        if self._known:
+        if len(self._known) > len(self._unfit):
             self._last_seen = time.monotonic()
         elif time.monotonic() > self._last_seen + _QUIET_SECONDS:
             self._last_seen = float("inf")
@@ -113,7 +113,7 @@ class RemoteCrew:
             worker = min(self._admitted, key=lambda each: (each in failed_on, each.tasks / each.cores))
             worker.tasks += 1
             try:
-                return await _unless_lost(worker, self._pin(worker, function, worker.job, *arguments))
+                return await self._call(worker, function, worker.job, *arguments)
             except _WorkerLost:
                 self._drop(worker)
                 if (deaths := deaths + 1) == MAX_DEATHS:
@@ -167,7 +167,7 @@ class RemoteCrew:
             return "" if build.search_code_hash() == our_code else f"has another build of dpfci {ours}"
 
         try:
-            problem = await _unless_lost(worker, self._pin(worker, inspect_dpfci))
+            problem = await self._call(worker, inspect_dpfci)
         except _WorkerLost:
             return self._drop(worker)
         except Exception as error:
@@ -209,7 +209,8 @@ class RemoteCrew:
     def _drop(self, worker: _Worker) -> None:
         if not worker.gone.done():
             worker.gone.set_result(None)
-            worker.job = None
+            if worker.job:
+                worker.job.release()
             del self._known[worker.address]
             self._unfit.pop(worker, None)
             self._admitted.discard(worker)
@@ -231,6 +232,13 @@ class RemoteCrew:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._client.submit(bytes, pickle.dumps(self._job, protocol=5), key=self._key("data"))
+
+    async def _call(self, worker: _Worker, function: Callable[..., Any], *arguments: Any) -> Any:
+        future = self._pin(worker, function, *arguments)
+        try:
+            return await _unless_lost(worker, future)
+        finally:
+            future.release()  # A traceback would keep it, and its job, on the cluster.
 
     def _pin(self, worker: _Worker, function: Callable[..., Any], *arguments: Any) -> distributed.Future:
         key = self._key(function.__name__.strip("_"))
@@ -276,24 +284,26 @@ class RemoteCrew:
 
 
 async def _unless_lost(worker: _Worker, awaitable: Awaitable[Any]) -> Any:
-    waiting = asyncio.ensure_future(awaitable)
+    async def outcome() -> Any:
+        try:
+            return await awaitable
+        except (distributed.KilledWorker, concurrent.futures.CancelledError):
+            raise _WorkerLost from None
+
+    waiting = asyncio.create_task(outcome())
     try:
         await asyncio.wait([waiting, worker.gone], return_when=asyncio.FIRST_COMPLETED)
-        if worker.gone.done():
+        if worker.gone.done() or waiting.cancelled():
             raise _WorkerLost
         return waiting.result()
-    except (distributed.KilledWorker, concurrent.futures.CancelledError, asyncio.CancelledError):
-        if not waiting.done():
-            raise
-        raise _WorkerLost from None
     finally:
-        waiting.cancel()
+        waiting.cancel()  # This also keeps asyncio from logging an error that came too late.
 
 
 async def _computed(future: distributed.Future) -> None:
     """Wait for a task, and leave its result on the worker."""
-    await distributed.wait(future)
-    if future.status == "error":
+    await future.exception()
+    if future.status != "finished":
         await future
 
 
