@@ -1,0 +1,198 @@
+"""Kinds `frequent`, `support-closed` and `maximal`: the search as the scheduler sees it."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.data import holders
+from dpfci.data.database import Database
+from dpfci.kernels import recurrence
+from dpfci.kernels.arena import LINE, Arena, ArenaFull
+from dpfci.kernels.lanes import LANES
+from dpfci.kernels.support import frames, state, walk
+from dpfci.kernels.support.columns import block_rows, block_words
+from dpfci.options import Options
+from dpfci.search import support_goal
+from dpfci.search.closed_walker import Memory
+from dpfci.search.protocol import Found, Harvest, Stretch
+from dpfci.search.support_assessment import assess
+
+__all__ = ["SupportSearch", "assess"]
+
+_OUTPUT_ROWS = 1 << 17
+_ARENA_BYTES, _ARENA_GROWTH = 3 << 20, 4
+_DENSITY = {state.BY_ITEM: 1 / 8, state.BY_ROW: 1 / 32, state.CERTAIN: 1 / 32}
+"""From this share of their cells on, the candidate items get one frame of dense columns for the whole search."""
+
+
+def _aligned_zeros(words: int) -> NDArray[np.int64]:
+    """Lanes that straddle two cache lines take twice as long to load."""
+    memory = np.zeros(words + LANES, np.int64)
+    return memory[-memory.ctypes.data % LINE // 8 :][:words]
+
+
+class SupportSearch:
+    """The tree of the frequent itemsets, less those that a certain item absorbs. See `Search`."""
+
+    def __init__(self, database: Database, options: Options, floor: float = 0.0) -> None:
+        self.goal, unfloored = support_goal.encode(database, options, floor)
+        sort, counts = support_goal.sort_of(database), database.item_counts
+        means = database.item_expected_supports * (1 + state.MARGIN)
+        # The layout decides the order of the sums, so nothing that narrows the search may bear on it.
+        usable = counts[(means >= unfloored) & (counts > 0)]
+        dense = usable.sum() >= _DENSITY[sort] * len(usable) * np.count_nonzero(database.row_probabilities)
+
+        barred = means < self.goal["floor_mean"]
+        barred[list(options.exclude)] = True
+        order = np.flatnonzero((means >= self.goal["least_mean"]) & (counts > 0)).astype(np.int32)
+        order = order[np.argsort(counts[order], kind="stable")]
+        branches = order[~barred[order]]
+        if options.kind == "frequent":
+            order = branches
+        else:
+            order = np.concatenate([order[barred[order]], branches])
+        ranks = np.full(len(counts), -1, np.int32)
+        ranks[order] = np.arange(len(order))
+        first_rank = len(order) - len(branches)
+        # The branches after an included item's would pass over it.
+        self.width = max(min([len(branches), *(int(ranks[c]) + 1 - first_rank for c in options.include)]), 0)
+
+        self.data: dict[str, Any] = {"sort": sort, "order": order, "ranks": ranks, "first_rank": first_rank}
+        self.data["means"] = means
+        rows = {
+            "offsets": database.offsets,
+            "items": database.items,
+            "row_chances": database.row_probabilities,
+        }
+        if database.item_probabilities is not None:
+            rows["item_chances"] = database.item_probabilities
+        self.frame: dict[str, Any] = {}
+        if dense:
+            self.frame = _whole_frame(rows, sort, order, ranks)
+        else:
+            lists = holders._columns(database, branches[: self.width])
+            self.data |= rows | {
+                f"holder_{name}": array
+                for name, array in zip(("offsets", "rows", "chances"), lists, strict=True)
+            }
+        self.most_rows = self.frame["size"] if dense else int(counts[order].max(initial=0))
+        self._walkers = threading.local()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_walkers"}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(fields, _walkers=threading.local())
+        if self.frame:
+            columns = self.frame["columns"]
+            self.frame["columns"] = _aligned_zeros(len(columns))
+            self.frame["columns"][:] = columns
+
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
+        arena_bytes = _ARENA_BYTES
+        while True:
+            walker = getattr(self._walkers, "walker", None) or _Walker(self, arena_bytes)
+            self._walkers.walker = None
+            try:
+                harvest = walker.walk(stretch, budget, cancel)
+            except ArenaFull:
+                arena_bytes = walker.arena_bytes * _ARENA_GROWTH
+            else:
+                self._walkers.walker = walker
+                return harvest
+
+
+def _whole_frame(
+    rows: dict[str, Any], sort: int, order: NDArray[np.int32], ranks: NDArray[np.int32]
+) -> dict[str, Any]:
+    """The fields of a Frame of all the rows that may exist, in which an item's column is 1 + its rank."""
+    kept = np.flatnonzero(rows["row_chances"]).astype(np.int32)
+    stride = -(-len(kept) // block_rows(sort)) * block_words(sort)
+    frame = {
+        "whole": 1,
+        "size": len(kept),
+        "rows": kept,
+        "chances": np.concatenate([rows["row_chances"][kept], np.zeros(64)]),
+        "columns": _aligned_zeros((len(order) + 1) * stride),
+        "stride": stride,
+        "codes": np.concatenate([np.zeros(1, np.int32), order]),
+        "column_of": ranks + 1,
+    }
+    memory = Memory()
+    records = memory.record(state.Data, sort=sort, **rows), memory.record(state.Frame, **frame)
+    frames.fill(*map(memory.address, records))
+    return frame
+
+
+class _Walker:
+    """One thread's memory, and the call into the kernel."""
+
+    def __init__(self, search: SupportSearch, arena_bytes: int) -> None:
+        self._memory = memory = Memory()
+        self.arena_bytes = arena_bytes
+        goal, items, labels = search.goal, len(search.data["order"]), len(search.data["ranks"])
+        rows = search.most_rows + 64
+        self._nodes = np.zeros(items + 4, state.Node.dtype)
+        self._nodes[["width", "candidate_count", "missing"]][0] = search.width, items, goal["included_count"]
+
+        self._offsets = np.zeros(_OUTPUT_ROWS + 1, np.int32)
+        self._items = np.empty(16 * _OUTPUT_ROWS + items, np.int32)
+        counts, supports = np.empty((2, _OUTPUT_ROWS), np.int64)
+        means, probabilities = np.empty((2, _OUTPUT_ROWS))
+        self._columns: dict[str, NDArray[Any]] = {"count": counts, "expected_support": means}
+        if goal["model"] != state.EXPECTED:
+            self._columns["frequent_probability"] = probabilities
+        if goal["kind"] == state.SUPPORT_CLOSED:
+            self._columns["probabilistic_support"] = supports
+        self._output = memory.record(
+            state.Output,
+            capacity=_OUTPUT_ROWS,
+            item_capacity=16 * _OUTPUT_ROWS,
+            offsets=self._offsets,
+            items=self._items,
+            counts=counts,
+            means=means,
+            probabilities=probabilities,
+            supports=supports,
+        )
+
+        frame = search.frame or {
+            "chances": np.zeros(rows),
+            "codes": np.empty(items + 1, np.int32),
+            "column_of": np.zeros(labels, np.int32),
+        }
+        bottom = -(-memory.address(np.empty(arena_bytes + LINE, np.uint8)) // LINE) * LINE
+        self._work = memory.record(
+            state.Work,
+            goal=memory.record(state.Goal, **goal),
+            data=memory.record(state.Data, **search.data),
+            frame=memory.record(state.Frame, branch=-1, **frame),
+            output=self._output,
+            nodes=self._nodes,
+            arena=memory.record(Arena, end=bottom + arena_bytes),
+            bottom=bottom,
+            rows=np.empty(rows, np.int32),
+            chances=np.empty(rows),
+            masses=np.zeros(rows + recurrence.PADDING),
+            tallies=np.zeros(labels),
+            touched=np.empty(labels + 1, np.int32),
+            poisson_means=np.zeros(goal["transactions"] + 1 if goal["model"] == state.POISSON else 0),
+        )
+
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
+        self._work["cancel"] = cancel.ctypes.data
+        start, stop = (np.array(prefix, np.int64) for prefix in stretch)
+        path = self._nodes[: walk.walk(self._work.ctypes.data, start, stop, min(budget, 1 << 60))]
+        size = int(self._output["size"][0])
+        offsets = self._offsets[: size + 1].copy()
+        columns = {name: column[:size].copy() for name, column in self._columns.items()}
+        return Harvest(
+            Found(offsets, self._items[: offsets[-1]].copy(), columns),
+            tuple(path["branch"].tolist()) or stretch.stop,
+            tuple(path["width"].tolist()),
+            int(self._work["spent"][0]),
+        )
