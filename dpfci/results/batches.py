@@ -100,9 +100,11 @@ def found_tally(found: Found) -> Tally:
 
 
 def encode(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Code a plain batch."""
+    """Code a plain batch. Raises ValueError if a value is missing."""
     columns = []
-    for column in batch.columns:
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        if column.null_count or (is_list(column) and column.flatten().null_count):
+            raise ValueError(f"a value of its column {name} is missing")
         if is_list(column):
             column = pa.ListArray.from_arrays(column.offsets, column.values.dictionary_encode())
         elif pa.types.is_string(column.type):

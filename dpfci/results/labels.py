@@ -1,8 +1,8 @@
 """Labels as text: for people, as the *words* of CSV and text files, and as JSON.
 
-An itemset in a file is its words with spaces between. An integer or an ordinary name is its own word. Any
-other label is a Python string literal in single quotes, so that no spreadsheet, terminal or CSV reader
-takes it for a formula, number, date, missing value or command.
+An itemset in a file is its words with spaces between. An ordinary name or a short run of digits is its own
+word. Any other string is a Python literal in single quotes, so that no spreadsheet, terminal or CSV reader
+takes it for a formula, number, date, missing value or command. An itemset of integers stands in brackets.
 """
 
 from __future__ import annotations
@@ -15,16 +15,19 @@ from collections.abc import Callable, Iterable
 
 import pyarrow as pa
 
-from dpfci.results.batches import strings
+from dpfci.results.batches import coded_lists, strings, unwrap
 
+_MONTH = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
+    "|nov(ember)?|dec(ember)?"
+)
 _NEEDS_QUOTES = (
-    r"^$|^[^\pL_]|[^\pL\pM\pN\pP\pS]|['\",;\\]"
-    r"|(?i:^(n/?a|nan|null|none|inf|infinity|true|false)$)"
-    r"|(?i:^(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-./]?\d+$)"
+    r"^$|^[^\pL\d_]|[^\pL\pM\pN\pP\pS]|['\",;\\]"
+    r"|^0.|^\d+\D|^\d{12}"
+    rf"|(?i:^(n/?a|nan|null|none|inf|infinity|true|false|({_MONTH})[-./]?\d*)$)"
 )
 _QUOTED = r"'(?:[^'\\]|\\.)*'"
 _WORD = rf"({_QUOTED}|[^ ]+) *"
-_INTEGER = r"^(0|-?[1-9]\d*)$"
 
 
 def printable(text: str) -> str:
@@ -53,25 +56,20 @@ def to_json(labels: pa.Array) -> pa.Array:
     return strings([json.dumps(label, ensure_ascii=not label.isprintable()) for label in labels.to_pylist()])
 
 
-def split_words(cells: pa.Array) -> pa.ListArray:
-    """Split the cells of an itemset column into lists of words."""
+def from_cells(cells: pa.Array, kind: pa.DataType) -> pa.ListArray:
+    """Parse an itemset column into coded lists. Raises ValueError for a word that dpfci never writes."""
     import pyarrow.compute as pc
 
-    cells = pc.utf8_trim(cells, " ")
-    if not pc.any(pc.match_substring_regex(cells, "'|  ")).as_py():
-        return pc.split_pattern(cells, " ")
-    return pc.split_pattern(pc.utf8_rtrim(pc.replace_substring_regex(cells, _WORD, "\\1\n"), "\n"), "\n")
-
-
-def are_integers(words: pa.Array) -> bool:
-    import pyarrow.compute as pc
-
-    return bool(pc.all(pc.match_substring_regex(words, _INTEGER)).as_py())
-
-
-def from_words(words: pa.Array, kind: pa.DataType) -> pa.Array:
-    """Undo `to_words`. Raises ValueError for a word that it cannot have written."""
-    return (words if pa.types.is_integer(kind) else _rewrite(words, "'|^$", _unquote)).cast(kind)
+    integers = pa.types.is_integer(kind)
+    cells = pc.utf8_trim(cells, "[ ]" if integers else " ")
+    if pc.any(pc.match_substring_regex(cells, "'|  ")).as_py():
+        lines = pc.utf8_rtrim(pc.replace_substring_regex(cells, _WORD, "\\1\n"), "\n")
+        lists = pc.split_pattern(lines, "\n")
+    else:
+        lists = pc.split_pattern(cells, " ")
+    words = lists.values.dictionary_encode()
+    used = words.dictionary if integers else _rewrite(words.dictionary, r"'|^$|^\[", _unquote)
+    return coded_lists(unwrap(lists.offsets), unwrap(words.indices), used.cast(kind))
 
 
 def _quote(label: str) -> str:
@@ -85,7 +83,7 @@ def _unquote(word: str) -> str:
     if re.fullmatch(_QUOTED, word):
         with contextlib.suppress(SyntaxError):
             return str(ast.literal_eval(word))
-    raise ValueError(f"the quotes of the label {word} are not as dpfci writes them")
+    raise ValueError(f"the quotes or brackets of the label {word} are not as dpfci writes them")
 
 
 def _rewrite(texts: pa.Array, pattern: str, change: Callable[[str], str]) -> pa.Array:

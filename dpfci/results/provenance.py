@@ -15,6 +15,9 @@ from dpfci.version import __version__
 FORMAT = 1
 """The version of the stored formats. Raise it with any change that an older release would misread."""
 
+FORMAT_COLUMN = "dpfci_format"
+"""CSV, JSON Lines and text have no room for a record. From format 2 on, they must have this column."""
+
 
 @dataclass(frozen=True)
 class Provenance:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import numbers
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +23,7 @@ from dpfci.results.provenance import Provenance
 from dpfci.results.table import Table
 
 _MEASURES = ("expected_support", "confidence", "lift")
+_MOST_THREADS = 4
 _ITEMS_AT_ONCE = 1 << 23
 """An itemset of length k has k(k - 1) items in its antecedents, so long itemsets go fewer at a time."""
 
@@ -63,10 +67,14 @@ def form_rules(
         raise InputError(f"`min_confidence` must be a number from 0 to 1, not {min_confidence!r}")
     batches: list[pa.RecordBatch] = []
     growth = memory.Growth("raise `min_confidence`, or mine fewer itemsets")
-    for batch in itemsets:
-        for piece in _pieces(batch):
-            batches.append(_rules_of(piece, database, min_confidence))
-            growth.add(batches[-1].nbytes, f"the rules have grown to {sum(map(len, batches)):,}")
+    pieces = (piece for batch in itemsets for piece in _pieces(batch))
+    form = partial(_rules_of, database=database, min_confidence=min_confidence)
+    threads = min(pa.cpu_count(), _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        while group := list(itertools.islice(pieces, 2 * threads)):
+            for rules in pool.map(form, group):
+                batches.append(rules)
+                growth.add(rules.nbytes, f"the rules have grown to {sum(map(len, batches)):,}")
     return Rules(label_type(database.labels.type), batches, float(min_confidence), provenance)
 
 
@@ -79,17 +87,19 @@ def _pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
 
 def _rules_of(batch: pa.RecordBatch, database: Database, min_confidence: float) -> pa.RecordBatch:
     offsets, items = _database_codes(batch["itemset"], database)
-    supports = database.expected_supports(offsets, items)
-    if not np.allclose(supports, unwrap(batch["expected_support"]), rtol=1e-6, atol=1e-6):
-        raise InputError("`data` is not what this result was mined from: its expected supports differ")
+    stored = unwrap(batch["expected_support"])
 
     # A candidate rule is an entry of `items`: its consequent, with the rest of its itemset as the antecedent.
     lengths = np.diff(offsets)
     owners = np.repeat(np.arange(len(lengths)), lengths)
-    entries = np.flatnonzero((lengths > 1)[owners] & (supports > 0)[owners])
+    entries = np.flatnonzero((lengths > 1)[owners] & (stored > 0)[owners])
     owners = owners[entries]
     bounds, antecedents = _leave_out(offsets, items, owners, entries)
-    confidence = np.minimum(supports[owners] / database.expected_supports(bounds, antecedents), 1.0)
+    both = np.concatenate([offsets, offsets[-1] + bounds[1:]]), np.concatenate([items, antecedents])
+    supports, antecedent_supports = np.split(_expected_supports(database, *both), [len(stored)])
+    if not np.allclose(supports, stored, rtol=1e-6, atol=1e-6):
+        raise InputError("`data` is not what this result was mined from: its expected supports differ")
+    confidence = np.minimum(supports[owners] / antecedent_supports, 1.0)
 
     kept = np.flatnonzero(confidence >= min_confidence - TIE)
     consequents = items[entries[kept]]
@@ -100,6 +110,17 @@ def _rules_of(batch: pa.RecordBatch, database: Database, min_confidence: float) 
         *map(to_arrow, (supports[owners[kept]], confidence[kept], lift)),
     ]
     return pa.RecordBatch.from_arrays(columns, names=["antecedent", "consequent", *_MEASURES])
+
+
+def _expected_supports(
+    database: Database, offsets: NDArray[np.int64], items: NDArray[np.int32]
+) -> NDArray[np.float64]:
+    """Go to the data once for each distinct itemset: most antecedents recur."""
+    buffers = [None, pa.py_buffer(offsets * items.itemsize), pa.py_buffer(items)]
+    coded = pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers).dictionary_encode()
+    _, bounds, distinct = coded.dictionary.buffers()
+    bounds = np.frombuffer(bounds, np.int64, len(coded.dictionary) + 1) // items.itemsize
+    return database.expected_supports(bounds, np.frombuffer(distinct, np.int32)).take(unwrap(coded.indices))
 
 
 def _database_codes(lists: pa.ListArray, database: Database) -> tuple[NDArray[np.int32], NDArray[np.int32]]:

@@ -144,8 +144,7 @@ def _guard(cells: pa.Array, used: pa.Array, form: str) -> pa.Array:
     import pyarrow.compute as pc
 
     if pa.types.is_integer(used.type):
-        # Without the space, `-5 -3` is a formula.
-        return pc.replace_substring_regex(cells, "^-", " -") if unwrap(used).min() < 0 else cells
+        return _concatenate("[", cells, "]")
     if form == "csv" and pc.any(pc.match_substring_regex(used, '[",;]')).as_py():
         quoted = _concatenate('"', pc.replace_substring(cells, '"', '""'), '"')
         return pc.if_else(pc.match_substring_regex(cells, '[",;]'), quoted, cells)

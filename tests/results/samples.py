@@ -14,7 +14,7 @@ AWKWARD = [
     *["", " ", "a", "a b", " a", "a, b", "a;=1+1", 'say "hi"', '"', "it's", "'a'", "back\\slash", "\\"],
     *["line\nbreak", "cr\r", "tab\t", "\x1b[2J", "\x00", "\x9b", "\u202eabc", "\u2028", "\ufeff", "#x"],
     *["007", "7", "-7", "1.0", "1e5", "NA", "nan", "null", "TRUE", "SEPT2", "=1+1", "+1", "@SUM(A1)"],
-    *["café", "牛乳", "🥛", "Weather=Rain", "<b>&", "$x^$"],
+    *["café", "牛乳", "🥛", "Weather=Rain", "<b>&", "$x^$", "[1]", "x]"],
 ]
 
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from dpfci.errors import InputError, RunError
 from dpfci.options import Options
-from dpfci.results import batches, provenance, read_result, readers
+from dpfci.results import batches, provenance, read_result, readers, text_readers
 from dpfci.results.sinks import check_output
 from dpfci.version import __version__
 from tests.results.samples import AWKWARD, NAMES, Sample
@@ -28,7 +28,7 @@ KINDS = [Options(kind="support-closed"), Options(kind="frequent", min_expected_s
 @pytest.mark.parametrize("labels", [AWKWARD, ["1", "2"], [-5, -3, 0, 2**63 - 1], list(map(str, range(999)))])
 def test_every_format_reads_back(tmp_path, monkeypatch, name, labels):
     monkeypatch.setattr(batches, "BATCH_SIZE", 40)
-    monkeypatch.setattr(readers, "_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(text_readers, "_BLOCK_BYTES", 1000)
     sample = Sample(labels)
     streamed = sample.result(tmp_path / name)
     back = read_result(tmp_path / name)
@@ -93,7 +93,7 @@ def test_labels_stay_text_in_a_spreadsheet(tmp_path, name, separator, labels):
         rows = list(csv.reader(file, delimiter=separator))
     assert len(rows) == 201
     assert not any(cell.startswith(("=", "+", "-", "@")) for row in rows for cell in row)
-    assert not {row[0] for row in rows} & {"007", "7", "1e5", "NA", "TRUE", "SEPT2"}
+    assert not {row[0] for row in rows} & {"007", "1.0", "1e5", "NA", "TRUE", "SEPT2"}
 
 
 def test_whole_floats_look_like_floats(tmp_path):
@@ -105,11 +105,11 @@ def test_whole_floats_look_like_floats(tmp_path):
 
 
 def test_a_stream_gets_the_text_format(tmp_path):
-    sample, stream = Sample([1, 20, 3], 4, KINDS[1]), io.BytesIO()
+    sample, stream = Sample(["1", "20", "a"], 4, KINDS[1]), io.BytesIO()
     result = sample.result(stream)
     assert stream.getvalue().decode().splitlines() == [
         "itemset\tcount\texpected_support",
-        *(f"{' '.join(map(str, r['itemset']))}\t{r['count']}\t{r['expected_support']}" for r in sample.rows),
+        *(f"{' '.join(r['itemset'])}\t{r['count']}\t{r['expected_support']}" for r in sample.rows),
     ]
     assert repr(result).startswith("4 itemsets")
     with pytest.raises(RunError, match="stream"):
@@ -153,10 +153,12 @@ HEADER = "itemset,count,expected_support"
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("r.csv", f"{HEADER},format_2\na,1,1,\n", "upgrade dpfci"),
-        ("r.jsonl", '{"itemset":["a"],"count":1,"expected_support":1,"format_2":0}', "upgrade dpfci"),
-        ("r.csv", "itemset;count;expected_support\na;1;0,5\n", "commas"),
-        ("r.csv", f"{HEADER}\na,,1\n", "cannot read"),
+        ("r.csv", f"{HEADER},dpfci_format\na,1,1,2\n", "upgrade dpfci"),
+        ("r.jsonl", '{"itemset":["a"],"count":1,"expected_support":1,"dpfci_format":2}', "upgrade dpfci"),
+        ("r.csv", f"{HEADER}\na,1,NaN\n", "NaN"),
+        ("r.csv", f"{HEADER}\na,1,1\n[1 2],1,1\n", "brackets"),
+        ("r.csv", f"{HEADER},count\n", "twice"),
+        ("r.csv", f"{HEADER}\na,,1\n", "column count"),
         ("r.csv", f"{HEADER}\n,1,1\n", "empty"),
         ("r.csv", f"{HEADER}\n'a b,1,1\n", "quotes"),
         ("r.csv", f"{HEADER}\nfrozenset({{'a'}}),1,1\n", "quotes"),
@@ -182,6 +184,19 @@ def test_files_saved_on_windows_read_the_same(tmp_path, name):
     sample.result(path)
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
     assert list(read_result(path)) == sample.rows
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Itemset;Count;Expected_support\n[1 2];3;0,5\n;;\n",
+        '"itemset", count, expected_support,remarks,\n \n"[1 2]", 3, 0.5,good,\n',
+        ",expected_support,itemset,count\n0,0.5,[1 2],3",
+    ],
+)
+def test_files_saved_by_a_spreadsheet_read_the_same(tmp_path, content):
+    (tmp_path / "r.csv").write_text(content)
+    assert list(read_result(tmp_path / "r.csv")) == [{"itemset": [1, 2], "count": 3, "expected_support": 0.5}]
 
 
 @pytest.mark.parametrize("name", NAMES)
