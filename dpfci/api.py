@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.data import Database, files, load, read
+from dpfci.data import Database, files, load
+from dpfci.data.reading import Reading
 from dpfci.errors import InputError
 from dpfci.options import TIE, Kind, Method, Options
 from dpfci.request import Request, check_exclusive, refuse_unknown, within_reach
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 Items = str | int | Iterable[str | int]
 
-READING = tuple(inspect.signature(read).parameters)[1:]
+READING = tuple(field.name for field in fields(Reading))
 """The options that say how to read a path or a frame."""
 
 

@@ -71,7 +71,7 @@ _READING = _flags(
     _flag(
         "--format",
         "FORMAT",
-        "csv, tsv, parquet, or a text form: dpfci, fimi, spmf, peterson, pami, trailing.",
+        "csv, tsv, parquet, or a text form: dpfci, fimi, spmf, peterson, pami, trailing, basket.",
     ),
     _flag("--layout", "LAYOUT", "A table's layout: long, lists, attributes or matrix."),
     _flag("--transaction", "COLUMN", "The column that names the transaction."),

@@ -27,9 +27,9 @@ def tour() -> Iterator[str]:
     yield repr(dpfci.mine(traffic, min_support=2))
     yield "2. Why is rain at HKUST not among them?"
     yield dpfci.explain(traffic, ["Location=HKUST", "Weather=Rain"], min_support=2).to_text(transactions=0)
-    yield f"3. A generated database, {_GENERATED}, with Gaussian probabilities, at a support of 2%."
+    yield f"3. A generated database, {_GENERATED}, with Gaussian probabilities, at a support of 5%."
     generated = dpfci.generate(_GENERATED, seed=1)
     began = time.perf_counter()
-    result = dpfci.mine(generated, min_support="2%")
+    result = dpfci.mine(generated, min_support="5%")
     yield f"{result.summary()}\nMined in {time.perf_counter() - began:.2f} s.\n{result.to_text(5)}"
     yield "Next, with a file of your own: dpfci info FILE, then dpfci mine FILE --min-support 5%"

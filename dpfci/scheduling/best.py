@@ -22,8 +22,10 @@ from dpfci.search.protocol import Found, Stretch
 
 _SPARE_ITEMSETS = 5_000
 """A round may find this many beyond a multiple of k: they cost less than another round would."""
-_PATIENCE = 0.2
+_PATIENCE = 0.5
 """Seconds after which the first round is given up."""
+_SLOWDOWN = 8
+"""A later round may take this many times as long as one that finished."""
 
 
 def best(database: Database, options: Options, execution: Execution) -> Found:
@@ -34,14 +36,18 @@ def best(database: Database, options: Options, execution: Execution) -> Found:
     # Fewer than k reach `ceiling`, and `above` is all of them. `leaders` is the best k of a round given up.
     ceiling, above, leaders = rounds.top + 1, None, None
     bottom = retreat = 0
+    steps = 1
     while True:
+        began = time.monotonic()
         found, finished = rounds.run(level, most, seconds)
         if finished and (_size(found) >= k or level == 0):
             chosen = rounds.leading(found, k)
             break
         if finished:
+            steps = steps + 1 if above is not None and _size(above) == _size(found) else 1
             ceiling, above = level, found
-            level = retreat if 0 < retreat < ceiling else max(bottom, rounds.below(ceiling))
+            level = retreat if 0 < retreat < ceiling else max(bottom, rounds.below(ceiling, steps))
+            seconds = max(seconds, _SLOWDOWN * min(time.monotonic() - began, seconds))
         else:
             if _size(found) >= k:
                 leaders = rounds.leading(found, k)
@@ -114,10 +120,12 @@ class _Rounds:
             products = -np.sort(-np.concatenate([products, products * share]))[:wanted]
         return self._level(self.total * products[-1])
 
-    def below(self, level: int) -> int:
-        """A lower level: twice as far from the highest support there can be, but at least half as high."""
+    def below(self, level: int, steps: int) -> int:
+        """A lower level. Each step doubles the distance from the top, but at most halves the rank."""
         rank = level * self.step
-        return min(level - 1, self._level(rank * float(np.clip(rank / max(self.total, rank), 0.5, 0.99))))
+        for _ in range(steps):
+            rank *= min(max(rank / max(self.total, rank), 0.5), 0.99)
+        return min(level - 1, self._level(rank))
 
     def _level(self, rank: float) -> int:
         """The level of a rank, or 0 if the thresholds themselves ask for about as much."""
