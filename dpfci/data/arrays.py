@@ -15,9 +15,11 @@ def to_arrow(numbers: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
 
 
-def to_numpy(numbers: pa.Array | pa.ChunkedArray, dtype: Any) -> NDArray[Any]:
-    """A writable copy of numbers or booleans that have no nulls."""
+def to_numpy(numbers: pa.Array | pa.ChunkedArray, dtype: Any, missing: float = 0) -> NDArray[Any]:
+    """A writable copy, cast to a type of number."""
     numbers = numbers.cast(pa.from_numpy_dtype(dtype))
+    if numbers.null_count:
+        numbers = numbers.fill_null(to_arrow(np.array([missing], dtype))[0])
     size = np.dtype(dtype).itemsize
     views = [
         np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * size)

@@ -19,6 +19,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
+from dpfci.data.wording import counted, summary
 from dpfci.errors import InputError
 
 _ROWS_SHOWN, _ITEMS_SHOWN = 10, 20
@@ -60,6 +61,16 @@ class Database:
         from dpfci.data import objects
 
         return objects.from_items(rows, duplicates)
+
+    @staticmethod
+    def from_frame(frame: Any, *, labels: Iterable[Any] | None = None, **options: Any) -> Database:
+        """A pandas, Polars, Arrow or Dask frame, with the options of `read`; or a numpy or scipy.sparse matrix.
+
+        A matrix's items are its column numbers, unless `labels` names them. Its `row_probability` is an array.
+        """
+        from dpfci.data import loading
+
+        return loading.from_frame(frame, labels, **options)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -134,7 +145,7 @@ class Database:
             sort = "item probabilities"
         else:
             sort = "certain" if (self.row_probabilities == 1).all() else "row probabilities"
-        return f"{len(self):,} transactions, {len(self.labels):,} items, {sort}"
+        return summary(counted(len(self), "transaction"), counted(len(self.labels), "item"), sort)
 
     def __repr__(self) -> str:
         return f"<Database: {self._summary()}>"

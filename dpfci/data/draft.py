@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +14,10 @@ from dpfci.data import arrays
 from dpfci.data.database import Database
 from dpfci.data.limits import check_size
 from dpfci.data.probabilities import Place
+from dpfci.data.reading import DUPLICATES, check_choice
 from dpfci.errors import InputError
 from dpfci.jit import kernel
 
-DUPLICATES = ("error", "max", "any")
 _ERROR, _MAX, _ANY = range(3)
 
 
@@ -35,8 +36,7 @@ class Draft:
 
     def finish(self, duplicates: str = "error") -> Database:
         """Make the database, in the draft's own arrays."""
-        if duplicates not in DUPLICATES:
-            raise InputError(f"`duplicates` must be one of {', '.join(DUPLICATES)}, not {duplicates!r}")
+        check_choice("duplicates", duplicates, DUPLICATES)
         rows = len(self.offsets) - 1
         check_size(rows, "transactions")
         check_size(len(self.items), "items in all transactions")
@@ -62,6 +62,59 @@ class Draft:
             row_ids=self.row_ids,
             reading=self.reading,
         )
+
+
+class Entries(NamedTuple):
+    """Row `rows[i]` holds item `first + codes[i]`, unless that code is negative."""
+
+    rows: NDArray[Any]
+    codes: NDArray[Any]
+    chances: NDArray[np.float64] | None
+    first: int = 0
+
+
+def by_row(pieces: list[Entries], rows: int, labels: pa.Array, place: Place) -> Draft:
+    """Sort entries into their rows, by counting. If any piece has probabilities, the others' are 1."""
+    uncertain = any(piece.chances is not None for piece in pieces)
+    pieces = [
+        Entries(
+            np.require(piece.rows, np.int32, "CW"),
+            np.require(piece.codes, np.int32, "CW"),
+            np.empty(0) if piece.chances is None else piece.chances,
+            piece.first,
+        )
+        for piece in pieces
+    ]
+    lengths = np.zeros(rows, np.int32)
+    for piece in pieces:
+        _count(piece, lengths)
+    offsets = arrays.offsets_of(lengths)
+    check_size(offsets[-1], "items in all transactions")
+    items, chances = np.empty(offsets[-1], np.int32), np.empty(offsets[-1] * uncertain)
+    ends = offsets.astype(np.int32)
+    for piece in pieces:
+        _scatter(piece, ends, items, chances)
+    return Draft(offsets, items, labels, place, item_probabilities=chances if uncertain else None)
+
+
+@kernel
+def _count(piece: Any, lengths: NDArray[np.int32]) -> None:
+    for entry in range(len(piece.rows)):
+        lengths[np.uint32(piece.rows[entry])] += piece.codes[entry] >= 0
+
+
+@kernel
+def _scatter(
+    piece: Any, ends: NDArray[np.int32], items: NDArray[np.int32], chances: NDArray[np.float64]
+) -> None:
+    for entry in range(len(piece.rows)):
+        if piece.codes[entry] >= 0:
+            row = np.uint32(piece.rows[entry])
+            end = np.uint32(ends[row])
+            items[end] = piece.first + piece.codes[entry]
+            if len(chances):
+                chances[end] = piece.chances[entry] if len(piece.chances) else 1.0
+            ends[row] = end + 1
 
 
 @kernel

@@ -59,12 +59,20 @@ def suffix(path: str) -> str:
     return Path(path.lower().removesuffix(".gz")).suffix
 
 
+def table_format(path: str) -> str | None:
+    """The format that a file's suffix names; or Parquet, whose parts often have none, by its first bytes."""
+    if suffix(path) in TABLES or not os.path.isfile(path):
+        return TABLES.get(suffix(path))
+    with reading(path), open(path, "rb") as file:
+        return "parquet" if file.read(5) == b"PAR1\x15" else None
+
+
 @contextlib.contextmanager
 def reading(path: str) -> Iterator[None]:
     """Blames the input for a file that cannot be read."""
     try:
         yield
-    except (OSError, pa.ArrowInvalid) as error:
+    except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 
@@ -74,7 +82,7 @@ def blocks(path: str) -> Iterator[bytes]:
         packed = file.peek(2).startswith(_GZIP)  # type: ignore[attr-defined]
         stream = pa.CompressedInputStream(file, "gzip") if packed else file
         rest = b""
-        while chunk := stream.read(BLOCK):
+        while len(chunk := stream.read(BLOCK)) == BLOCK:
             # A final CR may be the first half of a CRLF.
             end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
             if end:
@@ -83,8 +91,8 @@ def blocks(path: str) -> Iterator[bytes]:
             rest += chunk[end:]
             if len(rest) > LONGEST_LINE:
                 raise InputError(f"{path} has a line above the limit of {LONGEST_LINE >> 20} MiB")
-        if rest:
-            yield _checked(rest + b"\n", path)
+        if rest := rest + chunk:
+            yield _checked(rest if rest.endswith(b"\n") else rest + b"\n", path)
 
 
 def _checked(block: bytes, path: str) -> bytes:

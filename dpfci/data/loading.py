@@ -1,22 +1,90 @@
-"""From any source to a database: which reader takes it."""
+"""From any source to a database: which reader takes it. Readers are imported on first use."""
 
 from __future__ import annotations
 
+import itertools
 import os
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
+from dpfci.data import files
 from dpfci.data.database import Database
+from dpfci.data.reading import TABLE_FORMATS, Reading
+from dpfci.errors import InputError
 
 
-def read(path: str | os.PathLike[str], *, format: str | None = None, duplicates: str = "error") -> Database:
-    """Read a file, a folder of parts or a glob."""
-    from dpfci.data import files, text
+def load(source: Any, **options: Any) -> Database:
+    """A database as it is, or one made from a path, a frame, a matrix, or a list of rows or of dicts."""
+    if isinstance(source, str | os.PathLike):
+        return read(source, **options)
+    if not isinstance(source, Database | list | tuple | Iterator) or hasattr(source, "__arrow_c_stream__"):
+        return from_frame(source, **options)
+    reading = Reading.of(options)
+    if reading.format or reading.layout or reading.columns:
+        raise InputError(
+            f"the data is a {type(source).__name__}: a format, a layout or columns do not apply to it"
+        )
+    if isinstance(source, Database):
+        return source
+    rows = list(source)
+    if any(isinstance(row, Mapping) for row in rows[:1]):
+        return Database.from_items(rows, reading.duplicates)
+    return Database.from_rows(rows)
 
-    source = os.fspath(path)
-    parts = ((name, files.blocks(name)) for name in files.find(source))
-    return text.read_text(parts, format, source).finish(duplicates)
+
+def read(path: str | os.PathLike[str], **options: Any) -> Database:
+    """Read a text file, CSV, TSV or Parquet; or a folder or glob of such parts. `-` is standard input.
+
+    The options override what is recognised: `format`; and for tables `layout`, the columns `transaction`, `item`,
+    `probability` and `row_probability`, and those to `ignore`. `duplicates` is "error", "max" or "any".
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(
+            f"read takes a path, not a {type(path).__name__}: for a frame, use Database.from_frame"
+        )
+    reading, source = Reading.of(options), os.fspath(path)
+    names = files.find(source)
+    formats = {reading.format or files.table_format(name) for name in names}
+    if len(formats) > 1:
+        raise InputError(f"{source} holds files of several formats: choose some with a glob like *.csv")
+    form = formats.pop()
+    parts: Iterable[tuple[str, Iterator[bytes]]] = ((name, files.blocks(name)) for name in names)
+    if form is None:
+        blocks = files.blocks(names[0])
+        head = next(blocks, b"")
+        parts = itertools.chain(
+            [(names[0], itertools.chain([head], blocks))], itertools.islice(parts, 1, None)
+        )
+        if reading.layout or reading.columns or reading.opens_table(head):
+            form = "csv"
+    if form not in TABLE_FORMATS:
+        from dpfci.data.text import read_text
+
+        if reading.layout or reading.columns:
+            raise InputError(f'`format="{form}"` has no columns or layout: those options are for tables')
+        return read_text(parts, form, source).finish(reading.duplicates)
+
+    from dpfci.data import delimited, layouts, tables
+
+    if form == "parquet":
+        pieces = [tables.read_parquet(name) for name in names]
+    else:
+        pieces = [delimited.read_delimited(name, b"".join(blocks), reading) for name, blocks in parts]
+    return layouts.from_table(tables.joined(source, pieces), reading).finish(reading.duplicates)
 
 
-def load(source: Any, **reading: Any) -> Database:
-    """A database as it is, or one read from a path."""
-    return source if isinstance(source, Database) else read(source, **reading)
+def from_frame(frame: Any, labels: Iterable[Any] | None = None, **options: Any) -> Database:
+    from dpfci.data import layouts, matrices, tables
+
+    reading = Reading.of(options)
+    if reading.format:
+        raise InputError("`format` is for files: a frame has a `layout`")
+    if hasattr(frame, "tocoo") or (isinstance(frame, np.ndarray) and not frame.dtype.names):
+        return matrices.from_matrix(frame, reading, labels).finish(reading.duplicates)
+    if labels is not None:
+        raise InputError(
+            "labels are for a numpy or scipy.sparse matrix: a frame's columns have their own names"
+        )
+    return layouts.from_table(tables.from_frame(frame), reading).finish(reading.duplicates)

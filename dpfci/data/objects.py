@@ -11,14 +11,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numba import types
 from numpy.typing import NDArray
 
 from dpfci.data import arrays
 from dpfci.data.database import Database
 from dpfci.data.draft import Draft
-from dpfci.data.limits import check_size
 from dpfci.data.intrinsics import word_at
+from dpfci.data.limits import check_size
 from dpfci.data.probabilities import Place, check_probabilities
 from dpfci.data.vocabulary import FULL, Vocabulary, code_of, key_of
 from dpfci.errors import InputError
@@ -41,13 +42,22 @@ _clear_error = types.ExternalFunction("PyErr_Clear", types.void())
 def from_rows(rows: Iterable[Iterable[Any]], probabilities: Iterable[float] | None) -> Database:
     draft = encode(_listed(rows, "rows"), _place)
     if probabilities is not None:
-        values = _listed(probabilities, "probabilities", keep=np.ndarray)
-        if len(values) != len(draft.offsets) - 1:
-            raise InputError(
-                f"{len(draft.offsets) - 1:,} rows but {len(values):,} probabilities: give one for each row"
-            )
-        draft.row_probabilities = _probabilities(values, lambda row: f"probabilities[{row}]")
+        draft.row_probabilities = row_probabilities(probabilities, len(draft.offsets) - 1)
     return draft.finish()
+
+
+def row_probabilities(probabilities: Any, rows: int) -> NDArray[np.float64]:
+    values = _listed(probabilities, "probabilities", keep=np.ndarray)
+    if len(values) != rows:
+        raise InputError(f"{rows:,} rows but {len(values):,} probabilities: give one for each row")
+    return _probabilities(values, lambda row: f"probabilities[{row}]")
+
+
+def distinct_labels(labels: Iterable[Any], count: int) -> pa.Array:
+    draft = encode([_listed(labels, "labels")], lambda _: "labels")
+    if not len(draft.items) == len(draft.labels) == count:
+        raise InputError(f"labels must be {count:,} different names, one for each column")
+    return draft.labels
 
 
 def from_items(rows: Iterable[Any], duplicates: str) -> Database:

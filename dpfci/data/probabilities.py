@@ -46,11 +46,11 @@ def check_probabilities(
         return
     index = int(np.argmin((values >= 0) & (values <= 1)))
     value = float(values[index])
-    typed = spelling(index).strip()[:60] if spelling else repr(value).removesuffix(".0")
-    if value > 1 or value < 0:
+    typed = spelling(index).strip()[:60] if spelling else repr(value).removesuffix(".0").replace("nan", "NaN")
+    if np.isfinite(value):
         cause = f"probability {typed} is {'above 1' if value > 1 else 'below 0'}"
-    elif typed:
-        cause = f"probability {typed!r} is not a number" if spelling else "probability NaN is not a number"
     else:
-        cause = "the probability is missing"
+        cause = (
+            f"probability {typed!r} is not a number from 0 to 1" if typed else "the probability is missing"
+        )
     raise InputError(f"{place(index)}: {cause}{advice}")

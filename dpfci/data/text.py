@@ -17,6 +17,7 @@ from dpfci.data.limits import check_size
 from dpfci.data.probabilities import parse_probabilities
 from dpfci.data.scanner import Cursor, Form, Scanned
 from dpfci.data.vocabulary import FULL, Vocabulary
+from dpfci.data.wording import note, summary
 from dpfci.errors import InputError
 
 _SAMPLE = 300
@@ -44,9 +45,7 @@ def first_lines(block: bytes) -> list[str]:
 
 
 def _reading(form: str, comments: int) -> str:
-    return f"text in {forms.show(form)}" + f", {comments:,} comment line{'s' * (comments > 1)} skipped" * (
-        comments > 0
-    )
+    return summary(f"text in {forms.show(form)}", note(comments, "comment line", "skipped"))
 
 
 class _Reader:

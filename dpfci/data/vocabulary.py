@@ -9,8 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dpfci.data import arrays
-from dpfci.data.limits import check_size
 from dpfci.data.intrinsics import byte_at, word_at
+from dpfci.data.limits import check_size
 from dpfci.jit import inlined, kernel, routine
 
 FULL = -1

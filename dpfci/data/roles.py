@@ -1,0 +1,252 @@
+"""Which layout a table has, and what each column is for. Where two readings are possible, it asks."""
+
+from __future__ import annotations
+
+import difflib
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dpfci.data import reading as usual
+from dpfci.data.columns import Column, Table
+from dpfci.data.reading import Reading, plain
+from dpfci.errors import InputError
+
+
+@dataclass
+class Roles:
+    layout: str = ""
+    transaction: Column | None = None
+    item: Column | None = None
+    probability: Column | None = None
+    row_probability: Column | None = None
+    others: list[Column] = field(default_factory=list)
+    """The items' columns in the attributes and matrix layouts; unused in the others."""
+    ignored: list[Column] = field(default_factory=list)
+
+
+def assign(table: Table, reading: Reading) -> Roles:
+    return _Assigner(table, reading).assign()
+
+
+def listed(columns: list[Column]) -> str:
+    return ", ".join(repr(column.name) for column in columns[:6]) + ", ..." * (len(columns) > 6)
+
+
+class _Assigner:
+    """Takes columns out of `free` as their roles become known: first the user's, then by their names."""
+
+    def __init__(self, table: Table, reading: Reading) -> None:
+        self.table, self.reading = table, reading
+        self.free = [column for column in table.columns if column.name != "" or self._matters(column)]
+        self.plain_names = {column: plain(column.name) for column in self.free}
+        self.roles = Roles(reading.layout or "")
+
+    def refuse(self, problem: str) -> InputError:
+        return InputError(f"{self.table.name}: {problem}")
+
+    def assign(self) -> Roles:
+        roles, reading = self.roles, self.reading
+        names = Counter(column.name for column in self.free if column.name not in ("", *reading.ignore))
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise self.refuse(f"two columns are named {repeated[0]!r}: rename one")
+        for role in ("transaction", "item", "probability", "row_probability"):
+            if getattr(reading, role) is not None:
+                setattr(roles, role, self._named(role, getattr(reading, role))[0])
+        roles.ignored = [
+            column for name in dict.fromkeys(reading.ignore) for column in self._named("ignore", name)
+        ]
+        self._recognise_columns()
+        index = [column for column in self.free if column in self.table.index]
+        roles.others = [column for column in self.free if column not in index]
+        roles.layout = roles.layout or self._recognise_layout(index)
+        if roles.layout == "long" and roles.transaction is None and len(index) == 1 and index[0].name != "":
+            roles.transaction = index[0]
+        self._complete()
+        if roles.transaction is None and len(index) == 1:
+            roles.transaction = index[0]
+        return roles
+
+    def _matters(self, nameless: Column) -> bool:
+        """A column with no name is an index, or else must be the empty one that a final comma makes."""
+        if nameless not in self.table.index and len(nameless.encoded.labels):
+            raise self.refuse(
+                f"column {self.table.columns.index(nameless) + 1} has values but no name: give it one"
+            )
+        return nameless in self.table.index
+
+    def _named(self, option: str, name: Any) -> list[Column]:
+        if not isinstance(name, str | int):
+            raise self.refuse(f"`{option}` must be a column's name, not a {type(name).__name__}")
+        everything = self.table.columns
+        found = [column for column in everything if str(column.name) == str(name)]
+        alike = found or [column for column in everything if plain(column.name) == plain(name) != ""]
+        if not found and len(alike) != 1:
+            close = difflib.get_close_matches(str(name), [str(column.name) for column in everything], 1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listed(everything)}"
+            raise self.refuse(f"`{option}` names {name!r}, which is no column. {hint}")
+        if any(column not in self.free for column in alike):
+            raise self.refuse(f"column {name!r} is named for two purposes: give it one")
+        self.free = [column for column in self.free if column not in alike]
+        return alike
+
+    def _usual(self, option: str, names: frozenset[str]) -> Column | None:
+        """The one free column with such a name. One of booleans is an item of a matrix, whatever its name."""
+        found = [
+            column for column in self.free if self.plain_names[column] in names and not _booleans(column)
+        ]
+        if len(found) > 1:
+            raise self.refuse(
+                f'each of {listed(found)} might be the {option}: choose with `{option}="{found[0].name}"`, '
+                "or `ignore` the others"
+            )
+        if found:
+            self.free.remove(found[0])
+        return found[0] if found else None
+
+    def _recognise_columns(self) -> None:
+        roles = self.roles
+        if not (roles.probability or roles.row_probability):
+            roles.row_probability = self._usual("row_probability", usual.ROW_PROBABILITIES)
+            roles.probability = self._usual("probability", usual.PROBABILITIES | usual.ITEM_PROBABILITIES)
+        if roles.layout in ("attributes", "matrix"):
+            if roles.item:
+                raise self.refuse(f"the {roles.layout} layout has no column of items: leave out `item`")
+        elif not roles.item:
+            roles.item = self._usual("item", usual.ITEMS | usual.LISTS) or self._unnamed_lists()
+        if not roles.transaction:
+            names = usual.IDS | usual.LISTS_OR_IDS | (usual.GROUPS if roles.item else frozenset())
+            roles.transaction = self._usual("transaction", names)
+
+    def _unnamed_lists(self) -> Column | None:
+        """A column of real lists, or one like the paper's `Transaction` that is no id."""
+        has_id = self.roles.transaction or any(self.plain_names[column] in usual.IDS for column in self.free)
+        found = [column for column in self.free if column.holds_lists] or [
+            column
+            for column in self.free
+            if self.plain_names[column] in usual.LISTS_OR_IDS and (has_id or len(self.free) == 1)
+        ]
+        if len(found) > 1:
+            raise self.refuse(
+                f'each of {listed(found)} might list the items: choose with `item="{found[0].name}"`'
+            )
+        if found:
+            self.free.remove(found[0])
+        return found[0] if found else None
+
+    def _recognise_layout(self, index: list[Column]) -> str:
+        roles = self.roles
+        ids, item = roles.transaction, roles.item
+        if item and item.holds_lists:
+            return "lists"
+        if not ids and item and len(index) == 1 and index[0].name != "":
+            ids = index[0]
+        repeats = (
+            ids is not None and len(ids.encoded.labels) < self.table.rows - (ids.encoded.codes < 0).sum()
+        )
+        if not item:
+            if (
+                ids
+                and repeats
+                and len(roles.others) == 1
+                and roles.others[0].content not in ("flags", "fractions")
+            ):
+                return "long"
+            layout = self._wide_layout()
+            if ids and repeats and not (self.reading.transaction is not None and layout == "matrix"):
+                raise self.refuse(
+                    f"the ids in {ids.name!r} repeat. If each row is one item of a transaction, name its column with "
+                    f'`item` ({listed(roles.others)}); if each is a transaction, pass `layout="{layout}"`'
+                )
+            return layout
+        plural = self.plain_names[item] in usual.LISTS | usual.LISTS_OR_IDS
+        if repeats and not (plural and _separated(item)):
+            return "long"
+        if plural and not repeats:
+            return "lists"
+        named = self.reading.item is not None
+        if ids and not repeats and (named or not roles.others) and not _separated(item):
+            return "long"
+        if named and not ids and not roles.others:
+            return "lists"
+        options = [
+            '`layout="long"`'
+            if ids
+            else f"`transaction` with the column that groups the rows ({listed(roles.others)})"
+            * bool(roles.others),
+            '`layout="lists"` if its cells list several items',
+            '`layout="attributes"` or `layout="matrix"` if the other columns are items too'
+            * bool(roles.others),
+        ]
+        raise self.refuse(
+            f"column {item.name!r} can be read in several ways. Pass " + "; or ".join(filter(None, options))
+        )
+
+    def _wide_layout(self) -> str:
+        """Matrix or attributes, by what the cells hold."""
+        others = self.roles.others
+        contents = self.table.each(lambda column: column.content, others)
+        counts = Counter(contents)
+        if not counts["numbers"] and not counts["words"]:
+            return "matrix"
+        if counts["words"] and not counts["fractions"] and 2 * counts["flags"] <= len(others):
+            return "attributes"
+        odd = next(column for column in others if column.content in ("numbers", "words"))
+        cells = odd.cells
+        assert cells.values is not None
+        row = int(cells.rows[((cells.values > 1) | (cells.values < 0)).argmax()])
+        fractions = [column for column in others if column.content == "fractions"]
+        raise InputError(
+            f"{self.table.cell(odd)(row)}: {odd.spelling(row)[:60]!r} is no probability, so this is no matrix as it "
+            f'stands. If the column names the rows, pass `transaction="{odd.name}"`; if it is no item, '
+            f'`ignore="{odd.name}"`; if each cell is an item like {odd.name}={odd.spelling(row)[:60]}, `layout="attributes"`'
+            + (
+                f'. If {fractions[0].name!r} holds the probabilities, pass `probability="{fractions[0].name}"`'
+                if len(fractions) == 1
+                else ""
+            )
+        )
+
+    def _complete(self) -> None:
+        """Check that the layout has its columns, and that no unused one looks like the probabilities."""
+        roles = self.roles
+        if roles.probability and roles.row_probability:
+            raise self.refuse(
+                f"both {roles.probability.name!r} and {roles.row_probability.name!r} hold probabilities, but data has "
+                "them on its rows or on its items: give one of `probability` and `row_probability`"
+            )
+        if roles.layout in ("attributes", "matrix"):
+            if not roles.others:
+                raise self.refuse("no column is left for the items")
+            return
+        if not roles.item and len(roles.others) == 1:
+            roles.item = roles.others.pop()
+        if roles.layout == "long" and not roles.transaction and roles.item and len(roles.others) == 1:
+            roles.transaction = roles.others.pop()
+        for role in ("item", "transaction")[: 1 + (roles.layout == "long")]:
+            if not getattr(roles, role):
+                raise self.refuse(
+                    f"the {roles.layout} layout needs `{role}`: the columns are {listed(self.table.columns)}"
+                )
+        if not (roles.probability or roles.row_probability):
+            for column in roles.others:
+                if column.content == "fractions":
+                    raise self.refuse(
+                        f'column {column.name!r} looks like probabilities. Pass `probability="{column.name}"` '
+                        f'if it is, or `ignore="{column.name}"` for certain data'
+                    )
+
+
+def _booleans(column: Column) -> bool:
+    if column.typed:
+        return len(column.values) > 0 and column.spelling(0).strip().lower() in ("true", "false")
+    return pa.types.is_boolean(column.values.type)
+
+
+def _separated(column: Column) -> bool:
+    """Whether a cell might list several items."""
+    labels = column.encoded.labels
+    return pa.types.is_string(labels.type) and pc.match_substring_regex(labels, r"[\s,;|]").true_count > 0

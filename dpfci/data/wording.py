@@ -1,0 +1,18 @@
+"""Small parts of messages and summaries."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def counted(count: Any, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def note(count: Any, noun: str, fate: str) -> str:
+    """Like `3 comment lines skipped`; empty if there are none."""
+    return f"{counted(count, noun)} {fate}" if count else ""
+
+
+def summary(*parts: str) -> str:
+    return ", ".join(filter(None, parts))
