@@ -37,7 +37,8 @@ def kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Compile a function that only compiled code calls. It is cached as a part of its kernel."""
-    return cast(Function, numba.extending.register_jitable(**_POLICY)(function))
+    # Left unset, `forceinline` is inherited from an inlined caller, and the code multiplies.
+    return cast(Function, numba.extending.register_jitable(forceinline=False, **_POLICY)(function))
 
 
 def inlined(function: Function) -> Function:
