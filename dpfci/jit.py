@@ -16,7 +16,12 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import caching
+from numba import types
+from numba.core import caching, codegen, compiler
+from numba.core.registry import cpu_target
+from numba.core.targetconfig import ConfigStack
+from numba.core.typing import templates
+from numba.extending import lower_builtin
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -36,14 +41,58 @@ def kernel(function: Function) -> Function:
 
 
 def routine(function: Function) -> Function:
-    """Compile a function that only compiled code calls. It is cached as a part of its kernel."""
-    # Left unset, `forceinline` is inherited from an inlined caller, and the code multiplies.
-    return cast(Function, numba.extending.register_jitable(forceinline=False, **_POLICY)(function))
+    """Compile a function that only compiled code calls, with positional arguments, as a part of its kernel."""
+    return _register_part(function, "noinline")
 
 
 def inlined(function: Function) -> Function:
     """Like `routine`, for a small function in a hot loop."""
-    return cast(Function, numba.extending.register_jitable(forceinline=True, **_POLICY)(function))
+    return _register_part(function, "alwaysinline")
+
+
+class _PartLibrary(codegen.JITCodeLibrary):
+    """Code that is only ever linked into a kernel.
+
+    numba would optimise and assemble each function anew with all that it calls, at every level of calls.
+    Doing that once, for the kernel, makes the first run several times shorter.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def _register_part(function: Function, inlining: str) -> Function:
+    @functools.cache
+    def compile_for(arguments: tuple[Any, ...]) -> Any:
+        flags, context = compiler.Flags(), cpu_target.target_context
+        cpu_target.options.parse_as_flags(flags, {**_POLICY, "nopython": True, "no_cpython_wrapper": True})
+        flags.no_compile = True
+        library = _PartLibrary(context.codegen(), function.__qualname__)
+        with ConfigStack().enter(flags.copy()):
+            part = compiler.compile_extra(
+                context.typing_context, context, function, arguments, None, flags, {}, library
+            )
+        library.get_function(part.fndesc.llvm_func_name).add_function_attribute(inlining)
+        return part
+
+    class Typing(templates.AbstractTemplate):
+        key = function
+
+        def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            return None if keywords else compile_for(tuple(map(types.unliteral, arguments))).signature
+
+    templates.infer_global(function, types.Function(Typing))
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def _lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        part = compile_for(signature.args)
+        context.add_linking_libs([part.library])
+        return context.call_internal(builder, part.fndesc, signature, arguments)
+
+    return function
 
 
 @functools.cache
