@@ -59,10 +59,9 @@ class _Worker:
 class RemoteCrew:
     """A `Crew` of whichever workers a client's cluster has from moment to moment."""
 
-    pace = PACE
-
     def __init__(self, job: Job, client: distributed.Client) -> None:
         self.cores = 0
+        self.pace = PACE
         self._job = job
         self._client = client
         self._loop = client.loop.asyncio_loop  # type: ignore[union-attr]

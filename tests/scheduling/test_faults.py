@@ -2,16 +2,19 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from dpfci.errors import RunError
-from dpfci.scheduling import Execution, remote
-from tests.scheduling.conftest import until
+from dpfci.scheduling import Execution, connect, remote
+from tests.scheduling.conftest import Farm, until
 from tests.scheduling.trees import FaultyTree, ListSink, Tree, mined
 
 
@@ -42,7 +45,7 @@ def installed(folder, source):
 
 
 def test_the_data_travels_once_to_each_worker_and_nothing_stays_behind(two_processes, tmp_path):
-    tree = TravellingTree(11, node_seconds=1e-3, log=tmp_path / "log")
+    tree = TravellingTree(10, node_seconds=1e-3, log=tmp_path / "log")
     assert mined(tree, client=two_processes) == list(tree.nodes())
     assert sorted(map(int, tree.log.read_text().split())) == sorted(two_processes.run(os.getpid).values())
     until(lambda: not two_processes.cluster.scheduler.tasks)
@@ -76,7 +79,7 @@ def test_ctrl_c_frees_a_worker_that_is_in_mid_node(two_processes, tmp_path):
 
 
 def test_a_job_starts_with_no_workers_and_outlives_one_and_then_all(farm, background, tmp_path):
-    tree, sink = TravellingTree(13, node_seconds=1e-3, log=tmp_path / "log"), ListSink()
+    tree, sink = TravellingTree(12, node_seconds=1e-3, log=tmp_path / "log"), ListSink()
     result = background(mined, tree, sink, client=farm.client)
     until(lambda: farm.client.cluster.scheduler.tasks)
     first, second = farm.start(), farm.start()
@@ -87,9 +90,8 @@ def test_a_job_starts_with_no_workers_and_outlives_one_and_then_all(farm, backgr
     second.kill()
     until(lambda: not farm.client.nthreads())
     assert not result.done()
-    tree_rows = list(tree.nodes())
     farm.start("--nthreads", "4")
-    assert result.result(120) == tree_rows
+    assert result.result(120) == list(tree.nodes())
     assert tree.log.read_text().split().count(str(farm.processes[-1].pid)) == 1
 
 
@@ -137,3 +139,20 @@ def test_a_queue_that_brings_only_unfit_workers_ends_the_run(farm, background, t
     farm.start(path=installed(tmp_path / "old", "__version__ = '0.0.1'"))
     with pytest.raises(RunError, match=r"has dpfci 0\.0\.1"):
         result.result(120)
+
+
+def test_a_lost_scheduler_ends_the_run_and_the_checkpoint_goes_on(background, tmp_path):
+    command = [sys.executable, "-m", "distributed.cli.dask_scheduler", "--host", "127.0.0.1", "--port", "0"]
+    command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", tmp_path / "file"]
+    tree, sink = FaultyTree(9, log=tmp_path / "log", fault="hang", at=(3,), times=1), ListSink()
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as scheduler, ExitStack() as stack:
+        stack.callback(scheduler.kill)
+        farm = Farm(stack.enter_context(connect(scheduler_file=tmp_path / "file")))
+        stack.callback(farm.kill_all)
+        farm.start()
+        result = background(mined, tree, sink, client=farm.client, checkpoint=tmp_path / "saved")
+        until(lambda: sink.rows and tree.faults())
+        scheduler.kill()
+        with pytest.raises(RunError, match="lost the connection to the scheduler"):
+            result.result(120)
+    assert mined(tree, checkpoint=tmp_path / "saved", workers=3) == list(tree.nodes())

@@ -1,0 +1,59 @@
+"""An SSH server on loopback that accepts one key and runs commands in a home folder of its own."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import threading
+from subprocess import DEVNULL, PIPE
+
+import asyncssh
+
+
+@contextlib.contextmanager
+def ssh_server(home, folder):
+    """Give the options to log in with, and the list of commands that were run."""
+    host_key, user_key = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(2))
+    commands, children = [], []
+
+    async def execute(session):
+        commands.append(session.command)
+        child = await asyncio.create_subprocess_shell(
+            f"exec {session.command}", cwd=home, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
+        )
+        children.append(child)
+        await session.redirect(stdout=child.stdout, stderr=child.stderr, send_eof=False)
+        with contextlib.suppress(asyncssh.SignalReceived):
+            await session.stdin.read() if "dask_spec" in session.command else await child.wait()
+        if child.returncode is None:
+            os.kill(child.pid, signal.SIGKILL)
+        session.exit(max(await child.wait(), 0))
+
+    async def listen():
+        return await asyncssh.listen(
+            "127.0.0.1",
+            0,
+            server_host_keys=[host_key],
+            authorized_client_keys=asyncssh.import_authorized_keys(user_key.export_public_key().decode()),
+            process_factory=execute,
+            sftp_factory=lambda channel: asyncssh.SFTPServer(channel, chroot=bytes(home)),
+            encoding=None,
+        )
+
+    loop = asyncio.new_event_loop()
+    server = loop.run_until_complete(listen())
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    user_key.write_private_key(folder / "id")
+    port = server.get_port()
+    (folder / "known_hosts").write_text(f"[127.0.0.1]:{port} {host_key.export_public_key().decode()}")
+    login = {"port": port, "client_keys": [str(folder / "id")], "known_hosts": str(folder / "known_hosts")}
+    try:
+        yield login | {"config": None, "agent_path": None}, commands
+    finally:
+        loop.call_soon_threadsafe(server.close)
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        for child in children:
+            with contextlib.suppress(ProcessLookupError):
+                child.kill()
