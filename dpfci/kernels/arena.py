@@ -1,12 +1,14 @@
-"""Working memory for code that cannot allocate: a stack of words, and a sort that needs none."""
+"""Working memory for code that cannot allocate: a stack of words, and a sort."""
 
 from __future__ import annotations
 
 from dpfci.jit import inlined, routine
+from dpfci.kernels.lanes import LANES, lane, load, splat, where
 from dpfci.kernels.memory import Int64s, Record, as_int64s
 
 LINE = 64
 """Bytes in a cache line, and in a set of lanes."""
+_SHORT, _LARGEST = 1000, (1 << 63) - 1
 
 
 class ArenaFull(Exception):
@@ -31,16 +33,39 @@ def take(arena: Arena, words: int) -> Int64s:
 
 
 @routine
-def sort(values: Int64s, size: int) -> None:
-    """Shell sort, which is a plain insertion sort for the short lists that are usual here."""
+def sort(keys: Int64s, size: int) -> None:
+    """Shell sort, in place."""
     stride = 1
     while 12 * stride < size:
         stride = 3 * stride + 1
     while stride:
         for i in range(stride, size):
-            value, place = values[i], i
-            while place >= stride and values[place - stride] > value:
-                values[place] = values[place - stride]
+            key, place = keys[i], i
+            while place >= stride and keys[place - stride] > key:
+                keys[place] = keys[place - stride]
                 place -= stride
-            values[place] = value
+            keys[place] = key
         stride //= 3
+
+
+@routine
+def sorted_keys(arena: Arena, keys: Int64s, size: int) -> Int64s:
+    """The distinct keys in ascending order. Uses up `keys`, which must come from `take`."""
+    if size <= _SHORT:
+        # A key's place is the number of smaller ones. That is quadratic, but has no branch to mispredict.
+        result = take(arena, size)
+        for first in range(0, size, LANES):
+            lanes, smaller = where(low_bits(size - first), load(keys + first), _LARGEST), splat(0)
+            for other in range(size):
+                smaller += where(lanes > keys[other], 1, 0)
+            for place in range(LANES):
+                result[lane(smaller, place)] = keys[first + place]
+        return result
+    sort(keys, size)
+    return keys
+
+
+@inlined
+def low_bits(count: int) -> int:
+    """A mask for the first `count` lanes, or for all of them."""
+    return (1 << min(count, LANES)) - 1

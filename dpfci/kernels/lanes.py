@@ -3,7 +3,7 @@
 A sum over a fixed number of lanes is both vectorised and the same on every processor, which a plain loop is
 not: LLVM maps the eight lanes onto whatever vectors the machine has. Lanes hold float64 or int64. They take
 `+ - *`, floats `/` too and integers `& | ^ << >>` (a logical shift), with lanes or a number on either side.
-`a > b` and `a >= b` give an integer with one bit for each lane, which `where` takes.
+`a > b`, `a >= b` and `a == b` give an integer with one bit for each lane, which `where` takes.
 """
 
 from __future__ import annotations
@@ -106,6 +106,7 @@ _define_arithmetic("lshift", "", "shl")
 _define_arithmetic("rshift", "", "lshr")
 _define_comparison(operator.gt, ">")
 _define_comparison(operator.ge, ">=")
+_define_comparison(operator.eq, "==")
 
 primitive: Callable[[Any], Any] = intrinsic
 
@@ -161,6 +162,24 @@ def where(_: Any, bits: Any, chosen: Any, other: Any) -> Any:
     return lanes(types.int64, chosen, other), lower
 
 
+def _call(builder: Any, name: str, *arguments: Any) -> Any:
+    signature = ir.FunctionType(arguments[0].type, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+@primitive
+def compress(_: Any, bits: Any, lanes: Any) -> Any:
+    """The integer lanes whose bit is set, moved to the front. The lanes after them are zero."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        flags = builder.bitcast(builder.trunc(values[0], ir.IntType(LANES)), _FLAGS)
+        return _call(
+            builder, "llvm.experimental.vector.compress.v8i64", values[1], flags, values[1].type(None)
+        )
+
+    return _INTS(types.int64, _INTS), lower
+
+
 def _reduction(for_floats: str, for_integers: str) -> Any:
     @primitive
     def reduce(_: Any, lanes: Any) -> Any:
@@ -179,6 +198,17 @@ total = _reduction("fadd", "add")
 """The sum of the lanes, always in the same order."""
 union = _reduction("", "or_")
 """The bitwise or of the lanes."""
+
+
+@primitive
+def copy_16(_: Any, target: Any, source: Any) -> Any:
+    """Copy sixteen int32."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        there, here = (builder.bitcast(value, ir.VectorType(_INDEX, 16).as_pointer()) for value in values)
+        builder.store(builder.load(here, align=4), there, align=4)
+
+    return types.none(target, source), lower
 
 
 @primitive
@@ -220,8 +250,10 @@ def to_int(_: Any, lanes: Any) -> Any:
 
 
 @primitive
-def popcount(_: Any, word: Any) -> Any:
-    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
+def popcount(_: Any, words: Any) -> Any:
+    """The number of bits set, in a word or in each lane."""
+    kind, name = (_INTS, "llvm.ctpop.v8i64") if words == _INTS else (types.int64, "llvm.ctpop.i64")
+    return kind(kind), lambda _, builder, __, values: _call(builder, name, values[0])
 
 
 @primitive

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dpfci.data.database import Database
 from dpfci.kernels.arena import ArenaFull
-from dpfci.kernels.closed.records import Goal, Node
+from dpfci.kernels.closed.records import Goal, Node, Units
 from dpfci.options import Options
 from dpfci.search import closed_goal
 from dpfci.search.closed_walker import Memory, Walker
@@ -40,12 +40,15 @@ class _Root:
         ranks[search.codes], tallies[items] = np.arange(items), len(search.holders)
         database = memory.record(
             Node,
-            units=search.rows.ctypes.data + search.rows.strides[0] * np.arange(len(search.rows)),
-            live=items,
+            units=memory.record(
+                Units, sums=search.rows.ctypes.data + search.rows.strides[0] * np.arange(len(search.rows))
+            ),
+            slots=items,
             ranks=ranks,
             tallies=tallies,
             starts=search.offsets,
             entries=search.items,
+            entry_count=len(search.items),
             holder_starts=np.zeros(items + 1, np.int64),
             holders=search.holders,
             branches=np.array([items], np.int32),
@@ -79,13 +82,12 @@ class ClosedSearch:
         excluded[list(options.exclude)] = 1
         self.excluded = excluded[self.codes]
         # An itemset that is closed among the rows that hold some items holds those items too.
-        holders = (
-            database.holding(options.include)[0]
-            if options.include
-            else np.flatnonzero(database.row_probabilities)
-        )
-        self.holders = holders.astype(np.int32)
-        self._longest = int(np.diff(self.offsets).max(initial=0))
+        lengths = np.diff(self.offsets)
+        if options.include:
+            self.holders = database.holding(options.include)[0].astype(np.int32)
+        else:
+            self.holders = np.flatnonzero((database.row_probabilities > 0) & (lengths > 0)).astype(np.int32)
+        self._longest = int(lengths.max(initial=0))
         self._root = _Root(self)
 
     def __getstate__(self) -> dict[str, Any]:

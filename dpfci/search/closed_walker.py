@@ -33,7 +33,7 @@ class Memory:
         self._arrays.append(array)
         return array.ctypes.data
 
-    def record(self, kind: type[Record], **fields: Any) -> NDArray[Any]:
+    def record(self, kind: type[Record], /, **fields: Any) -> NDArray[Any]:
         """One record. Its pointers are given as arrays or records."""
         values = (fields.get(name, 0) for name in kind.dtype.names or ())
         return np.array(
@@ -78,12 +78,11 @@ class Walker:
             arena=memory.record(Arena, end=start + arena_bytes),
             nodes=self.nodes,
             open_depth=len(opened) - 1,
-            unmerged=memory.record(Node),
             support=support,
             gaps=memory.record(Gaps),
             output=self._output,
-            item_tallies=np.zeros(opened["live"][-1], np.int64),
-            item_marks=np.zeros(opened["live"][-1], np.int64),
+            item_tallies=np.zeros(opened["slots"][-1], np.int64),
+            item_marks=np.zeros(opened["slots"][-1], np.int32),
         )
 
     @property

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from dpfci.jit import routine
 from dpfci.kernels.arena import take
-from dpfci.kernels.closed.records import Node, Work
+from dpfci.kernels.closed.records import Units, Work
 from dpfci.kernels.closed.terms import empty_gap, first_term, lay_out, prepare_members
 from dpfci.kernels.memory import as_floats, is_set
 
 
 @routine
-def bounds(work: Work, node: Node) -> tuple[float, float]:
+def bounds(work: Work, rows: Units) -> tuple[float, float]:
     """The lower bound (Kwerel) and the upper bound (de Caen, or Bonferroni where that is better)."""
     gaps, frequent = work.gaps, work.support.frequent
     error = work.support.error + gaps.error
     if gaps.count == 0:
         return frequent - error, frequent + error
-    prepare_members(work, node)
+    prepare_members(work, rows)
     root = first_term(work, 2)
     single, pair = root + 1, root + 2
     lay_out(work, single)
@@ -28,12 +28,13 @@ def bounds(work: Work, node: Node) -> tuple[float, float]:
     for gap in range(gaps.count):
         if is_set(work.cancel):
             break
-        single.absent = gaps.bits + gap * gaps.words
+        for word in range(gaps.words):
+            single.absent[word] = gaps.bits[word * gaps.stride + gap]
         alone = 0.0
         # The first turn of the loop is the gap by itself.
         for other in range(gap, gaps.count):
             term, child = (root, single) if other == gap else (single, pair)
-            part, part_error = empty_gap(work, term, gaps.bits + other * gaps.words, child)
+            part, part_error = empty_gap(work, term, gaps.bits + other, child)
             part, error = max(part, 0.0), error + 3.0 * part_error
             if other == gap:
                 alone = part

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from dpfci.jit import routine
-from dpfci.kernels.arena import take
 from dpfci.kernels.closed.bounds import bounds
 from dpfci.kernels.closed.exclusion import OUT_OF_REACH, sum_all, sum_by_groups
 from dpfci.kernels.closed.gaps import REJECTED, collect_gaps, list_gaps
-from dpfci.kernels.closed.masks import unmerged
 from dpfci.kernels.closed.records import (
     ALWAYS_SAMPLE,
     BORDERLINE,
@@ -20,6 +18,7 @@ from dpfci.kernels.closed.records import (
 )
 from dpfci.kernels.closed.sampling import new_sampler, sample_until
 from dpfci.kernels.closed.spectrum import row_probabilities, transform
+from dpfci.kernels.closed.units import rows_of
 from dpfci.kernels.memory import Int64s
 
 ACCURACY = 1e-6
@@ -35,8 +34,8 @@ def _compute(
     work: Work, node: Node, keys: Int64s, listed: int, tolerance: float, budget: int
 ) -> tuple[float, float]:
     """The sum, from the rows themselves: by groups of gaps if that works, else whole."""
-    rows = unmerged(work, node)
-    collect_gaps(work, rows, keys, listed, tolerance)
+    rows = rows_of(work, node)
+    collect_gaps(work, node, rows, keys, listed, tolerance)
     if work.gaps.count > 1:
         value, error = sum_by_groups(work, rows, tolerance, work.spent + min(budget, _BUDGET))
         if error <= ACCURACY:
@@ -49,8 +48,8 @@ def _compute(
 @routine
 def _estimate(work: Work, node: Node, keys: Int64s, listed: int) -> tuple[float, float, int]:
     """The paper's way: the bounds, and sampling where they leave the value open."""
-    goal, support, rows = work.goal, work.support, unmerged(work, node)
-    collect_gaps(work, rows, keys, listed, min(_TOLERANCE, goal.epsilon))
+    goal, support, rows = work.goal, work.support, rows_of(work, node)
+    collect_gaps(work, node, rows, keys, listed, min(_TOLERANCE, goal.epsilon))
     probabilities = row_probabilities(work, rows)
     transform(work, probabilities, rows.size, probabilities, 0, 1)
     lower, upper = bounds(work, rows)
@@ -72,16 +71,15 @@ def closed_probability(work: Work, node: Node) -> tuple[float, float, int]:
     For an itemset that is found to be hopeless, the value may be any number that is hopeless too.
     """
     goal = work.goal
-    keys = take(work.arena, 64 if node.masked else node.live)
-    listed = list_gaps(work, node, keys)
+    keys, listed = list_gaps(work, node)
     if listed == REJECTED:
         return 0.0, 0.0, BOUNDS
     value, error, method = 0.0, OUT_OF_REACH, EXACT
     budget = _NO_BUDGET if goal.sampling == NEVER_SAMPLE else _BUDGET
     if goal.sampling != ALWAYS_SAMPLE:
-        view = node if work.support.additive or listed == 0 else unmerged(work, node)
-        collect_gaps(work, view, keys, listed, _TOLERANCE)
-        value, error = sum_all(work, view, _TOLERANCE, work.spent + _QUICK_BUDGET)
+        units = node.units if work.support.additive or listed == 0 else rows_of(work, node)
+        collect_gaps(work, node, units, keys, listed, _TOLERANCE)
+        value, error = sum_all(work, units, _TOLERANCE, work.spent + _QUICK_BUDGET)
         if error > ACCURACY:
             value, error = _compute(work, node, keys, listed, _TOLERANCE, budget)
     if error > ACCURACY and goal.sampling != NEVER_SAMPLE:

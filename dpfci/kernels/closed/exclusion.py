@@ -14,13 +14,12 @@ from __future__ import annotations
 import math
 
 from dpfci.jit import routine
-from dpfci.kernels.arena import take
+from dpfci.kernels.arena import low_bits, take
 from dpfci.kernels.closed import spectrum
-from dpfci.kernels.closed.gaps import outside
-from dpfci.kernels.closed.records import PROBABILITY, Node, Work
+from dpfci.kernels.closed.records import PROBABILITY, Units, Work
 from dpfci.kernels.closed.terms import Term, empty_gap, first_term, lay_out, prepare_members
-from dpfci.kernels.lanes import LANES, as_float, load, lowest_bit, splat, store
-from dpfci.kernels.memory import Floats, address, as_floats, as_int64s, is_set
+from dpfci.kernels.lanes import LANES, as_float, compress, load, lowest_bit, popcount, splat, store
+from dpfci.kernels.memory import Floats, Int64s, address, as_floats, as_int64s, is_set
 
 OUT_OF_REACH = math.inf
 """The error of a sum that did not finish."""
@@ -36,7 +35,7 @@ def alternate(
     to that instead, and returns their total mass, with the error in total variation.
     """
     gaps, support, whole = work.gaps, work.support, address(measure) != 0
-    bits, words = gaps.bits, gaps.words
+    words, stride = gaps.words, gaps.stride
     spare = gaps.members if whole or support.sure else gaps.spare
     value, error, cuts = 1.0 if whole else support.frequent, 0.0, 4.0
     hopeless = -math.inf if whole else work.goal.hopeless - support.error - gaps.error
@@ -52,23 +51,30 @@ def alternate(
             return value, error
         if work.spent > deadline or is_set(work.cancel):
             return value, OUT_OF_REACH
-        child, gap = term + 1, term.gaps[term.tried]
+        child, emptied = term + 1, term.gaps + term.tried
         term.tried += 1
         if depth == deepest:
             lay_out(work, child)
             deepest += 1
-        emptied, absent = bits + gap * words, child.absent
-        absent_count = term.absent_count + outside(emptied, term.absent, words)
-        absent[0] = term.absent[0] | emptied[0]
-        for word in range(1, words):
-            absent[word] = term.absent[word] | emptied[word]
-        size, implied, earlier, child_gaps = 0, False, term.gaps, child.gaps
-        for place in range(term.kept):
-            left = outside(bits + earlier[place] * words, absent, words)
-            child_gaps[size] = earlier[place]
-            size += absent_count + left <= spare
-            implied |= left == 0
-        work.spent += 4 + term.kept * words
+        absent, absent_count = child.absent, 0
+        for word in range(words):
+            absent[word] = term.absent[word] | emptied[word * stride]
+            absent_count += popcount(absent[word])
+        # The child tries the gaps before this one, but for those that would leave too few rows.
+        size, implied, earlier = 0, 0, term.gaps
+        for first in range(0, term.kept, LANES):
+            left = popcount(load(earlier + first) & ~absent[0])
+            for word in range(1, words):
+                left += popcount(load(earlier + word * stride + first) & ~absent[word])
+            implied |= (left == 0) & low_bits(term.kept - first)
+            possible = (splat(spare - absent_count) >= left) & low_bits(term.kept - first)
+            for word in range(words):
+                store(
+                    child.gaps + word * stride + size,
+                    compress(possible, load(earlier + word * stride + first)),
+                )
+            size += popcount(possible)
+        work.spent += 4 + (term.kept * words >> 2)
         if implied:
             continue
 
@@ -83,7 +89,8 @@ def alternate(
         if part * cuts <= tolerance:
             error, tolerance, cuts = error + abs(part), tolerance - abs(part), cuts + 1.0
             continue
-        term.gaps[term.kept] = gap
+        for word in range(words):
+            earlier[word * stride + term.kept] = emptied[word * stride]
         term.kept += 1
         if size:
             child.absent_count, child.size, child.tried, child.kept = absent_count, size, 0, 0
@@ -91,26 +98,22 @@ def alternate(
 
 
 @routine
-def sum_all(work: Work, node: Node, tolerance: float, deadline: int) -> tuple[float, float]:
-    """The frequent closed probability from `work.support` and `work.gaps`, and a bound on its error."""
+def sum_all(work: Work, units: Units, tolerance: float, deadline: int) -> tuple[float, float]:
+    """The frequent closed probability from `work.support`, and a bound on its error. Uses up `work.gaps`."""
     gaps, value, error = work.gaps, work.support.frequent, 0.0
     if gaps.count:
-        prepare_members(work, node)
-        root = first_term(work, gaps.count)
-        root.size = gaps.count
-        for gap in range(gaps.count):
-            root.gaps[gap] = gap
-        value, error = alternate(work, root, tolerance, deadline, as_floats(0))
+        prepare_members(work, units)
+        value, error = alternate(work, first_term(work, gaps.count), tolerance, deadline, as_floats(0))
     return value, error + work.support.error + gaps.error
 
 
 @routine
-def split_rows(work: Work, rows: Node, members: Floats, others: Floats) -> int:
+def split_rows(work: Work, rows: Units, members: Floats, others: Floats) -> int:
     """Write the probabilities of the members of gaps, and those of the other rows. Return how many others."""
     gaps, member = work.gaps, 0
     for row in range(rows.size):
-        p = as_float(as_int64s(rows.units[row])[PROBABILITY])
-        if member < gaps.members and gaps.member_units[member] == rows.units[row]:
+        p = as_float(as_int64s(rows.sums[row])[PROBABILITY])
+        if member < gaps.members and gaps.member_sums[member] == rows.sums[row]:
             members[member] = p
             member += 1
         else:
@@ -119,7 +122,28 @@ def split_rows(work: Work, rows: Node, members: Floats, others: Floats) -> int:
 
 
 @routine
-def sum_by_groups(work: Work, rows: Node, tolerance: float, deadline: int) -> tuple[float, float]:
+def _grow_group(work: Work, seed: int, waiting: Int64s, group: Int64s, root: Term) -> None:
+    """Move the waiting gaps that shared rows link to the seed into `root.gaps`, and their members to `group`."""
+    gaps, grown = work.gaps, True
+    for word in range(gaps.words):
+        group[word] = gaps.bits[word * gaps.stride + seed]
+    root.size = 0
+    while grown:
+        grown = False
+        for gap in range(seed, gaps.count):
+            shared = 0
+            for word in range(gaps.words if waiting[gap] else 0):
+                shared |= gaps.bits[word * gaps.stride + gap] & group[word]
+            if shared:
+                for word in range(gaps.words):
+                    root.gaps[word * gaps.stride + root.size] = gaps.bits[word * gaps.stride + gap]
+                    group[word] |= gaps.bits[word * gaps.stride + gap]
+                waiting[gap], root.size, grown = 0, root.size + 1, True
+        work.spent += (gaps.count - seed) * gaps.words
+
+
+@routine
+def sum_by_groups(work: Work, rows: Units, tolerance: float, deadline: int) -> tuple[float, float]:
     """The same as `sum_all`, as a product over groups of gaps that share no row. Needs two groups or more.
 
     The groups are still coupled by the support, so their whole spectra are multiplied before one tail is taken.
@@ -131,6 +155,7 @@ def sum_by_groups(work: Work, rows: Node, tolerance: float, deadline: int) -> tu
     product, root, mass, error = as_floats(support.state), first_term(work, gaps.count), 1.0, 0.0
     root.state, measure = take(arena, support.words), as_floats(take(arena, support.words))
     group, grouped, waiting = take(arena, words), take(arena, words), take(arena, gaps.count)
+    root.gaps = take(arena, words * gaps.stride)
     for gap in range(gaps.count):
         waiting[gap] = 1
     for word in range(words):
@@ -139,27 +164,9 @@ def sum_by_groups(work: Work, rows: Node, tolerance: float, deadline: int) -> tu
     for seed in range(gaps.count):
         if not waiting[seed]:
             continue
-        for word in range(words):
-            group[word] = gaps.bits[seed * words + word]
-        gap, root.size = seed, 0
-        while gap < gaps.count:
-            bits = gaps.bits + gap * words
-            touches = waiting[gap] == 1 and outside(bits, group, words) < outside(bits, root.absent, words)
-            if touches:
-                for word in range(words):
-                    group[word] |= bits[word]
-                waiting[gap] = 2
-            gap = seed if touches else gap + 1
-            work.spent += words
-            if work.spent > deadline:
-                return 0.0, OUT_OF_REACH
-        for gap in range(seed, gaps.count):
-            if waiting[gap] == 2:
-                waiting[gap], root.gaps[root.size] = 0, gap
-                root.size += 1
-        if root.size == gaps.count:
+        _grow_group(work, seed, waiting, group, root)
+        if root.size == gaps.count or work.spent > deadline:
             return 0.0, OUT_OF_REACH
-
         size = 0
         for word in range(words):
             fresh = group[word]

@@ -6,105 +6,133 @@ An itemset is closed in a world when every item's gap has a row in that world.
 from __future__ import annotations
 
 from dpfci.jit import inlined, routine
-from dpfci.kernels.arena import sort, take
-from dpfci.kernels.closed.records import Node, Work
+from dpfci.kernels.arena import low_bits, sorted_keys, take
+from dpfci.kernels.closed.records import Node, Units, Work
 from dpfci.kernels.elementary import exp
-from dpfci.kernels.lanes import LANES, bit_length, load, lowest_bit, popcount, splat, store
+from dpfci.kernels.lanes import LANES, compress, load, lowest_bit, popcount, splat, store
 from dpfci.kernels.memory import Int64s
 
 REJECTED = -1
-_ITEM = 0xFFFFFFFF
-"""A key holds a gap's LOG, coarsely, above its item."""
+_SLOT = 0xFFFFFFFF
+"""A key holds a gap's LOG, to _KEY_BITS binary places, above its item's slot."""
 _KEY_BITS = 24
 
 
 @routine
-def list_gaps(work: Work, node: Node, keys: Int64s) -> int:
-    """Write the keys of the gaps that can be empty, in order, and return how many; or REJECTED by one gap."""
-    goal, logs, listed, least = work.goal, node.gap_logs, 0, work.goal.ignored_log
-    for first in range(0, 64 if node.masked else node.live, 64):
-        near = 0
-        for at in range(0, bit_length(node.live_bits) if node.masked else min(64, node.live - first), LANES):
-            near |= (splat(goal.ignored_log) > load(logs + first + at)) << at
-        if node.masked:
-            near &= node.live_bits
-        elif node.live - first < 64:
-            near &= (1 << node.live - first) - 1
-        while near:
-            item = first + lowest_bit(near)
-            keys[listed] = logs[item] >> goal.log_bits - _KEY_BITS << 32 | item
-            least, listed, near = min(least, logs[item]), listed + 1, near & near - 1
+def list_gaps(work: Work, node: Node) -> tuple[Int64s, int]:
+    """The keys of the gaps that can be empty, likeliest first, and how many; or REJECTED by a single gap."""
+    goal, logs, keys, listed, least = (
+        work.goal,
+        node.gap_logs,
+        take(work.arena, node.slots),
+        0,
+        work.goal.ignored_log,
+    )
+    for plane in range(node.units.planes if node.masked else (node.slots + 63) >> 6):
+        items = node.live[plane]
+        while items:
+            slot, items = 64 * plane + lowest_bit(items), items & items - 1
+            keys[listed] = logs[slot] >> goal.log_bits - _KEY_BITS << 32 | slot
+            least, listed = min(least, logs[slot]), listed + (logs[slot] < goal.ignored_log)
     if listed and least + node.count <= goal.rejecting_log:
-        return REJECTED
-    sort(keys, listed)
-    return listed
+        return keys, REJECTED
+    return (sorted_keys(work.arena, keys, listed) if listed > 1 else keys), listed
 
 
 @inlined
-def _from_masks(work: Work, node: Node, keys: Int64s) -> None:
-    gaps, items, members = work.gaps, 0, 0
-    for gap in range(gaps.count):
-        items |= 1 << (keys[gap] & _ITEM)
-    lacks, units, node_lacks, node_units = (
-        take(work.arena, node.size + LANES),
-        gaps.member_units,
-        node.lacks,
-        node.units,
+def _lay_out(work: Work, members: int) -> None:
+    gaps = work.gaps
+    gaps.members, gaps.words, gaps.stride = (
+        members,
+        (members + 63) >> 6,
+        (gaps.count + 2 * LANES - 1) & -LANES,
     )
-    for unit in range(node.size):
-        lacks[members], units[members] = node_lacks[unit], node_units[unit]
-        members += node_lacks[unit] & items != 0
-    store(lacks + members, splat(0))
-    words = (members + 63) >> 6
-    gaps.members, gaps.words, gaps.bits = members, words, take(work.arena, gaps.count * words)
+    gaps.bits = take(work.arena, gaps.words * gaps.stride - 1)
+
+
+@inlined
+def _from_masks(work: Work, units: Units, keys: Int64s) -> None:
+    gaps, items, members = work.gaps, take(work.arena, units.planes), 0
+    for plane in range(units.planes):
+        items[plane] = 0
     for gap in range(gaps.count):
-        item = keys[gap] & _ITEM
-        for word in range(words):
-            bits = 0
-            for at in range(0, min(64, members - 64 * word), LANES):
-                bits |= ((load(lacks + 64 * word + at) >> item) & 1 > 0) << at
-            gaps.bits[gap * words + word] = bits
+        items[(keys[gap] & _SLOT) >> 6] |= 1 << (keys[gap] & 63)
+    stride = units.stride
+    lacks = take(work.arena, units.planes * stride)
+    for first in range(0, units.size, LANES):
+        lacked = load(units.lacks + first) & items[0]
+        for plane in range(1, units.planes):
+            lacked |= load(units.lacks + plane * stride + first) & items[plane]
+        chosen = ~(lacked == 0) & low_bits(units.size - first)
+        store(gaps.member_sums + members, compress(chosen, load(units.sums + first)))
+        for plane in range(units.planes):
+            store(
+                lacks + plane * stride + members, compress(chosen, load(units.lacks + plane * stride + first))
+            )
+        members += popcount(chosen)
+    _lay_out(work, members)
+    for word in range(gaps.words):
+        size, target = min(64, members - 64 * word), gaps.bits + word * gaps.stride
+        for gap in range(gaps.count):
+            source, bit, holds = (
+                lacks + ((keys[gap] & _SLOT) >> 6) * stride + 64 * word,
+                1 << (keys[gap] & 63),
+                0,
+            )
+            for first in range(0, size, LANES):
+                holds |= (load(source + first) & bit == 0) << first
+            target[gap] = ~holds & (2 << size - 1) - 1
 
 
 @routine
 def _from_lists(work: Work, node: Node, keys: Int64s) -> None:
-    gaps, places, members = work.gaps, take(work.arena, node.size), 0
-    for row in range(node.size):
+    gaps, places, members = work.gaps, take(work.arena, node.count), 0
+    for row in range(node.count):
         places[row] = 0
     for gap in range(gaps.count):
-        item = keys[gap] & _ITEM
-        for holder in range(node.holder_starts[item], node.holder_starts[item + 1]):
+        slot = keys[gap] & _SLOT
+        for holder in range(node.holder_starts[slot], node.holder_starts[slot + 1]):
             places[node.holders[holder]] += 1
-    for row in range(node.size):
+    for row in range(node.count):
         member = places[row] < gaps.count
-        gaps.member_units[members], places[row] = node.units[row], members if member else -1
+        gaps.member_sums[members], places[row] = node.units.sums[row], members if member else -1
         members += member
-    words = (members + 63) >> 6
-    gaps.members, gaps.words, gaps.bits = members, words, take(work.arena, gaps.count * words)
+    _lay_out(work, members)
     for gap in range(gaps.count):
-        item, bits = keys[gap] & _ITEM, gaps.bits + gap * words
-        for word in range(words):
-            bits[word] = -1 if members - 64 * word >= 64 else (1 << members - 64 * word) - 1
-        for holder in range(node.holder_starts[item], node.holder_starts[item + 1]):
+        slot, bits = keys[gap] & _SLOT, gaps.bits + gap
+        for word in range(gaps.words):
+            bits[word * gaps.stride] = (2 << min(64, members - 64 * word) - 1) - 1
+        for holder in range(node.holder_starts[slot], node.holder_starts[slot + 1]):
             place = places[node.holders[holder]]
             if place >= 0:
-                bits[place >> 6] ^= 1 << (place & 63)
+                bits[(place >> 6) * gaps.stride] ^= 1 << (place & 63)
 
 
 @inlined
-def outside(bits: Int64s, other: Int64s, words: int) -> int:
-    """How many members of one bitset the other lacks."""
-    count = popcount(bits[0] & ~other[0])
-    word = 1
-    while word < words:
-        count += popcount(bits[word] & ~other[word])
-        word += 1
-    return count
+def _keep_minimal(work: Work) -> None:
+    """Drop the gaps that hold an earlier one: they are empty only when that one is too."""
+    gaps, kept = work.gaps, 0
+    bits, words, stride = gaps.bits, gaps.words, gaps.stride
+    for first in range(0, gaps.count, LANES):
+        larger, size = 0, min(LANES, gaps.count - first)
+        for other in range(kept + size - 1):
+            # First the gaps kept so far, and then this block's own, each against the lanes after it.
+            place = other if other < kept else first + other - kept
+            beyond = bits[place] & (load(bits + first) ^ -1)
+            for word in range(1, words):
+                beyond |= bits[word * stride + place] & (load(bits + word * stride + first) ^ -1)
+            larger |= (beyond == 0) & -1 << max(other - kept + 1, 0)
+        minimal = ~larger & low_bits(size)
+        for word in range(words):
+            store(bits + word * stride + kept, compress(minimal, load(bits + word * stride + first)))
+        kept += popcount(minimal)
+        work.spent += 8 + kept * words
+    gaps.count = kept
 
 
 @routine
-def collect_gaps(work: Work, node: Node, keys: Int64s, listed: int, tolerance: float) -> None:
-    """Fill `work.gaps`, without the gaps that hold another, or that add up to a tenth of the tolerance."""
+def collect_gaps(work: Work, node: Node, units: Units, keys: Int64s, listed: int, tolerance: float) -> None:
+    """Fill `work.gaps` over the given units of the node, less gaps that come to a tenth of the tolerance."""
     gaps, count, error = work.gaps, listed, 0.0
     while count:
         chance = exp(-(keys[count - 1] >> 32) / (1 << _KEY_BITS)) * 1.001
@@ -115,19 +143,11 @@ def collect_gaps(work: Work, node: Node, keys: Int64s, listed: int, tolerance: f
     gaps.spare = node.count - work.goal.min_support
     if count == 0:
         return
-    gaps.member_units = take(work.arena, node.size)
+    gaps.member_sums = take(work.arena, units.size + LANES)
     if node.masked:
-        _from_masks(work, node, keys)
+        _from_masks(work, units, keys)
     else:
         _from_lists(work, node, keys)
-
-    bits, words, kept = gaps.bits, gaps.words, 1
-    for gap in range(1, count):
-        minimal = True
-        for other in range(kept):
-            minimal &= outside(bits + other * words, bits + gap * words, words) != 0
-        for word in range(words):
-            bits[kept * words + word] = bits[gap * words + word]
-        kept += minimal
-    gaps.count = kept
-    work.spent += 20 + node.size + count * (kept * words + (gaps.members >> 2))
+    work.spent += 20 + (units.size >> 2) + count * (2 + (gaps.members >> 3))
+    if count > 1:
+        _keep_minimal(work)

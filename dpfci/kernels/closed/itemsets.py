@@ -26,3 +26,10 @@ def add_item(node: Node, code: int) -> None:
         items[place], carried = min(item, carried), max(item, carried)
     items[node.length] = carried
     node.length += 1
+
+
+@inlined
+def limit_width(work: Work, node: Node) -> None:
+    """Leave the node no branches if none can lead to an itemset of a length that is wanted."""
+    if node.length == work.goal.max_length or node.length + node.width < work.goal.min_length:
+        node.width = 0

@@ -1,41 +1,19 @@
-"""Nodes with at most 64 live items, where a unit is one word of the items that it lacks."""
+"""Dense nodes, where a unit has a bit for each item that it lacks."""
 
 from __future__ import annotations
 
 from dpfci.jit import inlined, routine
 from dpfci.kernels.arena import take
-from dpfci.kernels.closed.itemsets import add_item, inherit_items
-from dpfci.kernels.closed.records import LOG, SUM_WORDS, TALLY, Node, Work
-from dpfci.kernels.closed.sums import unit_sums
-from dpfci.kernels.lanes import LANES, bit_length, load, lowest_bit, popcount, splat, store, union, where
-from dpfci.kernels.memory import Int64s, address, as_int32s, as_int64s
+from dpfci.kernels.closed.itemsets import add_item, inherit_items, limit_width
+from dpfci.kernels.closed.records import Node, Work
+from dpfci.kernels.closed.units import close_units, merge, new_units, rows_of, select
+from dpfci.kernels.lanes import LANES, load, lowest_bit, popcount, splat, store, total, union, where
+from dpfci.kernels.memory import as_int32s
 
 _MERGE_BITS = 18
 """Sums are four times a row's size, so a longer node merges only if few items are left to tell units apart."""
-_GOLDEN = -0x61C8864680B583EB
-
-
-@inlined
-def _select(work: Work, lacks: Int64s, units: Int64s, size: int, bits: int, child: Node) -> None:
-    """Give the child the units that lack none of the bits."""
-    child_lacks, child_units, kept = take(work.arena, size), take(work.arena, size), 0
-    for unit in range(size):
-        word = lacks[unit]
-        child_lacks[kept], child_units[kept] = word, units[unit]
-        kept += word & bits == 0
-    child.lacks, child.units, child.size = child_lacks, child_units, kept
-    work.spent += size >> 1
-
-
-@routine
-def unmerged(work: Work, node: Node) -> Node:
-    """The node with one row to a unit, in the database's order."""
-    if not node.merged:
-        return node
-    rows = work.unmerged
-    _select(work, node.row_lacks, node.row_units, node.row_size, node.row_bits, rows)
-    rows.masked, rows.merged, rows.count, rows.gap_logs = 1, 0, node.count, node.gap_logs
-    return rows
+_LONG = 100
+"""Shorter nodes seldom have an item that `_drop_outlasted` could drop."""
 
 
 @routine
@@ -44,103 +22,153 @@ def gather(work: Work, parent: Node, child: Node, branch: int) -> bool:
 
     Taking in every item that all its rows hold is subset pruning (Lemma 4.3).
     """
-    later = parent.branch_bits
-    for _ in range(branch):
-        later &= later - 1
-    pivot, lacks = lowest_bit(later), parent.lacks
-    lacked = splat(0)
-    for unit in range(0, parent.size, LANES):
-        words = load(lacks + unit)
-        inside = (1 << min(parent.size - unit, LANES)) - 1
-        lacked |= where(inside & (splat(1) > (words >> pivot) & 1), words, 0)
-    work.spent += 15 + (parent.size >> 3)
-    closure, earlier = parent.live_bits & ~union(lacked), (1 << pivot) - 1
-    allowed = earlier & ~parent.excluded_bits
-    if closure & ~allowed != 1 << pivot or parent.length + popcount(closure) > work.goal.max_length:
+    goal, units, pivot = work.goal, parent.units, parent.branches[branch]
+    chosen, closure, size, added = take(work.arena, units.size >> 3), take(work.arena, units.planes), 0, 0
+    pivot_lacks, pivot_bit = units.lacks + (pivot >> 6) * units.stride, 1 << (pivot & 63)
+    for plane in range(units.planes - 1, -1, -1):
+        lacks, lacked, size = units.lacks + plane * units.stride, splat(0), 0
+        for first in range(0, units.size, LANES):
+            holds = load(pivot_lacks + first) & pivot_bit == 0
+            lacked |= where(holds, load(lacks + first), 0)
+            chosen[first >> 3], size = holds, size + popcount(holds)
+        work.spent += 12 + (units.size >> 4)
+        closure[plane] = parent.live[plane] & ~union(lacked)
+        if closure[plane] & (-1 if plane > pivot >> 6 else -2 * pivot_bit if plane == pivot >> 6 else 0):
+            return False
+        added += popcount(closure[plane])
+    if parent.length + added > goal.max_length:
         return False
 
-    inherit_items(work, parent, child, popcount(closure))
-    child.live_bits = parent.live_bits & ~closure
-    child.branch_bits = parent.branch_bits & earlier & ~closure
-    while closure:
-        add_item(child, work.goal.codes[parent.ranks[lowest_bit(closure)]])
-        closure &= closure - 1
-    child.masked, child.ranks, child.excluded_bits = 1, parent.ranks, parent.excluded_bits
-    child.count = parent.tallies[pivot] & work.goal.count_mask
-    child.row_lacks, child.row_units, child.row_size = parent.row_lacks, parent.row_units, parent.row_size
-    child.row_bits = parent.row_bits | 1 << pivot
-    child.merged = parent.merged != 0 and child.count >= work.goal.merge_from
-    if child.merged:
-        _select(work, lacks, parent.units, parent.size, 1 << pivot, child)
-    else:
-        _select(work, child.row_lacks, child.row_units, child.row_size, child.row_bits, child)
+    inherit_items(work, parent, child, added)
+    child.live = closure
+    for plane in range(units.planes):
+        shared = closure[plane]
+        child.live[plane] = parent.live[plane] & ~shared
+        while shared:
+            rank, shared = parent.ranks[64 * plane + lowest_bit(shared)], shared & shared - 1
+            if goal.excluded[rank]:
+                return False
+            add_item(child, goal.codes[rank])
+    child.masked, child.slots, child.ranks = 1, parent.slots, parent.ranks
+    child.count = parent.tallies[pivot] & goal.count_mask
+    child.units, child.rows, child.row_bits = units, parent.rows, parent.row_bits | pivot_bit
+    short = units.merged and child.count < goal.merge_from
+    child.units = rows_of(work, child) if short else select(work, units, chosen, size)
     return True
 
 
 @routine
-def _merge(work: Work, node: Node) -> None:
-    """Add up units that lack the same live items. A clash in the table only leaves two of them apart."""
-    arena, lacks, units, live = work.arena, node.lacks, node.units, node.live_bits
-    table_bits = min(bit_length(node.size) + 1, _MERGE_BITS + 2)
-    new_lacks, new_units = take(arena, node.size), take(arena, node.size)
-    table = take(arena, 1 << table_bits - 1)
-    for word in range(0, 1 << table_bits - 1, LANES):
-        store(table + word, splat(0))
-    places, sums, size = as_int32s(table), take(arena, node.size * SUM_WORDS), 0
-    merged, scale = node.merged, work.goal.sum_scale
-    new_lacks[0] = ~(lacks[0] & live)
-    for unit in range(node.size):
-        word = lacks[unit] & live
-        slot = (word * _GOLDEN >> 64 - table_bits) & (1 << table_bits) - 1
-        known = new_lacks[places[slot]] == word
-        place = places[slot] if known else size
-        size += not known
-        target = sums + place * SUM_WORDS
-        places[slot], new_lacks[place], new_units[place] = place, word, address(target)
-        low, high = unit_sums(as_int64s(units[unit]), merged, scale)
-        store(target, low + where(-known, load(target), 0))
-        store(target + LANES, high + where(-known, load(target + LANES), 0))
-    work.spent += 3 * node.size
-    arena.top = address(sums + size * SUM_WORDS)
-    node.lacks, node.units, node.size, node.merged = new_lacks, new_units, size, 1
+def _drop_outlasted(work: Work, node: Node) -> None:
+    """Drop the items whose gap is long even among the rows that every itemset in the subtree keeps."""
+    units, branch_bits = node.units, take(work.arena, node.units.planes)
+    for plane in range(units.planes):
+        branch_bits[plane] = 0
+    for branch in range(node.width):
+        branch_bits[node.branches[branch] >> 6] |= 1 << (node.branches[branch] & 63)
+    kept_logs = take(work.arena, units.size)
+    for first in range(0, units.size, LANES):
+        lacked = splat(0)
+        for plane in range(units.planes):
+            lacked |= load(units.lacks + plane * units.stride + first) & branch_bits[plane]
+        store(kept_logs + first, where(lacked == 0, load(units.logs + first), 0))
+    for plane in range(units.planes):
+        lacks, others, dropped = units.lacks + plane * units.stride, node.live[plane] & ~branch_bits[plane], 0
+        while others:
+            bit, others, logs = others & -others, others & others - 1, splat(0)
+            for first in range(0, units.size, LANES):
+                logs += where(load(lacks + first) & bit == 0, 0, load(kept_logs + first))
+            dropped |= bit if total(logs) >= work.goal.ignored_log else 0
+            work.spent += 2 + (units.size >> 5)
+        node.live[plane] &= ~dropped
 
 
 @routine
-def survey(work: Work, node: Node) -> None:
-    """Measure every gap, drop the items that no longer matter, and settle the node's branches."""
-    goal, lacks, units = work.goal, node.lacks, node.units
-    node.tallies, node.gap_logs = take(work.arena, 63), take(work.arena, 63)
-    live, likely = 0, 0
-    for first in range(0, bit_length(node.live_bits), 2 * LANES):
-        if node.live_bits >> first & 0xFFFF == 0:
-            continue
-        tally = 0
-        low_tally, high_tally, low_log, high_log = splat(0), splat(0), splat(0), splat(0)
-        for unit in range(node.size):
-            sums, low = as_int64s(units[unit]), lacks[unit] >> first
-            high = low >> LANES
-            tally += sums[TALLY]
-            low_tally, low_log = low_tally + where(low, sums[TALLY], 0), low_log + where(low, sums[LOG], 0)
-            high_tally, high_log = (
-                high_tally + where(high, sums[TALLY], 0),
-                high_log + where(high, sums[LOG], 0),
+def _repack(work: Work, node: Node, live: int) -> None:
+    """Move the live items to the first slots, and so into fewer planes."""
+    units, packed = node.units, new_units(work, node.units.size, (live + 63) >> 6, 0)
+    for first in range(0, units.size, LANES):
+        for column in range(3):
+            store(
+                packed.sums + column * packed.stride + first, load(units.sums + column * units.stride + first)
             )
-        store(node.tallies + first, tally - low_tally)
-        store(node.tallies + first + LANES, tally - high_tally)
-        store(node.gap_logs + first, low_log)
-        store(node.gap_logs + first + LANES, high_log)
-        for at in range(first, first + 2 * LANES, LANES):
-            held = load(node.tallies + at)
-            live |= ((held & goal.count_mask >= goal.min_support) & (held >= goal.live_tally)) << at
-            likely |= (held >= goal.branch_tally) << at
-        work.spent += node.size
-    node.live_bits &= live
-    node.branch_bits &= live & likely
-    if node.length == goal.max_length or node.length + popcount(node.branch_bits) < goal.min_length:
-        node.branch_bits = 0
-    node.width = popcount(node.branch_bits)
-    if not node.merged:
-        node.row_lacks, node.row_units, node.row_size, node.row_bits = lacks, units, node.size, 0
-    short = node.size < 1 << _MERGE_BITS or popcount(node.live_bits) <= _MERGE_BITS
-    if node.width > 1 and node.count >= goal.merge_from and short:
-        _merge(work, node)
+        for plane in range(packed.planes):
+            store(packed.lacks + plane * packed.stride + first, splat(0))
+    ranks, slot, branch = as_int32s(take(work.arena, live >> 1)), 0, 0
+    for plane in range(units.planes):
+        items = node.live[plane]
+        node.live[plane] = 0
+        while items:
+            bit, items = lowest_bit(items), items & items - 1
+            old, source, target = (
+                64 * plane + bit,
+                units.lacks + plane * units.stride,
+                packed.lacks + (slot >> 6) * packed.stride,
+            )
+            for first in range(0, units.size, LANES):
+                store(target + first, load(target + first) | (load(source + first) >> bit & 1) << (slot & 63))
+            ranks[slot], node.tallies[slot], node.gap_logs[slot] = (
+                node.ranks[old],
+                node.tallies[old],
+                node.gap_logs[old],
+            )
+            node.live[slot >> 6] |= 1 << (slot & 63)
+            if branch < node.width and node.branches[branch] == old:
+                node.branches[branch] = slot
+                branch += 1
+            slot += 1
+    close_units(packed, units.size)
+    work.spent += live * (4 + (units.size >> 4))
+    node.units, node.ranks, node.slots = packed, ranks, live
+
+
+@inlined
+def _measure_gaps(work: Work, node: Node, pivot_rank: int) -> None:
+    goal, units, ranks = work.goal, node.units, node.ranks
+    tallies, gap_logs = take(work.arena, node.slots), take(work.arena, node.slots)
+    branches, width = as_int32s(take(work.arena, node.slots >> 1)), 0
+    unit_tallies, unit_logs, size, excluded = units.tallies, units.logs, units.size, goal.excluded
+    count_mask, min_support, live_tally, branch_tally = (
+        goal.count_mask,
+        goal.min_support,
+        goal.live_tally,
+        goal.branch_tally,
+    )
+    for plane in range(units.planes):
+        lacks, items, live = units.lacks + plane * units.stride, node.live[plane], 0
+        work.spent += popcount(items) * (3 + (size >> 4))
+        while items:
+            slot, bit, held, logs = 64 * plane + lowest_bit(items), items & -items, splat(0), splat(0)
+            for first in range(0, size, LANES):
+                holds = load(lacks + first) & bit == 0
+                held = where(holds, held + load(unit_tallies + first), held)
+                logs = where(holds, logs, logs + load(unit_logs + first))
+            tally = total(held)
+            tallies[slot], gap_logs[slot], branches[width], items = tally, total(logs), slot, items ^ bit
+            alive = (tally & count_mask >= min_support) & (tally >= live_tally)
+            live |= bit & -alive
+            width += (
+                alive & (tally >= branch_tally) & (ranks[slot] < pivot_rank) & (excluded[ranks[slot]] == 0)
+            )
+        node.live[plane] = live
+    node.tallies, node.gap_logs, node.branches, node.width = tallies, gap_logs, branches, width
+
+
+@routine
+def survey(work: Work, node: Node, pivot_rank: int) -> None:
+    """Measure every gap, settle the node's branches, and shrink it to the items and units that still matter."""
+    _measure_gaps(work, node, pivot_rank)
+    limit_width(work, node)
+    if node.width > 1:
+        if node.count >= _LONG:
+            _drop_outlasted(work, node)
+        live = 0
+        for plane in range(node.units.planes):
+            live += popcount(node.live[plane])
+        if (live + 63) >> 6 < node.units.planes:
+            _repack(work, node, live)
+    units = node.units
+    if not units.merged:
+        node.rows, node.row_bits = units, 0
+    if node.width > 1 and node.count >= work.goal.merge_from and units.planes == 1:
+        if units.size < 1 << _MERGE_BITS or popcount(node.live[0]) <= _MERGE_BITS:
+            node.units = merge(work, units, node.live[0])

@@ -57,42 +57,53 @@ class Goal(Record):
     """A gap with this LOG or less is empty so often that the itemset is out."""
 
 
+class Units(Record):
+    """Units by column. The columns end in padding up to whole lanes: no tally, and every item lacking."""
+
+    size: int
+    merged: int
+    sums: Int64s
+    """The address of each unit's sums, whose first two words are repeated below."""
+    tallies: Int64s
+    logs: Int64s
+    lacks: Int64s
+    """Bit i of `lacks[plane * stride + unit]` is set if the unit lacks the item in slot 64·plane + i."""
+    planes: int
+    stride: int
+
+
 class Node(Record):
-    """An itemset with its units and its live items, which are numbered by rank."""
+    """An itemset with its units. Its live items sit in *slots*, in the order of their ranks."""
 
     itemset: Int32s
     length: int
     count: int
-    size: int
-    units: Int64s
-    """The address of each unit's sums."""
-    merged: int
-    live: int
+    units: Units
+    slots: int
     ranks: Int32s
     tallies: Int64s
-    """Of the units that hold each live item."""
+    """By slot, of the units that hold the item."""
     gap_logs: Int64s
+    live: Int64s
+    """A bit for each slot whose item is live."""
+    width: int
+    branches: Int32s
+    """The slots of the items that may extend the itemset."""
 
     masked: int
-    """With at most 64 live items, a unit is a word with a bit for each item that it lacks."""
-    lacks: Int64s
-    live_bits: int
-    branch_bits: int
-    excluded_bits: int
-    row_lacks: Int64s
-    """The nearest ancestor's unmerged rows. Those that lack none of `row_bits` are this node's."""
-    row_units: Int64s
-    row_size: int
+    """Dense nodes use `units.lacks`."""
+    rows: Units
+    """The nearest unmerged units, its own or an ancestor's. Those that lack none of `row_bits` are its rows."""
     row_bits: int
 
     starts: Int64s
-    """With more, unit u holds `entries[starts[u]:starts[u + 1]]`, and `holders` is the transpose."""
+    """In sparse nodes, row r holds `entries[starts[r]:starts[r + 1]]`, and `holders` is the transpose."""
     entries: Int32s
+    entry_count: int
+    """How many entries may be read."""
     holder_starts: Int64s
     holders: Int32s
-    branches: Int32s
 
-    width: int
     opened_by: int
     """The parent's branch that leads here."""
     branch: int
@@ -133,9 +144,11 @@ class Gaps(Record):
 
     count: int
     bits: Int64s
+    """Word w of gap g is `bits[w * stride + g]`."""
     words: int
+    stride: int
     members: int
-    member_units: Int64s
+    member_sums: Int64s
     spare: int
     """With more members absent than this, the node cannot be frequent."""
     error: float
@@ -169,13 +182,12 @@ class Work(Record):
     nodes: Node
     open_depth: int
     """The nodes down to this depth are still laid out in the arena."""
-    unmerged: Node
     support: Support
     gaps: Gaps
     output: Output
     item_tallies: Int64s
     """Zeros between uses, as are `item_marks`."""
-    item_marks: Int64s
+    item_marks: Int32s
     cancel: Int32s
     spent: int
 

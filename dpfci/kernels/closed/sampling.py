@@ -16,7 +16,7 @@ from typing import Any
 from dpfci.jit import inlined, routine
 from dpfci.kernels.arena import take
 from dpfci.kernels.closed.exclusion import split_rows
-from dpfci.kernels.closed.records import Node, Work
+from dpfci.kernels.closed.records import Node, Units, Work
 from dpfci.kernels.lanes import LANES, bit_length, load, lowest_bit, splat, store, to_float, total, where
 from dpfci.kernels.memory import Floats, Int64s, Record, as_floats, is_set
 from dpfci.kernels.recurrence import PADDING, convolve
@@ -64,7 +64,7 @@ def _next(state: Any) -> tuple[Any, Any]:
 
 
 @routine
-def new_sampler(work: Work, node: Node, rows: Node) -> Sampler:
+def new_sampler(work: Work, node: Node, rows: Units) -> Sampler:
     """A sampler for `work.gaps`. Its stream is keyed by the seed and the itemset, and by no task or worker."""
     arena, gaps = work.arena, work.gaps
     sampler = _as_sampler(take(arena, _SAMPLER_WORDS))
@@ -92,7 +92,7 @@ def new_sampler(work: Work, node: Node, rows: Node) -> Sampler:
     for gap in range(gaps.count):
         chance = 1.0
         for word in range(gaps.words):
-            bits = gaps.bits[gap * gaps.words + word]
+            bits = gaps.bits[word * gaps.stride + gap]
             while bits:
                 chance, bits = (
                     chance * (1.0 - sampler.probabilities[64 * word + lowest_bit(bits)]),
@@ -137,7 +137,7 @@ def draw_worlds(work: Work, sampler: Sampler) -> None:
                 beyond |= (load(picks + at) >= sampler.cumulative[gap]) << at
         drawn[gap], undecided = undecided & ~beyond, beyond
         for word in range(gaps.words if drawn[gap] else 0):
-            bits = gaps.bits[gap * gaps.words + word]
+            bits = gaps.bits[word * gaps.stride + gap]
             while bits:
                 exists[64 * word + lowest_bit(bits)] &= ~drawn[gap]
                 bits &= bits - 1
@@ -150,7 +150,7 @@ def draw_worlds(work: Work, sampler: Sampler) -> None:
     for gap in range(gaps.count):
         hit = 0
         for word in range(gaps.words):
-            bits = gaps.bits[gap * gaps.words + word]
+            bits = gaps.bits[word * gaps.stride + gap]
             while bits:
                 hit, bits = hit | exists[64 * word + lowest_bit(bits)], bits & bits - 1
         _count(empty, ~hit)

@@ -12,7 +12,7 @@ from typing import Any
 
 from dpfci.jit import inlined, routine
 from dpfci.kernels.arena import take
-from dpfci.kernels.closed.records import PROBABILITY, Node, Support, Work
+from dpfci.kernels.closed.records import PROBABILITY, Support, Units, Work
 from dpfci.kernels.elementary import nearest, sin_pi
 from dpfci.kernels.lanes import LANES, as_float, lane_numbers, load, splat, store, total
 from dpfci.kernels.memory import Floats, as_floats, as_int64s
@@ -28,9 +28,9 @@ _SMOOTH_NATS = 35.0
 
 
 @inlined
-def row_probabilities(work: Work, rows: Node) -> Floats:
-    """The probability of each row of an unmerged node."""
-    probabilities, units = as_floats(take(work.arena, rows.size)), rows.units
+def row_probabilities(work: Work, rows: Units) -> Floats:
+    """The probability of each of the unmerged units."""
+    probabilities, units = as_floats(take(work.arena, rows.size)), rows.sums
     for row in range(rows.size):
         probabilities[row] = as_float(as_int64s(units[row])[PROBABILITY])
     return probabilities

@@ -50,7 +50,7 @@ def _open(work: Work, parent: Node, child: Node, branch: int) -> bool:
     if not weigh(work, child) or not (parent.masked or lists.project(work, parent, child, branch)):
         return False
     if child.masked:
-        masks.survey(work, child)
+        masks.survey(work, child, parent.ranks[parent.branches[branch]])
     child.opened_by, child.top = branch, work.arena.top
     return True
 
