@@ -47,3 +47,29 @@ def offsets_of(lengths: Any) -> NDArray[np.int64]:
 
 def row_of(offsets: NDArray[np.int64], entry: int) -> int:
     return int(np.searchsorted(offsets, entry, "right")) - 1
+
+
+class Growing:
+    """An array that is filled from its start. Spare room costs no memory until it is written."""
+
+    def __init__(self, dtype: Any) -> None:
+        self._room = np.empty(0, dtype)
+        self.size = 0
+
+    def more(self, count: int) -> NDArray[Any]:
+        """The next elements, to be written."""
+        start, self.size = self.size, self.size + count
+        if self.size > len(self._room):
+            old, self._room = (
+                self._room,
+                np.empty(self.size + min(16 * self.size, max(self.size, 1 << 26)), self._room.dtype),
+            )
+            self._room[:start] = old[:start]
+        return self._room[start : self.size]
+
+    def add(self, values: NDArray[Any]) -> None:
+        self.more(len(values))[:] = values
+
+    @property
+    def array(self) -> NDArray[Any]:
+        return self._room[: self.size]

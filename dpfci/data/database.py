@@ -77,7 +77,7 @@ class Database:
 
     def describe(self, **options: Any) -> Any:
         """The size, the probabilities, the commonest items, and rough counts of results at several supports."""
-        from dpfci.api import describe
+        from dpfci.description import describe
 
         return describe(self, **options)
 

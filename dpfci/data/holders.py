@@ -28,7 +28,7 @@ class Lists(NamedTuple):
 
 def holding(database: Database, codes: tuple[int, ...]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     rows, chances = np.arange(len(database)), database.row_probabilities
-    columns = _columns(database, np.array(codes, np.int64))
+    columns = item_columns(database, np.array(codes, np.int64))
     for code in sorted(set(codes)):
         column = slice(*columns.offsets[code : code + 2])
         rows, left, right = np.intersect1d(
@@ -53,7 +53,7 @@ def expected_supports(
     levels = Lists(np.zeros(lengths.max(initial=0) + 1, np.int64), np.empty(room, np.int32), np.empty(room))
     supports = np.full(len(lengths), database.row_probabilities.sum())
     _sum_supports(
-        _columns(database, items),
+        item_columns(database, items),
         database.row_probabilities,
         Lists(offsets, items, supports),
         arrays.to_numpy(order, np.int64),
@@ -62,7 +62,7 @@ def expected_supports(
     return supports
 
 
-def _columns(database: Database, wanted: NDArray[np.integer]) -> Lists:
+def item_columns(database: Database, wanted: NDArray[np.integer]) -> Lists:
     """For each wanted item, its ascending rows and its own probability in each. Other items have none."""
     counts = np.zeros(len(database.labels), np.int64)
     counts[wanted] = database.item_counts[wanted]
@@ -156,3 +156,6 @@ def _extend(levels: Lists, depth: int, columns: Lists, item: int, row_chances: N
                 kept += 1
                 position += 1
     levels.offsets[depth + 1] = kept
+
+
+_columns = item_columns

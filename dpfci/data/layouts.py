@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import re
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +22,7 @@ from dpfci.data.roles import Roles, assign, listed
 from dpfci.data.wording import counted, note, summary
 from dpfci.errors import InputError
 
-_SEPARATORS = {"|": "bars", ";": "semicolons", ",": "commas"}
+_SEPARATORS = {"|": "bars", ";": "semicolons", ",": "commas", " ": "spaces"}
 _LIST_ELEMENT = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,]+""")
 
 
@@ -80,7 +81,8 @@ def _long(table: Table, roles: Roles, reading: Reading) -> Draft:
     empty = codes == MISSING
     chances = row_chances = None
     if column := roles.row_probability:
-        row_chances, values = _shared(column, table, rows, len(ids), None)
+        values = _probabilities(column, table.cell(column))
+        row_chances = _first_of_each(rows, values)
         if (differs := row_chances[rows] != values).any():
             row = int(differs.argmax())
             raise InputError(
@@ -88,10 +90,16 @@ def _long(table: Table, roles: Roles, reading: Reading) -> Draft:
                 f'{row_chances[rows[row]]}. If they belong to its items, pass `probability="{column.name}"`'
             )
     elif column := roles.probability:
-        shared, chances = _shared(column, table, rows, len(ids), empty)
+        chances = _probabilities(column, table.cell(column), empty)
         settled = reading.probability is not None or plain(column.name) in ITEM_PROBABILITIES
-        if not settled and len(ids) < table.rows and (shared[rows] == chances).all() and chances.min() < 1:
-            _refuse_if_several_items(table, column, rows, codes)
+        # A glance at the first rows nearly always rules the other reading out.
+        alike = not settled and _alike(rows[:1000], chances[:1000]) and _alike(rows, chances)
+        if alike and chances.min() < 1 and not _alike(rows, codes):
+            raise InputError(
+                f"{table.name}: column {column.name!r} is the same throughout each transaction. Pass "
+                f'`row_probability="{column.name}"` if a transaction exists whole or not at all, or '
+                f'`probability="{column.name}"` if each item is uncertain on its own'
+            )
     draft = by_row(
         [Entries(rows, codes, chances)],
         len(ids),
@@ -103,27 +111,15 @@ def _long(table: Table, roles: Roles, reading: Reading) -> Draft:
     return draft
 
 
-def _shared(
-    column: Column, table: Table, rows: NDArray[np.int32], count: int, excused: NDArray[np.bool_] | None
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """One probability from each transaction, and those of all the table's rows."""
-    values = _probabilities(column, table.cell(column), excused)
-    shared = np.empty(count)
-    shared[rows[::-1]] = values[::-1]
-    return shared, values
+def _first_of_each(rows: NDArray[np.int32], values: NDArray[Any]) -> NDArray[Any]:
+    firsts = np.empty(rows.max() + 1, values.dtype)
+    firsts[rows[::-1]] = values[::-1]
+    return firsts
 
 
-def _refuse_if_several_items(
-    table: Table, column: Column, rows: NDArray[np.int32], codes: NDArray[np.int32]
-) -> None:
-    one_item = np.empty(rows.max() + 1, np.int32)
-    one_item[rows] = codes
-    if (one_item[rows] != codes).any():
-        raise InputError(
-            f"{table.name}: column {column.name!r} is the same throughout each transaction. Pass "
-            f'`row_probability="{column.name}"` if a transaction exists whole or not at all, or '
-            f'`probability="{column.name}"` if each item is uncertain on its own'
-        )
+def _alike(rows: NDArray[np.int32], values: NDArray[Any]) -> bool:
+    """Whether the values are the same throughout each transaction."""
+    return bool((_first_of_each(rows, values)[rows] == values).all())
 
 
 def _lists(table: Table, roles: Roles, reading: Reading) -> Draft:
@@ -162,22 +158,23 @@ def _split(column: Column, table: Table) -> tuple[Column, str]:
     text = column.values.cast(pa.large_string() if column.values.nbytes >> 31 else pa.string())
     if pa.types.is_floating(column.values.type):
         text = pc.if_else(pc.is_nan(column.values), pa.nulls(1, text.type)[0], text)
-
-    def holds(mark: str) -> bool:
-        return any(mark.encode() in chunk.buffers()[2].to_pybytes() for chunk in text.chunks if len(chunk))
-
-    text = pa.chunked_array([pa.concat_arrays(text.chunks)])
+    marks: set[str] = set()
+    for chunk in filter(len, text.chunks):
+        # A slice shares its buffer with other cells; a copy holds only its own.
+        own = pa.concat_arrays([chunk]).buffers()[2].to_pybytes()
+        marks.update(mark for mark in "[{(\t\n\xa0|;," if mark.encode() in own)
     bracketed = r"(?s)^\s*(?:(?:frozenset|set)\(\{?(.*?)\}?\)|\[(.*)\]|\{(.*)\}|\((.*)\))?\s*$"
-    if any(map(holds, "[{(")) and pc.all(pc.match_substring_regex(text, bracketed)).as_py():
+    if marks & set("[{(") and pc.all(pc.match_substring_regex(text, bracketed)).as_py():
         text = pc.replace_substring_regex(text, bracketed, r"\1\2\3\4")
         if pc.any(pc.match_substring_regex(text, r"""^\s*['"]""")).as_py():
             lists = [_quoted_items(cell or "", row, table) for row, cell in enumerate(text.to_pylist())]
             return Column(column.name, lambda: pa.array(lists, pa.list_(pa.string()))), "items in quotes"
-    separator = next(filter(holds, _SEPARATORS), None)
-    pieces = pc.split_pattern(text, separator) if separator else pc.utf8_split_whitespace(text)
-    return Column(
-        column.name, lambda: pieces, typed=True
-    ), f"{_SEPARATORS.get(separator or '', 'spaces')} between items"
+    separator = next((mark for mark in _SEPARATORS if mark in marks), " ")
+    if separator == " " and marks & set("\t\n\xa0"):
+        pieces = pc.utf8_split_whitespace(text)
+    else:
+        pieces = pc.split_pattern(text, separator)
+    return Column(column.name, lambda: pieces, typed=True), f"{_SEPARATORS[separator]} between items"
 
 
 @functools.lru_cache(1 << 16)

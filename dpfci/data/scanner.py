@@ -11,13 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpfci.data.intrinsics import byte_at, find_byte, fused_multiply_add, trailing_zeros, word_at
-from dpfci.data.vocabulary import FULL, Vocabulary, code_of, key_of
 from dpfci.jit import inlined, kernel, routine
 
 PADDING = bytes(8)
 FORMS = ("fimi", "dpfci", "trailing", "pami", "peterson", "spmf")
 _FIMI, _DPFCI, _TRAILING, _PAMI, _PETERSON, _SPMF = range(len(FORMS))
-DONE, MISFIT = 0, 1
 
 _NEWLINE, _SPACE, _PERCENT, _OPEN, _CLOSE, _COLON, _ZERO = b"\n %():0"
 _ZERO_POINT = int.from_bytes(b"0.", "little")
@@ -36,87 +34,91 @@ class Form(NamedTuple):
     """If the user did not name the form, a line that might be in another one does not fit."""
 
 
-class Cursor(NamedTuple):
-    """How much of a block has been taken."""
+class Counts(NamedTuple):
+    """How much of a block was taken."""
 
-    byte: int = 0
-    lines: int = 0
-    rows: int = 0
-    items: int = 0
-    numbers: int = 0
-    marks: int = 0
+    fits: bool
+    """If not, line number `lines` is not in the form, and the other counts may take in a part of it."""
+    lines: int
+    rows: int
+    labels: int
+    numbers: int
+    marks: int
 
 
 class Scanned(NamedTuple):
-    """What a block holds."""
+    """What a block holds. Places in it are counted in bytes from its start."""
 
     lines: NDArray[np.int32]
     """For each row, its line in the block, from 0."""
-    ends: NDArray[np.int64]
-    items: NDArray[np.int32]
+    ends: NDArray[np.int32]
+    """For each row, the number of labels up to its end."""
+    labels: NDArray[np.int32]
+    """Where each label starts and ends, by turns."""
     numbers: NDArray[np.float64]
     """The probabilities. NaN stands for one that is not plain, like `1e-3` or `90%`."""
     marks: NDArray[np.int32]
-    """Where in the block each of those starts and ends."""
+    """Where each of those starts and ends."""
 
     @classmethod
     def sized(cls, size: int) -> Scanned:
-        dtypes = (np.int32, np.int64, np.int32, np.float64, np.int32)
-        return cls(*(np.empty(size, dtype) for dtype in dtypes))
+        """Room for a block of so many bytes, in which a row or a word takes at least two."""
+        lines, ends = np.empty((2, size // 2), np.int32)
+        return cls(lines, ends, np.empty(size, np.int32), np.empty(size // 2), np.empty(size, np.int32))
 
 
 @kernel
-def scan(
-    block: int, size: int, form: Form, vocabulary: Vocabulary, found: Scanned, cursor: Cursor
-) -> tuple[int, Cursor]:
-    """Take lines until the block ends (DONE), one is not in the form (MISFIT), or the vocabulary is FULL."""
+def scan(block: int, size: int, form: Form, found: Scanned) -> Counts:
+    """Take lines until the block ends, or one is not in the form."""
     paired = form.number >= _PETERSON
-    while cursor.byte < size:
-        newline = find_byte(block + cursor.byte, _NEWLINE, size - cursor.byte)
-        start = _skip_blanks(block + cursor.byte, newline)
-        stop = _drop_blanks(start, newline)
-        _, _, rows, items, numbers, marks = cursor
-        if start < stop:
-            cut = stop
-            if form.number != _FIMI and not paired:
-                cut = _cut(form, start, stop)
-                if cut == 0:
-                    return MISFIT, cursor
-            number = _skip_blanks(cut + 1, stop)
-            while start < cut:
-                end = label_end = _word_end(start, cut, form.blank)
-                number_end = 0
-                if paired:
-                    number_end = end - (form.number == _SPMF)
-                    label_end = _last(_OPEN if form.number == _SPMF else _COLON, start, end)
-                    number = label_end + 1
-                    if label_end <= start or (form.number == _SPMF and byte_at(number_end) != _CLOSE):
-                        return MISFIT, cursor
-                elif form.number == _PAMI:
-                    label_end = _drop_blanks(start, end)
-                    number = _skip_blanks(number, stop)
-                    number_end = _word_end(number, stop, _SPACE)
-                if number_end:
-                    if number >= number_end:
-                        return MISFIT, cursor
-                    marks = _put_number(found, numbers, marks, block, number, number_end)
-                    numbers += 1
-                    number = number_end
-                code = code_of(vocabulary, key_of(start, label_end - start), start, label_end - start)
-                if code == FULL:
-                    return FULL, cursor
-                found.items[np.uint64(items)] = code
-                items += 1
-                start = _skip_blanks(end + 1, cut)
-            if form.number in (_DPFCI, _TRAILING):
-                marks = _put_number(found, numbers, marks, block, number, max(number, stop))
+    lines = rows = labels = numbers = marks = 0
+    newline, fits = block - 1, True
+    while fits and newline + 1 < block + size:
+        start = newline + 1
+        newline = find_byte(start, _NEWLINE, block + size - start)
+        start = _skip_blanks(start, newline)
+        stop = cut = _drop_blanks(start, newline)
+        if start == stop:
+            lines += 1
+            continue
+        if form.number != _FIMI and not paired:
+            cut = _cut(form, start, stop)
+            if cut == 0:
+                fits = False
+                break
+        number = _skip_blanks(cut + 1, stop)
+        while start < cut:
+            end = label_end = _word_end(start, cut, form.blank)
+            number_end = 0
+            if paired:
+                number_end = end - (form.number == _SPMF)
+                label_end = _last(_OPEN if form.number == _SPMF else _COLON, start, end)
+                number = label_end + 1
+                fits = label_end > start and (form.number != _SPMF or byte_at(number_end) == _CLOSE)
+            elif form.number == _PAMI:
+                label_end = _drop_blanks(start, end)
+                number = _skip_blanks(number, stop)
+                number_end = _word_end(number, stop, _SPACE)
+            if number_end:
+                if not fits or number >= number_end:
+                    fits = False
+                    break
+                marks = _put_number(found, numbers, marks, block, number, number_end)
                 numbers += 1
-            elif form.number == _PAMI and number < stop:
-                return MISFIT, cursor
-            found.lines[rows], found.ends[rows] = cursor.lines, items
-            rows += 1
-        cursor = Cursor(newline + 1 - block, cursor.lines + 1, rows, items, numbers, marks)
-    return DONE, cursor
+                number = number_end
+            found.labels[np.uint64(2 * labels)] = start - block
+            found.labels[np.uint64(2 * labels + 1)] = label_end - block
+            labels += 1
+            start = _skip_blanks(end + 1, cut)
+        if form.number in (_DPFCI, _TRAILING):
+            marks = _put_number(found, numbers, marks, block, number, stop if stop > number else number)
+            numbers += 1
+        elif form.number == _PAMI and number < stop:
+            fits = False
+        found.lines[rows], found.ends[rows] = lines, labels
+        rows += 1
+        lines += fits
+    return Counts(fits, lines, rows, labels, numbers, marks)
 
 
 @inlined

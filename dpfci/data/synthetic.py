@@ -100,20 +100,20 @@ _Chunk = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]
 def _gather(chunks: Iterator[_Chunk], labels: pa.Array, on: str, reading: str) -> Database:
     from dpfci.data.draft import Draft
 
-    lengths, all_items, all_probabilities = bytearray(), bytearray(), bytearray()
+    lengths, all_items, all_probabilities = map(arrays.Growing, (np.int32, np.int32, np.float64))
     used = np.zeros(len(labels), bool)
     for offsets, items, probabilities in chunks:
         used[items] = True
-        lengths += np.diff(offsets).data
-        all_items += items.data
-        all_probabilities += probabilities.data
-    items = np.frombuffer(all_items, np.int32)
+        lengths.add(np.diff(offsets))
+        all_items.add(items)
+        all_probabilities.add(probabilities)
+    items = all_items.array
     if not used.all():
         labels = labels.take(arrays.to_arrow(np.flatnonzero(used)))
         items = (np.cumsum(used, dtype=np.int32) - 1)[items]
-    probabilities = np.frombuffer(all_probabilities, np.float64)
+    probabilities = all_probabilities.array
     return Draft(
-        offsets=arrays.offsets_of(np.frombuffer(lengths, np.int64)),
+        offsets=arrays.offsets_of(lengths.array),
         items=items,
         labels=labels,
         place=str,

@@ -6,41 +6,67 @@ import bisect
 import csv
 import itertools
 import re
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from dpfci.data import arrays, files, forms, objects, scanner
+from dpfci.data import arrays, forms, objects, scanner
 from dpfci.data.draft import Draft
 from dpfci.data.limits import check_size
 from dpfci.data.probabilities import parse_probabilities
-from dpfci.data.scanner import Cursor, Form, Scanned
-from dpfci.data.vocabulary import FULL, Vocabulary
+from dpfci.data.scanner import Counts, Form, Scanned
+from dpfci.data.vocabulary import Vocabulary
 from dpfci.data.wording import note, summary
 from dpfci.errors import InputError
 
 _SAMPLE = 300
 """The lines from which the form is recognised."""
+_AHEAD = 4
+"""The blocks that threads may scan before their labels are numbered."""
 _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
 
 
+class _Block(NamedTuple):
+    name: str
+    text: NDArray[np.uint8]
+    comments: int
+    found: Scanned
+    counts: Counts
+
+
 def read_text(parts: Iterable[tuple[str, Iterable[bytes]]], form: str | None, source: str) -> Draft:
-    """Read each named part's blocks, in the given form or in that of the first lines."""
-    if form == "basket":
-        return _read_baskets(parts)
-    reader = _Reader(form)
-    for name, blocks in parts:
-        reader.start(name)
-        for block in blocks:
-            reader.add(block)
-    if not reader.rows:
+    """Read the blocks of each named file in the given form, or in that of its first lines."""
+    blocks = (
+        (name, text if text.isascii() else text.replace(_NO_BREAK_SPACE, b" "))
+        for name, texts in parts
+        for text in texts
+    )
+    opening = []
+    for name, text in blocks:
+        opening.append((name, text))
+        if sample := _first_lines(forms.blank_comments(text, form)[0]):
+            break
+    else:
         raise InputError(f"{source} holds no transactions")
+    if form == "basket":
+        return _read_baskets(itertools.chain(opening, blocks))
+    recognised, form = form is None, form or forms.recognise(sample, name)
+    tabs = form == "pami" and any("\t" in line for line in sample)
+    settings = Form(scanner.FORMS.index(form), ord(" ") - tabs, recognised)
+    reader = _Reader(form, recognised)
+    for block in _scanned(itertools.chain(opening, blocks), settings):
+        reader.add(block)
     return reader.draft()
 
 
-def first_lines(block: bytes) -> list[str]:
-    lines = (match[0].decode().strip() for match in re.finditer(rb"[^\0- ].*", block))
+def _first_lines(text: bytes) -> list[str]:
+    lines = (match[0].decode().strip() for match in re.finditer(rb"[^\0- ].*", text))
     return list(itertools.islice(filter(None, lines), _SAMPLE))
 
 
@@ -48,136 +74,126 @@ def _reading(form: str, comments: int) -> str:
     return summary(f"text in {forms.show(form)}", note(comments, "comment line", "skipped"))
 
 
+def _scanned(texts: Iterator[tuple[str, bytes]], form: Form) -> Iterator[_Block]:
+    """Scan the first block here, and any others on threads. A block's arrays are used again after it."""
+    rooms = [Scanned.sized(0)] * (_AHEAD + 1)
+
+    def scan(room: int, name: str, text: bytes) -> _Block:
+        text, comments = forms.blank_comments(text, scanner.FORMS[form.number])
+        padded = np.frombuffer(text + scanner.PADDING, np.uint8)
+        if len(rooms[room].labels) < len(padded):
+            rooms[room] = Scanned.sized(2 * len(padded))
+        return _Block(
+            name,
+            padded,
+            comments,
+            rooms[room],
+            scanner.scan(padded.ctypes.data, len(text), form, rooms[room]),
+        )
+
+    yield scan(0, *next(texts))
+    pending: deque[Future[_Block]] = deque()
+    with ThreadPoolExecutor(min(pa.cpu_count(), _AHEAD)) as pool:
+        for room, (name, text) in zip(itertools.cycle(range(len(rooms))), texts):
+            pending.append(pool.submit(scan, room, name, text))
+            if len(pending) == len(rooms):
+                yield pending.popleft().result()
+        for future in pending:
+            yield future.result()
+
+
 class _Reader:
-    """Gathers the rows of the blocks in bytearrays, which grow without a second copy in memory."""
+    """Checks scanned blocks in their order, and gathers their rows."""
 
-    def __init__(self, form: str | None) -> None:
-        self.form = form
-        self.recognised = form is None
-        self.blank = 0
+    def __init__(self, form: str, recognised: bool) -> None:
+        self.form, self.recognised = form, recognised
+        self.on_rows = form in ("dpfci", "trailing")
         self.vocabulary = Vocabulary.empty()
-        self.scratch = Scanned.sized(0)
-        self.offsets, self.items = bytearray(8), bytearray()
-        self.numbers, self.lines = bytearray(), bytearray()
-        self.rows = self.entries = self.comments = self.lines_before = 0
-        self.names: list[str] = []
-        self.first_rows: list[int] = []
+        self.offsets, self.items, self.numbers = map(arrays.Growing, (np.int64, np.int32, np.float64))
+        self.offsets.more(1)[:] = 0
+        self.lines = arrays.Growing(np.int32)
+        self.starts: list[tuple[int, str, int]] = []
+        """For each block: its first row, its file, and the lines before it there."""
+        self.comments = self.lines_read = 0
 
-    def start(self, name: str) -> None:
-        self.names.append(name)
-        self.first_rows.append(self.rows)
-        self.lines_before = 0
+    def add(self, block: _Block) -> None:
+        found, counts = block.found, block.counts
+        if self.starts and self.starts[-1][1] != block.name:
+            self.lines_read = 0
+        self.starts.append((self.lines.size, block.name, self.lines_read))
+        self.lines_read += counts.lines
+        self.comments += block.comments
+        if not counts.fits:
+            raise self._misfit(block, counts.lines)
+        check_size(self.lines.size + counts.rows, "transactions")
+        check_size(self.items.size + counts.labels, "items in all transactions")
+        self.lines.add(found.lines[: counts.rows])
+        np.add(found.ends[: counts.rows], self.items.size, out=self.offsets.more(counts.rows))
+        known, items = self.vocabulary.size[0], self.items.more(counts.labels)
+        self.vocabulary = self.vocabulary.encoding(block.text.ctypes.data, found.labels, items)
+        if self.recognised:
+            self._refuse_strays(block, known, items)
+        if counts.marks:
+            self._parse_marked(block)
+        self.numbers.add(found.numbers[: counts.numbers])
 
-    def add(self, block: bytes) -> None:
-        if not block.isascii():
-            block = block.replace(_NO_BREAK_SPACE, b" ")
-        if not self.blank:
-            sample = first_lines(forms.blank_comments(block, self.form)[0])
-            if sample:
-                self.form = self.form or forms.recognise(sample, self.names[-1])
-                tabs = self.form == "pami" and any("\t" in line for line in sample)
-                self.blank = ord(" ") - tabs
-        block, comments = forms.blank_comments(block, self.form)
-        self.comments += comments
-        self.lines_before += (
-            self._scan(block + scanner.PADDING, self.form) if self.form else block.count(b"\n")
-        )
-
-    def _scan(self, block: bytes, form: str) -> int:
-        """Take a block's rows, and return its number of lines."""
-        if len(self.scratch.items) < len(block):
-            self.scratch = Scanned.sized(len(block) + files.BLOCK // 8)
-        found, known = self.scratch, self.vocabulary.size[0]
-        address, size = np.frombuffer(block, np.uint8).ctypes.data, len(block) - len(scanner.PADDING)
-        settings = Form(scanner.FORMS.index(form), self.blank, self.recognised)
-        outcome, cursor = scanner.scan(address, size, settings, self.vocabulary, found, Cursor())
-        while outcome == FULL:
-            self.vocabulary = self.vocabulary.grown()
-            outcome, cursor = scanner.scan(address, size, settings, self.vocabulary, found, cursor)
-        lines, ends, items = (
-            found.lines[: cursor.rows],
-            found.ends[: cursor.rows],
-            found.items[: cursor.items],
-        )
-        numbers = found.numbers[: cursor.numbers]
-
-        def line_of(entry: int) -> int:
-            return int(lines[np.searchsorted(ends, entry, "right")])
-
-        def misfit(line: int, stray: str = "") -> InputError:
-            text = block.split(b"\n", line + 1)[line].decode().strip()
-            return InputError(f"{self._line(line)}: {forms.misfit(text, form, self.recognised, stray)}")
-
-        stray = self._stray(known, items) if self.recognised else None
-        if stray is not None:
-            raise misfit(line_of(stray), self.vocabulary.strings()[items[stray]].as_py())
-        if cursor.marks:
-            marked = np.flatnonzero(np.isnan(numbers))
-            words = arrays.strings(found.marks[: cursor.marks], block)
-            numbers[marked] = parse_probabilities(
-                words.take(arrays.to_arrow(np.arange(0, cursor.marks, 2))),
-                lambda i: self._line(lines[marked[i]] if _on_rows(form) else line_of(marked[i])),
-                '. If it is a part of the item, pass `format="fimi"`'
-                * (self.recognised and form == "peterson"),
-            )
-        if outcome == scanner.MISFIT:
-            raise misfit(cursor.lines)
-        self.lines += (lines + np.int64(self.lines_before + 1)).data
-        self.offsets += (ends + self.entries).data
-        self.items += items.data
-        self.numbers += numbers.data
-        self.rows += cursor.rows
-        self.entries += cursor.items
-        check_size(self.rows, "transactions")
-        check_size(self.entries, "items in all transactions")
-        return cursor.lines
-
-    def _stray(self, known: int, items: np.ndarray) -> int | None:
-        """The first entry whose label is new, and belongs to another form."""
-        if known == self.vocabulary.size[0]:
-            return None
-        text = self.vocabulary.text[
-            self.vocabulary.offsets[known] : self.vocabulary.offsets[self.vocabulary.size[0]]
-        ]
-        if not re.search(rb"[:(#]", text.data):
-            return None
+    def _refuse_strays(self, block: _Block, known: int, items: NDArray[np.int32]) -> None:
+        """Look among the new labels for one that belongs to another form."""
+        start, stop = self.vocabulary.offsets[[known, self.vocabulary.size[0]]]
+        if not any(map(self.vocabulary.text[start:stop].tobytes().count, b":(#")):
+            return
+        new = self.vocabulary.strings()[known:]
         pattern = forms.STRAY_IN_FIMI if self.form == "fimi" else forms.STRAY
-        codes = pc.indices_nonzero(pc.match_substring_regex(self.vocabulary.strings()[known:], pattern))
-        entries = np.flatnonzero(items == known + codes[0].as_py()) if len(codes) else []
-        return int(entries[0]) if len(entries) else None
+        for code in pc.indices_nonzero(pc.match_substring_regex(new, pattern))[:1].to_pylist():
+            raise self._misfit(block, _line_of(block, np.argmax(items == known + code)), new[code].as_py())
 
-    def _line(self, line: int) -> str:
-        return f"{self.names[-1]} line {self.lines_before + int(line) + 1}"
+    def _parse_marked(self, block: _Block) -> None:
+        found, counts = block.found, block.counts
+        marked = np.flatnonzero(np.isnan(found.numbers[: counts.numbers]))
+        words = arrays.strings(found.marks[: counts.marks], block.text)
+        in_doubt = self.recognised and self.form == "peterson"
+        found.numbers[marked] = parse_probabilities(
+            words.take(arrays.to_arrow(np.arange(0, counts.marks, 2))),
+            lambda i: self._line(-1, found.lines[marked[i]] if self.on_rows else _line_of(block, marked[i])),
+            '. If it is a part of the item, pass `format="fimi"`' if in_doubt else "",
+        )
+
+    def _misfit(self, block: _Block, line: int, stray: str = "") -> InputError:
+        text = block.text.tobytes().split(b"\n", line + 1)[line].decode().strip()
+        return InputError(f"{self._line(-1, line)}: {forms.misfit(text, self.form, self.recognised, stray)}")
+
+    def _line(self, block: int, line: int) -> str:
+        _, name, before = self.starts[block]
+        return f"{name} line {before + int(line) + 1}"
 
     def _place(self, row: int) -> str:
-        name = self.names[bisect.bisect_right(self.first_rows, row) - 1]
-        return f"{name} line {np.frombuffer(self.lines, np.int64)[row]}"
+        block = bisect.bisect_right(self.starts, row, key=lambda start: start[0]) - 1
+        return self._line(block, self.lines.array[row])
 
     def draft(self) -> Draft:
-        form, numbers = str(self.form), np.frombuffer(self.numbers, np.float64)
         return Draft(
-            offsets=np.frombuffer(self.offsets, np.int64),
-            items=np.frombuffer(self.items, np.int32),
+            offsets=self.offsets.array,
+            items=self.items.array,
             labels=self.vocabulary.strings(),
             place=self._place,
-            row_probabilities=numbers if _on_rows(form) else None,
-            item_probabilities=None if _on_rows(form) or form == "fimi" else numbers,
-            reading=_reading(form, self.comments),
+            row_probabilities=self.numbers.array if self.on_rows else None,
+            item_probabilities=None if self.on_rows or self.form == "fimi" else self.numbers.array,
+            reading=_reading(self.form, self.comments),
         )
 
 
-def _on_rows(form: str) -> bool:
-    return form in ("dpfci", "trailing")
+def _line_of(block: _Block, entry: int | np.integer) -> int:
+    return int(block.found.lines[np.searchsorted(block.found.ends[: block.counts.rows], entry, "right")])
 
 
-def _read_baskets(parts: Iterable[tuple[str, Iterable[bytes]]]) -> Draft:
+def _read_baskets(texts: Iterable[tuple[str, bytes]]) -> Draft:
     """Certain items between commas, semicolons or tabs, quoted as in CSV where they hold one."""
     rows: list[list[str]] = []
     comments = 0
-    for name, blocks in parts:
-        text, count = forms.blank_comments(b"".join(blocks), "basket")
+    for name, blocks in itertools.groupby(texts, key=lambda block: block[0]):
+        text, count = forms.blank_comments(b"".join(text for _, text in blocks), "basket")
         comments += count
-        delimiter = max(",;\t", key=re.sub(r'"[^"]*"', "", "".join(first_lines(text))).count)
+        delimiter = max(",;\t", key=re.sub(r'"[^"]*"', "", "".join(_first_lines(text))).count)
         lines = re.findall(".*\n", text.decode())
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:

@@ -52,6 +52,16 @@ class Vocabulary(NamedTuple):
         _fill_slots(larger.slots, larger.keys[:size])
         return larger
 
+    def encoding(self, text: int, spans: NDArray[np.int32], codes: NDArray[np.int32]) -> Vocabulary:
+        """Write the codes of labels, given where each starts and ends after an address in padded text.
+
+        Returns itself, or its successor if it had to grow.
+        """
+        vocabulary, done = self, 0
+        while (done := _encode(vocabulary, text, spans, codes, done)) < len(codes):
+            vocabulary = vocabulary.grown()
+        return vocabulary
+
     def strings(self) -> pa.Array:
         return arrays.strings(self.offsets[: self.size[0] + 1], self.text)
 
@@ -126,3 +136,16 @@ def code_of(vocabulary: Vocabulary, key: int, address: int, length: int) -> int:
     vocabulary.size[0] = new + 1
     slots[slot] = new
     return new
+
+
+@kernel
+def _encode(
+    vocabulary: Vocabulary, text: int, spans: NDArray[np.int32], codes: NDArray[np.int32], first: int
+) -> int:
+    for label in range(first, len(codes)):
+        start = spans[np.uint64(2 * label)]
+        address, length = text + start, spans[np.uint64(2 * label + 1)] - start
+        codes[np.uint64(label)] = code = code_of(vocabulary, key_of(address, length), address, length)
+        if code == FULL:
+            return label
+    return len(codes)
