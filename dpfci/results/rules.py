@@ -95,8 +95,9 @@ def _rules_of(batch: pa.RecordBatch, database: Database, min_confidence: float) 
     entries = np.flatnonzero((lengths > 1)[owners] & (stored > 0)[owners])
     owners = owners[entries]
     bounds, antecedents = _leave_out(offsets, items, owners, entries)
-    both = np.concatenate([offsets, offsets[-1] + bounds[1:]]), np.concatenate([items, antecedents])
-    supports, antecedent_supports = np.split(_expected_supports(database, *both), [len(stored)])
+    joined = np.concatenate([offsets, offsets[-1] + bounds[1:]], dtype=np.int64)
+    every = _expected_supports(database, joined, np.concatenate([items, antecedents]))
+    supports, antecedent_supports = np.split(every, [len(stored)])
     if not np.allclose(supports, stored, rtol=1e-6, atol=1e-6):
         raise InputError("`data` is not what this result was mined from: its expected supports differ")
     confidence = np.minimum(supports[owners] / antecedent_supports, 1.0)

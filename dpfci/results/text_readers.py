@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import functools
 import io
 import json
@@ -115,20 +114,20 @@ def _header(line: str) -> tuple[list[str], str]:
     return [name.strip('" ').lower() for name in line.split(separator)], separator
 
 
-def _open(place: Place) -> io.BufferedReader:
+def _open(place: Place) -> io.TextIOWrapper:
     file = place.system.open(place.path, "rb")
-    return io.BufferedReader(pa.input_stream(file, compression="gzip" if place.is_gzip else None))
+    return io.TextIOWrapper(pa.input_stream(file, compression="gzip" if place.is_gzip else None), "utf-8-sig")
 
 
-def _first_line(stream: io.BufferedReader) -> str:
-    return next(filter(bytes.strip, stream), b"").decode("utf-8-sig").strip("\r\n")
+def _first_line(stream: io.TextIOWrapper) -> str:
+    return next(filter(str.strip, stream), "").rstrip("\n")
 
 
-def _blocks(stream: io.BufferedReader) -> Iterator[pa.Buffer]:
+def _blocks(stream: io.TextIOWrapper) -> Iterator[pa.Buffer]:
     while lines := stream.read(_BLOCK_BYTES) + stream.readline():
         if not lines.isspace():
             # Lines of spaces go. And Arrow gets a copy of its own: a thread that still holds Python's bytes
             # when the interpreter exits aborts the process.
             block = pa.BufferOutputStream()
-            block.write(re.sub(rb"\n +(?=\r?\n)", b"", b"\n" + lines.removeprefix(codecs.BOM_UTF8)))
+            block.write(re.sub(r"\n +(?=\n)", "", "\n" + lines).encode())
             yield block.getvalue()

@@ -179,10 +179,11 @@ def test_other_files_are_refused(tmp_path, name, content, message):
 
 
 @pytest.mark.parametrize("name", ["r.csv", "r.txt", "r.jsonl"])
-def test_files_saved_on_windows_read_the_same(tmp_path, name):
+@pytest.mark.parametrize("ending", [b"\r\n", b"\r"])
+def test_other_line_endings_read_the_same(tmp_path, name, ending):
     sample, path = Sample(AWKWARD), tmp_path / name
     sample.result(path)
-    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", ending) + ending)
     assert list(read_result(path)) == sample.rows
 
 
