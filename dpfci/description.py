@@ -65,7 +65,8 @@ class Description:
         size, options = max(len(self._database), 1), self._options
         items = [(show([item]), f"{count:,}", f"{mean:,.2f}") for item, count, mean in self.commonest]
         counts = [
-            (f"{each.min_support:,}", f"{each.min_support / size:.2%}", _said(each)) for each in self.counts
+            (f"{each.min_support:,}", f"{100 * each.min_support / size:.3g}%", _said(each))
+            for each in self.counts
         ]
         return "\n".join(
             [
@@ -98,10 +99,10 @@ class Description:
         return [*filter(None, lines), f"Probabilities, one to each {sort}: {spread}"]
 
     def _cliff(self) -> list[str]:
-        for high in self.counts:
-            for low in self.counts:
+        for at, low in enumerate(self.counts):
+            for high in reversed(self.counts[:at]):
                 steep = low.itemsets > _CLIFF * max(high.itemsets, 100)
-                if steep and low.min_support >= 0.8 * high.min_support:
+                if steep and high.accuracy != "more than" and low.min_support >= 0.8 * high.min_support:
                     return [
                         "",
                         f"A cliff: from support {high.min_support:,} to {low.min_support:,} the itemsets "

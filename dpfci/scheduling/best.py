@@ -22,17 +22,19 @@ from dpfci.search.protocol import Found, Stretch
 
 _SPARE_ITEMSETS = 5_000
 """A round may find this many beyond a multiple of k: they cost less than another round would."""
-_PATIENCE = 0.5
-"""Seconds after which the first round is given up."""
+_PATIENCE = 0.05
+"""Seconds after which the first round is given up, and as many more for each million entries."""
 _SLOWDOWN = 8
 """A later round may take this many times as long as one that finished."""
+_ENOUGH_TO_FIT = 5
 
 
 def best(database: Database, options: Options, execution: Execution) -> Found:
     """The `options.top_k` itemsets of highest rank, best first."""
     assert options.top_k is not None
     k, rounds = options.top_k, _Rounds(database, options, execution)
-    level, most, seconds = rounds.first_level(k), 4 * k + _SPARE_ITEMSETS, _PATIENCE
+    level, most = rounds.first_level(k), 4 * k + _SPARE_ITEMSETS
+    seconds = _PATIENCE * (1 + len(database.items) / 1e6)
     # Fewer than k reach `ceiling`, and `above` is all of them. `leaders` is the best k of a round given up.
     ceiling, above, leaders = rounds.top + 1, None, None
     bottom = retreat = 0
@@ -44,16 +46,17 @@ def best(database: Database, options: Options, execution: Execution) -> Found:
             chosen = rounds.leading(found, k)
             break
         if finished:
-            steps = steps + 1 if above is not None and _size(above) == _size(found) else 1
+            steps = 2 * steps if above is not None and _size(above) == _size(found) else 1
             ceiling, above = level, found
-            level = retreat if 0 < retreat < ceiling else max(bottom, rounds.below(ceiling, steps))
+            level = retreat if 0 < retreat < ceiling else max(bottom, rounds.below(ceiling, found, k, steps))
             seconds = max(seconds, _SLOWDOWN * min(time.monotonic() - began, seconds))
         else:
             if _size(found) >= k:
                 leaders = rounds.leading(found, k)
                 bottom = int(rounds.levels(leaders)[-1]) + 1
             retreat = max(level, bottom)
-            level, most, seconds = (retreat + ceiling) // 2, 2 * most, 2 * seconds
+            level = min((retreat + ceiling) // 2, retreat + retreat // 4 or ceiling)
+            most, seconds = 2 * most, 2 * seconds
         if leaders is not None and bottom >= ceiling:
             # The k-th rank is the leaders' last. A round is a start of the search's order, so its ties
             # are the first ones, however many more there are.
@@ -109,23 +112,25 @@ class _Rounds:
         return _take(found, np.flatnonzero(self.levels(found) >= level)), finished
 
     def first_level(self, k: int) -> int:
-        """The level that a few times k itemsets would reach, were the items independent."""
-        wanted = min(2 * k, 100_000)
-        supports = np.delete(
-            self.database.item_expected_supports, self.options.include + self.options.exclude
-        )
-        shares = np.sort(supports)[::-1][:wanted] / max(self.database.row_probabilities.sum(), 1e-300)
+        """The level that k single items reach, or 2k itemsets if the items were independent."""
+        database, wanted = self.database, min(2 * k, 100_000)
+        supports = np.delete(database.item_expected_supports, self.options.include + self.options.exclude)
+        shares = np.sort(supports)[::-1][:wanted] / max(database.row_probabilities.sum(), 1e-300)
         products = np.ones(1)
         for share in shares[shares < 1 - 1e-9][:1000]:
             products = -np.sort(-np.concatenate([products, products * share]))[:wanted]
-        return self._level(self.total * products[-1])
+        return self._level(self.total * max(products[-1], shares[k - 1] if k <= len(shares) else 0))
 
-    def below(self, level: int, steps: int) -> int:
-        """A lower level. Each step doubles the distance from the top, but at most halves the rank."""
-        rank = level * self.step
-        for _ in range(steps):
-            rank *= min(max(rank / max(self.total, rank), 0.5), 0.99)
-        return min(level - 1, self._level(rank))
+    def below(self, level: int, found: Found, k: int, steps: int) -> int:
+        """The level to try after one that gave too few. Each step at most halves the rank."""
+        rank, size = level * self.step, _size(found)
+        if size >= _ENOUGH_TO_FIT:
+            # Fit a power law to the ranks (Hill's estimator), and aim a little past k.
+            spread = np.log(found.columns[self.rank] / (rank - self.step / 2)).mean()
+            ratio = (size / (1.5 * k)) ** spread
+        else:
+            ratio = max(rank / max(self.total, rank), 0.8)  # At most twice as far from the top.
+        return min(level - 1, self._level(rank * min(max(ratio, 0.5), 0.995) ** steps))
 
     def _level(self, rank: float) -> int:
         """The level of a rank, or 0 if the thresholds themselves ask for about as much."""

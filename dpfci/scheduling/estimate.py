@@ -19,7 +19,7 @@ from dpfci.search import prepare
 
 _SECONDS = 3.0
 """No further support is begun after this long."""
-_SECONDS_COUNTING, _SECONDS_PROBING = 0.25, 0.1
+_SECONDS_COUNTING, _SECONDS_PROBING = 0.3, 0.2
 _PLENTY = 1_000_000
 """Nobody needs the count at a lower support than one that gives this many."""
 _STEEP = 8
@@ -34,7 +34,7 @@ class Count(NamedTuple):
 
 def count_at(database: Database, options: Options, supports: Iterable[int]) -> list[Count]:
     """The counts at the given supports, from the highest down."""
-    return [_count(database, options, support) for support in sorted(set(supports), reverse=True)]
+    return _rising([_count(database, options, each) for each in sorted(set(supports), reverse=True)], options)
 
 
 def count_down(database: Database, options: Options) -> list[Count]:
@@ -45,26 +45,37 @@ def count_down(database: Database, options: Options) -> list[Count]:
         counts = sorted([*counts, _count(database, options, support)], reverse=True)
     # Of the supports that give nothing, only the lowest says anything.
     empty = next((at for at, count in enumerate(counts) if count.itemsets or count.accuracy != "exactly"), 0)
-    return counts[max(empty - 1, 0) :]
+    return _rising(counts[max(empty - 1, 0) :], options)
+
+
+def _rising(counts: list[Count], options: Options) -> list[Count]:
+    """Replace an estimate that is plainly too low: but for maximal ones, a lower support loses no itemset."""
+    for at in range(1, len(counts)):
+        higher, lower = counts[at - 1 : at + 1]
+        if options.kind != "maximal" and lower.accuracy != "exactly" and lower.itemsets < higher.itemsets:
+            counts[at] = Count(lower.min_support, higher.itemsets, "more than")
+    return counts
 
 
 def _next_support(counts: list[Count]) -> int | None:
+    """Go down while counting is quick, then fill the widest steep gap, then go further down."""
     lowest = counts[-1]
-    if lowest.min_support > 1 and lowest.accuracy == "exactly" and lowest.itemsets < _PLENTY:
-        return _round(lowest.min_support * 0.6)
+    lower = _round(lowest.min_support * 0.6) if lowest.min_support > 1 and lowest.itemsets < _PLENTY else None
+    if lower and lowest.accuracy == "exactly":
+        return lower
     gaps = [
-        (high, low)
+        (high.min_support, low.min_support)
         for high, low in pairwise(counts)
         if high.min_support - low.min_support > max(1, high.min_support // 100)
-        and high.accuracy == "exactly"
+        and high.accuracy != "more than"
         and high.itemsets < _PLENTY
         and (low.itemsets > _STEEP * max(high.itemsets, 10) or low.accuracy == "more than")
     ]
     if not gaps:
-        return None
-    high, low = max(gaps, key=lambda gap: gap[0].min_support - gap[1].min_support)
-    middle = (high.min_support + low.min_support) // 2
-    return _round(middle) if _round(middle) > low.min_support else middle
+        return lower if lowest.accuracy == "about" else None
+    high, low = max(gaps, key=lambda gap: gap[0] - gap[1])
+    middle = (high + low) // 2
+    return _round(middle) if _round(middle) > low else middle
 
 
 def _round(support: float) -> int:
