@@ -29,12 +29,16 @@ class Piece(NamedTuple):
     stop: Prefix
     widths: tuple[int, ...]
 
+    def branches(self, depth: int) -> tuple[int, int]:
+        """The first branch of the node `start[:depth]` that the piece touches, and the one after its last."""
+        if self.stop[:depth] == self.start[:depth]:
+            return self.start[depth], self.stop[depth] + (len(self.stop) > depth + 1)
+        return self.start[depth], self.widths[depth]
+
     def split(self, cuts: int) -> list[Piece]:
         """Cut at up to `cuts` evenly spaced branches of the shallowest node that has any to give."""
         for depth in range(len(self.start)):
-            path, first, end = self.start[:depth], self.start[depth], self.widths[depth]
-            if self.stop[:depth] == path:
-                end = self.stop[depth] + (len(self.stop) > depth + 1)
+            path, (first, end) = self.start[:depth], self.branches(depth)
             parts = min(cuts + 1, end - first)
             if parts > 1:
                 places = [(*path, first + (end - first) * part // parts) for part in range(1, parts)]

@@ -11,8 +11,9 @@ from dpfci.scheduling.frontier import Frontier, Piece
 from dpfci.scheduling.survey import Size, survey
 from dpfci.scheduling.task import Crew
 
-EXPLOSION_ITEMSETS = 1e9
-EXPLOSION_SECONDS = 3 * 3600
+LONG_SECONDS = 300
+MANY_ITEMSETS = 1e7
+"""A run that looks longer than the first says so; with this many itemsets too, it is exploding."""
 
 _BAR_DELAY = 0.3  # Seconds; shorter runs show no bar, and do not import its library.
 _FIRST_SURVEY = 1.0  # Seconds after the first task ends. The pauses then double, up to a minute.
@@ -77,12 +78,14 @@ class Progress:
         if self._warned or not self._began or self._done.work == self._began[1]:
             return
         seconds = (total.work - self._done.work) * self._seconds / (self._done.work - self._began[1])
-        if total.itemsets > EXPLOSION_ITEMSETS or seconds > EXPLOSION_SECONDS:
+        if seconds > LONG_SECONDS:
             self._warned = True
+            verdict = "is exploding" if total.itemsets > MANY_ITEMSETS else "will take a while"
             notice(
-                f"this search is exploding: by a rough estimate, {_rounded(total.itemsets)} itemsets and "
-                f"{_duration(seconds)} to go at this speed. Raise `min_support` or `min_probability`, or "
-                "narrow it with `max_length` or `top_k`; dpfci info counts the itemsets at several supports."
+                f"this search {verdict}: roughly {_rounded(total.itemsets)} itemsets, and "
+                f"{_duration(seconds)} to go at this speed, or more. To shorten it, raise the support "
+                "(`min_support`), or narrow it with `max_length` or `top_k`; dpfci info counts the itemsets "
+                "at several supports."
             )
 
     def _draw(self) -> None:
@@ -110,7 +113,7 @@ def _rounded(count: float) -> str:
 
 
 def _duration(seconds: float) -> str:
-    for unit, length in (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60)):
+    for unit, length in (("years", 365 * 86400), ("days", 86400), ("hours", 3600)):
         if seconds >= 2 * length:
             return f"{_rounded(seconds / length)} {unit}"
-    return "a minute or two"
+    return f"{_rounded(seconds / 60)} minutes"

@@ -1,8 +1,8 @@
 """Estimates the size of what is left of a tree from a few hundred short walks.
 
-This is stochastic enumeration (Rubinstein), a population of Knuth's random probes: walk each piece a
-little, halve what is left of it, and keep a random few of the halves, each standing for those dropped.
-The estimate is unbiased, but on lopsided trees it is more often too low than too high.
+This is stochastic enumeration, a population of Knuth's random probes: walk each piece a little, keep a
+random few of the unfinished ones, each standing for those dropped, and halve them. On lopsided trees the
+estimate is more often too low than too high.
 """
 
 from __future__ import annotations
@@ -11,11 +11,18 @@ import random
 import time
 from typing import NamedTuple
 
+import numpy as np
+
 from dpfci.scheduling.frontier import Piece
 from dpfci.scheduling.task import MILLISECOND, Job
 
-_POPULATION = 16
-_PROBE = MILLISECOND // 10
+_POPULATION = 8
+_PROBE = MILLISECOND // 20
+_STAGES = ((1, _POPULATION, 1), (3, _POPULATION // 2, 1), (10, _POPULATION // 4, 15))
+"""Up to this multiple of its time, a descent keeps so many pieces, and cuts each so often: it hurries."""
+_VAST = 1e12  # So much work is worth knowing of even as a lower bound.
+
+_Weighted = list[tuple[float, Piece]]
 
 
 class Size(NamedTuple):
@@ -26,30 +33,53 @@ class Size(NamedTuple):
 def survey(job: Job, pieces: list[Piece], seconds: float) -> Size | None:
     """Estimate what `pieces` hold, in about `seconds`; None if even one descent takes far longer."""
     began = time.monotonic()
-    chance = random.Random(0)
+    chance = random.Random(len(pieces))
     sizes: list[Size] = []
     while not sizes or time.monotonic() < began + seconds:
-        if not (size := _descend(job, pieces, chance, give_up=began + 4 * seconds)):
+        if not (size := _descend(job, pieces, chance, began, seconds)):
             break
         sizes.append(size)
-    return Size(*(sum(values) / len(sizes) for values in zip(*sizes, strict=True))) if sizes else None
+    return Size(*np.mean(sizes, axis=0).tolist()) if sizes else None
 
 
-def _descend(job: Job, pieces: list[Piece], chance: random.Random, give_up: float) -> Size | None:
+def _descend(
+    job: Job, pieces: list[Piece], chance: random.Random, began: float, seconds: float
+) -> Size | None:
     work = itemsets = 0.0
-    weight = 1.0
-    while pieces:
-        if len(pieces) > _POPULATION:
-            weight *= len(pieces) / _POPULATION
-            pieces = chance.sample(pieces, _POPULATION)
-        halves: list[Piece] = []
-        for piece in pieces:
-            if time.monotonic() > give_up:
-                return None
+    population = _thin([(1.0, piece) for piece in pieces], 4 * _POPULATION, chance)
+    while population:
+        unfinished = []
+        for weight, piece in population:
+            spent = (time.monotonic() - began) / seconds
+            if not (stages := [stage for stage in _STAGES if spent <= stage[0]]):
+                return Size(work, itemsets) if work > _VAST else None
             harvest = job.walk(piece, _PROBE)
             work += weight * harvest.work
             itemsets += weight * (len(harvest.found.offsets) - 1)
             if harvest.reached < piece.stop:
-                halves += Piece(harvest.reached, piece.stop, harvest.widths).split(1)
-        pieces = halves
+                unfinished.append((weight, Piece(harvest.reached, piece.stop, harvest.widths)))
+        _, kept, cuts = stages[0]
+        parts = [
+            (weight, part) for weight, piece in _thin(unfinished, kept, chance) for part in piece.split(cuts)
+        ]
+        population = _thin(parts, 2 * kept, chance)
     return Size(work, itemsets)
+
+
+def _thin(population: _Weighted, size: int, chance: random.Random) -> _Weighted:
+    """Keep about `size`, by systematic sampling that favours the pieces with the most branches in view."""
+    if len(population) <= size:
+        return population
+    shares = np.array([weight * _branches_in_view(piece) for weight, piece in population])
+    for _ in range(3):  # Each round hands on what the cap at 1 cuts off.
+        shares = np.minimum(shares * size / shares.sum(), 1)
+    picks = np.diff(np.floor(np.cumsum([chance.random(), *shares])))
+    return [
+        (weight / share, piece)
+        for (weight, piece), share, picked in zip(population, shares.tolist(), picks, strict=True)
+        if picked
+    ]
+
+
+def _branches_in_view(piece: Piece) -> int:
+    return sum(end - first - 1 for first, end in map(piece.branches, range(len(piece.start)))) + 1
