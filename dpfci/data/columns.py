@@ -133,15 +133,15 @@ class Column:
         head = Column(self.name, lambda: self.values[:_PROBE], self.typed)
         if len(self.values) > _WORTH_THREADS and head.content == "words":
             return "words"
-        return content_of(self.cells)
+        return content_of(self.cells, len(self.values))
 
 
 class SparseColumn(Column):
     """Knows its cells without ever laying out its zeros."""
 
-    def __init__(self, name: Any, load: Callable[[], pa.Array], cells: Cells) -> None:
+    def __init__(self, name: Any, load: Callable[[], pa.Array], cells: Cells, rows: int) -> None:
         super().__init__(name, load)
-        self.__dict__.update(cells=cells, content=content_of(cells))
+        self.__dict__.update(cells=cells, content=content_of(cells, rows))
 
     @property
     def holds_lists(self) -> bool:
@@ -183,13 +183,17 @@ def cells_of(numbers: NDArray[Any]) -> Cells:
     return Cells(rows, None if (values == 1).all() else values, int(np.count_nonzero(missing)))
 
 
-def content_of(cells: Cells) -> Literal["flags", "fractions", "numbers", "words"]:
+def content_of(cells: Cells, rows: int) -> Literal["flags", "fractions", "numbers", "words"]:
     if cells.values is None:
         return "flags"
-    highest = cells.values.max()
-    return (
-        "words" if highest == WORD else "fractions" if highest <= 1 and cells.values.min() > 0 else "numbers"
-    )
+    words = cells.values == WORD
+    numbers = cells.values[~words] if words.any() else cells.values
+    if not ((numbers > 0) & (numbers <= 1)).all():
+        return "words" if words.any() else "numbers"
+    # A few words among probabilities are slips, for the reader of that column to point out.
+    if 2 * np.count_nonzero(words) >= rows - cells.missing:
+        return "words"
+    return "flags" if (numbers == 1).all() else "fractions"
 
 
 def _dictionary_encode(values: pa.ChunkedArray) -> Encoded:

@@ -96,15 +96,15 @@ def blocks(path: str) -> Iterator[bytes]:
 
 
 def _checked(block: bytes, path: str) -> bytes:
-    try:
-        if b"\0" in block:
-            raise UnicodeError
-        if not block.isascii():
+    fault = block.find(b"\0")
+    if not block.isascii():
+        try:
             block.decode()
-            block = block.replace(_BYTE_ORDER_MARK, b"")
-    except UnicodeError as error:
-        at = getattr(error, "start", 0)
+        except UnicodeDecodeError as error:
+            fault = error.start
+    if fault >= 0:
         raise InputError(
-            f"{path} is not UTF-8 text, near {block[max(at - 15, 0) : at + 15]!r}: save it as UTF-8"
-        ) from None
+            f"{path} is not UTF-8 text, near {block[max(fault - 15, 0) : fault + 15]!r}: save it as UTF-8"
+        )
+    block = block.replace(_BYTE_ORDER_MARK, b"") if _BYTE_ORDER_MARK[:1] in block else block
     return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block

@@ -26,12 +26,19 @@ word_at = _loader(64)
 """Eight bytes, the first in the lowest bits."""
 
 
-@intrinsic
-def trailing_zeros(typing_context: Any, word: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(0))
+def _zero_counter(operation: str) -> Any:
+    @intrinsic
+    def count(typing_context: Any, word: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, operation)(arguments[0], ir.IntType(1)(0))
 
-    return types.int64(types.int64), build
+        return types.int64(types.int64), build
+
+    return count
+
+
+trailing_zeros = _zero_counter("cttz")
+leading_zeros = _zero_counter("ctlz")
 
 
 @intrinsic

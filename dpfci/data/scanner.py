@@ -1,6 +1,6 @@
 """The compiled parser of the text forms. It works on addresses within a block of whole lines.
 
-A block ends with a newline and then PADDING, so that eight bytes can be read at any place in it.
+A block ends with a newline and has PADDING on both sides, so that eight bytes can be read around any place.
 """
 
 from __future__ import annotations
@@ -10,7 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.data.intrinsics import byte_at, find_byte, fused_multiply_add, trailing_zeros, word_at
+from dpfci.data.intrinsics import (
+    byte_at,
+    find_byte,
+    fused_multiply_add,
+    leading_zeros,
+    trailing_zeros,
+    word_at,
+)
 from dpfci.jit import inlined, kernel, routine
 
 PADDING = bytes(8)
@@ -163,11 +170,14 @@ def _drop_blanks(start: int, stop: int) -> int:
 
 @inlined
 def _last(byte: int, start: int, stop: int) -> int:
-    """The last place of a byte, or `start - 1`."""
-    stop -= 1
-    while stop >= start and byte_at(stop) != byte:
-        stop -= 1
-    return stop
+    """The last place of a byte, or a place before `start` if there is none."""
+    while stop > start:
+        stop -= 8
+        others = word_at(stop) ^ _EACH_BYTE * byte
+        matches = ~(others | (others & ~_HIGH_BITS) + ~_HIGH_BITS) & _HIGH_BITS
+        if matches:
+            return stop + 7 - (leading_zeros(matches) >> 3)
+    return start - 1
 
 
 @inlined

@@ -118,7 +118,7 @@ def _from_pandas(frame: Any) -> Table:
         ):
             cells = cells_of(series.array.sp_values)
             rows = series.array.sp_index.indices[cells.rows].astype(np.int64)
-            columns.append(SparseColumn(name, load, cells._replace(rows=rows)))
+            columns.append(SparseColumn(name, load, cells._replace(rows=rows), len(frame)))
         else:
             columns.append(Column(name, load))
     if frame.columns[:1].isin(["Unnamed: 0"]).any():

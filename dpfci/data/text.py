@@ -80,7 +80,7 @@ def _scanned(texts: Iterator[tuple[str, bytes]], form: Form) -> Iterator[_Block]
 
     def scan(room: int, name: str, text: bytes) -> _Block:
         text, comments = forms.blank_comments(text, scanner.FORMS[form.number])
-        padded = np.frombuffer(text + scanner.PADDING, np.uint8)
+        padded = np.frombuffer(text.join([scanner.PADDING] * 2), np.uint8)[len(scanner.PADDING) :]
         if len(rooms[room].labels) < len(padded):
             rooms[room] = Scanned.sized(2 * len(padded))
         return _Block(

@@ -9,14 +9,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dpfci.data import arrays
-from dpfci.data.intrinsics import byte_at, word_at
+from dpfci.data.intrinsics import byte_at, leading_zeros, word_at
 from dpfci.data.limits import check_size
 from dpfci.jit import inlined, kernel, routine
 
 FULL = -1
 """In place of a code: the caller must have the vocabulary `grown` and ask again."""
 
-_MIXER = 0x2545F4914F6CDD1D
+_MIXER = 0x9E3779B97F4A7C15 - 2**64
+_FEWEST_SLOTS = 1 << 16
+"""A collision costs a mispredicted branch, so a small vocabulary is kept very sparse."""
 _SHORT = 7
 _LONG_MARK = 1 << 62
 
@@ -33,7 +35,7 @@ class Vocabulary(NamedTuple):
     @classmethod
     def empty(cls, labels: int = 2048, characters: int = 1 << 16) -> Vocabulary:
         return cls(
-            np.full(4 * labels, -1, np.int32),
+            np.full(max(4 * labels, _FEWEST_SLOTS), -1, np.int32),
             np.empty(labels, np.int64),
             np.zeros(labels + 1, np.int32),
             np.empty(characters, np.uint8),
@@ -74,10 +76,16 @@ def _mix(key: int) -> int:
     return (key ^ (key >> 29)) * _MIXER
 
 
+@inlined
+def _first_slot(slots: NDArray[np.int32], key: int) -> int:
+    """Fibonacci hashing: the highest bits of the product. The caller drops the copies of the sign."""
+    return key * _MIXER >> leading_zeros(len(slots)) + 1
+
+
 @kernel
 def _fill_slots(slots: NDArray[np.int32], keys: NDArray[np.int64]) -> None:
     for code in range(len(keys)):
-        slot = _mix(keys[code]) >> 32
+        slot = _first_slot(slots, keys[code])
         while slots[slot & (len(slots) - 1)] >= 0:
             slot += 1
         slots[slot & (len(slots) - 1)] = code
@@ -114,7 +122,7 @@ def _spells(vocabulary: Vocabulary, code: int, address: int, length: int) -> boo
 def code_of(vocabulary: Vocabulary, key: int, address: int, length: int) -> int:
     """The code of a label, which is added if it is new. An integer is its own key, and has length 0."""
     slots = vocabulary.slots
-    slot = _mix(key) >> 32
+    slot = _first_slot(slots, key)
     while True:
         slot &= len(slots) - 1
         code = slots[np.uint64(slot)]
