@@ -108,7 +108,7 @@ def mine(
     )
     if checkpoint is not None and top_k is not None:
         raise InputError("`top_k` runs many short searches, which `checkpoint` cannot resume: leave it out")
-    check_destination(data, output, checkpoint)
+    check_destination([data], output, checkpoint)
     with compile_notice():
         database = load(data, **reading)
         options = request.options(database)
@@ -131,16 +131,16 @@ def _search(database: Database, options: Options, execution: Execution, output: 
         return sink.result()
 
 
-def check_destination(data: Any, output: Target | None, checkpoint: Any = None) -> None:
-    """Refuse an output that cannot be written, or that would replace the input or the checkpoint."""
+def check_destination(inputs: Iterable[Any], output: Target | None, checkpoint: Any) -> None:
+    """Refuse an output that cannot be written, or that would replace an input or the checkpoint."""
     if isinstance(output, str | os.PathLike) and os.fspath(output):
         place = _resolved(output)
         if checkpoint is not None and _resolved(checkpoint).is_relative_to(place):
             raise InputError(f"`checkpoint` {checkpoint} lies in `output` {output}: give it its own folder")
-        if isinstance(data, str | os.PathLike):
-            for part in files.find(os.fspath(data)):
-                if _resolved(part).is_relative_to(place) or _same_file(part, place):
-                    raise InputError(f"`output` {output} would replace the input {part}: choose another name")
+        paths = [os.fspath(source) for source in inputs if isinstance(source, str | os.PathLike)]
+        for part in (part for path in paths for part in files.find(path)):
+            if _resolved(part).is_relative_to(place) or _same_file(part, place):
+                raise InputError(f"`output` {output} would replace the input {part}: choose another name")
     check_output(output)
 
 

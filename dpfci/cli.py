@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn, get_args
+from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn, get_args
 
 import click
 
@@ -93,25 +93,26 @@ class _Program(click.Group):
         try:
             super().invoke(context)
             sys.stdout.flush()
-        except BrokenPipeError:  # The reader has all that it wants.
-            _leave(0)
         except KeyboardInterrupt:
-            _leave(130, "interrupted")
+            try:
+                _say("dpfci: interrupted")
+            finally:
+                os._exit(130)  # A thread that is compiling cannot be stopped, and would hold up an exit.
         except InputError as error:
-            _leave(2, f"error: {error}")
-        except (RunError, OSError) as error:
-            _leave(1, f"error: {error}")
+            _fail(2, error)
+        except RunError as error:
+            _fail(1, error)
         except MemoryError:
-            _leave(1, "error: out of memory; stream the result with `output`, or raise `min_support`")
+            _fail(1, "out of memory: stream the result with `output`, or raise `min_support`")
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python's last flush would fail again.
+            if not isinstance(error, BrokenPipeError):  # Then the reader has had all that it wants.
+                _fail(1, error)
 
 
-def _leave(status: int, message: str = "") -> NoReturn:
-    """Exit at once: a thread that is compiling cannot be stopped, and standard output may be blocked."""
-    try:
-        if message:
-            _say(f"dpfci: {message}")
-    finally:
-        os._exit(status)
+def _fail(status: int, cause: object) -> NoReturn:
+    _say(f"dpfci: error: {cause}")
+    sys.exit(status)
 
 
 def _say(message: str) -> None:
@@ -158,9 +159,8 @@ def mine(file: str, output: str | None, **flags: Any) -> None:
 
     Without --output, a terminal gets a table of the leading ones, and a pipe gets them all.
     """
-    target = sys.stdout.buffer if output is None and not sys.stdout.isatty() else output
-    result = dpfci.mine(file, output=target, **_given(flags))
-    _report(result, output, flags["top_k"] or _TERMINAL_ROWS)
+    target = _target(output)
+    _report(dpfci.mine(file, output=target, **_given(flags)), target, flags["top_k"] or _TERMINAL_ROWS)
 
 
 @main.command()
@@ -184,23 +184,28 @@ def explain(file: str, items: tuple[str, ...], plot: str | None, **flags: Any) -
 @main.command()
 @click.argument("file")
 @_flag("-c --min-confidence", "C", "The least confidence of a rule. [0.8]", default="0.8")
+@_flag("--data", "DATA", "Mine nothing: FILE is a result that mine wrote from this data.")
 @_SUPPORT
 @_DEFINITION
 @_RUN
 @_READING
-def rules(file: str, min_confidence: str, output: str | None, **flags: Any) -> None:
+def rules(file: str, min_confidence: str, data: str | None, output: str | None, **flags: Any) -> None:
     """Find the itemsets, and form association rules from them."""
-    from dpfci.api import check_destination
-    from dpfci.request import probability
+    from dpfci.api import READING, check_destination
+    from dpfci.request import check_exclusive, probability
 
-    confidence = probability("min_confidence", min_confidence)
-    check_destination(file, output, flags["checkpoint"])
-    result = dpfci.mine(file, **_given(flags))
-    _say(result.summary())
-    formed = result.rules(confidence)
-    if output is not None or not sys.stdout.isatty():
-        formed.write(sys.stdout.buffer if output is None else output)
-    _report(formed, output, _TERMINAL_ROWS)
+    confidence, target, given = probability("min_confidence", min_confidence), _target(output), _given(flags)
+    check_destination([file, data], target, flags["checkpoint"])
+    if data is None:
+        result = dpfci.mine(file, **given)
+        _say(result.summary())
+        formed = result.rules(confidence)
+    else:
+        check_exclusive(data=data, **{name: given[name] for name in given if name not in READING})
+        formed = dpfci.read_result(file).rules(confidence, dpfci.read(data, **given))
+    if target is not None:
+        formed.write(target)
+    _report(formed, target, _TERMINAL_ROWS)
 
 
 @main.command()
@@ -229,8 +234,8 @@ def generate(name: str, output: str | None, **flags: Any) -> None:
     from dpfci.scheduling import compile_notice
 
     with compile_notice():
-        dpfci.generate(name, output=sys.stdout.buffer if output is None else output, **_given(flags))
-    if output is not None:
+        dpfci.generate(name, output=_target("-" if output is None else output), **_given(flags))
+    if output not in (None, "-"):
         _say(f"{name} written to {output}")
 
 
@@ -239,10 +244,15 @@ def _given(flags: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value not in (None, ())}
 
 
-def _report(table: Table, output: str | None, rows: int) -> None:
-    """Show the rows on a terminal, unless they went elsewhere, and then the summary."""
-    where = "" if output is None else f"; written to {output}"
-    if output is None and sys.stdout.isatty() and len(table):
+def _target(output: str | None) -> str | BinaryIO | None:
+    """Where the rows are written: a path, standard output, or nowhere if a terminal gets a table."""
+    return sys.stdout.buffer if output == "-" or (output is None and not sys.stdout.isatty()) else output
+
+
+def _report(table: Table, target: str | BinaryIO | None, rows: int) -> None:
+    """Show the leading rows, unless they were written, and then the summary."""
+    where = f"; written to {target}" if isinstance(target, str) else ""
+    if target is None and len(table):
         click.echo(table.to_text(rows))
         where = "; for all of them, give `output` or use a pipe" * (len(table) > rows)
     sys.stdout.flush()

@@ -27,9 +27,9 @@ if TYPE_CHECKING:
 _MINING = tuple(name for name in request.CHECKS if name != "top_k")
 _ABSORBERS_SHOWN = 5
 _ABSORPTION: dict[Kind, str] = {
-    "closed": "with probability {:.6g}, it is frequent and every transaction that holds it holds this too",
-    "support-closed": "with it, the probabilistic support is still {:.0f}",
-    "maximal": "with it, the itemset is still frequent with probability {:.6g}",
+    "closed": "the probability that it is frequent and never occurs without the item",
+    "support-closed": "the probabilistic support that it keeps with the item",
+    "maximal": "the probability that it is still frequent with the item",
 }
 
 
@@ -123,14 +123,14 @@ class Explanation:
         """The account, with that many of the supporting transactions; None lists them all."""
         lines = [
             f"{{{show(self.itemset)}}} is {self._verdict}",
-            f"Definition, {definition(self._options)}",
+            f"({definition(self._options)})",
             "",
             *_aligned([(name, _value(name, value)) for name, value in self.values.items()]),
         ]
         if absorbers := self.absorbers:
-            phrase = _ABSORPTION[self._options.kind]
-            shown = [(show([item]), phrase.format(value)) for item, value in absorbers[:_ABSORBERS_SHOWN]]
-            lines += ["", "Items that absorb it:", *_aligned(shown, len(absorbers))]
+            shown = [(show([item]), f"{value:.7g}") for item, value in absorbers[:_ABSORBERS_SHOWN]]
+            title = "Items that count against it" if self._assessment.qualifies else "Items that absorb it"
+            lines += ["", f"{title}, with {_ABSORPTION[self._options.kind]}:", *_aligned(shown)]
         if listed := self._transactions(transactions):
             named = "position (from 0)" if self._database.row_ids is None else "id"
             shown = [(show([name]), f"{chance:.6g}") for name, chance in listed]

@@ -60,7 +60,11 @@ def _rising(counts: list[Count], options: Options) -> list[Count]:
 def _next_support(counts: list[Count]) -> int | None:
     """Go down while counting is quick, then fill the widest steep gap, then go further down."""
     lowest = counts[-1]
-    lower = _round(lowest.min_support * 0.6) if lowest.min_support > 1 and lowest.itemsets < _PLENTY else None
+    lower = (
+        _round(lowest.min_support * 0.6 + 0.5)
+        if lowest.min_support > 1 and lowest.itemsets < _PLENTY
+        else None
+    )
     if lower and lowest.accuracy == "exactly":
         return lower
     gaps = [
