@@ -8,7 +8,7 @@ from dpfci.kernels.memory import Int64s, Record, as_int64s
 
 LINE = 64
 """Bytes in a cache line, and in a set of lanes."""
-_SHORT, _LARGEST = 1000, (1 << 63) - 1
+_RUN, _LARGEST = 128, (1 << 63) - 1
 
 
 class ArenaFull(Exception):
@@ -50,19 +50,32 @@ def sort(keys: Int64s, size: int) -> None:
 
 @routine
 def sorted_keys(arena: Arena, keys: Int64s, size: int) -> Int64s:
-    """The distinct keys in ascending order. Uses up `keys`, which must come from `take`."""
-    if size <= _SHORT:
-        # A key's place is the number of smaller ones. That is quadratic, but has no branch to mispredict.
-        result = take(arena, size)
-        for first in range(0, size, LANES):
-            lanes, smaller = where(low_bits(size - first), load(keys + first), _LARGEST), splat(0)
-            for other in range(size):
-                smaller += where(lanes > keys[other], 1, 0)
-            for place in range(LANES):
-                result[lane(smaller, place)] = keys[first + place]
-        return result
-    sort(keys, size)
-    return keys
+    """The distinct keys in ascending order, by steps that leave no branch to mispredict.
+
+    Uses up `keys`, which must come from `take`.
+    """
+    result = take(arena, size)
+    # In each short run, a key's place is the number of smaller ones.
+    for first in range(0, size, LANES):
+        run = first & -_RUN
+        lanes, places = where(low_bits(size - first), load(keys + first), _LARGEST), splat(run)
+        for other in range(run, min(run + _RUN, size)):
+            places += where(lanes > keys[other], 1, 0)
+        for index in range(LANES):
+            result[lane(places, index)] = keys[first + index]
+    length = _RUN
+    while length < size:
+        keys, result = result, keys
+        for run in range(0, size, 2 * length):
+            left, right, middle, end = run, run + length, run + length, min(run + 2 * length, size)
+            for place in range(run, end):
+                low, high = (
+                    keys[left] if left < middle else _LARGEST,
+                    keys[right] if right < end else _LARGEST,
+                )
+                result[place], left, right = min(low, high), left + (low < high), right + (low >= high)
+        length *= 2
+    return result
 
 
 @inlined

@@ -77,7 +77,9 @@ class ClosedSearch:
     ) -> None:
         self.offsets, self.items = database.offsets, database.items
         self.goal, self.rows = closed_goal.encode(database, options, floor, threshold_prunes)
-        self.codes = np.argsort(-database.item_counts, kind="stable").astype(np.int32)
+        common = database.item_counts >= options.min_support
+        order = np.flatnonzero(common)[np.argsort(-database.item_counts[common], kind="stable")]
+        self.codes = np.concatenate([order, np.flatnonzero(~common)], dtype=np.int32)
         excluded = np.zeros(len(self.codes), np.int32)
         excluded[list(options.exclude)] = 1
         self.excluded = excluded[self.codes]

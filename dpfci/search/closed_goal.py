@@ -73,6 +73,7 @@ def encode(
         return int(min(max(mean - 1e-4, 0), len(database) + 1) * tally_scale) << count_bits
 
     frequent, live = chernoff_means(options.min_support, threshold, nats) if threshold_prunes else (0.0, 0.0)
+    typical = probabilities.sum() / max(np.count_nonzero(probabilities), 1)
     rejecting = -math.log1p(-threshold) if threshold < 1 else nats
     goal = {
         "min_support": options.min_support,
@@ -88,7 +89,7 @@ def encode(
         "count_mask": (1 << count_bits) - 1,
         "live_tally": tally(max(live, floor - nats)),
         "branch_tally": tally(max(frequent, floor)),
-        "merge_from": options.min_support if options.min_support > FEW else _LONG,
+        "merge_from": FEW + 1 if options.min_support > FEW * typical else _LONG,
         "sum_scale": sum_scale,
         "log_bits": log_bits,
         "ignored_log": int(nats * 2**log_bits),

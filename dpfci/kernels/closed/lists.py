@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dpfci.jit import inlined, routine
 from dpfci.kernels.arena import sorted_keys, take
-from dpfci.kernels.closed.itemsets import add_item, inherit_items, limit_width
+from dpfci.kernels.closed.itemsets import add_item, inherit_items, is_absorbed, limit_width
 from dpfci.kernels.closed.records import LOG, TALLY, Node, Work
 from dpfci.kernels.closed.units import close_units, new_units
 from dpfci.kernels.lanes import LANES, copy_16, load, splat, store
@@ -106,7 +106,7 @@ def _lay_out_lists(work: Work, node: Node, entries: Int32s, size: int) -> None:
 def project(work: Work, parent: Node, child: Node, branch: int) -> bool:
     """Find the child's itemset, live items and branches, and write its rows anew with those items alone.
 
-    Return False if superset pruning (Lemma 4.2) removes it. Taking in every item that all its rows hold is
+    Return False if superset pruning (Lemma 4.2, or `is_absorbed`) removes it. Taking in every item that all its rows hold is
     subset pruning (Lemma 4.3).
     """
     goal, arena, tallies, pivot = work.goal, work.arena, work.item_tallies, parent.branches[branch]
@@ -142,13 +142,17 @@ def project(work: Work, parent: Node, child: Node, branch: int) -> bool:
     keys = sorted_keys(arena, keys, live)
     child.slots, child.width, child.tallies, child.live = live, 0, take(arena, live), take(arena, live >> 6)
     child.ranks, child.branches = as_int32s(take(arena, live >> 1)), as_int32s(take(arena, live >> 1))
+    child.extending = take(arena, live >> 6)
     for plane in range((live >> 6) + 1):
+        child.extending[plane] = 0
         child.live[plane] = -1 if plane < live >> 6 else (1 << (live & 63)) - 1
     for slot in range(live):
         item, rank = keys[slot] & _SLOT, keys[slot] >> 32
         work.item_marks[item], child.ranks[slot] = slot + 1, rank
         child.tallies[slot], child.branches[child.width] = tallies[item], slot
         child.width += (rank < pivot_rank) & (tallies[item] >= goal.branch_tally) & (goal.excluded[rank] == 0)
+    for place in range(child.width):
+        child.extending[child.branches[place] >> 6] |= 1 << (child.branches[place] & 63)
     limit_width(work, child)
     child.masked = live <= 64 or live * child.count <= _DENSE * held
     if child.masked:
@@ -157,4 +161,4 @@ def project(work: Work, parent: Node, child: Node, branch: int) -> bool:
         _lay_out_lists(work, child, entries, size)
     for slot in range(live):
         work.item_marks[keys[slot] & _SLOT] = 0
-    return True
+    return child.masked != 0 or not is_absorbed(work, child, (live + 63) >> 6)

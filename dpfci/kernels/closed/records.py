@@ -86,9 +86,10 @@ class Node(Record):
     gap_logs: Int64s
     live: Int64s
     """A bit for each slot whose item is live."""
-    width: int
+    extending: Int64s
+    """A bit for each slot whose item may extend the itemset. `branches` lists the `width` of them."""
     branches: Int32s
-    """The slots of the items that may extend the itemset."""
+    width: int
 
     masked: int
     """Dense nodes use `units.lacks`."""

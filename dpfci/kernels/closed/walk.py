@@ -2,7 +2,8 @@
 
 Only an itemset that is closed with all rows present can be closed in any world. A branch adds one item, and
 with it all the commoner items that its rows share; if they share a rarer one, another branch has that itemset.
-A low frequent probability prunes a subtree. A low frequent closed probability drops its own itemset alone.
+A low frequent probability prunes a subtree. A low frequent closed probability drops its own itemset alone,
+since a superset can be likelier.
 """
 
 from __future__ import annotations
@@ -49,8 +50,8 @@ def _open(work: Work, parent: Node, child: Node, branch: int) -> bool:
         lists.gather(work, parent, child, branch)
     if not weigh(work, child) or not (parent.masked or lists.project(work, parent, child, branch)):
         return False
-    if child.masked:
-        masks.survey(work, child, parent.ranks[parent.branches[branch]])
+    if child.masked and not masks.survey(work, child):
+        return False
     child.opened_by, child.top = branch, work.arena.top
     return True
 
