@@ -1,0 +1,38 @@
+"""What the benchmarks share: alternating timings, and Markdown tables."""
+
+from __future__ import annotations
+
+import gc
+import statistics
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+
+def seconds(run: Callable[[], Any]) -> float:
+    """The time of one call. Its result is freed after the clock stops."""
+    gc.collect()
+    start = time.perf_counter()
+    result = run()
+    elapsed = time.perf_counter() - start
+    del result
+    return elapsed
+
+
+def medians(runs: Mapping[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
+    """Time the calls in turn, so that a noisy moment falls on all of them alike."""
+    rounds = [[seconds(run) for run in runs.values()] for _ in range(repeats)]
+    return {
+        name: statistics.median(times) for name, times in zip(runs, zip(*rounds, strict=True), strict=True)
+    }
+
+
+def duration(elapsed: float) -> str:
+    return f"{elapsed:.3g} s" if elapsed >= 0.9995 else f"{elapsed * 1000:.3g} ms"
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print each row as soon as it is measured."""
+    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|---{'|---:' * (len(header) - 1)}|", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
