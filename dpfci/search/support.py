@@ -14,6 +14,7 @@ from dpfci.kernels import recurrence
 from dpfci.kernels.arena import LINE, Arena, ArenaFull
 from dpfci.kernels.lanes import LANES
 from dpfci.kernels.support import frames, state, walk
+from dpfci.kernels.support.absorbers import PROBE_BLOCKS
 from dpfci.kernels.support.columns import block_rows, block_words
 from dpfci.options import Options
 from dpfci.search import support_goal
@@ -25,8 +26,25 @@ __all__ = ["SupportSearch", "assess"]
 
 _OUTPUT_ROWS = 1 << 17
 _ARENA_BYTES, _ARENA_GROWTH = 3 << 20, 4
-_DENSITY = {state.BY_ITEM: 1 / 8, state.BY_ROW: 1 / 32, state.CERTAIN: 1 / 32}
-"""From this share of their cells on, the candidate items get one frame of dense columns for the whole search."""
+_CELLS_PER_ENTRY, _SMALL_FRAME = 32, 1 << 24
+
+
+def _is_dense(entries: int, cells: int, sort: int) -> bool:
+    """Whether the candidate items should get one frame for the whole search: a cell is a bit, or a float."""
+    roomy = sort != state.BY_ITEM or cells <= _SMALL_FRAME
+    return cells <= entries * (_CELLS_PER_ENTRY if roomy else _CELLS_PER_ENTRY // 4)
+
+
+def _branch_order(
+    database: Database, options: Options, goal: dict[str, Any], means: NDArray[np.float64]
+) -> tuple[NDArray[np.int32], int]:
+    """The candidate items, and how many at the front can only absorb. The others come by rising count."""
+    counts = database.item_counts
+    barred = means < goal["floor_mean"]
+    barred[list(options.exclude)] = True
+    usable = (means >= goal["least_mean"]) & (counts > 0)
+    order = np.flatnonzero(usable & ~barred if options.kind == "frequent" else usable).astype(np.int32)
+    return order[np.lexsort((counts[order], ~barred[order]))], int(barred[order].sum())
 
 
 def _aligned_zeros(words: int) -> NDArray[np.int64]:
@@ -42,27 +60,20 @@ class SupportSearch:
         self.goal, unfloored = support_goal.encode(database, options, floor)
         sort, counts = support_goal.sort_of(database), database.item_counts
         means = database.item_expected_supports * (1 + state.MARGIN)
-        # The layout decides the order of the sums, so nothing that narrows the search may bear on it.
-        usable = counts[(means >= unfloored) & (counts > 0)]
-        dense = usable.sum() >= _DENSITY[sort] * len(usable) * np.count_nonzero(database.row_probabilities)
-
-        barred = means < self.goal["floor_mean"]
-        barred[list(options.exclude)] = True
-        order = np.flatnonzero((means >= self.goal["least_mean"]) & (counts > 0)).astype(np.int32)
-        order = order[np.argsort(counts[order], kind="stable")]
-        branches = order[~barred[order]]
-        if options.kind == "frequent":
-            order = branches
-        else:
-            order = np.concatenate([order[barred[order]], branches])
+        order, first_rank = _branch_order(database, options, self.goal, means)
         ranks = np.full(len(counts), -1, np.int32)
         ranks[order] = np.arange(len(order))
-        first_rank = len(order) - len(branches)
         # The branches after an included item's would pass over it.
-        self.width = max(min([len(branches), *(int(ranks[c]) + 1 - first_rank for c in options.include)]), 0)
+        end = int(ranks[list(options.include)].min(initial=len(order) - 1)) + 1
+        self.width = max(end - first_rank, 0)
 
-        self.data: dict[str, Any] = {"sort": sort, "order": order, "ranks": ranks, "first_rank": first_rank}
-        self.data["means"] = means
+        self.data: dict[str, Any] = {
+            "sort": sort,
+            "order": order,
+            "ranks": ranks,
+            "first_rank": first_rank,
+            "means": means,
+        }
         rows = {
             "offsets": database.offsets,
             "items": database.items,
@@ -70,16 +81,20 @@ class SupportSearch:
         }
         if database.item_probabilities is not None:
             rows["item_chances"] = database.item_probabilities
+        # The layout decides the order of the sums, so nothing that narrows the search may bear on it.
+        usable = counts[(means >= unfloored) & (counts > 0)]
         self.frame: dict[str, Any] = {}
-        if dense:
+        if _is_dense(
+            int(usable.sum()), len(usable) * int(np.count_nonzero(database.row_probabilities)), sort
+        ):
             self.frame = _whole_frame(rows, sort, order, ranks)
+            self.most_rows = self.frame["size"]
         else:
-            lists = holders._columns(database, branches[: self.width])
-            self.data |= rows | {
-                f"holder_{name}": array
-                for name, array in zip(("offsets", "rows", "chances"), lists, strict=True)
-            }
-        self.most_rows = self.frame["size"] if dense else int(counts[order].max(initial=0))
+            lists = holders.item_columns(database, order[first_rank:end])
+            self.data |= rows | {"holder_offsets": lists.offsets, "holder_rows": lists.numbers}
+            if sort == state.BY_ITEM:
+                self.data["holder_chances"] = lists.chances
+            self.most_rows = int(counts[order].max(initial=0))
         self._walkers = threading.local()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -178,6 +193,7 @@ class _Walker:
             rows=np.empty(rows, np.int32),
             chances=np.empty(rows),
             masses=np.zeros(rows + recurrence.PADDING),
+            probe=np.empty(PROBE_BLOCKS, np.int64),
             tallies=np.zeros(labels),
             touched=np.empty(labels + 1, np.int32),
             poisson_means=np.zeros(goal["transactions"] + 1 if goal["model"] == state.POISSON else 0),

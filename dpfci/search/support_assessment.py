@@ -72,7 +72,7 @@ def _extensions(
     chances: NDArray[np.float64],
     least: float,
 ) -> Iterator[tuple[int, NDArray[np.float64]]]:
-    """Each item that leaves an expected support of `least`, the most first, with the chances that it leaves."""
+    """Each item that leaves an expected support of `least`, the most first, with the chances left."""
     starts, lengths = database.offsets[rows], np.diff(database.offsets)[rows]
     entries = np.arange(lengths.sum()) + np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
     items, kept = database.items[entries], np.repeat(chances, lengths)

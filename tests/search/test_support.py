@@ -34,8 +34,7 @@ PALETTES = [
 @pytest.fixture(params=["dense", "sparse"])
 def layout(request, monkeypatch):
     """Small data would always get the dense layout."""
-    density = 0 if request.param == "dense" else 2
-    monkeypatch.setattr(support, "_DENSITY", dict.fromkeys(support._DENSITY, density))
+    monkeypatch.setattr(support, "_is_dense", lambda *_: request.param == "dense")
 
 
 def database_of(rows, probabilities=None):

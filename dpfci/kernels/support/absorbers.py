@@ -7,23 +7,25 @@ The target is its own probabilistic support for kind support-closed, and `min_su
 from __future__ import annotations
 
 from dpfci.jit import inlined, routine
-from dpfci.kernels.memory import is_set
+from dpfci.kernels.lanes import LANES, load, splat, total
+from dpfci.kernels.memory import as_floats, is_set
 from dpfci.kernels.support.columns import block_words, extend, loss, put, spell
 from dpfci.kernels.support.frames import tally
-from dpfci.kernels.support.judge import reaches
-from dpfci.kernels.support.state import BY_ITEM, MARGIN, Node, Work, column_of, mean_of
+from dpfci.kernels.support.judge import hopeless, reaches
+from dpfci.kernels.support.state import BY_ITEM, MARGIN, Node, Work, candidate, column_of, mean_of
 
 NOTHING, ABSORBED, ALWAYS = range(3)
-"""What was found. ALWAYS is an item that is certain wherever the itemset occurs: it absorbs every superset."""
+"""ALWAYS is an item that is certain wherever the itemset occurs, and so absorbs its supersets too."""
+PROBE_BLOCKS = 8
 
 
 @routine
 def try_column(work: Work, node: Node, column: int, target: int, limit: float) -> int:
     """Try an item that may take at most `limit` from the node's expected support."""
-    lost = loss(work, node, column, limit)
+    lost, variance = loss(work, node, column, limit)
     if lost == 0.0:
         return ALWAYS
-    if lost > limit or is_set(work.cancel):
+    if lost > limit or is_set(work.cancel) or hopeless(work, node.mean - lost, variance, target):
         return NOTHING
     top = work.arena.top
     extend(work, node, column, node + 1)
@@ -37,9 +39,33 @@ def affordable(node: Node, needed: float) -> float:
 
 
 @routine
+def _make_probe(work: Work, node: Node) -> None:
+    """Pick a few blocks with much of a node's expected support: the heaviest of each short run."""
+    run, chances = min(node.size // PROBE_BLOCKS, 8), as_floats(node.values)
+    for slot in range(PROBE_BLOCKS):
+        heaviest = 0
+        for i in range(slot * run, (slot + 1) * run):
+            heaviest = max(heaviest, candidate(total(load(chances + LANES * i)), i))
+        work.probe[slot] = column_of(heaviest)
+
+
+@inlined
+def _probed_loss(work: Work, node: Node, column: int) -> float:
+    """The part of `loss` that falls in the probe's blocks."""
+    factors, lost = as_floats(work.frame.columns + column * work.frame.stride), splat(0.0)
+    for slot in range(PROBE_BLOCKS):
+        i = work.probe[slot]
+        lost += load(as_floats(node.values) + LANES * i) * (1.0 - load(factors + LANES * node.blocks[i]))
+    return total(lost)
+
+
+@routine
 def earlier(work: Work, depth: int, node: Node, target: int, limit: float) -> int:
     """Try the items that the path's first `depth` nodes have passed over. With limit 0, find only ALWAYS."""
     found, frame = NOTHING, work.frame
+    probing = work.data.sort == BY_ITEM and node.size >= 2 * PROBE_BLOCKS and limit < PROBE_BLOCKS
+    if probing:
+        _make_probe(work, node)
     for level in range(depth - 1, -1, -1):
         ancestor = work.nodes + level
         for position in range(ancestor.position - 1, -1, -1):
@@ -48,6 +74,9 @@ def earlier(work: Work, depth: int, node: Node, target: int, limit: float) -> in
                 if level:
                     break
                 continue  # The root's candidates are in the order of their counts.
+            work.spent += 5
+            if probing and _probed_loss(work, node, column_of(key)) > limit:
+                continue
             verdict = try_column(work, node, column_of(key), target, limit)
             if verdict == ALWAYS:
                 return ALWAYS
@@ -77,7 +106,7 @@ def earlier(work: Work, depth: int, node: Node, target: int, limit: float) -> in
     return found
 
 
-@inlined
+@routine
 def _write_scratch_column(work: Work, node: Node, code: int, limit: float) -> bool:
     """Put an item into column 0, for the node's rows. Give up if it takes more than `limit` from the node."""
     data, frame, words = work.data, work.frame, block_words(work.data.sort)
@@ -100,7 +129,7 @@ def _write_scratch_column(work: Work, node: Node, code: int, limit: float) -> bo
     return True
 
 
-@inlined
+@routine
 def later(work: Work, node: Node, target: int, limit: float) -> bool:
     """Whether one of the node's own candidates absorbs it."""
     for position in range(node.candidate_count - 1, -1, -1):
@@ -112,7 +141,7 @@ def later(work: Work, node: Node, target: int, limit: float) -> bool:
     return False
 
 
-@inlined
+@routine
 def all_later(work: Work, node: Node, target: int, needed: float) -> bool:
     """Whether the node's candidates absorb it all together. If so, the next node is their union with it."""
     if node.candidate_count < 2 or mean_of(node.candidates[0]) < needed:

@@ -6,18 +6,19 @@ These are the inner loops. Each has a form for item probabilities, on lanes, and
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from dpfci.jit import inlined, routine
 from dpfci.kernels.arena import take
 from dpfci.kernels.lanes import LANES, load, lowest_bit, popcount, splat, store, total, where
 from dpfci.kernels.memory import Floats, Int64s, address, as_floats, as_int32s
-from dpfci.kernels.support.state import BY_ITEM, BY_ROW, CERTAIN, Node, Work
+from dpfci.kernels.support.state import BY_ITEM, BY_ROW, CERTAIN, EXACT, Node, Work
 
 ORDER = 5
 """Of the series in `series.tail`."""
 _SUMS = 2 * LANES
-_BATCH = 256 * LANES
-"""Rows are summed in batches, which keeps the rounding error small for any number of them."""
+_BATCH = 256
+"""Lanes are summed in batches, which keeps the rounding error small for any number of them."""
 
 
 @inlined
@@ -50,68 +51,120 @@ def put(sort: int, column: Int64s, row: int, chance: float) -> None:
         column[row >> 6] |= 1 << (row & 63)
 
 
-@routine
-def loss(work: Work, node: Node, column: int, limit: float) -> float:
+@inlined
+def loss(work: Work, node: Node, column: int, limit: float) -> tuple[float, float]:
     """The expected support that a column's item takes from a node; once past `limit`, any value above it.
 
-    It is 0 only if the item is certain wherever the node's itemset may occur.
+    It is 0 only if the item is certain wherever the node's itemset may occur. The second value is the
+    variance of the support that is left, or 0 where that is not worth computing.
     """
-    sort, blocks, words = work.data.sort, node.blocks, node.values
     others = work.frame.columns + column * work.frame.stride
-    lost, lost_rows, start, step = 0.0, 0, 0, 4
-    while start < node.size and lost <= limit:
-        stop = start + step if start + step < node.size else node.size
-        sums = splat(0.0)
-        if sort == BY_ITEM:
-            for i in range(start, stop):
-                chances = load(as_floats(others) + LANES * blocks[i])
-                sums += load(as_floats(words) + LANES * i) * (1.0 - chances)
-        else:
-            rows = 0
-            for i in range(start, stop):
-                rows += popcount(words[i] & ~others[blocks[i]])
-            lost_rows += rows
-            if node.count - lost_rows < node.mean - limit:
-                lost = math.inf
-            elif sort == CERTAIN:
-                lost += rows
-            elif rows:
-                for i in range(start, stop):
-                    word = words[i] & ~others[blocks[i]]
-                    if word:
-                        chances = work.frame.chances + 64 * blocks[i]
-                        part = where(word, load(chances), 0.0)
-                        for bit in range(LANES, 64, LANES):
-                            part += where(word >> bit, load(chances + bit), 0.0)
-                        sums += part
-        lost += total(sums)
-        start, step = stop, 4 * step if step < 64 else step
-    work.spent += 5 + start * (3 if sort == BY_ROW else 1)
-    return lost
+    if work.data.sort == BY_ITEM:
+        return _lost_chances(work, node, as_floats(others), limit)
+    return _lost_rows(work, node, others, limit), 0.0
 
 
 @routine
-def add_sums(node: Node, chances: Floats, rows: int, sign: float) -> None:
-    """Add rows to a node's sums, or take them away. `chances` is padded with zeros to whole lanes."""
-    sums = node.sums
-    before = sums[0]
-    for start in range(0, rows, _BATCH):
-        mean = a1 = b1 = a2 = b2 = a3 = b3 = a4 = b4 = a5 = splat(0.0)
-        for row in range(start, start + _BATCH if start + _BATCH < rows else rows, LANES):
-            p = load(chances + row)
-            # The series' w and d are 4 and 2 times these; the factors go in below, and lose no bit.
-            w, d = p * (1.0 - p), p - 0.5
-            w2, dw = w * w, d * w
-            w4, dw3 = w2 * w2, dw * w2
-            mean, a1, a2, a3, a4, a5 = mean + p, a1 + w, a2 + w2, a3 + w2 * w, a4 + w4, a5 + w4 * w
-            b1, b2, b3, b4 = b1 + dw, b2 + d * w2, b3 + dw3, b4 + d * w4
-        totals = (mean, a1, b1, a2, b2, a3, b3, a4, b4, a5)
-        factors = (1.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 512.0, 1024.0)
-        for k in range(2 * ORDER):
-            sums[k] += sign * factors[k] * total(totals[k])
+def _lost_chances(work: Work, node: Node, factors: Floats, limit: float) -> tuple[float, float]:
+    size, blocks, chances = node.size, node.blocks, as_floats(node.values)
+    spread = work.goal.model == EXACT and limit > 8.0
+    lost, squares, start, step = 0.0, splat(0.0), 0, 8
+    while start < size and lost <= limit:
+        stop, sums = min(start + step, size), splat(0.0)
+        for i in range(start, stop):
+            p = load(chances + LANES * i)
+            gone = p * (1.0 - load(factors + LANES * blocks[i]))
+            sums += gone
+            if spread:
+                squares += (p - gone) * (p - gone)
+        lost, start, step = lost + total(sums), stop, min(2 * stop, 128)
+    work.spent += 5 + start
+    return lost, node.mean - lost - total(squares) if spread else 0.0
+
+
+@routine
+def _lost_rows(work: Work, node: Node, others: Int64s, limit: float) -> float:
+    sort, size, blocks, words = work.data.sort, node.size, node.blocks, node.values
+    # Counting rows is cheaper than weighing them, and enough when few are left.
+    if sort == CERTAIN or 2.0 * limit > node.mean:
+        rows, spare = 0, int(node.count - node.mean + limit)
+        for i in range(size):
+            rows += popcount(words[i] & ~others[blocks[i]])
+            if rows > spare:
+                break
+        work.spent += 5 + i
+        if sort == CERTAIN or rows > spare:
+            return math.inf if rows > spare else float(rows)
+    sums, weighed = splat(0.0), 0
+    for i in range(size):
+        word = words[i] & ~others[blocks[i]]
+        if word:
+            row_chances = work.frame.chances + 64 * blocks[i]
+            gone = where(word, load(row_chances), 0.0)
+            for bit in range(LANES, 64, LANES):
+                gone += where(word >> bit, load(row_chances + bit), 0.0)
+            sums, weighed = sums + gone, weighed + 1
+            if weighed & 3 == 1 and total(sums) > limit:
+                break
+    work.spent += 5 + i // 2 + 3 * weighed
+    return total(sums)
+
+
+@inlined
+def _no_terms() -> Any:
+    zero = splat(0.0)
+    return zero, zero, zero, zero, zero, zero, zero, zero, zero, zero
+
+
+@inlined
+def _with_rows(terms: Any, p: Any) -> Any:
+    """Add eight rows to the lanes of the series' sums, which lack a power of 2 until they are stored."""
+    mean, a1, b1, a2, b2, a3, b3, a4, b4, a5 = terms
+    w, d = p * (1.0 - p), p - 0.5
+    w2, dw = w * w, d * w
+    w4 = w2 * w2
+    return (
+        mean + p,
+        a1 + w,
+        b1 + dw,
+        a2 + w2,
+        b2 + d * w2,
+        a3 + w * w2,
+        b3 + dw * w2,
+        a4 + w4,
+        b4 + d * w4,
+        a5 + w * w4,
+    )
+
+
+@inlined
+def _store_terms(node: Node, terms: Any, sign: float) -> None:
+    """Add a batch to a node's sums, or take it away."""
+    before, factor = node.sums[0], sign
+    for k in range(2 * ORDER):
+        node.sums[k] += factor * total(terms[k])
+        factor *= 2.0 if k else 4.0
     # No sum exceeds 4 times the mean.
-    steps = (rows if rows < _BATCH else _BATCH) // LANES + rows // _BATCH + 32
-    node.slack += 4.5e-16 * steps * (before if sign < 0.0 else sums[0])
+    node.slack += 4.5e-16 * ((_BATCH + 32) * total(terms[0]) + before + node.sums[0])
+
+
+@inlined
+def _clear_sums(node: Node) -> None:
+    store(node.sums, splat(0.0))
+    store(node.sums + LANES, splat(0.0))
+    node.slack = 0.0
+
+
+@routine
+def _add_listed(work: Work, node: Node, rows: int, sign: float) -> None:
+    """Add the first rows of `work.chances` to a node's sums, or take them away."""
+    store(work.chances + rows, splat(0.0))
+    for start in range(0, rows, LANES * _BATCH):
+        terms = _no_terms()
+        for row in range(start, min(start + LANES * _BATCH, rows), LANES):
+            terms = _with_rows(terms, load(work.chances + row))
+        _store_terms(node, terms, sign)
+    work.spent += 20 + 2 * rows
 
 
 @routine
@@ -131,69 +184,83 @@ def spell(work: Work, node: Node) -> None:
                 chances[listed] = work.frame.chances[row]
                 listed += 1
                 word &= word - 1
-    store(chances + listed, splat(0.0))
     work.spent += 10 + 2 * listed
 
 
 @routine
-def sum_afresh(work: Work, node: Node) -> None:
-    """Fill a node's sums from its own rows."""
-    store(node.sums, splat(0.0))
-    store(node.sums + LANES, splat(0.0))
-    node.summed, node.slack = 1, 0.0
-    chances, rows = as_floats(node.values), LANES * node.size
-    if work.data.sort != BY_ITEM:
+def _multiply(work: Work, parent: Node, others: Int64s, node: Node) -> None:
+    """`extend` for item probabilities. The sums cost little here, where the loop waits for memory."""
+    size, blocks, chances, factors = parent.size, parent.blocks, as_floats(parent.values), as_floats(others)
+    kept_blocks, kept_chances, exact = node.blocks, as_floats(node.values), work.goal.model == EXACT
+    kept = count = 0
+    _clear_sums(node)
+    for start in range(0, size, _BATCH):
+        terms, mean = _no_terms(), splat(0.0)
+        for i in range(start, min(start + _BATCH, size)):
+            kept_blocks[kept] = block = blocks[i]
+            p = load(chances + LANES * i) * load(factors + LANES * block)
+            store(kept_chances + LANES * kept, p)
+            rows = popcount(p > 0.0)
+            kept, count = kept + (rows > 0), count + rows
+            if exact:
+                terms = _with_rows(terms, p)
+            else:
+                mean += p
+        if exact:
+            _store_terms(node, terms, 1.0)
+        else:
+            node.sums[0] += total(mean)
+    node.size, node.count = kept, count
+
+
+@routine
+def _intersect(work: Work, parent: Node, others: Int64s, node: Node) -> None:
+    """`extend` for whole rows. If few are lost, the sums are the parent's less those rows."""
+    size, blocks, words, kept_blocks, kept_words = (
+        parent.size,
+        parent.blocks,
+        parent.values,
+        node.blocks,
+        node.values,
+    )
+    weighed, lost_chances, row_chances = work.data.sort == BY_ROW, work.chances, work.frame.chances
+    # The root has no sums.
+    lost, spare = 0, parent.count // 2 if weighed and address(parent) != address(work.nodes) else -1
+    kept = count = 0
+    for i in range(size):
+        kept_blocks[kept] = block = blocks[i]
+        word, gone = words[i] & others[block], words[i] & ~others[block]
+        kept_words[kept] = word
+        kept, count = kept + (word != 0), count + popcount(word)
+        while gone and lost <= spare:
+            lost_chances[lost] = row_chances[64 * block + lowest_bit(gone)]
+            lost, gone = lost + 1, gone & (gone - 1)
+    node.size, node.count = kept, count
+    if not weighed:
+        node.sums[0] = count
+        return
+    if lost <= spare:
+        store(node.sums, load(parent.sums))
+        store(node.sums + LANES, load(parent.sums + LANES))
+        node.slack = parent.slack
+        _add_listed(work, node, lost, -1.0)
+    if lost > spare or node.slack > 2e-12 * node.sums[0]:
         spell(work, node)
-        chances, rows = work.chances, node.count
-    add_sums(node, chances, rows, 1.0)
-    work.spent += 20 + rows // 4
+        _clear_sums(node)
+        _add_listed(work, node, count, 1.0)
 
 
 @routine
 def extend(work: Work, parent: Node, column: int, node: Node) -> None:
     """Make `node` the rows of `parent` with a column's item added. The two may be the same node."""
-    sort, size, ceiling, parent_count = work.data.sort, parent.size, parent.mean, parent.count
     if address(node) != address(parent):
-        place(work, node, size)
-    others = work.frame.columns + column * work.frame.stride
-    blocks, words, kept_blocks, kept_words = parent.blocks, parent.values, node.blocks, node.values
-    kept = count = lost = 0
-    subtract, sums = False, splat(0.0)
-    if sort == BY_ITEM:
-        for i in range(size):
-            block = blocks[i]
-            chances = load(as_floats(words) + LANES * i) * load(as_floats(others) + LANES * block)
-            rows = popcount(chances > 0.0)
-            store(as_floats(kept_words) + LANES * kept, chances)
-            kept_blocks[kept] = block
-            kept, count, sums = kept + (rows > 0), count + rows, sums + chances
-    else:
-        if sort == BY_ROW and parent.summed:
-            for i in range(size):
-                count += popcount(words[i] & others[blocks[i]])
-            subtract, count = 2 * count > parent_count, 0
-        for i in range(size):
-            block = blocks[i]
-            word, gone = words[i] & others[block], words[i] & ~others[block]
-            kept_words[kept], kept_blocks[kept] = word, block
-            kept, count = kept + (word != 0), count + popcount(word)
-            while subtract and gone:
-                work.chances[lost] = work.frame.chances[64 * block + lowest_bit(gone)]
-                lost, gone = lost + 1, gone & (gone - 1)
-    node.size, node.count, node.summed = kept, count, int(subtract)
+        place(work, node, parent.size)
     work.convolved = 0
-    work.spent += 20 + size + 2 * lost
-
-    mean = total(sums) if sort == BY_ITEM else float(count)
-    if sort == BY_ROW:
-        if subtract:
-            store(node.sums, load(parent.sums))
-            store(node.sums + LANES, load(parent.sums + LANES))
-            store(work.chances + lost, splat(0.0))
-            node.slack = parent.slack
-            add_sums(node, work.chances, lost, -1.0)
-        if not subtract or node.slack > 2e-11 * node.sums[0]:
-            sum_afresh(work, node)
-        mean = node.sums[0]
+    work.spent += 30 + 2 * parent.size
+    others = work.frame.columns + column * work.frame.stride
+    if work.data.sort == BY_ITEM:
+        _multiply(work, parent, others, node)
+    else:
+        _intersect(work, parent, others, node)
     # Rounding must not lift an itemset above its parent, or a floor could prune an answer.
-    node.mean = mean if mean < ceiling else ceiling
+    node.mean = min(node.sums[0], parent.mean)

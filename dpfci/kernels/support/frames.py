@@ -4,14 +4,46 @@ from __future__ import annotations
 
 from typing import Any
 
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
 from dpfci.jit import inlined, kernel, routine
 from dpfci.kernels.arena import take
-from dpfci.kernels.lanes import LANES, splat, store
+from dpfci.kernels.lanes import LANES, primitive, splat, store
 from dpfci.kernels.memory import Floats, Int32s, as_floats
 from dpfci.kernels.support.columns import block_rows, block_words, place, put
 from dpfci.kernels.support.state import BY_ITEM, MARGIN, Data, Frame, Work, candidate
 
 _as_data, _as_frame = Data.viewer(), Frame.viewer()
+_AHEAD = 8
+
+
+@primitive
+def _prefetch(_: Any, source: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        hints = [ir.IntType(32)(hint) for hint in (0, 3, 1)]  # To read; keep it near; data.
+        target = builder.bitcast(values[0], cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [value.type for value in (target, *hints)])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0"), [target, *hints]
+        )
+
+    return types.none(source), lower
+
+
+@inlined
+def _look_ahead(data: Data, rows: Int32s, left: int) -> None:
+    """Ask for the rows that come next. They lie far apart, and large data would wait for each."""
+    if left > 2 * _AHEAD:
+        _prefetch(data.offsets + rows[2 * _AHEAD])
+        start, stop = data.offsets[rows[_AHEAD]], data.offsets[rows[_AHEAD] + 1]
+        _prefetch(data.items + start)
+        _prefetch(data.items + stop)
+        if data.sort == BY_ITEM:
+            _prefetch(data.item_chances + start)
+            _prefetch(data.item_chances + (start + stop) // 2)
+            _prefetch(data.item_chances + stop)
 
 
 @routine
@@ -21,6 +53,7 @@ def _fill(data: Data, frame: Frame) -> None:
     columns, stride, column_of = frame.columns, frame.stride, frame.column_of
     for local in range(frame.size):
         row = frame.rows[local]
+        _look_ahead(data, frame.rows + local, frame.size - local)
         for entry in range(data.offsets[row], data.offsets[row + 1]):
             chance = chances[entry] if sort == BY_ITEM else 1.0
             put(sort, columns + column_of[items[entry]] * stride, local, chance)
@@ -41,6 +74,7 @@ def tally(work: Work, rows: Int32s, chances: Floats, size: int) -> int:
     data, tallies, touched, listed = work.data, work.tallies, work.touched, 0
     sort, items, item_chances = data.sort, data.items, data.item_chances
     for i in range(size):
+        _look_ahead(data, rows + i, size - i)
         start, stop, chance = data.offsets[rows[i]], data.offsets[rows[i] + 1], chances[i]
         for entry in range(start, stop):
             touched[listed] = code = items[entry]
@@ -51,7 +85,7 @@ def tally(work: Work, rows: Int32s, chances: Floats, size: int) -> int:
     return listed
 
 
-@inlined
+@routine
 def _project(work: Work, rank: int) -> int:
     """Choose the rows and columns for a branch of the root: its item, then the later ones frequent with it.
 
@@ -62,7 +96,10 @@ def _project(work: Work, rank: int) -> int:
     start = data.holder_offsets[code]
     frame.size, frame.rows = data.holder_offsets[code + 1] - start, data.holder_rows + start
     for local in range(frame.size):
-        frame.chances[local] = data.holder_chances[start + local] * data.row_chances[frame.rows[local]]
+        if data.sort == BY_ITEM:
+            frame.chances[local] = data.holder_chances[start + local]
+        else:
+            frame.chances[local] = data.row_chances[frame.rows[local]]
     frame.codes[1], width, frame.outside_mean = code, 1, 0.0
     for i in range(tally(work, frame.rows, frame.chances, frame.size)):
         other = work.touched[i]

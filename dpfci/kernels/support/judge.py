@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 
-from dpfci.jit import inlined, routine
+from dpfci.jit import routine
 from dpfci.kernels import series
 from dpfci.kernels.memory import address
 from dpfci.kernels.recurrence import convolve
 from dpfci.kernels.support import poisson
-from dpfci.kernels.support.columns import ORDER, spell, sum_afresh
+from dpfci.kernels.support.columns import ORDER, spell
 from dpfci.kernels.support.state import CERTAIN, EXACT, EXPECTED, MARGIN, POISSON, Node, Work
 
 ACCURACY = 5e-7
@@ -41,13 +41,11 @@ def weigh(work: Work, node: Node, support: int, accuracy: float) -> tuple[float,
 
     if work.convolved != address(node):
         if node.count > _FEW_ROWS:
-            if not node.summed:
-                sum_afresh(work, node)
             if node.mean - support > series.reach(0.25 * (node.sums[1] + node.slack), 37.0):
                 return 1.0, 1e-16
             value, error = series.tail(node.sums, ORDER, support, node.slack)
             work.spent += 100
-            if error <= accuracy and abs(value - goal.threshold) > 2.0 * error:
+            if error <= accuracy and abs(value - goal.threshold) > error:
                 return value, error
         spell(work, node)
         work.lowest, work.band = convolve(work.chances, node.count, work.masses)
@@ -86,21 +84,31 @@ def poisson_mean(work: Work, support: int) -> float:
     return work.poisson_means[support]
 
 
-@inlined
+@routine
+def hopeless(work: Work, mean: float, variance: float, support: int) -> bool:
+    """Whether the Berry-Esseen bound (with Shevtsova's constant) shows that a support is out of reach."""
+    if variance < 1.0:
+        return False
+    deviation = math.sqrt(variance)
+    normal = 0.5 * math.erfc((support - mean) / (math.sqrt(2.0) * deviation))
+    return normal + 0.561 / deviation < work.goal.threshold
+
+
+@routine
 def reaches(work: Work, node: Node, support: int) -> bool:
     return weigh(work, node, support, 1.0)[0] >= work.goal.threshold
 
 
 @routine
 def probabilistic_support(work: Work, node: Node) -> tuple[int, float]:
-    """A frequent node's probabilistic support, and an expected support below which no superset has the same."""
+    """A frequent node's probabilistic support, and the least expected support of a superset that keeps it."""
     goal = work.goal
     if goal.model == EXACT and work.data.sort == CERTAIN:
         return node.count, node.mean
     variance, skew, most = node.mean, 1.0, goal.transactions
     if goal.model == EXACT:
         variance, skew, most = 0.0, 0.0, node.count
-        if node.summed and node.sums[1] > 1.0:
+        if node.sums[1] > 1.0:
             variance, skew = 0.25 * node.sums[1], -node.sums[2] / node.sums[1]
     z = goal.normal_quantile
     guess = int(node.mean + 0.5 + z * math.sqrt(variance) + skew * (z * z - 1.0) / 6.0)  # Cornish-Fisher

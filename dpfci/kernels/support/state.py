@@ -94,10 +94,8 @@ class Node(Record):
     """The itemset's own column, for the listed blocks alone."""
     count: int
     mean: float
-    summed: int
-    """Whether `sums` is filled in."""
     sums: Floats
-    """What `series.tail` takes."""
+    """What `series.tail` takes. Only the exact model, on uncertain data, may read more than the mean."""
     slack: float
     """A bound on the rounding error of the mean and of each sum."""
     itemset: Int64s
@@ -149,6 +147,8 @@ class Work(Record):
     band: int
     convolved: int
     """The address of the node whose distribution is in `masses`, from `lowest` on."""
+    probe: Int64s
+    """Places in a node's list of blocks, which are enough to rule out most absorbers."""
     tallies: Floats
     """By code; all 0 between uses."""
     touched: Int32s

@@ -11,7 +11,7 @@ from dpfci.kernels.support import absorbers, poisson
 from dpfci.kernels.support.absorbers import ALWAYS, NOTHING, affordable
 from dpfci.kernels.support.columns import extend, loss
 from dpfci.kernels.support.frames import open_frame
-from dpfci.kernels.support.judge import ACCURACY, probabilistic_support, weigh
+from dpfci.kernels.support.judge import ACCURACY, hopeless, probabilistic_support, weigh
 from dpfci.kernels.support.state import (
     FREQUENT,
     MARGIN,
@@ -70,7 +70,7 @@ def _precedes(work: Work, depth: int, prefix: Any) -> bool:
     return depth < len(prefix)
 
 
-@inlined
+@routine
 def _visit(work: Work, depth: int, reporting: bool) -> None:
     """Make the path's node at `depth` from its parent's branch, and report it if it is an answer."""
     goal, parent, node = work.goal, work.nodes + (depth - 1), work.nodes + depth
@@ -132,11 +132,11 @@ def _branch_out(work: Work, parent: Node, node: Node) -> bool:
     if goal.kind != FREQUENT or node.length < goal.max_length:
         for position in range(parent.position + 1, parent.candidate_count):
             column = column_of(parent.candidates[position])
-            lost = loss(work, node, column, limit)
+            lost, variance = loss(work, node, column, limit)
             if lost == 0.0 and goal.kind != FREQUENT:
                 node.itemset[node.length] = codes[column]
                 node.length, node.missing = node.length + 1, node.missing - goal.included[codes[column]]
-            elif lost <= limit:
+            elif lost <= limit and not hopeless(work, node.mean - lost, variance, goal.min_support):
                 keys[count] = candidate(node.mean * (1.0 + MARGIN) - lost, column)
                 count += 1
     node.candidate_count, node.top = count, work.arena.top
