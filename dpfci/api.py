@@ -127,7 +127,8 @@ def _search(database: Database, options: Options, execution: Execution, output: 
         else:
             from dpfci.scheduling.best import best
 
-            sink.add(best(database, options, execution))
+            for found in best(database, options, execution):
+                sink.add(found)
         return sink.result()
 
 

@@ -102,7 +102,7 @@ class Description:
         for at, low in enumerate(self.counts):
             for high in reversed(self.counts[:at]):
                 steep = low.itemsets > _CLIFF * max(high.itemsets, 100)
-                if steep and high.accuracy != "more than" and low.min_support >= 0.8 * high.min_support:
+                if steep and high.accuracy != "at least" and low.min_support >= 0.8 * high.min_support:
                     return [
                         "",
                         f"A cliff: from support {high.min_support:,} to {low.min_support:,} the itemsets "

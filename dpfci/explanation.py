@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,9 +54,24 @@ def explain(
         database = load(data, **reading)
         settled = asked.options(database)
         codes = tuple(sorted(set(database.codes(labels))))
-        search = import_module(f"dpfci.search.{'closed' if settled.kind == 'closed' else 'support'}")
-        assessment = search.assess(database, codes, request.within_reach(settled, database))
+        assessment = _assess(database, codes, request.within_reach(settled, database))
     return Explanation(database, settled, codes, assessment)
+
+
+def _assess(database: Database, codes: tuple[int, ...], options: Options) -> Assessment:
+    if options.kind != "closed":
+        from dpfci.search import support
+
+        return support.assess(database, codes, options)
+    from dpfci.search import closed
+
+    # A hard itemset can take minutes in compiled code, where Ctrl-C would not be heard.
+    pool, cancel = ThreadPoolExecutor(1), np.zeros(1, np.int32)
+    try:
+        return pool.submit(closed.assess, database, codes, options).result()
+    finally:
+        cancel[0] = 1
+        pool.shutdown(wait=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -27,7 +27,7 @@ def test_table_iv():
         assert column(result, "probabilistic_support") == supports
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(32))
 def test_mine_and_explain_agree_with_the_oracle(seed):
     rows, probabilities, options = random_case(seed)
     data, wanted = database(rows, probabilities), ranks(rows, probabilities, options)

@@ -163,9 +163,9 @@ def test_from_generated_data_to_rules_and_pictures(folder):
     assert f"{len(result):,}" in run("info", "data.txt.gz", "-s", "10").stdout.splitlines()[-1]
     run("mine", "data.txt.gz", "-s", "10", "-o", "out.parquet", "--checkpoint", "saved")
     assert list(dpfci.read_result("out.parquet")) == list(result)
-    rules = run("rules", "data.txt.gz", "-s", "10", "-c", "0.4").stdout
-    assert len(rules.splitlines()) - 1 == len(result.rules(0.4)) > 0
-    assert run("rules", "out.parquet", "--data", "data.txt.gz", "-c", "0.4", "-o", "-").stdout == rules
+    rules = run("rules", "data.txt.gz", "-s", "10", "-c", "0.2").stdout
+    assert len(rules.splitlines()) - 1 == len(result.rules(0.2)) > 0
+    assert run("rules", "out.parquet", "--data", "data.txt.gz", "-c", "0.2", "-o", "-").stdout == rules
     run("plot", "out.parquet", "-o", "itemsets.png")
     assert "too rare" in run("explain", "table.txt", "d", "-s", "3", "--plot", "support.png").stdout
     for name in ("itemsets.png", "support.png"):

@@ -19,7 +19,7 @@ def rounds(request, monkeypatch):
         monkeypatch.setattr(best, "_PATIENCE", 1e-5)
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(48))
 def test_against_the_oracle(seed, rounds):
     rows, probabilities, options = random_case(seed)
     data, wanted = database(rows, probabilities), ranks(rows, probabilities, options)

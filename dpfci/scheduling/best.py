@@ -9,13 +9,16 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dpfci.data.database import Database
 from dpfci.options import Options
+from dpfci.results.memory import Growth
 from dpfci.scheduling import Execution, stream
 from dpfci.search import prepare
 from dpfci.search.protocol import Found, Stretch
@@ -27,14 +30,24 @@ _PATIENCE = 0.05
 _SLOWDOWN = 8
 """A later round may take this many times as long as one that finished."""
 _ENOUGH_TO_FIT = 5
+_ROWS_AT_ONCE = 1 << 16
 
 
-def best(database: Database, options: Options, execution: Execution) -> Found:
+def best(database: Database, options: Options, execution: Execution) -> Iterator[Found]:
     """The `options.top_k` itemsets of highest rank, best first."""
     assert options.top_k is not None
-    k, rounds = options.top_k, _Rounds(database, options, execution)
+    rounds = _Rounds(database, options, execution)
+    chosen = _choose(rounds, options.top_k)
+    order = np.argsort(-chosen.columns[rounds.rank], kind="stable")
+    for start in range(0, max(len(order), 1), _ROWS_AT_ONCE):
+        rows = _take(chosen, order[start : start + _ROWS_AT_ONCE])
+        left_out = 0 if start else chosen.borderline_out
+        yield rows._replace(offsets=rows.offsets.astype(np.int32), borderline_out=left_out)
+
+
+def _choose(rounds: _Rounds, k: int) -> Found:
     level, most = rounds.first_level(k), 4 * k + _SPARE_ITEMSETS
-    seconds = _PATIENCE * (1 + len(database.items) / 1e6)
+    seconds = _PATIENCE * (1 + len(rounds.database.items) / 1e6)
     # Fewer than k reach `ceiling`, and `above` is all of them. `leaders` is the best k of a round given up.
     ceiling, above, leaders = rounds.top + 1, None, None
     bottom = retreat = 0
@@ -63,7 +76,6 @@ def best(database: Database, options: Options, execution: Execution) -> Found:
             ties = _take(leaders, np.flatnonzero(rounds.levels(leaders) == bottom - 1))
             chosen = rounds.leading(ties if above is None else _join([above, ties]), k)
             break
-    chosen = _take(chosen, np.argsort(-chosen.columns[rounds.rank], kind="stable"))
     if found.borderline_out or (above is not None and above.borderline_out):
         # Count only those that would have had a place, so that the count too is the same on every run.
         level = int(rounds.levels(chosen).min()) + 1 if _size(chosen) == k else 0
@@ -99,9 +111,11 @@ class _Rounds:
         floor = level if self.step == 1 else max(level - 0.5, 0) * self.step
         search = prepare(self.database, self.options, floor)
         pieces, finished, deadline = [], True, math.inf
+        growth = Growth("lower `top_k`, or leave it out and stream the result with `output`")
         with stream(search, self.execution) as tasks:
             for _, piece in tasks:
                 pieces.append(piece)
+                growth.add(piece.items.nbytes + 48 * _size(piece), "`top_k` has to compare too many itemsets")
                 if most < 0 or time.monotonic() > deadline:
                     finished = False
                     break
@@ -143,8 +157,9 @@ def _size(found: Found) -> int:
     return len(found.offsets) - 1
 
 
-def _offsets(lengths: NDArray[np.int32]) -> NDArray[np.int32]:
-    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
+def _offsets(lengths: NDArray[np.int32]) -> NDArray[Any]:
+    """64 bits wide, since a round can hold more entries than one task does."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
 def _take(found: Found, rows: NDArray[np.intp]) -> Found:

@@ -3,33 +3,35 @@
 from __future__ import annotations
 
 import math
+import threading
 import time
 from collections.abc import Iterable
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from dpfci.data.database import Database
 from dpfci.options import Options
-from dpfci.scheduling import Execution, stream
 from dpfci.scheduling.frontier import Piece
 from dpfci.scheduling.survey import survey
-from dpfci.scheduling.task import Job
+from dpfci.scheduling.task import MILLISECOND, Job
 from dpfci.search import prepare
 
-_SECONDS = 3.0
+_SECONDS = 4.0
 """No further support is begun after this long."""
-_SECONDS_COUNTING, _SECONDS_PROBING = 0.3, 0.2
+_SECONDS_COUNTING, _SECONDS_PROBING, _SECONDS_AT_MOST = 0.3, 0.2, 1.0
+"""For one support."""
 _PLENTY = 1_000_000
 """Nobody needs the count at a lower support than one that gives this many."""
 _STEEP = 8
-"""Where the count grows by more than this factor between two supports, one between them is tried."""
+"""Where the count grows by at least this factor between two supports, one between them is tried."""
 
 
 class Count(NamedTuple):
     min_support: int
     itemsets: int
-    accuracy: Literal["exactly", "about", "more than"]
+    accuracy: Literal["exactly", "about", "at least"]
 
 
 def count_at(database: Database, options: Options, supports: Iterable[int]) -> list[Count]:
@@ -53,7 +55,7 @@ def _rising(counts: list[Count], options: Options) -> list[Count]:
     for at in range(1, len(counts)):
         higher, lower = counts[at - 1 : at + 1]
         if options.kind != "maximal" and lower.accuracy != "exactly" and lower.itemsets < higher.itemsets:
-            counts[at] = Count(lower.min_support, higher.itemsets, "more than")
+            counts[at] = Count(lower.min_support, higher.itemsets, "at least")
     return counts
 
 
@@ -71,9 +73,9 @@ def _next_support(counts: list[Count]) -> int | None:
         (high.min_support, low.min_support)
         for high, low in pairwise(counts)
         if high.min_support - low.min_support > max(1, high.min_support // 100)
-        and high.accuracy != "more than"
+        and high.accuracy != "at least"
         and high.itemsets < _PLENTY
-        and (low.itemsets > _STEEP * max(high.itemsets, 10) or low.accuracy == "more than")
+        and (low.itemsets > _STEEP * max(high.itemsets, 10) or low.accuracy == "at least")
     ]
     if not gaps:
         return lower if lowest.accuracy == "about" else None
@@ -89,17 +91,25 @@ def _round(support: float) -> int:
 
 
 def _count(database: Database, options: Options, support: int) -> Count:
-    search = prepare(database, replace(options, min_support=min(support, len(database) + 1)))
-    counted, deadline = 0, math.inf
-    with stream(search, Execution()) as tasks:
-        for _, found in tasks:
-            counted += len(found.offsets) - 1
-            if time.monotonic() > deadline:
-                break
-            deadline = min(deadline, time.monotonic() + _SECONDS_COUNTING)
-        else:
+    job = Job(prepare(database, replace(options, min_support=min(support, len(database) + 1))))
+    width = job.search.width
+    job.walk(Piece((0,), (0,), (width,)), 1)  # Compiles, off the clock.
+    rest, counted = Piece((0,), (width,), (width,)), 0
+    deadline = time.monotonic() + _SECONDS_COUNTING
+    watchdog = threading.Timer(_SECONDS_AT_MOST, job.cancel.fill, [1])  # One itemset alone can take minutes.
+    watchdog.start()
+    try:
+        while rest.start < rest.stop and time.monotonic() < deadline:
+            harvest = job.walk(rest, 20 * MILLISECOND)
+            counted += len(harvest.found.offsets) - 1
+            rest = Piece(harvest.reached, rest.stop, harvest.widths)
+        if rest.start >= rest.stop:
             return Count(support, counted, "exactly")
-    size = survey(Job(search), [Piece((0,), (search.width,), (search.width,))], _SECONDS_PROBING)
-    if size is None or size.itemsets <= counted:
-        return Count(support, counted, "more than")
-    return Count(support, max(counted, round(float(f"{size.itemsets:.2g}"))), "about")
+        size = survey(job, [rest], _SECONDS_PROBING)
+    except CancelledError:
+        size = None
+    finally:
+        watchdog.cancel()
+    if size is None:
+        return Count(support, counted, "at least")
+    return Count(support, round(float(f"{counted + size.itemsets:.2g}")), "about")
