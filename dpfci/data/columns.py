@@ -93,7 +93,8 @@ class Column:
             tidy = _tidy_labels(labels, self.typed)
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
             raise InputError(
-                f"column {self.name!r} of type {self.values.type} holds no labels ({error}): convert it, or `ignore` it"
+                f"column {self.name!r} of type {self.values.type} holds no labels ({error}): convert it, "
+                "or `ignore` it"
             ) from None
         if tidy is labels:
             return Encoded(codes, labels)
@@ -210,7 +211,7 @@ def _dictionary_encode(values: pa.ChunkedArray) -> Encoded:
 
 
 def _tidy_labels(labels: pa.Array, typed: bool) -> pa.Array:
-    """As strings or int64, and null where they stand for a missing cell. The same object if nothing changes."""
+    """As strings or int64, null where they stand for a missing cell. The same object if nothing changes."""
     if pa.types.is_int64(labels.type) and not labels.null_count:
         return labels
     tidy = labels

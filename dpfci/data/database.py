@@ -48,7 +48,7 @@ class Database:
 
     @staticmethod
     def from_rows(rows: Iterable[Iterable[Any]], probabilities: Iterable[float] | None = None) -> Database:
-        """Rows of strings or of integers. Each exists with its probability, or for certain if none are given."""
+        """Rows of strings or of integers. Each exists with its probability; with none given, for certain."""
         from dpfci.data import objects
 
         return objects.from_rows(rows, probabilities)
@@ -64,9 +64,9 @@ class Database:
 
     @staticmethod
     def from_frame(frame: Any, *, labels: Iterable[Any] | None = None, **options: Any) -> Database:
-        """A pandas, Polars, Arrow or Dask frame, with the options of `read`; or a numpy or scipy.sparse matrix.
+        """A pandas, Polars, Arrow or Dask frame, with the options of `read`; or a numpy or scipy matrix.
 
-        A matrix's items are its column numbers, unless `labels` names them. Its `row_probability` is an array.
+        A matrix's items are its column numbers, or `labels`. Its `row_probability` is an array.
         """
         from dpfci.data import loading
 
@@ -76,7 +76,7 @@ class Database:
         return len(self.offsets) - 1
 
     def describe(self, **options: Any) -> Any:
-        """The size, the probabilities, the commonest items, and rough counts of results at several supports."""
+        """Size, probabilities, the commonest items, and rough counts of results at several supports."""
         from dpfci.description import describe
 
         return describe(self, **options)

@@ -1,4 +1,4 @@
-"""CSV and TSV as people save them: find the delimiter and the header, and let pyarrow parse the rest as text."""
+"""CSV and TSV as people save them: find the delimiter and header, and let pyarrow parse the rest as text."""
 
 from __future__ import annotations
 
@@ -135,8 +135,8 @@ def _check_header(header: _Header, reading: Reading, place: str) -> None:
         return
     if len(names) == 1:
         raise InputError(
-            f"{place}: found one column, {names[0][:60]!r}. If it lists each transaction's items, name it with "
-            "`item`; if the file has no header, name its text form with `format`"
+            f"{place}: found one column, {names[0][:60]!r}. If it lists each transaction's items, name it "
+            "with `item`; if the file has no header, name its text form with `format`"
         )
     repeated = any(
         name and name == cell for row in header.below for name, cell in zip(names, row.cells, strict=False)
@@ -214,8 +214,9 @@ def _refuse_malformed(name: str, text: bytes, header: _Header) -> None:
             if cells and len(cells) != width:
                 advice = f"Quote cells that hold {_DELIMITERS[header.delimiter]}, and keep empty ones"
                 raise InputError(
-                    f"{name} line {line}: {counted(len(cells), 'cell')} in {header.delimiter.join(cells)[:60]!r}, but the "
-                    f"header in line {_line(text, header.record.start)} has {width}. {advice}"
+                    f"{name} line {line}: {counted(len(cells), 'cell')} in "
+                    f"{header.delimiter.join(cells)[:60]!r}, but the header in line "
+                    f"{_line(text, header.record.start)} has {width}. {advice}"
                     + '. If there is no header and each line lists items, pass `format="basket"`'
                     * (not header.known)
                 )

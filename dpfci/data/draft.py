@@ -23,7 +23,7 @@ _ERROR, _MAX, _ANY = range(3)
 
 @dataclass
 class Draft:
-    """A `Database` whose labels are in any order, and whose rows may repeat an item or give it probability 0."""
+    """A `Database` with labels in any order, whose rows may repeat an item or give it probability 0."""
 
     offsets: NDArray[np.int64]
     items: NDArray[np.int32]
@@ -33,6 +33,8 @@ class Draft:
     item_probabilities: NDArray[np.float64] | None = None
     row_ids: pa.Array | None = None
     reading: str = ""
+    order: NDArray[np.intp] | None = None
+    """The codes in the order of their labels, where the reader has a faster way to it than Arrow's sort."""
 
     def finish(self, duplicates: str = "error") -> Database:
         """Make the database, in the draft's own arrays."""
@@ -40,9 +42,9 @@ class Draft:
         rows = len(self.offsets) - 1
         check_size(rows, "transactions")
         check_size(len(self.items), "items in all transactions")
-        order = pc.sort_indices(self.labels)
+        order = arrays.to_numpy(pc.sort_indices(self.labels), np.intp) if self.order is None else self.order
         codes = np.empty(len(order), np.int32)
-        codes[arrays.to_numpy(order, np.int64)] = np.arange(len(order), dtype=np.int32)
+        codes[order] = np.arange(len(order), dtype=np.int32)
         chances = np.empty(0) if self.item_probabilities is None else self.item_probabilities
         latest = np.full(len(codes), -1, np.int32)
         row, entry = _tidy(self.offsets, self.items, chances, codes, latest, DUPLICATES.index(duplicates))
@@ -56,7 +58,7 @@ class Draft:
         return Database(
             offsets=self.offsets,
             items=self.items[:entry],
-            labels=self.labels.take(order),
+            labels=self.labels.take(arrays.to_arrow(order)),
             row_probabilities=np.ones(rows) if self.row_probabilities is None else self.row_probabilities,
             item_probabilities=None if self.item_probabilities is None else chances[:entry],
             row_ids=self.row_ids,
@@ -78,8 +80,8 @@ def by_row(pieces: list[Entries], rows: int, labels: pa.Array, place: Place) -> 
     uncertain = any(piece.chances is not None for piece in pieces)
     pieces = [
         Entries(
-            np.require(piece.rows, np.int32, "CW"),
-            np.require(piece.codes, np.int32, "CW"),
+            np.require(piece.rows, np.int32, ["C", "W"]),
+            np.require(piece.codes, np.int32, ["C", "W"]),
             np.empty(0) if piece.chances is None else piece.chances,
             piece.first,
         )

@@ -79,7 +79,7 @@ def reading(path: str) -> Iterator[None]:
 def blocks(path: str) -> Iterator[bytes]:
     """A file's text, unpacked if it is gzip, as blocks of whole lines that each end with a newline."""
     with reading(path), contextlib.nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
-        packed = file.peek(2).startswith(_GZIP)  # type: ignore[attr-defined]
+        packed = file.peek(2).startswith(_GZIP)  # type: ignore[union-attr]
         stream = pa.CompressedInputStream(file, "gzip") if packed else file
         rest = b""
         while len(chunk := stream.read(BLOCK)) == BLOCK:

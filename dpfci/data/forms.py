@@ -58,7 +58,7 @@ def form_of(line: str) -> str:
 
 
 def recognise(lines: list[str], name: str) -> str:
-    """The form of a file, from its first lines. `#text` may be a comment, and `a:0.3` is PAMI too: they wait."""
+    """The form of the first telling line: `#text` may be a comment, and a lone `a:0.3` is PAMI too."""
     telling = [line for line in lines if not line.startswith(("#", "%", "@"))] or lines
     form = form_of(telling[0])
     if (
@@ -86,8 +86,9 @@ def _refuse_lookalikes(lines: list[str], name: str) -> None:
     fractions = [word for word in last_words if re.fullmatch(_FRACTION, word)]
     if fractions and 2 * (len(fractions) + last_words.count("1") + last_words.count("0")) > len(lines):
         raise InputError(
-            f"{name}: the lines end in fractions like {fractions[0][:60]}, which seem to be the rows' probabilities. "
-            f'If so, pass `format="trailing"`, or write them as {EXAMPLES["dpfci"]!r}. {advice}'
+            f"{name}: the lines end in fractions like {fractions[0][:60]}, which seem to be the rows' "
+            f'probabilities. If so, pass `format="trailing"`, or write them as {EXAMPLES["dpfci"]!r}. '
+            f"{advice}"
         )
 
 

@@ -42,12 +42,14 @@ leading_zeros = _zero_counter("ctlz")
 
 
 @intrinsic
-def fused_multiply_add(typing_context: Any, left: Any, right: Any, addend: Any) -> Any:
+def _fused(typing_context: Any, left: Any, right: Any, addend: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.fma(*arguments)
 
     return types.float64(types.float64, types.float64, types.float64), build
 
 
-find_byte = types.ExternalFunction("memchr", types.int64(types.int64, types.int32, types.int64))
+fused_multiply_add: Any = _fused
+
+find_byte: Any = types.ExternalFunction("memchr", types.int64(types.int64, types.int32, types.int64))
 """The address of a byte among so many from an address on, or 0."""

@@ -86,8 +86,9 @@ def _long(table: Table, roles: Roles, reading: Reading) -> Draft:
         if (differs := row_chances[rows] != values).any():
             row = int(differs.argmax())
             raise InputError(
-                f"{table.cell(column)(row)}: transaction {ids[rows[row]].as_py()!r} has both probability {values[row]} and "
-                f'{row_chances[rows[row]]}. If they belong to its items, pass `probability="{column.name}"`'
+                f"{table.cell(column)(row)}: transaction {ids[rows[row]].as_py()!r} has both probability "
+                f"{values[row]} and {row_chances[rows[row]]}. If they belong to its items, pass "
+                f'`probability="{column.name}"`'
             )
     elif column := roles.probability:
         chances = _probabilities(column, table.cell(column), empty)
@@ -133,8 +134,8 @@ def _lists(table: Table, roles: Roles, reading: Reading) -> Draft:
         and (strays := labels.filter(pc.match_substring_regex(labels, forms.STRAY)))
     ):
         raise InputError(
-            f"{table.name}: item {strays[0].as_py()!r} seems to hold a probability. Give each item a row of its own, "
-            'with the probability beside it; or pass `layout="lists"` to keep the items as they are'
+            f"{table.name}: item {strays[0].as_py()!r} seems to hold a probability. Give each item a row of "
+            'its own, with the probability beside it; or pass `layout="lists"` to keep the items as they are'
         )
     chances = None
     if roles.probability and roles.probability.holds_lists:
@@ -213,24 +214,28 @@ def _attributes(table: Table, roles: Roles, reading: Reading) -> Draft:
     return by_row(entries, table.rows, labels, table.place)
 
 
+def _check_cells(column: Column, table: Table) -> None:
+    rows, values, _ = column.cells
+    assert values is not None
+    check_probabilities(
+        values,
+        lambda index: table.cell(column)(int(rows[index])),
+        f'. If the column is no item, pass `ignore="{column.name}"` or `transaction="{column.name}"`',
+        lambda index: column.spelling(int(rows[index])),
+    )
+
+
 def _matrix(table: Table, roles: Roles, reading: Reading) -> Draft:
     columns = roles.others
     cells = table.each(lambda column: column.cells, columns)
-    uncertain = [
-        (column, some) for column, some in zip(columns, cells, strict=True) if some.values is not None
-    ]
-    for column, (rows, values, _) in uncertain:
-        assert values is not None
-        check_probabilities(
-            values,
-            lambda index, column=column, rows=rows: table.cell(column)(int(rows[index])),
-            f'. If the column is no item, pass `ignore="{column.name}"` or `transaction="{column.name}"`',
-            lambda index, column=column, rows=rows: column.spelling(int(rows[index])),
-        )
+    uncertain = [column for column in columns if column.cells.values is not None]
+    for column in uncertain:
+        _check_cells(column, table)
     if uncertain and (probability := roles.probability or roles.row_probability):
         raise InputError(
-            f"{table.name}: both the rows (column {probability.name!r}) and the items (column {uncertain[0][0].name!r}) "
-            "have probabilities, but data has them on one or the other: `ignore` one, or rename it if it is an item"
+            f"{table.name}: both the rows (column {probability.name!r}) and the items (column "
+            f"{uncertain[0].name!r}) have probabilities, but data has them on one or the other: `ignore` "
+            "one, or rename it if it is an item"
         )
     names = [column.name for column in columns]
     integers = all(type(name) is int for name in names)

@@ -37,8 +37,9 @@ def load(source: Any, **options: Any) -> Database:
 def read(path: str | os.PathLike[str], **options: Any) -> Database:
     """Read a text file, CSV, TSV or Parquet; or a folder or glob of such parts. `-` is standard input.
 
-    The options override what is recognised: `format`; and for tables `layout`, the columns `transaction`, `item`,
-    `probability` and `row_probability`, and those to `ignore`. `duplicates` is "error", "max" or "any".
+    The options override what is recognised: `format`; and for tables `layout`, the columns `transaction`,
+    `item`, `probability` and `row_probability`, and those to `ignore`.
+    `duplicates` is "error", "max" or "any".
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(

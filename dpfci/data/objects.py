@@ -1,6 +1,6 @@
 """Databases from Python's own lists and dicts.
 
-A kernel walks the lists through CPython's C API: any loop in Python, or in pyarrow, takes several times as long.
+A kernel walks the lists through CPython's C API: a loop in Python or pyarrow takes several times as long.
 """
 
 from __future__ import annotations
@@ -30,13 +30,13 @@ _TYPE_OFFSET = object.__basicsize__ - 8
 """An object's header ends with the address of its type."""
 
 _address = types.int64
-_take_gil = types.ExternalFunction("PyGILState_Ensure", types.int32())
-_release_gil = types.ExternalFunction("PyGILState_Release", types.void(types.int32))
-_list_size = types.ExternalFunction("PyList_Size", types.int64(_address))
-_list_item = types.ExternalFunction("PyList_GetItem", _address(_address, types.int64))
-_utf8 = types.ExternalFunction("PyUnicode_AsUTF8AndSize", _address(_address, _address))
-_integer = types.ExternalFunction("PyLong_AsLongLongAndOverflow", types.int64(_address, _address))
-_clear_error = types.ExternalFunction("PyErr_Clear", types.void())
+_take_gil: Any = types.ExternalFunction("PyGILState_Ensure", types.int32())
+_release_gil: Any = types.ExternalFunction("PyGILState_Release", types.void(types.int32))
+_list_size: Any = types.ExternalFunction("PyList_Size", types.int64(_address))
+_list_item: Any = types.ExternalFunction("PyList_GetItem", _address(_address, types.int64))
+_utf8: Any = types.ExternalFunction("PyUnicode_AsUTF8AndSize", _address(_address, _address))
+_integer: Any = types.ExternalFunction("PyLong_AsLongLongAndOverflow", types.int64(_address, _address))
+_clear_error: Any = types.ExternalFunction("PyErr_Clear", types.void())
 
 
 def from_rows(rows: Iterable[Iterable[Any]], probabilities: Iterable[float] | None) -> Database:
@@ -61,7 +61,8 @@ def distinct_labels(labels: Iterable[Any], count: int) -> pa.Array:
 
 
 def from_items(rows: Iterable[Any], duplicates: str) -> Database:
-    labels, values = [], []
+    labels: list[list[Any]] = []
+    values: list[Any] = []
     for number, row in enumerate(_listed(rows, "rows")):
         if hasattr(row, "items"):
             labels.append(list(row.keys()))
@@ -87,12 +88,24 @@ def from_items(rows: Iterable[Any], duplicates: str) -> Database:
 
 def encode(rows: list[Any], place: Place) -> Draft:
     """Number the labels. Lists of plain `str` or `int` go straight through; all else is made into those."""
-    if not set(map(type, rows)) <= {list}:
+    kinds = set(map(type, rows))
+    if not kinds <= {list, tuple, set, frozenset}:
         rows = [_row(row, number, place) for number, row in enumerate(rows)]
-    draft = _encode_plain(rows, place) or _encode_plain(_plain(rows, place), place)
-    if draft is None:
+    offsets = _offsets(rows)
+    # A new list for each row would set off the garbage collector again and again.
+    lists = rows if kinds <= {list} else [list(itertools.chain.from_iterable(rows))]
+    walked = _encode_plain(lists, offsets if lists is rows else _offsets(lists))
+    walked = walked or _encode_plain(_plain(rows, place), offsets)
+    if walked is None or len(walked[0]) != offsets[-1]:
         raise InputError("the rows changed while they were read")
-    return draft
+    items, labels, order = walked
+    return Draft(offsets, items, labels, place, order=order)
+
+
+def _offsets(rows: list[Any]) -> NDArray[np.int64]:
+    offsets = arrays.offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+    check_size(offsets[-1], "items in all transactions")
+    return offsets
 
 
 def _place(row: int) -> str:
@@ -100,7 +113,7 @@ def _place(row: int) -> str:
 
 
 def _listed(values: Any, name: str, keep: type = list) -> Any:
-    if type(values) is keep and getattr(values, "ndim", 1):
+    if type(values) is keep and getattr(values, "ndim", 1) > 0:
         return values
     if hasattr(values, "columns") or hasattr(values, "tocsr"):
         raise InputError(f"{name} is a table or a matrix: use Database.from_frame")
@@ -113,8 +126,6 @@ def _listed(values: Any, name: str, keep: type = list) -> Any:
 
 
 def _row(row: Any, number: int, place: Place) -> list[Any]:
-    if type(row) in (list, tuple, set, frozenset):
-        return list(row)
     if isinstance(row, str):
         raise InputError(f"{place(number)} is the string {row!r:.60}, not a list of items: split it first")
     if isinstance(row, Mapping):
@@ -151,16 +162,17 @@ def _probabilities(values: Any, place: Place) -> NDArray[np.float64]:
             raise ValueError
     except (TypeError, ValueError, OverflowError):
         index = next(
-            i for i, value in enumerate(values) if not (isinstance(value, numbers.Real) and 0 <= value <= 1)
+            i for i, value in enumerate(values) if not (isinstance(value, int | float) and 0 <= value <= 1)
         )
         raise InputError(f"{place(index)}: {values[index]!r:.60} is not a number from 0 to 1") from None
     check_probabilities(floats, place)
     return floats
 
 
-def _encode_plain(rows: list[list[Any]], place: Place) -> Draft | None:
-    offsets = arrays.offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-    check_size(offsets[-1], "items in all transactions")
+def _encode_plain(
+    rows: list[list[Any]], offsets: NDArray[np.int64]
+) -> tuple[NDArray[np.int32], pa.Array, NDArray[np.intp] | None] | None:
+    """The codes, the labels and perhaps their order; None unless all labels are `str`, or all `int`."""
     items = np.empty(offsets[-1], np.int32)
     integers = len(items) > 0 and type(rows[arrays.row_of(offsets, 0)][0]) is int
     vocabulary, row, outcome = Vocabulary.empty(), 0, FULL
@@ -178,7 +190,10 @@ def _encode_plain(rows: list[list[Any]], place: Place) -> Draft | None:
             vocabulary = vocabulary.grown()
     if outcome == _ODD:
         return None
-    return Draft(offsets, items, vocabulary.integers() if integers else vocabulary.strings(), place)
+    if integers:
+        keys = vocabulary.keys[: vocabulary.size[0]]
+        return items, arrays.to_arrow(keys), np.argsort(keys)
+    return items, vocabulary.strings(), vocabulary.order()
 
 
 @kernel

@@ -48,7 +48,8 @@ class Shape(NamedTuple):
         shape = cls(float(match[1]), float(match[2]), rows, items)
         if min(shape) < 1 or max(shape[:2]) > min(items, _LONGEST):
             raise InputError(
-                f"{name}: every number must be at least 1, and T and I at most the number of items and {_LONGEST:,}"
+                f"{name}: every number must be at least 1, "
+                f"and T and I at most the number of items and {_LONGEST:,}"
             )
         check_size(rows, "transactions")
         check_size(items, "distinct items")
@@ -118,7 +119,7 @@ def _uniform(state: NDArray[np.uint64]) -> float:
 
 @inlined
 def _draw_pattern(patterns: _Patterns, state: NDArray[np.uint64]) -> tuple[int, int]:
-    """Pick a pattern by weight, and drop random items while draws fall below its corruption. Returns the rest."""
+    """Where the items of a pattern lie, picked by weight, less one for each draw below its corruption."""
     draw = _uniform(state)
     pattern = patterns.guide[int(draw * len(patterns.guide))]
     while patterns.cumulative_weights[pattern] <= draw:

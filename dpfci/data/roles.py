@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpfci.data import reading as usual
-from dpfci.data.columns import Column, Table
+from dpfci.data.columns import MISSING, Column, Table
 from dpfci.data.reading import Reading, plain
 from dpfci.errors import InputError
 
@@ -62,9 +62,14 @@ class _Assigner:
         self._recognise_columns()
         index = [column for column in self.free if column in self.table.index]
         roles.others = [column for column in self.free if column not in index]
-        roles.layout = roles.layout or self._recognise_layout(index)
-        if roles.layout == "long" and roles.transaction is None and len(index) == 1 and index[0].name != "":
+        if roles.item and not roles.transaction and len(index) == 1 and index[0].name != "":
             roles.transaction = index[0]
+        if not roles.layout:
+            roles.layout = (
+                self._layout_with_item(roles.item, roles.transaction)
+                if roles.item
+                else self._layout_without_item()
+            )
         self._complete()
         if roles.transaction is None and len(index) == 1:
             roles.transaction = index[0]
@@ -137,52 +142,40 @@ class _Assigner:
             self.free.remove(found[0])
         return found[0] if found else None
 
-    def _recognise_layout(self, index: list[Column]) -> str:
-        roles = self.roles
-        ids, item = roles.transaction, roles.item
-        if item and item.holds_lists:
+    def _layout_with_item(self, item: Column, ids: Column | None) -> str:
+        """Long or lists."""
+        if item.holds_lists:
             return "lists"
-        if not ids and item and len(index) == 1 and index[0].name != "":
-            ids = index[0]
-        repeats = (
-            ids is not None and len(ids.encoded.labels) < self.table.rows - (ids.encoded.codes < 0).sum()
-        )
-        if not item:
-            if (
-                ids
-                and repeats
-                and len(roles.others) == 1
-                and roles.others[0].content not in ("flags", "fractions")
-            ):
-                return "long"
-            layout = self._wide_layout()
-            if ids and repeats and not (self.reading.transaction is not None and layout == "matrix"):
-                raise self.refuse(
-                    f"the ids in {ids.name!r} repeat. If each row is one item of a transaction, name its column with "
-                    f'`item` ({listed(roles.others)}); if each is a transaction, pass `layout="{layout}"`'
-                )
-            return layout
+        others, named = self.roles.others, self.reading.item is not None
         plural = self.plain_names[item] in usual.LISTS | usual.LISTS_OR_IDS
-        if repeats and not (plural and _separated(item)):
-            return "long"
-        if plural and not repeats:
+        if ids and _repeats(ids):
+            if not (plural and _separated(item)):
+                return "long"
+        elif plural or (named and not ids and not others):
             return "lists"
-        named = self.reading.item is not None
-        if ids and not repeats and (named or not roles.others) and not _separated(item):
+        elif ids and (named or not others) and not _separated(item):
             return "long"
-        if named and not ids and not roles.others:
-            return "lists"
-        options = [
-            '`layout="long"`'
-            if ids
-            else f"`transaction` with the column that groups the rows ({listed(roles.others)})"
-            * bool(roles.others),
-            '`layout="lists"` if its cells list several items',
-            '`layout="attributes"` or `layout="matrix"` if the other columns are items too'
-            * bool(roles.others),
-        ]
+        ways = ['`layout="lists"` if its cells list several items']
+        if ids:
+            ways.insert(0, '`layout="long"` if each cell is one item')
+        elif others:
+            ways.insert(0, f"`transaction` with the column that groups the rows ({listed(others)})")
+        if others:
+            ways.append('`layout="attributes"` or `layout="matrix"` if the other columns are items too')
+        raise self.refuse(f"column {item.name!r} can be read in several ways. Pass " + "; or ".join(ways))
+
+    def _layout_without_item(self) -> str:
+        ids, others = self.roles.transaction, self.roles.others
+        if not ids or not _repeats(ids):
+            return self._wide_layout()
+        if len(others) == 1 and others[0].content in ("numbers", "words"):
+            return "long"
+        layout = self._wide_layout()
+        if layout == "matrix" and self.reading.transaction is not None:
+            return layout
         raise self.refuse(
-            f"column {item.name!r} can be read in several ways. Pass " + "; or ".join(filter(None, options))
+            f"the ids in {ids.name!r} repeat. If each row is one item of a transaction, name its column with "
+            f'`item` ({listed(others)}); if each is a transaction, pass `layout="{layout}"`'
         )
 
     def _wide_layout(self) -> str:
@@ -199,24 +192,23 @@ class _Assigner:
         assert cells.values is not None
         row = int(cells.rows[((cells.values > 1) | (cells.values < 0)).argmax()])
         fractions = [column for column in others if column.content == "fractions"]
-        raise InputError(
-            f"{self.table.cell(odd)(row)}: {odd.spelling(row)[:60]!r} is no probability, so this is no matrix as it "
-            f'stands. If the column names the rows, pass `transaction="{odd.name}"`; if it is no item, '
-            f'`ignore="{odd.name}"`; if each cell is an item like {odd.name}={odd.spelling(row)[:60]}, `layout="attributes"`'
-            + (
-                f'. If {fractions[0].name!r} holds the probabilities, pass `probability="{fractions[0].name}"`'
-                if len(fractions) == 1
-                else ""
-            )
+        cell = odd.spelling(row)[:60]
+        message = (
+            f"{self.table.cell(odd)(row)}: {cell!r} is no probability, so this is no matrix as it stands. If "
+            f'the column names the rows, pass `transaction="{odd.name}"`; if it is no item, '
+            f'`ignore="{odd.name}"`; if each cell is an item like {odd.name}={cell}, `layout="attributes"`'
         )
+        if len(fractions) == 1:
+            message += f'. For a column of probabilities, pass `probability="{fractions[0].name}"`'
+        raise InputError(message)
 
     def _complete(self) -> None:
         """Check that the layout has its columns, and that no unused one looks like the probabilities."""
         roles = self.roles
         if roles.probability and roles.row_probability:
             raise self.refuse(
-                f"both {roles.probability.name!r} and {roles.row_probability.name!r} hold probabilities, but data has "
-                "them on its rows or on its items: give one of `probability` and `row_probability`"
+                f"both {roles.probability.name!r} and {roles.row_probability.name!r} hold probabilities, but "
+                "data has them on its rows or on its items: give one of `probability` and `row_probability`"
             )
         if roles.layout in ("attributes", "matrix"):
             if not roles.others:
@@ -235,8 +227,9 @@ class _Assigner:
             for column in roles.others:
                 if column.content == "fractions":
                     raise self.refuse(
-                        f'column {column.name!r} looks like probabilities. Pass `probability="{column.name}"` '
-                        f'if it is, or `ignore="{column.name}"` for certain data'
+                        f"column {column.name!r} looks like probabilities. Pass "
+                        f'`probability="{column.name}"` if it is, or `ignore="{column.name}"` for certain '
+                        "data"
                     )
 
 
@@ -244,6 +237,11 @@ def _booleans(column: Column) -> bool:
     if column.typed:
         return len(column.values) > 0 and column.spelling(0).strip().lower() in ("true", "false")
     return pa.types.is_boolean(column.values.type)
+
+
+def _repeats(column: Column) -> bool:
+    codes, labels = column.encoded
+    return len(labels) < (codes != MISSING).sum()
 
 
 def _separated(column: Column) -> bool:

@@ -203,7 +203,7 @@ def _put_number(found: Scanned, index: int, marks: int, block: int, start: int, 
 
 @routine
 def _plain_number(start: int, stop: int) -> float:
-    """The double nearest to `0`, `1` or `0.ddd`. NaN for any other text, and where the rounding is in doubt."""
+    """The double nearest to `0`, `1` or `0.ddd`. NaN for other text, and where the rounding is in doubt."""
     places = stop - start - 2
     if places == -1 and 0 <= byte_at(start) - _ZERO <= 1:
         return float(byte_at(start) - _ZERO)

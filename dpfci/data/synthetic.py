@@ -30,7 +30,7 @@ def draw_probabilities(
     distribution: str = "gaussian",
     seed: int | np.random.Generator = 0,
 ) -> NDArray[np.float64]:
-    """Probabilities of four decimals. A draw outside (0, 1] is drawn again, which moves the mean and variance.
+    """Four decimals each. A draw outside (0, 1] is drawn again, which moves the mean and the variance.
 
     By default, `gaussian` has mean 0.8 and variance 0.1, and `uniform` covers (0, 1].
     """
@@ -67,7 +67,7 @@ def generate(
 
     `T20I10D30KP40` has rows of mean length 20, patterns of mean length 10, 30,000 rows and 40 items.
     The rows depend on the name and seed alone; see `draw_probabilities` for the probabilities.
-    With `output`, a text file (`.gz` too) or a binary stream, it is written in bounded memory and not returned.
+    With `output`, a text file (`.gz` too) or a binary stream, it is written in bounded memory instead.
     """
     from dpfci.data import quest
 

@@ -87,8 +87,8 @@ def from_frame(frame: Any) -> Table:
         cells = pa.table(frame)
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"a {type(frame).__name__} cannot be read as a table ({error}): pass a path, a frame or a matrix, "
-            "or use Database.from_rows"
+            f"a {type(frame).__name__} cannot be read as a table ({error}): pass a path, a frame or a "
+            "matrix, or use Database.from_rows"
         ) from None
     columns = columns_of(cells)
     return Table(

@@ -179,6 +179,7 @@ class _Reader:
             row_probabilities=self.numbers.array if self.on_rows else None,
             item_probabilities=None if self.on_rows or self.form == "fimi" else self.numbers.array,
             reading=_reading(self.form, self.comments),
+            order=self.vocabulary.order(),
         )
 
 

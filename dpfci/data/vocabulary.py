@@ -49,8 +49,9 @@ class Vocabulary(NamedTuple):
         else:
             check_size(2 * len(self.text) - 1, "bytes of distinct labels")
             larger = Vocabulary.empty(len(self.keys), 2 * len(self.text))
-        for new, old in zip(larger[1:], self[1:], strict=True):
-            new[: len(old)] = old
+        for field in self._fields[1:]:
+            old = getattr(self, field)
+            getattr(larger, field)[: len(old)] = old
         _fill_slots(larger.slots, larger.keys[:size])
         return larger
 
@@ -67,8 +68,10 @@ class Vocabulary(NamedTuple):
     def strings(self) -> pa.Array:
         return arrays.strings(self.offsets[: self.size[0] + 1], self.text)
 
-    def integers(self) -> pa.Array:
-        return arrays.to_arrow(self.keys[: self.size[0]])
+    def order(self) -> NDArray[np.intp] | None:
+        """The codes in the order of their strings, if all are short enough to be sorted as numbers."""
+        keys = self.keys[: self.size[0]]
+        return None if (keys & _LONG_MARK).any() else np.argsort(keys.byteswap().view(np.uint64))
 
 
 @inlined

@@ -10,9 +10,7 @@ from __future__ import annotations
 import argparse
 import functools
 import gzip
-import statistics
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +22,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 import scipy.sparse
+from measure import duration, medians, print_table
 
 from dpfci.data import Database, draw_probabilities, generate, load
 
@@ -134,15 +133,12 @@ def list_cases(database: Database) -> Iterator[Case]:
     )
 
 
-def measure(case: Case, repeats: int) -> list[float]:
-    """The medians of alternating runs, ours and the yardstick's, after one that warms both."""
-    times: list[list[float]] = [[], []]
-    for _ in range(repeats + 1):
-        for run, seconds in zip((case.ours, case.yardstick), times, strict=True):
-            start = time.perf_counter()
-            run()
-            seconds.append(time.perf_counter() - start)
-    return [statistics.median(seconds[1:]) for seconds in times]
+def row_of(case: Case, repeats: int) -> list[str]:
+    runs = {"ours": case.ours, "yardstick": case.yardstick}
+    medians(runs, 1)
+    ours, yardstick = medians(runs, repeats).values()
+    verdict = f"≤ {case.target:g}" + ("" if ours <= case.target * yardstick else ", missed")
+    return [case.name, duration(ours), duration(yardstick), f"{ours / yardstick:.2f}", verdict]
 
 
 def main() -> None:
@@ -153,19 +149,15 @@ def main() -> None:
     arguments = parser.parse_args()
     database = generate("T10I4D5K" if arguments.quick else "T10I4D1M")
     assert database is not None
-    print("| reader | dpfci (s) | yardstick (s) | ratio | target |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         groups = {form: text_cases(database, form, Path(folder)) for form in TEXT_FORMS}
         groups |= {layout: table_cases(database, layout, Path(folder)) for layout in LAYOUTS}
         groups["from_rows"] = list_cases(database)
-        for group in arguments.only or groups:
-            for case in groups[group]:
-                ours, yardstick = measure(case, arguments.repeats)
-                verdict = f"≤ {case.target:g}" + ("" if ours <= case.target * yardstick else ", missed")
-                print(
-                    f"| {case.name} | {ours:.3f} | {yardstick:.3f} | {ours / yardstick:.2f} | {verdict} |",
-                    flush=True,
-                )
+        print_table(
+            f"Readers, on {len(database):,} rows",
+            ["reader", "dpfci", "yardstick", "ratio", "target"],
+            (row_of(case, arguments.repeats) for group in arguments.only or groups for case in groups[group]),
+        )
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ SCORES = [{"cat": 0.9, "dog": 0.25}, {"dog": 0.5}, {"cat": 1.0, "owl": 0.125}]
 
 
 def contents(database):
-    """Dicts for item probabilities, else (set, probability) pairs. It also checks what a Database promises."""
+    """Dicts for item probabilities, else (set, probability) pairs. Checks what a Database promises."""
     labels = database.labels.to_pylist()
     assert labels == sorted(set(labels))
     assert str(database.labels.type) in ("string", "int64")

@@ -128,7 +128,7 @@ def test_codes():
 def test_supports_against_plain_sums(on_items):
     draw = random.Random(3)
     rows = [
-        {item: draw.random() if on_items else 1 for item in range(9) if draw.random() < 0.6**item + 0.01}
+        {item: draw.random() if on_items else 1 for item in range(9) if draw.random() < 0.5**item + 0.01}
         for _ in range(3000)
     ]
     weights = [1 if on_items else draw.choice([0, 1, draw.random()]) for _ in rows]

@@ -161,7 +161,8 @@ def test_an_endless_line_is_refused(reads, monkeypatch):
 
 def test_standard_input_and_csv_need_no_pandas(tmp_path):
     (tmp_path / "a.csv").write_text("tid,item,prob\n1,a,90%\n1,,\n")
-    program = "import sys; from dpfci.data import read; print(len(read('-')), len(read('a.csv')), 'pandas' in sys.modules)"
+    program = "import sys; from dpfci.data import read; "
+    program += "print(len(read('-')), len(read('a.csv')), 'pandas' in sys.modules)"
     done = subprocess.run(
         [sys.executable, "-c", program],
         input=gzip.compress(b"a : 1e-1\nb : 5%\n"),
