@@ -168,16 +168,23 @@ def _call(builder: Any, name: str, *arguments: Any) -> Any:
 
 
 @primitive
-def compress(_: Any, bits: Any, lanes: Any) -> Any:
-    """The integer lanes whose bit is set, moved to the front. The lanes after them are zero."""
+def store_chosen(_: Any, target: Any, bits: Any, lanes: Any) -> Any:
+    """Write the integer lanes whose bit is set, one after another. Anything may follow them, up to eight."""
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        flags = builder.bitcast(builder.trunc(values[0], ir.IntType(LANES)), _FLAGS)
-        return _call(
-            builder, "llvm.experimental.vector.compress.v8i64", values[1], flags, values[1].type(None)
-        )
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        place, chosen, vector = values
+        if "+avx512f" in context.codegen().magic_tuple()[2]:
+            flags = builder.bitcast(builder.trunc(chosen, ir.IntType(LANES)), _FLAGS)
+            packed = _call(
+                builder, "llvm.experimental.vector.compress.v8i64", vector, flags, vector.type(None)
+            )
+            builder.store(packed, builder.bitcast(place, vector.type.as_pointer()), align=8)
+            return
+        for index in range(LANES):  # LLVM's own stand-in for that instruction is much slower than this.
+            builder.store(builder.extract_element(vector, _INDEX(index)), place)
+            place = builder.gep(place, [builder.and_(builder.lshr(chosen, _WORD(index)), _WORD(1))])
 
-    return _INTS(types.int64, _INTS), lower
+    return types.none(target, types.int64, _INTS), lower
 
 
 def _reduction(for_floats: str, for_integers: str) -> Any:

@@ -147,8 +147,10 @@ def _absorbers(database: Database, codes: tuple[int, ...], min_support: int) -> 
     return sorted((pair for pair in absorbers if pair[1] > 0), key=lambda pair: -pair[1])[:_ABSORBERS]
 
 
-def assess(database: Database, codes: tuple[int, ...], options: Options) -> Assessment:
-    """The itemset's values, from the kernel that mines, with the itemset as the root."""
+def assess(
+    database: Database, codes: tuple[int, ...], options: Options, cancel: NDArray[np.int32]
+) -> Assessment:
+    """The itemset's values, from the kernel that mines, with the itemset as the root. `cancel` is as for a walk."""
     probabilities = database.holding(codes)[1]
     columns: dict[str, Any] = {
         "count": len(probabilities),
@@ -162,7 +164,7 @@ def assess(database: Database, codes: tuple[int, ...], options: Options) -> Asse
     search = ClosedSearch(database, alone, columns["expected_support"], threshold_prunes=False)
     # The root is pruned if all its rows share a further item, and then the itemset is never closed.
     if search.width and len(probabilities) >= options.min_support:
-        found = search.walk(Stretch((0,), (1,)), 0, np.zeros(1, np.int32)).found
+        found = search.walk(Stretch((0,), (1,)), 0, cancel).found
         columns["probability"], columns["error"] = (
             found.columns["probability"].item(),
             found.columns["error"].item(),

@@ -72,7 +72,7 @@ class Walker:
             circles=np.empty(spectrum.KEPT_CIRCLES**2 * spectrum.CIRCLE_BLOCK),
             circle_supports=np.zeros(spectrum.KEPT_CIRCLES, np.int64),
         )
-        self._work = memory.record(
+        self.work = memory.record(
             Work,
             goal=goal,
             arena=memory.record(Arena, end=start + arena_bytes),
@@ -87,16 +87,16 @@ class Walker:
 
     @property
     def open_depth(self) -> int:
-        return int(self._work["open_depth"][0])
+        return int(self.work["open_depth"][0])
 
     def walk(
         self, start: Prefix, stop: Prefix, budget: int, cancel: NDArray[np.int32]
     ) -> tuple[Found, NDArray[Any], int]:
         """Return what was found, the nodes whose branches lead to the next one (none at the end), and the work."""
         self._output["size"] = self._output["borderline_out"] = 0
-        self._work["cancel"] = cancel.ctypes.data
+        self.work["cancel"] = cancel.ctypes.data
         depth = walk.walk(
-            self._work.view(np.int64), np.array(start, np.int64), np.array(stop, np.int64), budget
+            self.work.view(np.int64), np.array(start, np.int64), np.array(stop, np.int64), budget
         )
         size = int(self._output["size"][0])
         columns = {
@@ -107,4 +107,4 @@ class Walker:
         found = Found(
             offsets, self._items[: offsets[-1]].copy(), columns, int(self._output["borderline_out"][0])
         )
-        return found, self.nodes[: depth + 1], int(self._work["spent"][0])
+        return found, self.nodes[: depth + 1], int(self.work["spent"][0])

@@ -18,7 +18,7 @@ from dpfci.kernels.arena import low_bits, take
 from dpfci.kernels.closed import spectrum
 from dpfci.kernels.closed.records import PROBABILITY, Units, Work
 from dpfci.kernels.closed.terms import Term, empty_gap, first_term, lay_out, prepare_members
-from dpfci.kernels.lanes import LANES, as_float, compress, load, lowest_bit, popcount, splat, store
+from dpfci.kernels.lanes import LANES, as_float, load, lowest_bit, popcount, splat, store, store_chosen
 from dpfci.kernels.memory import Floats, Int64s, address, as_floats, as_int64s, is_set
 
 OUT_OF_REACH = math.inf
@@ -69,9 +69,8 @@ def alternate(
             implied |= (left == 0) & low_bits(term.kept - first)
             possible = (splat(spare - absent_count) >= left) & low_bits(term.kept - first)
             for word in range(words):
-                store(
-                    child.gaps + word * stride + size,
-                    compress(possible, load(earlier + word * stride + first)),
+                store_chosen(
+                    child.gaps + word * stride + size, possible, load(earlier + word * stride + first)
                 )
             size += popcount(possible)
         work.spent += 4 + (term.kept * words >> 2)

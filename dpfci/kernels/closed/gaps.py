@@ -9,7 +9,7 @@ from dpfci.jit import inlined, routine
 from dpfci.kernels.arena import low_bits, sorted_keys, take
 from dpfci.kernels.closed.records import Node, Units, Work
 from dpfci.kernels.elementary import exp
-from dpfci.kernels.lanes import LANES, compress, load, lowest_bit, popcount, splat, store
+from dpfci.kernels.lanes import LANES, load, lowest_bit, popcount, store_chosen
 from dpfci.kernels.memory import Int64s
 
 REJECTED = -1
@@ -64,11 +64,9 @@ def _from_masks(work: Work, units: Units, keys: Int64s) -> None:
         for plane in range(1, units.planes):
             lacked |= load(units.lacks + plane * stride + first) & items[plane]
         chosen = ~(lacked == 0) & low_bits(units.size - first)
-        store(gaps.member_sums + members, compress(chosen, load(units.sums + first)))
+        store_chosen(gaps.member_sums + members, chosen, load(units.sums + first))
         for plane in range(units.planes):
-            store(
-                lacks + plane * stride + members, compress(chosen, load(units.lacks + plane * stride + first))
-            )
+            store_chosen(lacks + plane * stride + members, chosen, load(units.lacks + plane * stride + first))
         members += popcount(chosen)
     _lay_out(work, members)
     for word in range(gaps.words):
@@ -124,7 +122,7 @@ def _keep_minimal(work: Work) -> None:
             larger |= (beyond == 0) & -1 << max(other - kept + 1, 0)
         minimal = ~larger & low_bits(size)
         for word in range(words):
-            store(bits + word * stride + kept, compress(minimal, load(bits + word * stride + first)))
+            store_chosen(bits + word * stride + kept, minimal, load(bits + word * stride + first))
         kept += popcount(minimal)
         work.spent += 8 + kept * words
     gaps.count = kept

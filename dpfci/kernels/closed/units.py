@@ -6,7 +6,7 @@ from dpfci.jit import inlined, routine
 from dpfci.kernels.arena import low_bits, take
 from dpfci.kernels.closed.records import LOG, SUM_WORDS, TALLY, Node, Units, Work
 from dpfci.kernels.closed.sums import unit_sums
-from dpfci.kernels.lanes import LANES, bit_length, compress, load, popcount, splat, store, where
+from dpfci.kernels.lanes import LANES, bit_length, load, popcount, splat, store, store_chosen, where
 from dpfci.kernels.memory import Int64s, address, as_int32s, as_int64s
 
 _as_units = Units.viewer()
@@ -46,14 +46,15 @@ def select(work: Work, units: Units, chosen: Int64s, size: int) -> Units:
     for first in range(0, units.size, LANES):
         bits = chosen[first >> 3]
         for column in range(4):
-            store(target + column * new_stride + kept, compress(bits, load(source + column * stride + first)))
+            store_chosen(target + column * new_stride + kept, bits, load(source + column * stride + first))
         kept += popcount(bits)
     for column in range(4, 3 + units.planes):
         kept = 0
         for first in range(0, units.size, LANES):
-            store(
+            store_chosen(
                 target + column * new_stride + kept,
-                compress(chosen[first >> 3], load(source + column * stride + first)),
+                chosen[first >> 3],
+                load(source + column * stride + first),
             )
             kept += popcount(chosen[first >> 3])
     close_units(selection, size)
