@@ -68,7 +68,7 @@ def _assess(database: Database, codes: tuple[int, ...], options: Options) -> Ass
     # A hard itemset can take minutes in compiled code, where Ctrl-C would not be heard.
     pool, cancel = ThreadPoolExecutor(1), np.zeros(1, np.int32)
     try:
-        return pool.submit(closed.assess, database, codes, options).result()
+        return pool.submit(closed.assess, database, codes, options, cancel).result()
     finally:
         cancel[0] = 1
         pool.shutdown(wait=False)

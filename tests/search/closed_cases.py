@@ -4,7 +4,7 @@ import numpy as np
 
 from dpfci.data.database import Database
 from dpfci.options import Options
-from dpfci.search import prepare
+from dpfci.search import closed, prepare
 from dpfci.search.protocol import METHODS, Stretch
 
 PROBABILITIES = {
@@ -57,6 +57,10 @@ def table(database, founds):
 def mine(rows, probabilities, *options, floor=0.0, rng=None, **named):
     database = Database.from_rows(rows, probabilities)
     return table(database, walk_all(prepare(database, Options(*options, **named), floor), rng))
+
+
+def assess(database, codes, options):
+    return closed.assess(database, codes, options, np.zeros(1, np.int32))
 
 
 def closed_probability(rows, probabilities, itemset, min_support):

@@ -1,7 +1,11 @@
 """The closed search against all possible worlds, and against a plain row-by-row computation."""
 
 import math
+import os
 import pickle
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +16,7 @@ from dpfci.search import closed, prepare
 from tests import oracle
 from tests.search.closed_cases import (
     PROBABILITIES,
+    assess,
     closed_probability,
     intersections,
     mine,
@@ -90,7 +95,7 @@ def test_gaps_that_share_no_row_are_computed_however_many():
     database, masses = Database.from_rows(rows, [0.9] * 300), np.ones(1)
     for _ in range(150):
         masses = np.convolve(masses, [0, 2 * 0.9 * 0.1, 0.81])
-    columns = closed.assess(database, (150,), Options(272, 0.01)).columns
+    columns = assess(database, (150,), Options(272, 0.01)).columns
     assert columns["method"] == "exact"
     assert abs(columns["probability"] - masses[272:].sum()) <= columns["error"] < 1e-6
 
@@ -138,7 +143,7 @@ def test_assess_gives_every_value_and_absorber():
             oracle.closed_probabilities(rows, probabilities, 2),
         )
         for itemset in oracle.subsets(range(4)):
-            assessment = closed.assess(database, tuple(itemset), Options(2, 0.3))
+            assessment = assess(database, tuple(itemset), Options(2, 0.3))
             assert assessment.columns["probability"] == pytest.approx(values.get(itemset, 0), abs=1e-12)
             assert assessment.qualifies == oracle.exceeds(values.get(itemset, 0), 0.3)
             for item, chance in assessment.absorbers:
@@ -149,4 +154,21 @@ def test_assess_gives_every_value_and_absorber():
                 ]
                 frequent = oracle.tail(oracle.chances(rows, probabilities, itemset | {item}), 2)
                 assert chance == pytest.approx(math.prod(1 - p for p in gap) * frequent)
-    assert closed.assess(Database.from_rows(*TABLE_IV), (0,), Options(2, 0.8)).absorbers[0][0] == 1
+    assert assess(Database.from_rows(*TABLE_IV), (0,), Options(2, 0.8)).absorbers[0][0] == 1
+
+
+def test_every_processor_gives_the_same_bits():
+    """The other side is compiled for the plainest processor of this architecture, with no wide vectors."""
+    program = (
+        "import numpy as np; from tests.search.closed_cases import mine, random_rows;"
+        "rng = np.random.default_rng(7); few = random_rows(rng, 40, 9, 0.8), rng.random(40);"
+        "print(mine(random_rows(rng, 900, 8, 0.95), rng.random(900), 380, 0.1), mine(*few, 5, 0.1),"
+        "mine(*few, 5, 0.1, method='sample'))"
+    )
+    here, plain = (
+        subprocess.check_output(
+            [sys.executable, "-c", program], env=os.environ | processor, cwd=Path(__file__).parents[2]
+        )
+        for processor in ({}, {"NUMBA_CPU_NAME": "generic"})
+    )
+    assert b"sampled" in here and here == plain

@@ -7,10 +7,10 @@ import pytest
 
 from dpfci.data.database import Database
 from dpfci.options import Options
-from dpfci.search import closed, prepare
+from dpfci.search import prepare
 from dpfci.search.protocol import Stretch
 from tests import oracle
-from tests.search.closed_cases import closed_probability, mine, random_rows
+from tests.search.closed_cases import assess, closed_probability, mine, random_rows
 
 
 def overlapping(seed, size, gaps, gap_rows):
@@ -22,7 +22,7 @@ def overlapping(seed, size, gaps, gap_rows):
 
 
 def assess_first(rows, probabilities, *options, **named):
-    return closed.assess(Database.from_rows(rows, probabilities), (0,), Options(*options, **named)).columns
+    return assess(Database.from_rows(rows, probabilities), (0,), Options(*options, **named)).columns
 
 
 @pytest.fixture(scope="module")
