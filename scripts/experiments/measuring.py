@@ -1,0 +1,73 @@
+"""One point of a figure: a time under a limit, or an answer's agreement with the exact one."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Collection
+from fractions import Fraction
+from functools import partial
+from typing import Any, NamedTuple
+
+import dpfci
+from dpfci import Database, Result
+from dpfci.options import Options
+from scripts.benchmarks.measure import seconds
+from scripts.experiments import systems
+
+DEFAULT = "dpfci"
+"""`dpfci.mine` with its defaults, but on one core like the paper's systems."""
+FINISHED, TIMED_OUT, SKIPPED = "finished", "timed out", "skipped"
+_REPEATS, _ENOUGH_SECONDS = 5, 0.3
+
+
+class Setting(NamedTuple):
+    """The paper's parameters, under its names and with its defaults. `min_sup` is a share of the rows."""
+
+    min_sup: float
+    pfct: float = 0.8
+    epsilon: float = 0.1
+    delta: float = 0.1
+
+    def options(self, database: Database) -> Options:
+        count = math.ceil(Fraction(str(self.min_sup)) * len(database))
+        return Options(count, self.pfct, epsilon=self.epsilon, delta=self.delta)
+
+
+def mine(database: Database, setting: Setting, **options: Any) -> Result:
+    return dpfci.mine(database, setting.min_sup, setting.pfct, workers=1, progress=False, **options)
+
+
+def time_system(system: str, database: Database, setting: Setting, time_limit: float) -> dict[str, Any]:
+    """The status, seconds, itemsets and counters. A short run is repeated, for the median of its times."""
+    times: list[float] = []
+    if system == DEFAULT:
+        # The first call may compile.
+        numbers = {"itemsets": len(mine(database, setting))}
+    while len(times) < _REPEATS and sum(times) < _ENOUGH_SECONDS:
+        if system == DEFAULT:
+            times.append(seconds(partial(mine, database, setting)))
+            continue
+        outcome = systems.run(system, database, setting.options(database), time_limit)
+        if outcome.itemsets is None:
+            return {"status": TIMED_OUT, "seconds": time_limit, **outcome.counters}
+        numbers = {"itemsets": len(outcome.itemsets), **outcome.counters}
+        times.append(outcome.seconds)
+    return {"status": FINISHED, "seconds": statistics.median(times), **numbers}
+
+
+def itemsets(result: Result) -> list[frozenset[Any]]:
+    return list(map(frozenset, result.to_arrow()["itemset"].to_pylist()))
+
+
+def agreement(found: Collection[frozenset[Any]], exact: Collection[frozenset[Any]]) -> dict[str, Any]:
+    """Precision and recall are NaN where there is nothing to divide by."""
+    common = len(set(found) & set(exact))
+    return {
+        "itemsets": len(found),
+        "exact_itemsets": len(exact),
+        "false": len(found) - common,
+        "missed": len(exact) - common,
+        "precision": common / len(found) if found else math.nan,
+        "recall": common / len(exact) if exact else math.nan,
+    }
