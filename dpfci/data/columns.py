@@ -24,6 +24,7 @@ WORD = np.inf
 """The number of a cell that holds something else."""
 
 _NUMBER_WORDS = {"true": 1, "false": 0, "nan": np.nan, "na": np.nan, "n/a": np.nan, "null": np.nan}
+_LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
 _PROBE = 64
 _WORTH_THREADS = 20_000
 
@@ -75,7 +76,7 @@ class Column:
 
     @property
     def holds_lists(self) -> bool:
-        return isinstance(self.values.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+        return isinstance(self.values.type, _LISTS)
 
     def flattened(self) -> tuple[NDArray[np.int64], Column]:
         """For a column of lists: their offsets, and their elements as one column."""

@@ -20,7 +20,7 @@ from dpfci.data.reading import Reading
 from dpfci.data.wording import counted, note
 from dpfci.errors import InputError
 
-_DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
+_DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 _SAMPLE = 60
 _COMMENT = rb"(?:#+|//)(?:[ \t][^\n]*)?"
 _QUOTED = rb'(?:[^"]++|"")*+"'
@@ -123,8 +123,14 @@ def _find_header(text: bytes, delimiter: str, reading: Reading) -> _Header | Non
             not any(cells[1:]) or (filled < width - 1 and len(cells) < width) or 2 * filled < width
         )
 
-    named = [record for record in records[:20] + commented if reading.known_names(record.cells) >= 2]
+    named = [
+        record
+        for record in records[: 1 if delimiter == " " else 20] + commented
+        if reading.known_names(record.cells) >= 2
+    ]
     header = (named or [record for record in records if not is_title(record.cells)] or records)[0]
+    if delimiter == " " and not reading.known_names(header.cells) == len(header.cells) > 1:
+        return None
     below = [record for record in records if record.start > header.start]
     return _Header(delimiter, header, below, reading.known_names(header.cells))
 

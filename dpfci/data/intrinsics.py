@@ -49,6 +49,19 @@ def _fused(typing_context: Any, left: Any, right: Any, addend: Any) -> Any:
     return types.float64(types.float64, types.float64, types.float64), build
 
 
+@intrinsic
+def _prefetch(typing_context: Any, address: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer, flag = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer()), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(function, [pointer, flag(0), flag(3), flag(1)])
+        return context.get_dummy_value()
+
+    return types.void(types.int64), build
+
+
+prefetch: Any = _prefetch
 fused_multiply_add: Any = _fused
 
 find_byte: Any = types.ExternalFunction("memchr", types.int64(types.int64, types.int32, types.int64))

@@ -18,16 +18,20 @@ from numpy.typing import NDArray
 from dpfci.data import arrays
 from dpfci.data.database import Database
 from dpfci.data.draft import Draft
-from dpfci.data.intrinsics import word_at
+from dpfci.data.intrinsics import prefetch, word_at
 from dpfci.data.limits import check_size
 from dpfci.data.probabilities import Place, check_probabilities
 from dpfci.data.vocabulary import FULL, Vocabulary, code_of, key_of
 from dpfci.errors import InputError
-from dpfci.jit import kernel
+from dpfci.jit import inlined, kernel
 
 _DONE, _ODD = 0, 1
 _TYPE_OFFSET = object.__basicsize__ - 8
 """An object's header ends with the address of its type."""
+
+_POINTERS_OFFSET = object.__basicsize__ + 8
+"""After it, a list has its length and the address of its elements."""
+_AHEAD = 16
 
 _address = types.int64
 _take_gil: Any = types.ExternalFunction("PyGILState_Ensure", types.int32())
@@ -88,24 +92,22 @@ def from_items(rows: Iterable[Any], duplicates: str) -> Database:
 
 def encode(rows: list[Any], place: Place) -> Draft:
     """Number the labels. Lists of plain `str` or `int` go straight through; all else is made into those."""
-    kinds = set(map(type, rows))
-    if not kinds <= {list, tuple, set, frozenset}:
-        rows = [_row(row, number, place) for number, row in enumerate(rows)]
-    offsets = _offsets(rows)
-    # A new list for each row would set off the garbage collector again and again.
-    lists = rows if kinds <= {list} else [list(itertools.chain.from_iterable(rows))]
-    walked = _encode_plain(lists, offsets if lists is rows else _offsets(lists))
+    offsets = np.zeros(len(rows) + 1, np.int64)
+    if _measure(id(rows), id(list), offsets):
+        check_size(offsets[-1], "items in all transactions")
+        walked = _encode_plain(rows, offsets)
+    else:
+        if not set(map(type, rows)) <= {list, tuple, set, frozenset}:
+            rows = [_row(row, number, place) for number, row in enumerate(rows)]
+        offsets = arrays.offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+        check_size(offsets[-1], "items in all transactions")
+        # A new list for each row would set off the garbage collector again and again.
+        walked = _encode_plain([list(itertools.chain.from_iterable(rows))], offsets[[0, -1]])
     walked = walked or _encode_plain(_plain(rows, place), offsets)
-    if walked is None or len(walked[0]) != offsets[-1]:
+    if walked is None:
         raise InputError("the rows changed while they were read")
     items, labels, order = walked
     return Draft(offsets, items, labels, place, order=order)
-
-
-def _offsets(rows: list[Any]) -> NDArray[np.int64]:
-    offsets = arrays.offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-    check_size(offsets[-1], "items in all transactions")
-    return offsets
 
 
 def _place(row: int) -> str:
@@ -196,6 +198,31 @@ def _encode_plain(
     return items, vocabulary.strings(), vocabulary.order()
 
 
+@inlined
+def _fetch_early(rows: int, row: int, list_type: int) -> None:
+    """The walk waits on memory most of the time: ask for coming rows' lists, their pointers and their labels."""
+    prefetch(_list_item(rows, row + _AHEAD))
+    far, near = _list_item(rows, row + _AHEAD // 2), _list_item(rows, row + _AHEAD // 4)
+    if word_at(far + _TYPE_OFFSET) == list_type:
+        prefetch(word_at(far + _POINTERS_OFFSET))
+    if word_at(near + _TYPE_OFFSET) == list_type:
+        for position in range(_list_size(near)):
+            prefetch(word_at(word_at(near + _POINTERS_OFFSET) + 8 * position))
+
+
+@kernel
+def _measure(rows: int, list_type: int, offsets: NDArray[np.int64]) -> bool:
+    """Write the rows' offsets, if all are lists."""
+    gil = _take_gil()
+    row, count = 0, len(offsets) - 1
+    if _list_size(rows) == count:
+        while row < count and word_at(_list_item(rows, row) + _TYPE_OFFSET) == list_type:
+            offsets[row + 1] = offsets[row] + _list_size(_list_item(rows, row))
+            row += 1
+    _release_gil(gil)
+    return row == count
+
+
 @kernel
 def _walk(
     rows: int,
@@ -216,6 +243,8 @@ def _walk(
     gil = _take_gil()
     outcome = _DONE if _list_size(rows) == len(offsets) - 1 else _ODD
     while outcome == _DONE and row < len(offsets) - 1:
+        if row + _AHEAD < len(offsets) - 1:
+            _fetch_early(rows, row, list_type)
         labels = _list_item(rows, row)
         start, size = offsets[row], offsets[row + 1] - offsets[row]
         if word_at(labels + _TYPE_OFFSET) != list_type or _list_size(labels) != size:

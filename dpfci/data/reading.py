@@ -82,5 +82,8 @@ class Reading:
         """Whether text with no telling suffix has a header with two usual names."""
         lines = block[:2000].decode(errors="ignore").split("\n")[:10]
         rows = [re.split(r"[\t;,|]", line) for line in lines if line.strip() and not line.startswith("#")]
+        words = rows[0][0].split() if rows else []
+        if self.known_names(words) == len(words) > 1:
+            return True
         first = next((cells for cells in rows if len(cells) > 1), [])
         return self.known_names(first) >= 2 and not any(re.search(r"[:(] ?[0-9]", cell) for cell in first)

@@ -142,6 +142,8 @@ def _converted(name: Any, series: Any) -> pa.Array | pa.ChunkedArray:
 
     if isinstance(series.dtype, pd.SparseDtype):
         series = np.asarray(series)
+    if isinstance(getattr(series.dtype, "categories", series).dtype, pd.IntervalDtype | pd.PeriodDtype):
+        series = series.astype("category").map(str, na_action="ignore")
     if series.dtype == object:
         kinds = set(map(type, series))
         if any(issubclass(kind, Mapping) for kind in kinds):

@@ -112,6 +112,7 @@ def test_a_messy_file_gives_the_clean_result(reads, layout, mess):
         ('id, item\n#1, "a"\n#1, b\nid, item\n', {}, certain("ab")),
         ("image,label,score,x\n1,a,0.5,9\n1,b,0.4,8", {}, [{"a": 0.5, "b": 0.4}]),
         ("# tid,item\n1,a\n1,b", {}, certain("ab")),
+        ("Label scores\nid,item\n1,a\n1,b", {}, certain("ab")),
         ("tid,fruit\n1,fig\n1,date", {}, certain(["fig", "date"])),
         ("id,item,prob\n1,a,0.5\n1,b,0.5", {"row_probability": "PROB"}, [({"a", "b"}, 0.5)]),
         ("id,item,prob\n1,a,0.5\n1,b,0.5", {"probability": "prob"}, [{"a": 0.5, "b": 0.5}]),
@@ -200,6 +201,7 @@ def test_the_summary_owns_up_to_what_was_left(reads):
 
 def test_a_header_tells_a_table_under_any_suffix(reads):
     assert contents(reads(gzip.compress(b"TID\titem\n1\ta\n1\tb\n"), "a.dat")) == certain("ab")
+    assert contents(reads("TID item\n1 a\n1 b\n")) == certain("ab")
 
 
 def test_hive_folders_give_their_column(tmp_path):
@@ -232,6 +234,7 @@ def test_parts_must_match_and_know_their_lines(tmp_path):
             {"item": [True, False], "id": [False, True], "score": [True, True]},
             certain(["item", "score"], ["id", "score"]),
         ),
+        ({"age": pd.cut([1, 9], [0, 5]), "b": ["x", "y"]}, certain(["age=(0, 5]", "b=x"], ["b=y"])),
         ({10: [1, 0], 9: [1, 1]}, certain([9, 10], [9])),
         (
             {"a": ["x", None], "b": [3, np.nan], "c": [True, False]},
