@@ -5,7 +5,6 @@ Both start from the same Python lists and end with their result in memory.
 
 from __future__ import annotations
 
-import argparse
 import gzip
 import multiprocessing
 import statistics
@@ -17,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import fim
-from measure import duration, medians, print_table, seconds
+from measure import duration, medians, parse_arguments, print_table, seconds
 
 Rows = list[list[str]]
 
@@ -146,21 +145,16 @@ def chart(ratios: dict[str, list[float]], path: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds data/rows")
-    parser.add_argument("--out", type=Path, default=Path(), help="the folder for the chart")
-    parser.add_argument("--quick", action="store_true", help="the first table alone, with one run of each")
-    arguments = parser.parse_args()
+    folder, quick = parse_arguments(__doc__)
     header = ["data", "support: ours / pyfim's", "itemsets: ours / pyfim's", "dpfci", "pyfim", "ratio"]
     header += ["on one core", "to counting only", "added MB: ours / pyfim's"]
     tables = {"Beside pyfim": CASES, "Other supports and probabilities": REDRAWN, "Certain data": CERTAIN}
-    for title, cases in list(tables.items())[: 1 if arguments.quick else None]:
+    for title, cases in list(tables.items())[: 1 if quick else None]:
         ratios: dict[str, list[float]] = {}
-        repeats = 1 if arguments.quick else 5 if cases is CASES else 3
-        print_table(title, header, compare(arguments.folder, cases, repeats, ratios))
+        repeats = 1 if quick else 5 if cases is CASES else 3
+        print_table(title, header, compare(folder, cases, repeats, ratios))
         if cases is CASES:
-            arguments.out.mkdir(parents=True, exist_ok=True)
-            chart(ratios, arguments.out / "pyfim.png")
+            chart(ratios, Path("pyfim.png"))
 
 
 if __name__ == "__main__":

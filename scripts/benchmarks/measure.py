@@ -1,11 +1,13 @@
-"""What the benchmarks share: alternating timings, and Markdown tables."""
+"""What the benchmarks share: their arguments, alternating timings, and Markdown tables."""
 
 from __future__ import annotations
 
+import argparse
 import gc
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 
@@ -36,3 +38,12 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     print(f"\n### {title}\n\n| {' | '.join(header)} |\n|---{'|---:' * (len(header) - 1)}|", flush=True)
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def parse_arguments(description: str | None) -> tuple[Path, bool]:
+    """The data folder, and whether this is only a quick check that the benchmark works."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("folder", type=Path, help="holds data/rows and data/items")
+    parser.add_argument("--quick", action="store_true", help="few cases and one run, to see that it works")
+    arguments = parser.parse_args()
+    return arguments.folder, arguments.quick
