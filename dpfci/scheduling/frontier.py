@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 from dpfci.search.protocol import Prefix
 
 MAX_HELD = 512 << 20
-"""Bytes of finished rows that may wait for earlier ones."""
+"""Bytes of finished rows that may wait for earlier ones; the tasks still running add an eighth or so."""
 
 _BOOKKEEPING = 2048  # Bytes charged for a finished piece, so that empty ones are bounded too.
-_NEARNESS = 4  # See `Frontier._startable`.
-_GROWTH = 8  # A round of tasks adds an eighth to the work so far, which bounds the idle time at the end.
+_NEARNESS = 2  # See `Frontier._startable`.
 _HASTE = 8  # With no piece to spare, a task comes back this much sooner, so that its rest can be shared.
-_MIN_CUTS = 3
+_PIECES_PER_SLOT = 5  # Sizes are unknown and uneven: with fewer, slots wait for the few large ones.
+_MAX_CUTS = 4  # More at a time would mostly make pieces too small to be worth a task.
 
 
 class Piece(NamedTuple):
@@ -70,6 +70,8 @@ class Pace(NamedTuple):
     most: int
     least_per_slot: int = 0
     """One scheduler serves all slots, so more of them need longer tasks."""
+    growth: float = 1 / 8
+    """What a round of tasks may add to the work so far. It bounds the share of idle time at the end."""
 
 
 class Frontier:
@@ -121,11 +123,11 @@ class Frontier:
         """The next piece and its budget, or None if all `slots` are busy or nothing may start."""
         if len(self.running) >= slots or not (startable := self._startable()):
             return None
-        piece = self._waiting.pop(0)
-        if self._root_is_whole:
+        if self._root_is_whole and slots > 1:
             self._root_is_whole = False
-            self._wait(piece, slots)
+            self._waiting[:1] = self._waiting[0].split(2 * slots - 1)
             return self.take(slots)
+        piece = self._waiting.pop(0)
         self.running[piece.start] = piece
         return piece, self._budget(slots, spare=startable - 1)
 
@@ -156,18 +158,18 @@ class Frontier:
         self.itemsets += outcome.itemsets
 
     def _wait(self, piece: Piece, slots: int) -> None:
-        """Queue a piece, cut so that every idle slot has one to start, and as many are left over."""
+        """Queue a piece, and cut it if few are left to start."""
         insort(self._waiting, piece)
         index = bisect_left(self._waiting, piece)
         startable = self._startable()
-        lacking = 2 * slots - len(self.running) - startable
+        lacking = _PIECES_PER_SLOT * slots - len(self.running) - startable
         if slots > 1 and lacking > 0 and index < startable:
-            self._waiting[index : index + 1] = piece.split(max(lacking, _MIN_CUTS))
+            self._waiting[index : index + 1] = piece.split(min(lacking, _MAX_CUTS))
 
     def _startable(self) -> int:
         """How many of the waiting pieces may start.
 
-        Rows that lie before a piece count against it several times, so the fuller the buffer, the nearer
+        Rows that lie before a piece count against it more, so the fuller the buffer, the nearer
         to the front a piece must be. A slow early subtree is then cut up and shared, instead of the other
         workers running ahead of it. The very first piece may always start.
         """
@@ -180,8 +182,8 @@ class Frontier:
 
     def _budget(self, slots: int, spare: int) -> int:
         least = max(self._pace.least, self._pace.least_per_slot * slots)
-        budget = min(self.work // (_GROWTH * slots), self._pace.most)
-        if slots > 1 and spare < slots // 2:
+        budget = min(int(self.work * self._pace.growth / slots), self._pace.most)
+        if slots > 1 and len(self.running) + spare < 1.25 * slots:
             budget //= _HASTE
         budget = max(budget, min(least, self._pace.most))
         if self._bytes_per_work:

@@ -31,7 +31,7 @@ from dpfci.scheduling.task import MILLISECOND, Job
 from dpfci.search.protocol import Stretch
 from dpfci.version import __version__
 
-PACE = Pace(least=20 * MILLISECOND, most=250 * MILLISECOND, least_per_slot=MILLISECOND)
+PACE = Pace(least=20 * MILLISECOND, most=300 * MILLISECOND, least_per_slot=MILLISECOND, growth=1)
 SLOTS_PER_CORE = 2  # One task runs while the next one, and the last one's rows, are in the post.
 
 MAX_FAILURES = 3
@@ -112,7 +112,7 @@ class RemoteCrew:
             worker = min(self._admitted, key=lambda each: (each in failed_on, each.tasks / each.cores))
             worker.tasks += 1
             try:
-                return await self._call(worker, function, worker.job, *arguments)
+                return await self._call(worker, _task, function, worker.job, *arguments)
             except _WorkerLost:
                 self._drop(worker)
                 if (deaths := deaths + 1) == MAX_DEATHS:
@@ -304,6 +304,12 @@ async def _computed(future: distributed.Future) -> None:
     await future.exception()
     if future.status != "finished":
         await future
+
+
+def _task(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Nobody waits for a task that was interrupted, and the worker's log need not show it as a failure."""
+    with contextlib.suppress(concurrent.futures.CancelledError):
+        return function(*arguments)
 
 
 def _load(payload: bytes) -> Job:

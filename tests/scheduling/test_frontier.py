@@ -80,7 +80,7 @@ def test_a_full_buffer_turns_the_workers_to_the_front_and_keeps_them_busy(monkey
     _, unbounded = simulate(tree, 4, pace)
     monkeypatch.setattr(planner, "MAX_HELD", unbounded // 10)
     efficiency, peak = simulate(tree, 4, pace)
-    assert peak < unbounded // 10
+    assert peak < unbounded // 8  # The limit, and the tasks that were running when it was reached.
     assert efficiency > 0.8
 
 

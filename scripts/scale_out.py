@@ -1,0 +1,265 @@
+"""Measure how dpfci scales on the cluster of a spec, and write scale_out.md and scale_out.png.
+
+    python scripts/scale_out.py --out DIR [--cluster SPEC.yaml] [--parts speedup ...] [--quick]
+
+All data is generated. Memory is each process's peak resident size, which is read from Linux's /proc.
+"""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import math
+import multiprocessing
+import os
+import platform
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+from distributed import Client
+
+import dpfci
+from dpfci.scheduling import connect
+
+DENSE = "T20I10D100KP40"
+"""The model of the timed jobs. Their support is chosen on the spot, to make them last long enough."""
+GB = 1e9
+
+
+class Line(NamedTuple):
+    """A row of the table; those of a part that have a `bar` are also its chart."""
+
+    what: str
+    measured: str
+    target: str = ""
+    met: bool | None = None
+    bar: float | None = None
+
+
+class Use(NamedTuple):
+    seconds: float
+    itemsets: int
+    coordinator_bytes: int
+    worker_bytes: int
+
+
+def peak_bytes() -> int:
+    with open("/proc/self/status") as status:
+        return next(1024 * int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+
+
+def timed(database: dpfci.Database, support: float, **how: Any) -> tuple[float, int]:
+    began = time.perf_counter()
+    itemsets = len(dpfci.mine(database, support, progress=False, **how))
+    return time.perf_counter() - began, itemsets
+
+
+class Ladder:
+    """Lowers the support of a job on two threads until it lasts long enough, however fast the machine is."""
+
+    def __init__(self, database: dpfci.Database) -> None:
+        self._database = database
+        self._rungs: list[tuple[int, float]] = []
+        self._elapsed = 0.0
+        warm_up()
+        for share in (0.1, 0.07):
+            self._step(int(share * len(database)))
+
+    def aim(self, seconds: float) -> int:
+        """The support that should take so long, if time is a power of it."""
+        (higher, shorter), (lower, longer) = self._rungs[-2:]
+        power = max(math.log(longer / shorter) / math.log(higher / lower), 2)
+        return int(lower * (longer / seconds) ** (1 / power))
+
+    def climb(self, seconds: float) -> tuple[int, float]:
+        """A support that took at least so long, and its time."""
+        while (last := self._rungs[-1][1]) < seconds:
+            self._step(self.aim(min(4 * last, 1.25 * seconds)))
+        return self._rungs[-1][0], self._elapsed
+
+    def _step(self, support: int) -> None:
+        began = time.process_time()  # Steadier than the clock, and half of it is never longer.
+        self._elapsed = timed(self._database, support, workers=2)[0]
+        self._rungs.append((support, (time.process_time() - began) / 2))
+
+
+def resize(client: Client, workers: int) -> None:
+    """Wait for exactly so many workers, and have each load the kernels."""
+    client.cluster.scale(workers)
+    while len(client.nthreads()) != workers:
+        time.sleep(0.1)
+    client.run(warm_up)
+
+
+def warm_up() -> None:
+    import dpfci
+
+    for kind in ("closed", "frequent"):
+        dpfci.mine(dpfci.Database.from_rows([[1, 2], [1]], [0.9, 0.8]), 1, 0.5, kind=kind, workers=1)
+
+
+@contextmanager
+def cluster_of(spec: Path, workers: int) -> Iterator[Client]:
+    with connect(cluster=spec) as client:
+        assert client
+        resize(client, workers)
+        yield client
+
+
+def speedup(given: argparse.Namespace) -> Iterator[Line]:
+    """Seconds for one job"""
+    database = dpfci.generate(DENSE, seed=1)
+    assert database is not None
+    ladder = Ladder(database)
+    short, on_two = ladder.climb(0.5 if given.quick else 10)
+    long, on_threads = ladder.climb(1 if given.quick else 30)
+    seconds = {("threads", 2): on_two, ("threads", 1): timed(database, short, workers=1)[0]}
+    with cluster_of(given.cluster, 2) as client:
+        on_cluster = timed(database, long, client=client)[0]
+        if (cores := sum(client.nthreads().values())) != 2:
+            on_threads = timed(database, long, workers=cores)[0]
+        for count in (2, 1):
+            resize(client, count)
+            seconds["distributed", count] = timed(database, short, client=client)[0]
+    for way in ("threads", "distributed"):
+        one, two = seconds[way, 1], seconds[way, 2]
+        yield Line(f"{way}, 1 worker", f"{one:.1f} s ({DENSE}, support {short})", bar=one)
+        measured = f"{two:.1f} s, {one / two:.2f} times as fast"
+        yield Line(f"{way}, 2 workers", measured, "1.8 times, on 10 s", one / two >= 1.8 and two >= 10, two)
+    yield Line(f"longer job, {cores} threads", f"{on_threads:.1f} s (support {long})", bar=on_threads)
+    measured = f"{on_cluster:.1f} s, {on_cluster / on_threads - 1:+.1%}"
+    met = on_cluster <= 1.15 * on_threads and on_threads >= 30
+    yield Line("longer job, distributed", measured, "within 15%, on 30 s", met, on_cluster)
+
+
+def use(spec: Path, model: str, support: float, **options: Any) -> Use:
+    """Generate and mine on two fresh workers. Only the mining is timed, with the sending of the data."""
+    database = dpfci.generate(model, seed=1)
+    assert database is not None
+    warm_up()
+    with cluster_of(spec, 2) as client:
+        seconds, itemsets = timed(database, support, client=client, **options)
+        return Use(seconds, itemsets, peak_bytes(), max(client.run(peak_bytes).values()))
+
+
+def use_afresh(*arguments: Any, **options: Any) -> Use:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(use, *arguments, **options).result()
+
+
+def rows(given: argparse.Namespace) -> Iterator[Line]:
+    """Peak GB of a worker, by rows"""
+    before = None
+    for count in (10_000, 100_000) if given.quick else (100_000, 1_000_000, 10_000_000):
+        used = use_afresh(given.cluster, f"T10I4D{count // 1000}KP1000", 0.001)
+        measured = (
+            f"{used.seconds:.2f} s, {used.itemsets:,} itemsets; worker {used.worker_bytes / GB:.2f} GB, "
+            f"coordinator and scheduler {used.coordinator_bytes / GB:.2f} GB"
+        )
+        yield Line(
+            f"{count:,} rows", measured, "3 GB a worker", used.worker_bytes <= 3 * GB, used.worker_bytes / GB
+        )
+        if before:
+            slower, larger = used.seconds / before.seconds, used.worker_bytes / before.worker_bytes
+            measured = f"{slower:.1f} times the time, {larger:.1f} times the memory"
+            yield Line("against a tenth of the rows", measured, "10 times", max(slower, larger) <= 10)
+        before = used
+
+
+def stream(given: argparse.Namespace) -> Iterator[Line]:
+    """Peak GB while streaming"""
+    for what, name in (("folder", "parts/"), ("one file", "all.parquet")):
+        with tempfile.TemporaryDirectory(dir=given.out) as scratch:
+            output = os.path.join(os.path.abspath(scratch), name)
+            used = use_afresh(
+                given.cluster, "T20I10D1KP40", 30 if given.quick else 7, kind="frequent", output=output
+            )
+        yield Line(
+            f"to {what}",
+            f"{used.itemsets:,} itemsets in {used.seconds:.1f} s",
+            "50 million",
+            used.itemsets >= 5e7,
+        )
+        for process, peak in (("coordinator", used.coordinator_bytes), ("worker", used.worker_bytes)):
+            yield Line(f"{what}: {process}", f"{peak / GB:.2f} GB", "1.5 GB", peak < 1.5 * GB, peak / GB)
+
+
+def bits(given: argparse.Namespace) -> Iterator[Line]:
+    """Itemsets, equal bit for bit"""
+    database = dpfci.generate("T20I10D200P40", mean=0.3, variance=0.02, seed=1)
+    digests = []
+    many = 3 if given.quick else 16
+    with cluster_of(given.cluster, many) as client:
+        for count in (many, 1):
+            resize(client, count)
+            result = dpfci.mine(
+                database, 7 if given.quick else 5, 0.3, method="sample", epsilon=0.05, client=client
+            )
+            table, written = result.to_arrow().combine_chunks(), pa.BufferOutputStream()
+            with pa.ipc.new_stream(written, table.schema) as writer:
+                writer.write(table)
+            digests.append(hashlib.sha256(written.getvalue()).hexdigest()[:12])
+            sampled = sum(method in ("sampled", "borderline") for method in table["method"].to_pylist())
+            measured = f"{len(table):,} itemsets, {sampled:,} of them sampled; SHA-256 {digests[-1]}"
+            target, met = ("the same", digests[0] == digests[1] and sampled > 0) if count == 1 else ("", None)
+            yield Line(f"{count} worker process{'es' * (count > 1)}", measured, target, met, len(table))
+
+
+PARTS = {part.__name__: part for part in (speedup, rows, stream, bits)}
+
+
+def plot(results: dict[str, list[Line]], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 2.1 * len(results)), layout="constrained")
+    for axes, (name, lines) in zip(
+        figure.subplots(len(results), squeeze=False)[:, 0], results.items(), strict=True
+    ):
+        bars = {line.what: line for line in lines if line.bar is not None}
+        drawn = axes.barh(list(bars), [line.bar for line in bars.values()], color="#4878a8")
+        axes.bar_label(
+            drawn,
+            [line.measured.split(" (")[0].split(", coordinator")[0] for line in bars.values()],
+            padding=4,
+            size=8,
+        )
+        axes.set_title(str(PARTS[name].__doc__), loc="left")
+        axes.invert_yaxis()
+        axes.margins(x=1.0)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--out", type=Path, required=True, help="a folder that the workers can also see")
+    parser.add_argument("--cluster", type=Path, default=Path(__file__).parents[1] / "cluster" / "local.yaml")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--quick", action="store_true", help="small jobs, only to see that it works")
+    given = parser.parse_args()
+    given.out.mkdir(parents=True, exist_ok=True)
+
+    text = [
+        f"{given.cluster.name}, from {os.cpu_count()} {platform.machine()} cores{' (quick)' * given.quick}",
+        "",
+    ]
+    text += ["| part | run | measured | target | met |", "|---|---|---|---|---|"]
+    results: dict[str, list[Line]] = {}
+    for name in given.parts:
+        for line in PARTS[name](given):
+            results.setdefault(name, []).append(line)
+            met = "" if line.met is None else "yes" if line.met else "**no**"
+            text.append(f"| {name} | {line.what} | {line.measured} | {line.target} | {met} |")
+            print(text[-1], flush=True)
+        (given.out / "scale_out.md").write_text("\n".join(text) + "\n")
+        plot(results, given.out / "scale_out.png")
+
+
+if __name__ == "__main__":
+    main()
