@@ -74,7 +74,7 @@ class _RecordType(types.Type):
     """A pointer to a record of one-word fields."""
 
     def __init__(self, name: str, fields: dict[str, Any]) -> None:
-        super().__init__(f"dpfci.{name}")
+        super().__init__(name)  # numba takes types of one name for one type.
         self.fields = fields
 
     def field(self, context: Any, builder: Any, record: Any, name: str) -> Any:
@@ -142,7 +142,7 @@ class Record:
             for name, hint in typing.get_type_hints(cls, include_extras=True).items()
             if name not in Record.__annotations__
         }
-        cls._type = _RecordType(cls.__name__, fields)
+        cls._type = _RecordType(f"{cls.__module__}.{cls.__name__}", fields)
         cls.dtype = np.dtype(
             [(name, "f8" if kind == types.float64 else "i8") for name, kind in fields.items()]
         )
