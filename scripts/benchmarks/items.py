@@ -28,7 +28,8 @@ import dpfci
 
 NAMES = ("chess", "mushroom")
 THRESHOLD = 0.9
-SLICE_ROWS, SLICE_SUPPORT = 300, 40
+SLICE_ITEMS = 10
+"""PUFGrowth's time grows exponentially with the length of the rows, so it gets the first items only."""
 
 
 def _path(folder: Path, name: str) -> Path:
@@ -78,7 +79,8 @@ def pami_rows(folder: Path, rows: int, support: int, repeats: int) -> Iterator[l
             path = Path(scratch, "slice.txt")
             with path.open("w") as file:
                 for line in itertools.islice(source, rows):
-                    sides = zip(*(entry.split(":") for entry in line.split()), strict=True)
+                    entries = (entry.split(":") for entry in line.split())
+                    sides = zip(*(entry for entry in entries if int(entry[0]) <= SLICE_ITEMS), strict=True)
                     print(*map("\t".join, sides), sep=":", file=file)
             mine = functools.partial(dpfci.mine, path, min_expected_support=support, progress=False)
             answer = {frozenset(row["itemset"]) for row in mine()}
@@ -106,10 +108,10 @@ def main() -> None:
         ],
         exact_rows(arguments.folder, supports, limit, repeats),
     )
-    rows, support = (50, 15) if arguments.quick else (SLICE_ROWS, SLICE_SUPPORT)
+    rows, support = (100, 20) if arguments.quick else (1000, 30)
     try:
         print_table(
-            f"Expected support {support} in the first {rows} rows",
+            f"Expected support {support} in the first {rows:,} rows and {SLICE_ITEMS} items",
             ["data", "itemsets", "differing in PAMI", "dpfci", "PAMI's PUFGrowth", "PAMI / dpfci"],
             pami_rows(arguments.folder, rows, support, repeats),
         )

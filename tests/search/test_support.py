@@ -259,6 +259,20 @@ def test_sparse_data_gets_no_matrix():
     assert dict(search(database, options)).keys() == set(map(frozenset, rows))
 
 
+def test_rounding_stays_within_the_accuracy_on_many_rows(layout):
+    """Row probabilities get their sums by subtraction, and both sorts add them in batches."""
+    rng = random.Random(5)
+    rows = [[item for item in "abc" if rng.random() < 0.99] for _ in range(5000)]
+    chances = [rng.betavariate(0.5, 0.5) for _ in rows]
+    by_item = [dict.fromkeys(row, 1.0) | {"z": p} for row, p in zip(rows, chances, strict=True)]
+    options = Options(round(0.965 * sum(chances)), 0.5, "frequent")
+    truth = oracle.tail(oracle.chances(rows, chances, "abc"), options.min_support)
+    assert 0.5 < truth < 0.99
+    for database, itemset in (database_of(rows, chances), "abc"), (database_of(by_item), "abcz"):
+        found = dict(search(database, options))[frozenset(itemset)]
+        assert found["frequent_probability"] == pytest.approx(truth, abs=1e-8)
+
+
 def test_a_small_arena_grows(layout, monkeypatch):
     database, options = database_of(*TABLE_IV), Options(1, 0.5, "support-closed")
     expected = search(database, options)

@@ -35,7 +35,8 @@ def try_column(work: Work, node: Node, column: int, target: int, limit: float) -
 
 @inlined
 def affordable(node: Node, needed: float) -> float:
-    return node.mean * (1.0 + MARGIN) - needed
+    """The expected support that a node can lose and still have what is needed."""
+    return max(node.mean * (1.0 + MARGIN) - needed, 0.0)
 
 
 @routine
@@ -149,6 +150,6 @@ def all_later(work: Work, node: Node, target: int, needed: float) -> bool:
     union = node + 1
     for position in range(node.candidate_count):
         extend(work, union if position else node, column_of(node.candidates[position]), union)
-        if affordable(union, needed) < 0.0:
+        if affordable(union, needed) == 0.0:
             return False
     return reaches(work, union, target)

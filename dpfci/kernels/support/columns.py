@@ -6,19 +6,13 @@ These are the inner loops. Each has a form for item probabilities, on lanes, and
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from dpfci.jit import inlined, routine
 from dpfci.kernels.arena import take
 from dpfci.kernels.lanes import LANES, load, lowest_bit, popcount, splat, store, total, where
 from dpfci.kernels.memory import Floats, Int64s, address, as_floats, as_int32s
+from dpfci.kernels.support import sums
 from dpfci.kernels.support.state import BY_ITEM, BY_ROW, CERTAIN, EXACT, Node, Work
-
-ORDER = 5
-"""Of the series in `series.tail`."""
-_SUMS = 2 * LANES
-_BATCH = 256
-"""Lanes are summed in batches, which keeps the rounding error small for any number of them."""
 
 
 @inlined
@@ -35,12 +29,9 @@ def block_words(sort: int) -> int:
 def place(work: Work, node: Node, blocks: int) -> None:
     """Give a node room for so many blocks."""
     words = blocks * block_words(work.data.sort)
-    memory = take(work.arena, _SUMS + words + blocks // 2)
-    node.sums, node.values, node.blocks = (
-        as_floats(memory),
-        memory + _SUMS,
-        as_int32s(memory + (_SUMS + words)),
-    )
+    memory = take(work.arena, sums.WORDS + words + blocks // 2)
+    node.sums, node.values = as_floats(memory), memory + sums.WORDS
+    node.blocks = as_int32s(node.values + words)
 
 
 @inlined
@@ -67,17 +58,18 @@ def loss(work: Work, node: Node, column: int, limit: float) -> tuple[float, floa
 @routine
 def _lost_chances(work: Work, node: Node, factors: Floats, limit: float) -> tuple[float, float]:
     size, blocks, chances = node.size, node.blocks, as_floats(node.values)
+    # The variance can only rule out more than the mean does if the limit is loose.
     spread = work.goal.model == EXACT and limit > 8.0
     lost, squares, start, step = 0.0, splat(0.0), 0, 8
     while start < size and lost <= limit:
-        stop, sums = min(start + step, size), splat(0.0)
+        stop, part = min(start + step, size), splat(0.0)
         for i in range(start, stop):
             p = load(chances + LANES * i)
             gone = p * (1.0 - load(factors + LANES * blocks[i]))
-            sums += gone
+            part += gone
             if spread:
                 squares += (p - gone) * (p - gone)
-        lost, start, step = lost + total(sums), stop, min(2 * stop, 128)
+        lost, start, step = lost + total(part), stop, min(2 * stop, 128)
     work.spent += 5 + start
     return lost, node.mean - lost - total(squares) if spread else 0.0
 
@@ -95,7 +87,7 @@ def _lost_rows(work: Work, node: Node, others: Int64s, limit: float) -> float:
         work.spent += 5 + i
         if sort == CERTAIN or rows > spare:
             return math.inf if rows > spare else float(rows)
-    sums, weighed = splat(0.0), 0
+    lost, weighed = splat(0.0), 0
     for i in range(size):
         word = words[i] & ~others[blocks[i]]
         if word:
@@ -103,68 +95,11 @@ def _lost_rows(work: Work, node: Node, others: Int64s, limit: float) -> float:
             gone = where(word, load(row_chances), 0.0)
             for bit in range(LANES, 64, LANES):
                 gone += where(word >> bit, load(row_chances + bit), 0.0)
-            sums, weighed = sums + gone, weighed + 1
-            if weighed & 3 == 1 and total(sums) > limit:
+            lost, weighed = lost + gone, weighed + 1
+            if weighed & 3 == 1 and total(lost) > limit:
                 break
     work.spent += 5 + i // 2 + 3 * weighed
-    return total(sums)
-
-
-@inlined
-def _no_terms() -> Any:
-    zero = splat(0.0)
-    return zero, zero, zero, zero, zero, zero, zero, zero, zero, zero
-
-
-@inlined
-def _with_rows(terms: Any, p: Any) -> Any:
-    """Add eight rows to the lanes of the series' sums, which lack a power of 2 until they are stored."""
-    mean, a1, b1, a2, b2, a3, b3, a4, b4, a5 = terms
-    w, d = p * (1.0 - p), p - 0.5
-    w2, dw = w * w, d * w
-    w4 = w2 * w2
-    return (
-        mean + p,
-        a1 + w,
-        b1 + dw,
-        a2 + w2,
-        b2 + d * w2,
-        a3 + w * w2,
-        b3 + dw * w2,
-        a4 + w4,
-        b4 + d * w4,
-        a5 + w * w4,
-    )
-
-
-@inlined
-def _store_terms(node: Node, terms: Any, sign: float) -> None:
-    """Add a batch to a node's sums, or take it away."""
-    before, factor = node.sums[0], sign
-    for k in range(2 * ORDER):
-        node.sums[k] += factor * total(terms[k])
-        factor *= 2.0 if k else 4.0
-    # No sum exceeds 4 times the mean.
-    node.slack += 4.5e-16 * ((_BATCH + 32) * total(terms[0]) + before + node.sums[0])
-
-
-@inlined
-def _clear_sums(node: Node) -> None:
-    store(node.sums, splat(0.0))
-    store(node.sums + LANES, splat(0.0))
-    node.slack = 0.0
-
-
-@routine
-def _add_listed(work: Work, node: Node, rows: int, sign: float) -> None:
-    """Add the first rows of `work.chances` to a node's sums, or take them away."""
-    store(work.chances + rows, splat(0.0))
-    for start in range(0, rows, LANES * _BATCH):
-        terms = _no_terms()
-        for row in range(start, min(start + LANES * _BATCH, rows), LANES):
-            terms = _with_rows(terms, load(work.chances + row))
-        _store_terms(node, terms, sign)
-    work.spent += 20 + 2 * rows
+    return total(lost)
 
 
 @routine
@@ -193,21 +128,21 @@ def _multiply(work: Work, parent: Node, others: Int64s, node: Node) -> None:
     size, blocks, chances, factors = parent.size, parent.blocks, as_floats(parent.values), as_floats(others)
     kept_blocks, kept_chances, exact = node.blocks, as_floats(node.values), work.goal.model == EXACT
     kept = count = 0
-    _clear_sums(node)
-    for start in range(0, size, _BATCH):
-        terms, mean = _no_terms(), splat(0.0)
-        for i in range(start, min(start + _BATCH, size)):
+    sums.clear(node)
+    for start in range(0, size, sums.BATCH):
+        terms, mean = sums.no_terms(), splat(0.0)
+        for i in range(start, min(start + sums.BATCH, size)):
             kept_blocks[kept] = block = blocks[i]
             p = load(chances + LANES * i) * load(factors + LANES * block)
             store(kept_chances + LANES * kept, p)
             rows = popcount(p > 0.0)
             kept, count = kept + (rows > 0), count + rows
             if exact:
-                terms = _with_rows(terms, p)
+                terms = sums.with_rows(terms, p)
             else:
                 mean += p
         if exact:
-            _store_terms(node, terms, 1.0)
+            sums.store_terms(node, terms, 1.0)
         else:
             node.sums[0] += total(mean)
     node.size, node.count = kept, count
@@ -216,13 +151,8 @@ def _multiply(work: Work, parent: Node, others: Int64s, node: Node) -> None:
 @routine
 def _intersect(work: Work, parent: Node, others: Int64s, node: Node) -> None:
     """`extend` for whole rows. If few are lost, the sums are the parent's less those rows."""
-    size, blocks, words, kept_blocks, kept_words = (
-        parent.size,
-        parent.blocks,
-        parent.values,
-        node.blocks,
-        node.values,
-    )
+    size, blocks, words = parent.size, parent.blocks, parent.values
+    kept_blocks, kept_words = node.blocks, node.values
     weighed, lost_chances, row_chances = work.data.sort == BY_ROW, work.chances, work.frame.chances
     # The root has no sums.
     lost, spare = 0, parent.count // 2 if weighed and address(parent) != address(work.nodes) else -1
@@ -240,14 +170,12 @@ def _intersect(work: Work, parent: Node, others: Int64s, node: Node) -> None:
         node.sums[0] = count
         return
     if lost <= spare:
-        store(node.sums, load(parent.sums))
-        store(node.sums + LANES, load(parent.sums + LANES))
-        node.slack = parent.slack
-        _add_listed(work, node, lost, -1.0)
+        sums.copy(parent, node)
+        sums.add_listed(work, node, lost, -1.0)
     if lost > spare or node.slack > 2e-12 * node.sums[0]:
         spell(work, node)
-        _clear_sums(node)
-        _add_listed(work, node, count, 1.0)
+        sums.clear(node)
+        sums.add_listed(work, node, count, 1.0)
 
 
 @routine

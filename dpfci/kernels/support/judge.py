@@ -9,8 +9,9 @@ from dpfci.kernels import series
 from dpfci.kernels.memory import address
 from dpfci.kernels.recurrence import convolve
 from dpfci.kernels.support import poisson
-from dpfci.kernels.support.columns import ORDER, spell
+from dpfci.kernels.support.columns import spell
 from dpfci.kernels.support.state import CERTAIN, EXACT, EXPECTED, MARGIN, POISSON, Node, Work
+from dpfci.kernels.support.sums import ORDER
 
 ACCURACY = 5e-7
 """Of a reported probability."""
@@ -116,7 +117,7 @@ def probabilistic_support(work: Work, node: Node) -> tuple[int, float]:
     # `low` is reached and `high` is not. Steps from the guess double until they have passed the answer.
     low, high, step, beyond = goal.min_support, most + 1, 1, 0.0
     while high - low > 1:
-        guess = low + 1 if guess <= low else high - 1 if guess >= high else guess
+        guess = min(max(guess, low + 1), high - 1)
         value, error = weigh(work, node, guess, 1.0)
         if value >= goal.threshold:
             low, guess = guess, guess + step

@@ -63,7 +63,7 @@ def walk(state: int, start: Any, stop: Any, budget: int) -> int:
 
 @inlined
 def _precedes(work: Work, depth: int, prefix: Any) -> bool:
-    for level in range(depth if depth < len(prefix) else len(prefix)):
+    for level in range(min(depth, len(prefix))):
         branch = (work.nodes + level).branch
         if branch != prefix[level]:
             return branch < prefix[level]
@@ -90,9 +90,8 @@ def _visit(work: Work, depth: int, reporting: bool) -> None:
         target, enough = probabilistic_support(work, node)
         if target < goal.floor_support:
             return
-        needed = enough if enough > needed else needed
+        needed = max(needed, enough)
     limit = affordable(node, needed)
-    limit = limit if limit > 0.0 else 0.0
     if goal.kind != FREQUENT:
         # Most nodes are not maximal because of a later item, which is cheaper to find.
         found = absorbers.earlier(work, depth, node, target, 0.0 if goal.kind == MAXIMAL else limit)
@@ -128,7 +127,6 @@ def _branch_out(work: Work, parent: Node, node: Node) -> bool:
     goal, codes = work.goal, work.frame.codes
     node.candidates = keys = take(work.arena, parent.candidate_count - parent.position)
     count, limit = 0, affordable(node, goal.least_mean)
-    limit = limit if limit > 0.0 else 0.0
     if goal.kind != FREQUENT or node.length < goal.max_length:
         for position in range(parent.position + 1, parent.candidate_count):
             column = column_of(parent.candidates[position])
@@ -152,8 +150,7 @@ def _branch_out(work: Work, parent: Node, node: Node) -> bool:
     if offered < node.missing or node.length + node.missing > goal.max_length:
         return False
     if node.length < goal.max_length:
-        long_enough = node.length + count + 1 - goal.min_length
-        node.width = width if width < long_enough else long_enough if long_enough > 0 else 0
+        node.width = max(min(width, node.length + count + 1 - goal.min_length), 0)
     return True
 
 
