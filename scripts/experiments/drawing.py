@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FormatStrFormatter, NullLocator
+from matplotlib.ticker import FormatStrFormatter, LogLocator, NullLocator
 from PIL import Image
 
 from scripts.experiments.measuring import DEFAULT, SKIPPED, TIMED_OUT
@@ -36,7 +36,7 @@ _LOOKS = {
     "recall": ("C1", "s"),
 }
 """A colour and a marker for each system, and for each column that is drawn without one."""
-_TIME_OUT: dict[str, Any] = {"marker": "x", "markersize": 9, "markeredgewidth": 2, "linestyle": "none"}
+_TIME_OUT: dict[str, Any] = {"marker": "x", "markersize": 7, "markeredgewidth": 2, "linestyle": "none"}
 
 
 class Panel(NamedTuple):
@@ -57,7 +57,7 @@ class Chart(NamedTuple):
 
 
 def _draw_line(axes: Axes, rows: pd.DataFrame, panel: Panel, system: str, place: int) -> None:
-    """A line that ends in a cross stopped at the time limit."""
+    """A line that ends in a cross stopped at the time limit. Crosses at one point are stacked above it."""
     measure = panel.ys[place].removesuffix("seconds").rstrip("_")
     colour, marker = _LOOKS[system or measure]
     xs, ys = rows[panel.x].astype(float), rows[panel.ys[place]].astype(float)
@@ -73,8 +73,10 @@ def _draw_line(axes: Axes, rows: pd.DataFrame, panel: Panel, system: str, place:
     )
     if late.any():
         axes.plot(xs[-2:], ys[-2:], color=colour, linestyle=":")
-        axes.plot(xs[late], ys[late], color=colour, **_TIME_OUT)
-        axes.axhline(ys[late].max(), color="grey", linewidth=0.6, zorder=0)
+        x, limit = xs[late].item(), ys[late].item()
+        crosses = sum(line.get_gid() == f"cross at {x}" for line in axes.lines)
+        axes.plot(x, limit * 1.5**crosses, color=colour, gid=f"cross at {x}", **_TIME_OUT)
+        axes.axhline(limit, color="grey", linewidth=0.6, zorder=0)
 
 
 def _draw_panel(axes: Axes, rows: pd.DataFrame, panel: Panel) -> None:
@@ -86,7 +88,7 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame, panel: Panel) -> None:
             _draw_line(axes, own, panel, system, place)
     if "precision" in panel.ys:
         axes.ticklabel_format(axis="y", useOffset=False)
-        lowest = min(axes.dataLim.ymin, 0.999)
+        lowest = min([0.999, *rows["precision"].dropna(), *rows["recall"].dropna()])
         axes.set_ylim(lowest - 0.1 * (1 - lowest), 1 + 0.1 * (1 - lowest))
     else:
         axes.set_yscale("log", nonpositive="mask")
@@ -94,6 +96,9 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame, panel: Panel) -> None:
         low, high = axes.get_ylim()
         widening = max(20 * low / high, 1) ** 0.5
         axes.set_ylim(low / widening, high * widening)
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 3) if high < 300 * low else (1,), numticks=12))
+        axes.yaxis.set_major_formatter(FormatStrFormatter("%.7g"))
+        axes.yaxis.set_minor_locator(NullLocator())
     if panel.x.startswith("min_sup") and ticks[-1] > 4 * ticks[0]:
         axes.set_xscale("log")
         axes.xaxis.set_minor_locator(NullLocator())

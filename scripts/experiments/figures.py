@@ -36,7 +36,7 @@ _LOW = Setting(0.1)
 """On Mushroom, where the curves of all the prunings have parted."""
 _SAMPLING = Setting(0.01)
 """On Mushroom, where the bounds leave itemsets to be sampled."""
-_SHORT = Setting(0.02)
+_SHORT = Setting(0.1)
 """On the short data, where they leave many."""
 _PRUNINGS = ("MPFCI", "NoCH", "NoSuper", "NoSub", "NoBound")
 _NO_TIME_LIMIT = 1e6
