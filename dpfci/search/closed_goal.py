@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from dpfci.data.database import Database
 from dpfci.kernels.closed import records
 from dpfci.kernels.closed.frequency import FEW
-from dpfci.kernels.lanes import LANES
 from dpfci.options import TIE, Options
 
 _IGNORED = TIE / 10
@@ -61,8 +60,8 @@ def encode(
     log_bits = min(62 - int(logs.sum() + 1).bit_length(), 52)
     sum_scale = 2.0 ** (60 - int(probabilities.sum() + 1).bit_length())
 
-    # The last row is read eight words at a time, like the others.
-    rows = np.zeros((len(database) + LANES // records.ROW_WORDS, records.ROW_WORDS), np.int64)
+    # Rows are read in whole lanes, as if merged, so the last ones need something after them.
+    rows = np.zeros((len(database) + records.SUM_WORDS // records.ROW_WORDS, records.ROW_WORDS), np.int64)
     words = rows[: len(database)].T
     words[records.TALLY] = np.ceil(probabilities * tally_scale).astype(np.int64) << count_bits | 1
     words[records.LOG] = np.rint(logs * 2.0**log_bits)

@@ -89,6 +89,18 @@ def test_more_items_than_a_word_has_bits(items):
         check(mine(rows, probabilities, min_support, 0.05), expected, rows, probabilities, min_support)
 
 
+@pytest.mark.parametrize("min_support", [1, 2])
+def test_sparse_rows_with_gaps(min_support):
+    """Nodes with hundreds of live items, few to a row, and some items that nearly all rows hold."""
+    rng = np.random.default_rng(8)
+    common = random_rows(rng, 70, 3, 0.95)
+    rows = [row + (3 + rng.choice(400, 6, replace=False)).tolist() for row in common]
+    probabilities = rng.uniform(0.1, 1, 70)
+    values = {key: closed_probability(rows, probabilities, key, min_support) for key in intersections(rows)}
+    expected = {itemset: value for itemset, value in values.items() if oracle.exceeds(value, 0.3)}
+    check(mine(rows, probabilities, min_support, 0.3), expected, rows, probabilities, min_support)
+
+
 def test_gaps_that_share_no_row_are_computed_however_many():
     """Each of 150 items is absent from its own two rows, so there are 2^150 terms, many of them large."""
     rows = [[item for item in range(151) if item != row // 2] for row in range(300)]

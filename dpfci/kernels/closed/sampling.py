@@ -79,7 +79,10 @@ def new_sampler(work: Work, node: Node, rows: Units) -> Sampler:
 
     sampler.probabilities, others = as_floats(take(arena, gaps.members)), as_floats(take(arena, rows.size))
     masses = as_floats(take(arena, rows.size + PADDING))
-    lowest, size = convolve(others, split_rows(work, rows, sampler.probabilities, others), masses)
+    other_rows = split_rows(work, rows, sampler.probabilities, others)
+    lowest, size, masses[0] = work.goal.min_support, 1, 1.0
+    if not work.support.sure:
+        lowest, size = convolve(others, other_rows, masses)
     work.spent += rows.size * size >> 3
     sampler.tails, tail = as_floats(take(arena, gaps.members + 1)), 0.0
     for existing in range(gaps.members + 1):
