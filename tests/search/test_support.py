@@ -200,6 +200,16 @@ def test_long_data_matches_the_oracle(layout, kind, sort):
         check(rows, probabilities, draw_options(rng, rows[::2], kind, "exact"))
 
 
+def test_an_item_that_takes_almost_a_row_may_still_absorb(layout):
+    """The edge of the bound on what an absorber can take from the expected support."""
+    rng, counts = random.Random(3), set()
+    for _ in range(ROUNDS):
+        kept = 1 - rng.uniform(0.4, 1.0) / 100
+        rows = [{"a": rng.random(), "b": kept} for _ in range(200)]
+        counts.add(check(rows, None, Options(50, rng.choice([0.1, 0.5, 0.9]), "support-closed")))
+    assert counts == {2, 3}
+
+
 @pytest.mark.parametrize("size", [6, 40, 2000])
 @pytest.mark.parametrize("sort", ["items", "rows"])
 def test_a_tie_reaches_the_threshold(layout, sort, size):
