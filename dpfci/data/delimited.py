@@ -7,7 +7,7 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -48,8 +48,12 @@ class _Header(NamedTuple):
         return self.known >= 2, fitting + 1 if width > 1 else 0, -self.record.start
 
 
-def read_delimited(name: str, text: bytes, reading: Reading) -> tuple[pa.Table, Table]:
+def read_delimited(name: str, blocks: Iterable[bytes], reading: Reading) -> tuple[pa.Table, Table]:
     """The cells as strings, and a table of them that knows their lines."""
+    # Unlike a join, this never holds the text twice.
+    whole = io.BytesIO()
+    whole.writelines(blocks)
+    text = whole.getvalue()
     headers = [header for delimiter in _DELIMITERS if (header := _find_header(text, delimiter, reading))]
     if not headers:
         raise InputError(f"{name} holds no table")

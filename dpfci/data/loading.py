@@ -72,7 +72,7 @@ def read(path: str | os.PathLike[str], **options: Any) -> Database:
     if form == "parquet":
         pieces = [tables.read_parquet(name) for name in names]
     else:
-        pieces = [delimited.read_delimited(name, b"".join(blocks), reading) for name, blocks in parts]
+        pieces = [delimited.read_delimited(name, blocks, reading) for name, blocks in parts]
     return layouts.from_table(tables.joined(source, pieces), reading).finish(reading.duplicates)
 
 

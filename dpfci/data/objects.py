@@ -200,7 +200,7 @@ def _encode_plain(
 
 @inlined
 def _fetch_early(rows: int, row: int, list_type: int) -> None:
-    """The walk waits on memory most of the time: ask for coming rows' lists, their pointers and their labels."""
+    """The walk mostly waits on memory: ask for coming rows' lists, their pointers and their labels."""
     prefetch(_list_item(rows, row + _AHEAD))
     far, near = _list_item(rows, row + _AHEAD // 2), _list_item(rows, row + _AHEAD // 4)
     if word_at(far + _TYPE_OFFSET) == list_type:
