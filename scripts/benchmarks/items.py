@@ -91,7 +91,7 @@ def pami_rows(folder: Path, rows: int, support: int, repeats: int) -> Iterator[l
                 peer.mine()
         theirs, elapsed = {frozenset(pattern.split()) for pattern in peer.getPatterns()}, peer.getRuntime()
         counts = f"{len(answer):,}", f"{len(answer ^ theirs):,}"
-        yield [name, *counts, duration(ours), duration(elapsed), f"{elapsed / ours:,.0f}"]
+        yield [name, *counts, duration(ours), duration(elapsed), f"{elapsed / ours:,.1f}"]
 
 
 def main() -> None:
