@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 from dpfci.data import Database, files, load
 from dpfci.data.reading import Reading
 from dpfci.errors import InputError
+from dpfci.foreground import foreground
 from dpfci.options import TIE, Kind, Method, Options
 from dpfci.request import Request, check_exclusive, refuse_unknown, within_reach
 from dpfci.results import Result
 from dpfci.results.labels import show
 from dpfci.results.outputs import Target
 from dpfci.results.sinks import check_output, open_sink
-from dpfci.scheduling import Execution, compile_notice, connect, run
+from dpfci.scheduling import Execution, connect, run
 from dpfci.search import prepare
 
 if TYPE_CHECKING:
@@ -109,7 +110,7 @@ def mine(
     if checkpoint is not None and top_k is not None:
         raise InputError("`top_k` runs many short searches, which `checkpoint` cannot resume: leave it out")
     check_destination([data], output, checkpoint)
-    with compile_notice():
+    with foreground():
         database = load(data, **reading)
         options = request.options(database)
         with connect(scheduler, scheduler_file, cluster) as connected:

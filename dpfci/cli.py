@@ -231,9 +231,9 @@ def generate(name: str, output: str | None, **flags: Any) -> None:
 
     The NAME T20I10D30KP40 means rows of mean length 20, patterns of mean length 10, 30,000 rows and 40 items.
     """
-    from dpfci.scheduling import compile_notice
+    from dpfci.foreground import foreground
 
-    with compile_notice():
+    with foreground():
         dpfci.generate(name, output=_target("-" if output is None else output), **_given(flags))
     if output not in (None, "-"):
         _say(f"{name} written to {output}")

@@ -10,10 +10,10 @@ import numpy as np
 
 from dpfci.api import READING
 from dpfci.data import Database, load
+from dpfci.foreground import foreground
 from dpfci.options import Options
 from dpfci.request import CHECKS, Request, refuse_unknown, within_reach
 from dpfci.results.labels import printable, show
-from dpfci.scheduling import compile_notice
 from dpfci.scheduling.estimate import Count, count_at, count_down
 
 _MINING = tuple(name for name in CHECKS if name not in ("min_support", "min_expected_support", "top_k"))
@@ -33,7 +33,7 @@ def describe(data: Any, min_support: Any = None, **options: Any) -> Description:
     if isinstance(min_support, str) or not isinstance(min_support, Iterable):
         min_support = [] if min_support is None else [min_support]
     asked = [Request.of(min_support=support, **options) for support in [1, *min_support]]
-    with compile_notice():
+    with foreground():
         database = load(data, **reading)
         base, *chosen = (request.options(database) for request in asked)
         base = within_reach(base, database)

@@ -15,10 +15,10 @@ from dpfci import request
 from dpfci.api import READING, Items
 from dpfci.data import Database, load
 from dpfci.errors import InputError
+from dpfci.foreground import foreground
 from dpfci.options import Kind, Options
 from dpfci.results.labels import show
 from dpfci.results.provenance import definition
-from dpfci.scheduling import compile_notice
 from dpfci.search.protocol import Assessment
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def explain(
     labels = request.labels("itemset", itemset)
     if not labels:
         raise InputError("the itemset is empty: name at least one item")
-    with compile_notice():
+    with foreground():
         database = load(data, **reading)
         settled = asked.options(database)
         codes = tuple(sorted(set(database.codes(labels))))
@@ -130,7 +130,7 @@ class Explanation:
         from dpfci.search.distribution import support_distribution
 
         threshold = self._options.min_support if self._options.min_expected_support is None else None
-        with compile_notice():
+        with foreground():
             lowest, masses = support_distribution(self._holding[1])
         return plot_support(lowest, masses, threshold, self.itemset, path)
 
