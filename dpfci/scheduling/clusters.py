@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import os
 import signal
@@ -9,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dpfci.errors import InputError, RunError
@@ -43,24 +45,20 @@ def connect(
     with ExitStack() as stack:
         stack.enter_context(_exiting_on_signals())
         if cluster is not None:
-            where = {"address": start_cluster(read_spec(cluster), stack)}
-        elif scheduler_file is not None:
-            where = {"scheduler_file": _wait_for_file(os.fspath(scheduler_file))}
-        elif scheduler:
-            where = {"address": scheduler}
+            address = start_cluster(read_spec(cluster), stack)
         else:
-            raise InputError("`scheduler` is empty: give an address such as tcp://127.0.0.1:8786")
-        try:
-            client = Client(**where, set_as_default=False)
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(
-                f"cannot use {scheduler or scheduler_file or cluster} as a scheduler: {error}"
-            ) from error
-        except (OSError, RuntimeError) as error:
-            raise RunError(
-                f"cannot reach the scheduler {scheduler or scheduler_file or cluster}: {error}"
-            ) from error
+            address = scheduler if scheduler_file is None else _address_in(os.fspath(scheduler_file))
+        if not address:  # Dask would start a cluster of its own.
+            raise InputError("the scheduler's address is empty: give one such as tcp://127.0.0.1:8786")
+        # In two steps, since a client that failed to start hangs the process's exit unless it is closed.
+        client = Client.__new__(Client)
         stack.callback(client.close)
+        try:
+            Client.__init__(client, address, set_as_default=False)
+        except OSError as error:
+            raise RunError(f"cannot reach the scheduler: {error}") from error
+        except (ValueError, TypeError, RuntimeError) as error:
+            raise InputError(f"cannot use the scheduler at {address}: {error}") from error
         # What goes wrong is reported once, by the run; the client would add a traceback for each task.
         logger = logging.getLogger("distributed.client")
         stack.callback(logger.setLevel, logger.level)
@@ -68,18 +66,22 @@ def connect(
         yield client
 
 
-def _wait_for_file(path: str) -> str:
-    """In a batch script the scheduler may still be starting. Dask would wait for ever, and in silence."""
+def _address_in(path: str) -> str:
+    """Read a scheduler file. In a batch script, the scheduler may still be starting."""
     from dpfci.scheduling.progress import notice
 
-    if not os.path.isfile(path) and os.path.isdir(os.path.dirname(path) or "."):
+    file = Path(path).expanduser()
+    if not file.exists() and file.parent.is_dir():
         notice(f"waiting for a scheduler to write {path}")
         deadline = time.monotonic() + _SECONDS_FOR_FILE
-        while not os.path.exists(path) and time.monotonic() < deadline:
+        while not (file.exists() and file.stat().st_size) and time.monotonic() < deadline:
             time.sleep(0.1)
-    if not os.path.isfile(path):
-        raise InputError(f"`scheduler_file` {path} is not a file: start a Dask scheduler with the same path")
-    return path
+    try:
+        return str(json.loads(file.read_bytes())["address"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"`scheduler_file` {path} holds no address ({error!r}): start a Dask scheduler with the same path"
+        ) from None
 
 
 @contextmanager

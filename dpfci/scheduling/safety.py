@@ -59,6 +59,8 @@ def _local(options: Options) -> Options:
     defaults = {"protocol": "tls://" if security else "tcp://", "dashboard_address": f"{LOOPBACK}:0"}
     if not _is_loopback(options.get("host")):  # Otherwise a worker's HTTP port follows its host.
         defaults["worker_dashboard_address"] = f"{LOOPBACK}:0"
+    if options.get("processes", True):  # A terminal's Ctrl-C reaches them too, but it is for us to act on.
+        defaults["preload"] = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
     return {**defaults, **options, "scheduler_kwargs": scheduler}
 
 

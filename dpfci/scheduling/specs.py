@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
-from distributed import SpecCluster
+from distributed import SpecCluster, Status
 
 from dpfci.errors import InputError, RunError
 from dpfci.scheduling.safety import safe_options
@@ -57,12 +57,10 @@ def start_cluster(spec: Spec, stack: ExitStack) -> Any:
     try:
         cluster = spec.factory(**safe_options(spec.factory, spec.options, stack))
         stack.callback(cluster.close)
-        if spec.scale:
-            cluster.scale(**spec.scale)
         if isinstance(cluster, SpecCluster):
-            if not cluster.worker_spec:
-                raise InputError("it asks for no workers: add a line such as 'scale: {n: 4}'")
-            cluster.sync(_submitted, cluster)
+            cluster.sync(_submit, cluster, spec.scale)
+        elif spec.scale:
+            cluster.scale(**spec.scale)
     except ImportError as error:
         raise _cannot_import(spec.path, error) from None
     except (TypeError, ValueError) as error:
@@ -78,11 +76,21 @@ def start_cluster(spec: Spec, stack: ExitStack) -> Any:
     return cluster
 
 
-async def _submitted(cluster: SpecCluster) -> None:
+async def _submit(cluster: SpecCluster, scale: dict[str, Any]) -> None:
     """Submit the jobs now: Dask would only log a refusal from the batch system, and wait for ever."""
-    await cluster._correct_state_internal()
-    for worker in list(cluster.workers.values()):
-        await worker
+    if scale:
+        cluster.scale(**scale)
+    if not cluster.worker_spec:
+        raise InputError("it asks for no workers: add a line such as 'scale: {n: 4}'")
+    try:
+        await cluster._correct_state_internal()
+        for job in list(cluster.workers.values()):
+            await job
+    except Exception:
+        for job in cluster._created:  # Or closing the cluster fails an assertion, and hides the cause.
+            if job.status == Status.created:
+                job.status = Status.failed
+        raise
 
 
 def _cannot_import(path: str, error: Exception) -> InputError:

@@ -1,6 +1,7 @@
 """Clusters started from specs: the shipped ones, their safe defaults, and shutting down."""
 
 import inspect
+import os
 import signal
 import stat
 import subprocess
@@ -50,13 +51,13 @@ def test_a_local_cluster_listens_on_loopback_alone_and_ends_with_the_command(num
     (tmp_path / "endless.txt").write_text("\n".join(rows))
     command = [sys.executable, "-m", "dpfci", "mine", "endless.txt", "--min-support", "1", "-o", "out/"]
     command += ["--cluster", SPECS / "local.yaml"]
-    with psutil.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+    with psutil.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, process_group=0) as process:
         try:
             until(lambda: list(tmp_path.glob("out/_pending*")))
             family = [process, *process.children(recursive=True)]
             addresses = listening(family)
         finally:
-            process.send_signal(number)
+            (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
         assert "Traceback" not in process.stderr.read()
         assert process.wait() == status
     assert len(addresses) >= 6
@@ -91,6 +92,28 @@ def test_batch_jobs_use_tls_with_a_private_key_that_is_then_removed(name, direct
         assert is_private(key)
         assert set(listening([psutil.Process()])) == {"127.0.0.1"}
     assert not Path(key).parent.exists()
+
+
+def test_a_job_that_the_batch_system_refuses_ends_the_run_with_its_reason(tmp_path, monkeypatch):
+    pytest.importorskip("dask_jobqueue")
+    (tmp_path / "sbatch").write_text("#!/bin/sh\necho no such partition >&2\nexit 1\n")
+    (tmp_path / "sbatch").chmod(0o755)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    spec = variant("slurm", tmp_path, scheduler_options={"host": "127.0.0.1"}, shared_temp_directory=".")
+    with pytest.raises(RunError, match="no such partition"), connect(cluster=spec):
+        pass
+
+
+@pytest.mark.parametrize(
+    "flags", [("--scheduler", "foo://127.0.0.1:1"), ("--scheduler-file", "rows.txt")], ids=["address", "file"]
+)
+def test_a_senseless_scheduler_gets_one_line_and_the_command_ends(flags, tmp_path):
+    (tmp_path / "rows.txt").write_text("a b : 0.9")
+    command = [sys.executable, "-m", "dpfci", "mine", "rows.txt", "--min-support", "1", *flags]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert ended.returncode == 2
+    assert flags[1] in ended.stderr.splitlines()[-1]
 
 
 @pytest.fixture
