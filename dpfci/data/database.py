@@ -133,10 +133,10 @@ class Database:
 
     def expected_supports(self, offsets: ArrayLike, items: ArrayLike) -> NDArray[np.float64]:
         """The expected support of each itemset `items[offsets[i]:offsets[i + 1]]` of distinct codes."""
-        from dpfci.data import holders
+        from dpfci.data import supports
 
         bounds = np.asarray(offsets, np.int64)
-        return holders.expected_supports(
+        return supports.expected_supports(
             self, bounds - bounds[0], np.asarray(items, np.int32)[bounds[0] : bounds[-1]]
         )
 

@@ -26,21 +26,6 @@ word_at = _loader(64)
 """Eight bytes, the first in the lowest bits."""
 
 
-def _zero_counter(operation: str) -> Any:
-    @intrinsic
-    def count(typing_context: Any, word: Any) -> Any:
-        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return getattr(builder, operation)(arguments[0], ir.IntType(1)(0))
-
-        return types.int64(types.int64), build
-
-    return count
-
-
-trailing_zeros = _zero_counter("cttz")
-leading_zeros = _zero_counter("ctlz")
-
-
 @intrinsic
 def _fused(typing_context: Any, left: Any, right: Any, addend: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -14,11 +14,10 @@ from dpfci.data.intrinsics import (
     byte_at,
     find_byte,
     fused_multiply_add,
-    leading_zeros,
-    trailing_zeros,
     word_at,
 )
 from dpfci.jit import inlined, kernel, routine
+from dpfci.kernels.lanes import bit_length, lowest_bit
 
 PADDING = bytes(8)
 FORMS = ("fimi", "dpfci", "trailing", "pami", "peterson", "spmf")
@@ -176,7 +175,7 @@ def _last(byte: int, start: int, stop: int) -> int:
         others = word_at(stop) ^ _EACH_BYTE * byte
         matches = ~(others | (others & ~_HIGH_BITS) + ~_HIGH_BITS) & _HIGH_BITS
         if matches:
-            return stop + 7 - (leading_zeros(matches) >> 3)
+            return stop + 7 - (64 - bit_length(matches) >> 3)
     return start - 1
 
 
@@ -186,7 +185,7 @@ def _word_end(start: int, stop: int, blank: int) -> int:
         word = word_at(start)
         blanks = (word - _EACH_BYTE * (blank + 1)) & ~word & _HIGH_BITS
         if blanks:
-            end = start + (trailing_zeros(blanks) >> 3)
+            end = start + (lowest_bit(blanks) >> 3)
             return end if end < stop else stop
         start += 8
 

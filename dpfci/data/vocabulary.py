@@ -9,9 +9,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dpfci.data import arrays
-from dpfci.data.intrinsics import byte_at, leading_zeros, word_at
+from dpfci.data.intrinsics import byte_at, word_at
 from dpfci.data.limits import check_size
 from dpfci.jit import inlined, kernel, routine
+from dpfci.kernels.lanes import bit_length
 
 FULL = -1
 """In place of a code: the caller must have the vocabulary `grown` and ask again."""
@@ -82,7 +83,7 @@ def _mix(key: int) -> int:
 @inlined
 def _first_slot(slots: NDArray[np.int32], key: int) -> int:
     """Fibonacci hashing: the highest bits of the product. The caller drops the copies of the sign."""
-    return key * _MIXER >> leading_zeros(len(slots)) + 1
+    return key * _MIXER >> 65 - bit_length(len(slots))
 
 
 @kernel

@@ -124,6 +124,16 @@ def test_codes():
             Database.from_rows(rows).codes([label])
 
 
+def test_supports_of_more_items_than_a_mask_has_bits():
+    rng = np.random.default_rng(0)
+    holds, weights = rng.random((500, 150)) < rng.random(150) ** 2, rng.random(500)
+    holds[0] = True
+    database = Database.from_rows([np.flatnonzero(row) for row in holds], weights)
+    itemsets = [np.unique(rng.integers(0, rng.integers(1, 151), 4)) for _ in range(2000)]
+    supports = database.expected_supports(np.cumsum([0, *map(len, itemsets)]), np.concatenate(itemsets))
+    assert supports == pytest.approx([weights[holds[:, itemset].all(axis=1)].sum() for itemset in itemsets])
+
+
 @pytest.mark.parametrize("on_items", [False, True])
 def test_supports_against_plain_sums(on_items):
     draw = random.Random(3)
