@@ -6,7 +6,8 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn, get_args
+from contextlib import redirect_stderr
+from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn, TextIO, cast, get_args
 
 import click
 
@@ -83,6 +84,19 @@ _READING = _flags(
 )
 
 
+class _Respelling:
+    """Standard error, on which every notice names options as flags."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        return self._stream.write(as_flags(text))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
 class _Program(click.Group):
     """Turns every expected failure into one line and an exit status."""
 
@@ -90,6 +104,7 @@ class _Program(click.Group):
         return list(self.commands)
 
     def invoke(self, context: click.Context) -> None:
+        context.with_resource(redirect_stderr(cast(TextIO, _Respelling(sys.stderr))))
         try:
             super().invoke(context)
             sys.stdout.flush()
@@ -116,7 +131,7 @@ def _fail(status: int, cause: object) -> NoReturn:
 
 
 def _say(message: str) -> None:
-    click.echo(as_flags(message), err=True)
+    print(message, file=sys.stderr, flush=True)
 
 
 @click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -6,6 +6,7 @@ import pty
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -93,7 +94,10 @@ def endless():
         started.append(subprocess.Popen([*PROGRAM, *ENDLESS, *arguments], **pipes))
         return started[0]
 
+    watchdog = threading.Timer(120, lambda: started[0].kill())  # A failing test must not fill the disk.
+    watchdog.start()
     yield start
+    watchdog.cancel()
     with started[0]:
         started[0].kill()
 
@@ -106,11 +110,12 @@ def test_rows_are_streamed_and_a_closed_pipe_is_quiet(endless):
     assert b"Error" not in process.stderr.read()
 
 
-def test_ctrl_c_stops_a_run_and_leaves_no_file(endless, folder):
+def test_an_explosion_is_told_in_flags_and_ctrl_c_leaves_no_file(endless, folder):
     process = endless("-o", "out.parquet", "--progress")
     said = b""
-    while b"itemsets" not in said and process.poll() is None:
+    while b"top" not in said and process.poll() is None:
         said += process.stderr.read1()
+    assert b"exploding" in said and b"--max-length" in said
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 130
     assert b"Traceback" not in process.stderr.read()

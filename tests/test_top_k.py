@@ -36,6 +36,7 @@ def test_min_support_defaults_to_one_and_the_expected_support_model_works():
     data = database(*TABLE_IV)
     assert list(dpfci.mine(data, top_k=2)) == list(dpfci.mine(data, top_k=2, min_support=1))
     top = dpfci.mine(data, top_k=3, min_expected_support=0.1)
+    assert top.summary().endswith(") with top_k=3")
     assert [row["expected_support"] for row in top] == pytest.approx([3.9, 3.5, 3.5])
 
 

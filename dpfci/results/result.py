@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from dpfci.data.database import Database
 from dpfci.errors import InputError
+from dpfci.options import Options
 from dpfci.results.labels import printable
 from dpfci.results.provenance import Provenance, Tally
 from dpfci.results.rules import Rules, form_rules
@@ -41,6 +42,12 @@ class Result(Table):
         if source := self.provenance:
             plural = "s" * (source.transactions != 1)
             line += f" in {source.transactions:,} transaction{plural} ({source.definition})"
+            narrowing = [
+                f"{name}={source.options[name]}"
+                for name in ("top_k", "min_length", "max_length", "include", "exclude")
+                if source.options[name] not in ([], getattr(Options, name))
+            ]
+            line += f" with {', '.join(narrowing)}" if narrowing else ""
         if sampled or borderline_out:
             line += f"; {sampled:,} sampled; borderline: {borderline_in:,} kept"
             line += f", {borderline_out:,} left out" if source else ""
