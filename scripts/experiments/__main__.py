@@ -24,7 +24,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="where the files go")
     parser.add_argument("--quick", action="store_true", help="fewer points, and a shorter time limit")
-    parser.add_argument("--only", nargs="+", choices=FIGURES, default=FIGURES, help="just these figures")
+    parser.add_argument(
+        "--only", nargs="+", choices=FIGURES, default=FIGURES, metavar="FIGURE", help="some of %(choices)s"
+    )
     parser.add_argument(
         "--time-limit", type=float, metavar="SECONDS", help="for one timed run (default: 5, or 1 if quick)"
     )

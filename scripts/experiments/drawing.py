@@ -102,7 +102,7 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame, panel: Panel) -> None:
     if panel.x.startswith("min_sup") and ticks[-1] > 4 * ticks[0]:
         axes.set_xscale("log")
         axes.xaxis.set_minor_locator(NullLocator())
-        axes.tick_params(axis="x", labelrotation=45)
+    axes.tick_params(axis="x", labelrotation=45 if len(ticks) > 6 else 0)
     axes.set_xticks(ticks)
     axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
     axes.set(xlabel=panel.x, ylabel=panel.y_label or " and ".join(panel.ys))

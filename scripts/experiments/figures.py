@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 import dpfci
-from scripts.benchmarks.measure import medians
 from scripts.experiments import systems
 from scripts.experiments.datasets import Dataset, Datasets
 from scripts.experiments.drawing import LETTERS, Chart, Panel
@@ -20,6 +19,7 @@ from scripts.experiments.measuring import (
     Setting,
     agreement,
     itemsets,
+    median_seconds,
     mine,
     time_system,
 )
@@ -197,7 +197,7 @@ def _poisson_point(dataset: Dataset, min_support: int, min_probability: float) -
     )
     exact, approximate = (functools.partial(mine_by, method=method) for method in ("exact", "poisson"))
     quality = agreement(itemsets(approximate()), itemsets(exact()))
-    times = medians({"exact_seconds": exact, "poisson_seconds": approximate}, 5)
+    times = median_seconds({"exact_seconds": exact, "poisson_seconds": approximate})
     point = {"data": dataset.name, **thresholds}
     return point | times, point | quality
 

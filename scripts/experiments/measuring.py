@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import math
 import statistics
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,13 +13,15 @@ from typing import Any, NamedTuple
 import dpfci
 from dpfci import Database, Result
 from dpfci.options import Options
-from scripts.benchmarks.measure import seconds
+from scripts.benchmarks.measure import medians
 from scripts.experiments import systems
 
 DEFAULT = "dpfci"
 """`dpfci.mine` with its defaults, but on one core like the paper's systems."""
 FINISHED, TIMED_OUT, SKIPPED = "finished", "timed out", "skipped"
-_REPEATS, _ENOUGH_SECONDS = 5, 0.3
+_REPEATS = 5
+_SHORT = 0.06
+"""Repeats stop once they have taken this share of the time limit."""
 
 
 class Setting(NamedTuple):
@@ -38,22 +41,29 @@ def mine(database: Database, setting: Setting, **options: Any) -> Result:
     return dpfci.mine(database, setting.min_sup, setting.pfct, workers=1, progress=False, **options)
 
 
+def median_seconds(runs: Mapping[str, Callable[[], Any]]) -> dict[str, float]:
+    # Else the collection before each call would walk all of numba's objects, and outlast the call itself.
+    gc.freeze()
+    try:
+        return medians(runs, _REPEATS)
+    finally:
+        gc.unfreeze()
+
+
 def time_system(system: str, database: Database, setting: Setting, time_limit: float) -> dict[str, Any]:
     """The status, seconds, itemsets and counters. A short run is repeated, for the median of its times."""
-    times: list[float] = []
     if system == DEFAULT:
-        # The first call may compile.
-        numbers = {"itemsets": len(mine(database, setting))}
-    while len(times) < _REPEATS and sum(times) < _ENOUGH_SECONDS:
-        if system == DEFAULT:
-            times.append(seconds(partial(mine, database, setting)))
-            continue
+        run = partial(mine, database, setting)
+        found = len(run())  # This call may compile.
+        return {"status": FINISHED, **median_seconds({"seconds": run}), "itemsets": found}
+    times: list[float] = []
+    while len(times) < _REPEATS and sum(times) < _SHORT * time_limit:
         outcome = systems.run(system, database, setting.options(database), time_limit)
         if outcome.itemsets is None:
             return {"status": TIMED_OUT, "seconds": time_limit, **outcome.counters}
-        numbers = {"itemsets": len(outcome.itemsets), **outcome.counters}
         times.append(outcome.seconds)
-    return {"status": FINISHED, "seconds": statistics.median(times), **numbers}
+        found = len(outcome.itemsets)
+    return {"status": FINISHED, "seconds": statistics.median(times), "itemsets": found, **outcome.counters}
 
 
 def itemsets(result: Result) -> list[frozenset[Any]]:
