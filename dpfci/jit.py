@@ -19,10 +19,10 @@ import platformdirs
 from numba import types
 from numba.core import caching, codegen, compiler
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.core.targetconfig import ConfigStack
 from numba.core.typing import templates
 from numba.extending import lower_builtin
-from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,7 +30,7 @@ _PACKAGE = Path(__file__).parent
 
 # Without the runtime (`_nrt`), compiled code cannot allocate, and in return it counts no references:
 # those atomic counts would cost more than the work of a small function. Callers pass the memory in.
-_POLICY = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_POLICY: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
@@ -41,7 +41,7 @@ def kernel(function: Function) -> Function:
 
 
 def routine(function: Function) -> Function:
-    """Compile a function that only compiled code calls, with positional arguments, as a part of its kernel."""
+    """Compile, as a part of its kernel, a function that compiled code calls with positional arguments."""
     return _register_part(function, "noinline")
 
 
@@ -67,7 +67,8 @@ class _PartLibrary(codegen.JITCodeLibrary):
 def _register_part(function: Function, inlining: str) -> Function:
     @functools.cache
     def compile_for(arguments: tuple[Any, ...]) -> Any:
-        flags, context = compiler.Flags(), cpu_target.target_context
+        flags: Any = compiler.Flags()
+        context = cpu_target.target_context
         cpu_target.options.parse_as_flags(flags, {**_POLICY, "nopython": True, "no_cpython_wrapper": True})
         flags.no_compile = True
         library = _PartLibrary(context.codegen(), function.__qualname__)
@@ -97,17 +98,10 @@ def _register_part(function: Function, inlining: str) -> Function:
 
 @functools.cache
 def _sources_hash(folder: Path) -> str:
-    """Hash the compiled sources of a folder and of those above it, which are all that it may call.
-
-    numba alone would miss an edit to a callee in another file.
-    """
+    """Hash a kernel's own folder and all that it may call: numba would miss an edit in another file."""
     digest = hashlib.sha256(numba.__version__.encode())
-    if folder != _PACKAGE and _PACKAGE in folder.parents:
-        digest.update(_sources_hash(folder.parent).encode())
-    for path in sorted(folder.glob("*.py")):
-        source = path.read_bytes()
-        if b"numba" in source or b"dpfci.jit" in source:
-            digest.update(source)
+    for path in sorted({*folder.glob("*.py"), *(_PACKAGE / "kernels").glob("*.py"), Path(__file__)}):
+        digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
 

@@ -36,6 +36,13 @@ def holding(database: Database, codes: tuple[int, ...]) -> tuple[NDArray[np.int6
     return rows[chances > 0], chances[chances > 0]
 
 
+def entries_of(database: Database, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The places in `database.items` of some rows' entries, and for each the place of its row in `rows`."""
+    starts, lengths = database.offsets[rows], np.diff(database.offsets)[rows]
+    owners = np.repeat(np.arange(len(rows)), lengths)
+    return np.arange(len(owners)) + (starts - np.cumsum(lengths) + lengths)[owners], owners
+
+
 def item_columns(database: Database, wanted: NDArray[np.integer]) -> Lists:
     """For each wanted item, its ascending rows and its own probability in each. Other items have none."""
     counts = np.zeros(len(database.labels), np.int64)

@@ -1,7 +1,7 @@
 """The expected supports of many itemsets at once.
 
-Itemsets are taken in sorted order, rarest item first, so that they share the rows of their prefixes. Level `d`
-lists the rows that hold the first `d + 1` items. Without item probabilities, a row becomes a mask of the
+Itemsets are taken in sorted order, rarest item first, so that they share the rows of their prefixes. Level
+`d` lists the rows that hold the first `d + 1` items. Without item probabilities, a row becomes a mask of the
 commonest items, and rows merge as soon as no itemset with that prefix tells them apart.
 """
 
@@ -146,7 +146,7 @@ def _sum_supports(
 
 @routine
 def _extend_merged(levels: Lists, depth: int, merged: _Merged, bit: int, needed: int) -> None:
-    """Fill level `depth` with the masks before it that have the bit. A clash in the table only leaves two apart."""
+    """Fill level `depth` with the masks before it that have the bit. A clash only leaves two apart."""
     masks, chances = merged.masks, levels.chances
     start = kept = levels.offsets[depth]
     for entry in range(levels.offsets[depth - 1], start):

@@ -92,7 +92,7 @@ class _RecordModel(models.PrimitiveModel):
 class _RecordFields(templates.AttributeTemplate):
     key = _RecordType
 
-    def generic_resolve(self, record_type: _RecordType, name: str) -> Any:
+    def generic_resolve(self, record_type: _RecordType, name: str) -> Any:  # type: ignore[override]
         return record_type.fields.get(name)
 
 
@@ -134,15 +134,17 @@ class Record:
     """
 
     dtype: ClassVar[np.dtype[Any]]
+    WORDS: ClassVar[int]
     _type: ClassVar[_RecordType]
 
     def __init_subclass__(cls) -> None:
         fields = {
             name: _field_type(hint)
             for name, hint in typing.get_type_hints(cls, include_extras=True).items()
-            if name not in Record.__annotations__
+            if typing.get_origin(hint) is not ClassVar
         }
         cls._type = _RecordType(f"{cls.__module__}.{cls.__name__}", fields)
+        cls.WORDS = len(fields)
         cls.dtype = np.dtype(
             [(name, "f8" if kind == types.float64 else "i8") for name, kind in fields.items()]
         )

@@ -33,7 +33,7 @@ HARMONIC = 12.0
 
 @inlined
 def reach(variance: float, nats: float) -> float:
-    """The support exceeds its mean by this much with probability at most e^-nats; so too below (Bernstein)."""
+    """The support is this far above its mean, or below, with probability at most e^-nats (Bernstein)."""
     third = nats / 3.0
     return third + math.sqrt(third * third + 2.0 * nats * variance)
 

@@ -3,33 +3,28 @@
 from __future__ import annotations
 
 import dataclasses
-import threading
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dpfci.data import holders
 from dpfci.data.database import Database
 from dpfci.kernels.arena import ArenaFull
 from dpfci.kernels.closed.records import Goal, Node, Units
 from dpfci.options import Options
 from dpfci.search import closed_goal
-from dpfci.search.closed_walker import Memory, Walker
+from dpfci.search.closed_walker import ClosedWalker
 from dpfci.search.distribution import support_distribution
-from dpfci.search.protocol import METHODS, Assessment, Harvest, Prefix, Stretch
+from dpfci.search.protocol import METHODS, Assessment, Harvest, Stretch
+from dpfci.search.workspace import Memory, Walkers
 
-_OUTPUT_ROWS = 1 << 17
-_ARENA_BYTES, _ARENA_GROWTH = 3 << 20, 8
 _ABSORBERS = 10
 
 
-def _kernel_path(prefix: Prefix) -> Prefix:
-    """The scheduler's branch 0 is the root's own row, and the root is branch 0 of the kernel's node 0."""
-    return (0, prefix[0] - 1, *prefix[1:]) if prefix[0] else (0,)
-
-
 class _Root:
-    """The candidate items, and the rows with those items alone. A process makes it once, for all its threads."""
+    """The candidate items, and the rows with those items alone. The threads of a process share it."""
 
     def __init__(self, search: ClosedSearch) -> None:
         memory, items = Memory(), len(search.codes)
@@ -55,15 +50,14 @@ class _Root:
         )
         size = 8 * len(search.items) + 192 * len(search.holders) + 64 * items + (1 << 16)
         while True:
-            self._walker = Walker(self.goal, database, 0, size, 0)
+            self._walker = ClosedWalker(self.goal, database, 0, size)
             try:
-                self._walker.walk((0, 0), (0, 0), 0, np.zeros(1, np.int32))
+                self.nodes = self._walker.open_root()
                 break
             except ArenaFull:
                 size *= 2
-        self.nodes = self._walker.nodes[: self._walker.open_depth + 1]
-        self.width = 1 + int(self.nodes["width"][1]) if self._walker.open_depth else 0
-        self.walkers = threading.local()
+        self.width = 1 + int(self.nodes["width"][1]) if len(self.nodes) > 1 else 0
+        self.walkers = Walkers()
 
 
 class ClosedSearch:
@@ -104,22 +98,8 @@ class ClosedSearch:
         return self._root.width
 
     def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
-        root, arena_bytes = self._root, _ARENA_BYTES
-        while True:
-            walker = getattr(root.walkers, "walker", None)
-            if walker is None:
-                walker = root.walkers.walker = Walker(
-                    root.goal, root.nodes, self._longest, arena_bytes, _OUTPUT_ROWS
-                )
-            try:
-                found, path, work = walker.walk(*map(_kernel_path, stretch), min(budget, 1 << 60), cancel)
-                break
-            except ArenaFull:
-                root.walkers.walker, arena_bytes = None, walker.arena_bytes * _ARENA_GROWTH
-        if not len(path):
-            return Harvest(found, stretch.stop, (), work)
-        branches, widths = path["branch"].tolist(), path["width"].tolist()
-        return Harvest(found, (branches[1] + 1, *branches[2:]), (self.width, *widths[2:]), work)
+        make = partial(ClosedWalker, self._root.goal, self._root.nodes, self._longest)
+        return self._root.walkers.walk(make, stretch, budget, cancel)
 
 
 def _frequent_probability(probabilities: NDArray[np.float64], min_support: int) -> float:
@@ -128,11 +108,10 @@ def _frequent_probability(probabilities: NDArray[np.float64], min_support: int) 
 
 
 def _absorbers(database: Database, codes: tuple[int, ...], min_support: int) -> list[tuple[int, float]]:
-    """The items likeliest to be in every row that holds the itemset, with that chance while it is frequent."""
+    """The items likeliest to be in every row of the itemset, with that chance while it is frequent."""
     rows, probabilities = database.holding(codes)
-    starts, lengths = database.offsets[rows], np.diff(database.offsets)[rows]
-    owners = np.repeat(np.arange(len(rows)), lengths)
-    items = database.items[np.arange(len(owners)) + (starts - np.cumsum(lengths) + lengths)[owners]]
+    entries, owners = holders.entries_of(database, rows)
+    items = database.items[entries]
     logs = -np.log(np.maximum(1 - probabilities, 1e-300))
     gap_logs = logs.sum() - np.bincount(items, logs[owners], len(database.labels))
     counts = np.bincount(items, minlength=len(database.labels))
@@ -150,7 +129,7 @@ def _absorbers(database: Database, codes: tuple[int, ...], min_support: int) -> 
 def assess(
     database: Database, codes: tuple[int, ...], options: Options, cancel: NDArray[np.int32]
 ) -> Assessment:
-    """The itemset's values, from the kernel that mines, with the itemset as the root. `cancel` is as for a walk."""
+    """The itemset's values, from the kernel that mines, with the itemset as the root."""
     probabilities = database.holding(codes)[1]
     columns: dict[str, Any] = {
         "count": len(probabilities),

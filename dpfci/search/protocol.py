@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 
 Prefix = tuple[int, ...]
 
+TREE_VERSION = 1
+"""Checkpoints hold prefixes. Any change to what a prefix means must raise this, and migrate the old ones."""
+
 METHODS = ("exact", "bounds", "sampled", "borderline")
 """The words of the `method` column, by code."""
 
@@ -64,7 +67,7 @@ class Assessment(NamedTuple):
     """Items that stand against it, the strongest first, each as (code, value).
 
     For kind `closed` the value is P(it is frequent, and the item is in every row that holds it). For
-    `support-closed` it is the probabilistic support with the item, and for `maximal` the frequent probability.
+    `support-closed` it is the probabilistic support with the item, for `maximal` the frequent probability.
     """
 
 
@@ -73,7 +76,7 @@ class Search(Protocol):
 
     @property
     def width(self) -> int:
-        """The root's branches: `Stretch((0,), (width,))` is the whole search, and may be cut at any `(b,)`."""
+        """The root's branches: `Stretch((0,), (width,))` is the whole search, to be cut at any `(b,)`."""
 
     def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
         """Walk until the stretch ends or `budget` is spent, but visit at least one node.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import threading
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,21 +11,19 @@ from numpy.typing import NDArray
 from dpfci.data import holders
 from dpfci.data.database import Database
 from dpfci.kernels import recurrence
-from dpfci.kernels.arena import LINE, Arena, ArenaFull
+from dpfci.kernels.arena import LINE
 from dpfci.kernels.lanes import LANES
 from dpfci.kernels.support import frames, state, walk
 from dpfci.kernels.support.absorbers import PROBE_BLOCKS
 from dpfci.kernels.support.columns import block_rows, block_words
 from dpfci.options import Options
 from dpfci.search import support_goal
-from dpfci.search.closed_walker import Memory
-from dpfci.search.protocol import Found, Harvest, Stretch
+from dpfci.search.protocol import Harvest, Stretch
 from dpfci.search.support_assessment import assess
+from dpfci.search.workspace import Memory, OutputBuffer, Walkers
 
 __all__ = ["SupportSearch", "assess"]
 
-_OUTPUT_ROWS = 1 << 17
-_ARENA_BYTES, _ARENA_GROWTH = 3 << 20, 4
 _CELLS_PER_ENTRY, _SMALL_FRAME = 32, 1 << 24
 
 
@@ -95,30 +93,20 @@ class SupportSearch:
             if sort == state.BY_ITEM:
                 self.data["holder_chances"] = lists.chances
             self.most_rows = int(counts[order].max(initial=0))
-        self._walkers = threading.local()
+        self._walkers = Walkers()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_walkers"}
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        vars(self).update(fields, _walkers=threading.local())
+        vars(self).update(fields, _walkers=Walkers())
         if self.frame:
             columns = self.frame["columns"]
             self.frame["columns"] = _aligned_zeros(len(columns))
             self.frame["columns"][:] = columns
 
     def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
-        arena_bytes = _ARENA_BYTES
-        while True:
-            walker = getattr(self._walkers, "walker", None) or _Walker(self, arena_bytes)
-            self._walkers.walker = None
-            try:
-                harvest = walker.walk(stretch, budget, cancel)
-            except ArenaFull:
-                arena_bytes = walker.arena_bytes * _ARENA_GROWTH
-            else:
-                self._walkers.walker = walker
-                return harvest
+        return self._walkers.walk(partial(_Walker, self), stretch, budget, cancel)
 
 
 def _whole_frame(
@@ -148,48 +136,31 @@ class _Walker:
 
     def __init__(self, search: SupportSearch, arena_bytes: int) -> None:
         self._memory = memory = Memory()
-        self.arena_bytes = arena_bytes
         goal, items, labels = search.goal, len(search.data["order"]), len(search.data["ranks"])
         rows = search.most_rows + 64
         self._nodes = np.zeros(items + 4, state.Node.dtype)
         self._nodes[["width", "candidate_count", "missing"]][0] = search.width, items, goal["included_count"]
 
-        self._offsets = np.zeros(_OUTPUT_ROWS + 1, np.int32)
-        self._items = np.empty(16 * _OUTPUT_ROWS + items, np.int32)
-        counts, supports = np.empty((2, _OUTPUT_ROWS), np.int64)
-        means, probabilities = np.empty((2, _OUTPUT_ROWS))
-        self._columns: dict[str, NDArray[Any]] = {"count": counts, "expected_support": means}
-        if goal["model"] != state.EXPECTED:
-            self._columns["frequent_probability"] = probabilities
-        if goal["kind"] == state.SUPPORT_CLOSED:
-            self._columns["probabilistic_support"] = supports
-        self._output = memory.record(
-            state.Output,
-            capacity=_OUTPUT_ROWS,
-            item_capacity=16 * _OUTPUT_ROWS,
-            offsets=self._offsets,
-            items=self._items,
-            counts=counts,
-            means=means,
-            probabilities=probabilities,
-            supports=supports,
-        )
+        columns = ["count", "expected_support"]
+        columns += ["frequent_probability"] * (goal["model"] != state.EXPECTED)
+        columns += ["probabilistic_support"] * (goal["kind"] == state.SUPPORT_CLOSED)
+        self._output = OutputBuffer(memory, columns, items)
 
         frame = search.frame or {
             "chances": np.zeros(rows),
             "codes": np.empty(items + 1, np.int32),
             "column_of": np.zeros(labels, np.int32),
         }
-        bottom = -(-memory.address(np.empty(arena_bytes + LINE, np.uint8)) // LINE) * LINE
+        arena = memory.arena(arena_bytes)
         self._work = memory.record(
             state.Work,
             goal=memory.record(state.Goal, **goal),
             data=memory.record(state.Data, **search.data),
             frame=memory.record(state.Frame, branch=-1, **frame),
-            output=self._output,
+            output=self._output.record,
             nodes=self._nodes,
-            arena=memory.record(Arena, end=bottom + arena_bytes),
-            bottom=bottom,
+            arena=arena,
+            bottom=arena["top"].item(),
             rows=np.empty(rows, np.int32),
             chances=np.empty(rows),
             masses=np.zeros(rows + recurrence.PADDING),
@@ -202,12 +173,9 @@ class _Walker:
     def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
         self._work["cancel"] = cancel.ctypes.data
         start, stop = (np.array(prefix, np.int64) for prefix in stretch)
-        path = self._nodes[: walk.walk(self._work.ctypes.data, start, stop, min(budget, 1 << 60))]
-        size = int(self._output["size"][0])
-        offsets = self._offsets[: size + 1].copy()
-        columns = {name: column[:size].copy() for name, column in self._columns.items()}
+        path = self._nodes[: walk.walk(self._work.ctypes.data, start, stop, budget)]
         return Harvest(
-            Found(offsets, self._items[: offsets[-1]].copy(), columns),
+            self._output.copy(),
             tuple(path["branch"].tolist()) or stretch.stop,
             tuple(path["width"].tolist()),
             int(self._work["spent"][0]),

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dpfci.data import holders
 from dpfci.data.database import Database
 from dpfci.kernels.support import poisson, state
 from dpfci.options import Options
@@ -73,9 +74,8 @@ def _extensions(
     least: float,
 ) -> Iterator[tuple[int, NDArray[np.float64]]]:
     """Each item that leaves an expected support of `least`, the most first, with the chances left."""
-    starts, lengths = database.offsets[rows], np.diff(database.offsets)[rows]
-    entries = np.arange(lengths.sum()) + np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
-    items, kept = database.items[entries], np.repeat(chances, lengths)
+    entries, owners = holders.entries_of(database, rows)
+    items, kept = database.items[entries], chances[owners]
     if database.item_probabilities is not None:
         kept *= database.item_probabilities[entries]
     means = np.bincount(items, kept, len(database.labels))

@@ -70,7 +70,7 @@ def theirs(algorithm: str, rows: Rows, case: Case, report: str = "a") -> Any:
 
 
 def added_memory(folder: Path, case: Case, algorithm: str) -> int:
-    """In a fresh process: the megabytes by which one run raises the peak, above the lists and warm libraries."""
+    """In a fresh process: the megabytes that one run adds to the lists and the warm libraries."""
 
     def status(field: str) -> int:
         return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])

@@ -1,4 +1,4 @@
-"""Kind closed on awkward data: probabilities near 0, near 1 and all equal, a million items, very long rows."""
+"""Kind closed on awkward data: probabilities near 0, near 1 and all equal; a million items; long rows."""
 
 from __future__ import annotations
 

@@ -15,7 +15,8 @@ from dpfci import Database
 from dpfci.kernels.closed.records import Goal, Node
 from dpfci.options import Options
 from dpfci.search import closed_goal
-from dpfci.search.closed_walker import Memory, Walker
+from dpfci.search.closed_walker import ClosedWalker
+from dpfci.search.workspace import Memory
 from scripts.experiments.search import Counters, Problem, System, search
 
 SYSTEMS = {
@@ -72,7 +73,7 @@ def run(name: str, database: Database, options: Options, time_limit: float) -> O
     # Without `threshold_prunes`, the goal holds none of dpfci's own prunings.
     goal, row_words = closed_goal.encode(database, options, 0.0, threshold_prunes=False)
     arena_bytes = _ARENA_BYTES_PER_ROW * (len(database) + len(database.labels))
-    walker = Walker(memory.record(Goal, **goal), memory.record(Node), 0, arena_bytes, 0)
+    walker = ClosedWalker(memory.record(Goal, **goal), memory.record(Node), 0, arena_bytes)
     counters = memory.record(Counters)
     chernoff_mean = closed_goal.chernoff_means(options.min_support, goal["threshold"], 0.0)[0]
     problem = _problem(

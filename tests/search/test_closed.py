@@ -12,7 +12,7 @@ import pytest
 
 from dpfci.data.database import Database
 from dpfci.options import Options
-from dpfci.search import closed, prepare
+from dpfci.search import prepare, workspace
 from tests import oracle
 from tests.search.closed_cases import (
     PROBABILITIES,
@@ -67,7 +67,7 @@ def test_all_possible_worlds(shape):
 @pytest.mark.parametrize("shape", PROBABILITIES)
 @pytest.mark.parametrize(("size", "share"), [(60, 0.8), (250, 0.3), (250, 0.93), (2200, 0.97)])
 def test_long_data_with_short_gaps(shape, size, share):
-    """Items that few rows lack, and a support among the itemsets' means, so that gaps and tails both count."""
+    """Items that few rows lack, and a support among the means, so that gaps and tails both count."""
     rng = np.random.default_rng(size)
     probabilities = PROBABILITIES[shape](rng, size)
     rows = random_rows(rng, size, 4, 1 - np.array([2, 4, 9, 25]) / size)
@@ -138,8 +138,8 @@ def test_a_pickled_search_and_a_full_arena_change_no_bit(monkeypatch):
     database = Database.from_rows(random_rows(rng, 200, 90, 0.15), rng.random(200))
     search = prepare(database, Options(2, 0.3))
     whole = table(database, walk_all(search))
-    monkeypatch.setattr(closed, "_ARENA_BYTES", 256)
-    monkeypatch.setattr(closed, "_OUTPUT_ROWS", 7)
+    monkeypatch.setattr(workspace, "ARENA_BYTES", 256)
+    monkeypatch.setattr(workspace, "OUTPUT_ROWS", 7)
     assert whole and table(database, walk_all(pickle.loads(pickle.dumps(search)))) == whole
 
 

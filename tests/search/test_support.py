@@ -11,7 +11,7 @@ import pytest
 
 from dpfci.data import Database
 from dpfci.options import Options
-from dpfci.search import support
+from dpfci.search import support, workspace
 from dpfci.search.protocol import Stretch
 from dpfci.search.support import SupportSearch, assess
 from tests import oracle
@@ -286,7 +286,7 @@ def test_rounding_stays_within_the_accuracy_on_many_rows(layout):
 def test_a_small_arena_grows(layout, monkeypatch):
     database, options = database_of(*TABLE_IV), Options(1, 0.5, "support-closed")
     expected = search(database, options)
-    monkeypatch.setattr(support, "_ARENA_BYTES", 64)
+    monkeypatch.setattr(workspace, "ARENA_BYTES", 64)
     assert search(database, options) == expected
 
 

@@ -122,7 +122,7 @@ def split_rows(work: Work, rows: Units, members: Floats, others: Floats) -> int:
 
 @routine
 def _grow_group(work: Work, seed: int, waiting: Int64s, group: Int64s, root: Term) -> None:
-    """Move the waiting gaps that shared rows link to the seed into `root.gaps`, and their members to `group`."""
+    """Move the waiting gaps that rows link to the seed into `root.gaps`, and their members to `group`."""
     gaps, grown = work.gaps, True
     for word in range(gaps.words):
         group[word] = gaps.bits[word * gaps.stride + seed]
@@ -145,7 +145,7 @@ def _grow_group(work: Work, seed: int, waiting: Int64s, group: Int64s, root: Ter
 def sum_by_groups(work: Work, rows: Units, tolerance: float, deadline: int) -> tuple[float, float]:
     """The same as `sum_all`, as a product over groups of gaps that share no row. Needs two groups or more.
 
-    The groups are still coupled by the support, so their whole spectra are multiplied before one tail is taken.
+    The support still couples the groups, so their whole spectra are multiplied before one tail is taken.
     """
     arena, gaps, support, words = work.arena, work.gaps, work.support, work.gaps.words
     members, scratch = as_floats(take(arena, gaps.members)), as_floats(take(arena, rows.size))

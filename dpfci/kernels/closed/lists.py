@@ -106,8 +106,8 @@ def _lay_out_lists(work: Work, node: Node, entries: Int32s, size: int) -> None:
 def project(work: Work, parent: Node, child: Node, branch: int) -> bool:
     """Find the child's itemset, live items and branches, and write its rows anew with those items alone.
 
-    Return False if superset pruning (Lemma 4.2, or `is_absorbed`) removes it. Taking in every item that all its rows hold is
-    subset pruning (Lemma 4.3).
+    Return False if superset pruning (Lemma 4.2, or `is_absorbed`) removes it. Taking in every item that all
+    its rows hold is subset pruning (Lemma 4.3).
     """
     goal, arena, tallies, pivot = work.goal, work.arena, work.item_tallies, parent.branches[branch]
     entries, size = _copy_rows(work, parent, parent.holders + parent.holder_starts[pivot], child.count)

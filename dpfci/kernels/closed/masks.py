@@ -24,7 +24,7 @@ from dpfci.kernels.lanes import (
 from dpfci.kernels.memory import Int64s, as_int32s
 
 _MERGE_BITS = 18
-"""Sums are four times a row's size, so a longer node merges only if few items are left to tell units apart."""
+"""Sums are four times a row's size, so a longer node merges only if few items tell its units apart."""
 _LONG = 100
 """Shorter nodes seldom have an item that `_drop_outlasted` could drop."""
 
@@ -216,7 +216,7 @@ def survey(work: Work, node: Node) -> bool:
             )
     if not units.merged:
         node.rows, node.row_bits = units, 0
-    if node.width > 1 and node.count >= work.goal.merge_from and units.planes == 1:
-        if units.size < 1 << _MERGE_BITS or popcount(node.live[0]) <= _MERGE_BITS:
-            node.units = merge(work, units, node.live[0])
+    compact = units.planes == 1 and (units.size < 1 << _MERGE_BITS or popcount(node.live[0]) <= _MERGE_BITS)
+    if compact and node.width > 1 and node.count >= work.goal.merge_from:
+        node.units = merge(work, units, node.live[0])
     return True

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from dpfci.kernels.arena import Arena
 from dpfci.kernels.memory import Floats, Int32s, Int64s, Record
+from dpfci.kernels.output import Output
 
 TALLY, LOG, MEAN, PROBABILITY = range(4)
 """A row's words. TALLY has the count in its low bits and a coarse upper bound on the mean above them, and
@@ -94,7 +95,7 @@ class Node(Record):
     masked: int
     """Dense nodes use `units.lacks`."""
     rows: Units
-    """The nearest unmerged units, its own or an ancestor's. Those that lack none of `row_bits` are its rows."""
+    """Unmerged units, its own or an ancestor's. Those that lack none of `row_bits` are its rows."""
     row_bits: int
 
     starts: Int64s
@@ -158,21 +159,6 @@ class Gaps(Record):
     """1 - p for each member."""
     removals: Int64s
     """What takes each member out of `Support.state`."""
-
-
-class Output(Record):
-    size: int
-    capacity: int
-    item_capacity: int
-    borderline_out: int
-    offsets: Int32s
-    items: Int32s
-    counts: Int64s
-    means: Floats
-    frequents: Floats
-    probabilities: Floats
-    errors: Floats
-    methods: Int64s
 
 
 class Work(Record):

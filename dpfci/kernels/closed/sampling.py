@@ -1,7 +1,7 @@
 """The Karp-Luby estimate of P(frequent and not closed), 64 worlds at a time.
 
-Let Qᵢ be the chance that gap i is empty. A world draws i in proportion to Qᵢ, leaves that gap empty, and draws
-the other members. If k members exist and c gaps are empty, its estimate is
+Let Qᵢ be the chance that gap i is empty. A world draws i in proportion to Qᵢ, leaves that gap empty, and
+draws the other members. If k members exist and c gaps are empty, its estimate is
 
     ΣQᵢ · P(the rows in no gap give at least min_support - k) / c.
 
@@ -44,7 +44,7 @@ class Sampler(Record):
 
 
 _as_sampler = Sampler.viewer()
-_SAMPLER_WORDS = len(Sampler.dtype)
+_SAMPLER_WORDS = Sampler.WORDS
 
 
 @inlined
@@ -65,7 +65,7 @@ def _next(state: Any) -> tuple[Any, Any]:
 
 @routine
 def new_sampler(work: Work, node: Node, rows: Units) -> Sampler:
-    """A sampler for `work.gaps`. Its stream is keyed by the seed and the itemset, and by no task or worker."""
+    """A sampler for `work.gaps`. Its stream is keyed by the seed and the itemset, never by a task."""
     arena, gaps = work.arena, work.gaps
     sampler = _as_sampler(take(arena, _SAMPLER_WORDS))
     sampler.generator, sampler.scratch = take(arena, 4 * LANES), take(arena, 2 * WORLDS)

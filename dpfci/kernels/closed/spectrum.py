@@ -111,7 +111,7 @@ def transform(
 ) -> None:
     """Fill `work.support` with the spectrum of the rows, on a circle that also suits the rows set apart.
 
-    Unless `fine`, a node that is infrequent with probability below FAR counts as sure. Uses up `probabilities`.
+    Unless `fine`, a chance below FAR of being infrequent counts as none. Uses up `probabilities`.
     """
     support, uncertain, mean, smooth = work.support, 0, 0.0, 0.0
     for row in range(rows):

@@ -29,7 +29,7 @@ class Term(Record):
 
 
 as_term = Term.viewer()
-TERM_WORDS = len(Term.dtype)
+TERM_WORDS = Term.WORDS
 
 
 @routine

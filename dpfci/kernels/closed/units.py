@@ -10,7 +10,7 @@ from dpfci.kernels.lanes import LANES, bit_length, load, popcount, splat, store,
 from dpfci.kernels.memory import Int64s, address, as_int32s, as_int64s
 
 _as_units = Units.viewer()
-_UNITS_WORDS = len(Units.dtype) - 1
+_UNITS_WORDS = Units.WORDS - 1
 _TABLE_BITS = 20
 _GOLDEN = -0x61C8864680B583EB
 
@@ -75,7 +75,7 @@ def rows_of(work: Work, node: Node) -> Units:
 
 @routine
 def merge(work: Work, units: Units, live: int) -> Units:
-    """Add up the units of one plane that lack the same live items. A clash in the table only leaves two apart."""
+    """Add up units of one plane that lack the same live items. A clash in the table leaves two apart."""
     arena, table_bits = work.arena, min(bit_length(units.size) + 1, _TABLE_BITS)
     result, table = new_units(work, units.size, 1, 1), take(arena, 1 << table_bits - 1)
     for word in range(0, 1 << table_bits - 1, LANES):

@@ -1,7 +1,7 @@
 """The depth-first search (Fig. 3 of the paper, as LCM's prefix-preserving closure extension).
 
 Only an itemset that is closed with all rows present can be closed in any world. A branch adds one item, and
-with it all the commoner items that its rows share; if they share a rarer one, another branch has that itemset.
+with it all the commoner items that its rows share; if they share a rarer one, another branch has it.
 A low frequent probability prunes a subtree. A low frequent closed probability drops its own itemset alone,
 since a superset can be likelier.
 """
@@ -16,6 +16,7 @@ from dpfci.kernels.closed.closedness import closed_probability
 from dpfci.kernels.closed.frequency import weigh
 from dpfci.kernels.closed.records import BORDERLINE, SAMPLED, Node, Work, as_work
 from dpfci.kernels.memory import is_set, pointer
+from dpfci.kernels.output import add_row, is_full
 
 FINISHED = -1
 
@@ -27,17 +28,12 @@ def _report(work: Work, node: Node) -> None:
     if value <= work.goal.threshold and work.goal.hopeless >= 0.0:
         output.borderline_out += method == BORDERLINE
         return
-    row, value = output.size, min(max(value, 0.0), 1.0)
-    items = output.items + output.offsets[row]
-    for place in range(node.length):
-        items[place] = node.itemset[place]
-    output.offsets[row + 1], output.size = output.offsets[row] + node.length, row + 1
-    output.counts[row], output.means[row] = node.count, mean
-    if method < SAMPLED:
-        frequent = max(frequent, value)
-    frequent = min(max(frequent, 0.0), 1.0)
-    output.frequents[row], output.probabilities[row] = frequent, min(value, frequent)
-    output.errors[row], output.methods[row] = error, method
+    # An itemset is closed and frequent no more often than it is frequent; the rougher value gives way.
+    frequent = min(max(frequent, value if method < SAMPLED else 0.0, 0.0), 1.0)
+    row = add_row(output, node.itemset, node.length)
+    output.count[row], output.expected_support[row] = node.count, mean
+    output.frequent_probability[row], output.probability[row] = frequent, min(max(value, 0.0), frequent)
+    output.error[row], output.method[row] = error, method
 
 
 @inlined
@@ -65,7 +61,8 @@ def walk(state: Any, start: Any, stop: Any, budget: int) -> int:
     """
     work = as_work(pointer(state))
     node, output, depth, replaying, visited = work.nodes, work.output, 0, len(start) - 1, False
-    node.branch, node.on_edge, node.limit, work.spent = start[0], 1, stop[0] + (len(stop) > 1), 0
+    node.branch, node.on_edge, node.limit = start[0], 1, stop[0] + (len(stop) > 1)
+    work.spent = output.size = output.borderline_out = 0
     while True:
         if node.branch >= node.limit:
             if depth == 0:
@@ -73,8 +70,7 @@ def walk(state: Any, start: Any, stop: Any, budget: int) -> int:
             node, depth, replaying = node + -1, depth - 1, 0
             node.branch += 1
             continue
-        full = output.size == output.capacity or output.offsets[output.size] > output.item_capacity
-        if visited and (work.spent >= budget or full or is_set(work.cancel)):
+        if visited and (work.spent >= budget or is_full(output) or is_set(work.cancel)):
             return depth
 
         child, branch = node + 1, node.branch

@@ -6,6 +6,7 @@ from dpfci.jit import inlined
 from dpfci.kernels.arena import Arena
 from dpfci.kernels.lanes import as_bits, as_float
 from dpfci.kernels.memory import Floats, Int32s, Int64s, Record
+from dpfci.kernels.output import Output
 
 FREQUENT, SUPPORT_CLOSED, MAXIMAL = range(3)
 """Kinds of itemset."""
@@ -111,18 +112,6 @@ class Node(Record):
     """The candidate that `branch` stands for."""
     top: int
     """Of the arena, past this node's memory."""
-
-
-class Output(Record):
-    size: int
-    capacity: int
-    item_capacity: int
-    offsets: Int32s
-    items: Int32s
-    counts: Int64s
-    means: Floats
-    probabilities: Floats
-    supports: Int64s
 
 
 class Work(Record):

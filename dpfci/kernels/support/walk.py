@@ -7,12 +7,14 @@ from typing import Any
 from dpfci.jit import inlined, kernel, routine
 from dpfci.kernels.arena import sort, take
 from dpfci.kernels.memory import is_set
+from dpfci.kernels.output import add_row, is_full
 from dpfci.kernels.support import absorbers, poisson
 from dpfci.kernels.support.absorbers import ALWAYS, NOTHING, affordable
 from dpfci.kernels.support.columns import extend, loss
 from dpfci.kernels.support.frames import open_frame
 from dpfci.kernels.support.judge import ACCURACY, hopeless, probabilistic_support, weigh
 from dpfci.kernels.support.state import (
+    EXPECTED,
     FREQUENT,
     MARGIN,
     MAXIMAL,
@@ -43,8 +45,7 @@ def walk(state: int, start: Any, stop: Any, budget: int) -> int:
             node.branch += 1
         if not replays and (node.branch >= node.width or not _precedes(work, depth + 1, stop)):
             return 0
-        full = output.size == output.capacity or output.offsets[output.size] > output.item_capacity
-        if visited and (work.spent >= budget or full or is_set(work.cancel)):
+        if visited and (work.spent >= budget or is_full(output) or is_set(work.cancel)):
             return depth + 1
 
         if depth == 0 and frame.branch != node.branch and (frame.branch < 0 or not frame.whole):
@@ -156,14 +157,12 @@ def _branch_out(work: Work, parent: Node, node: Node) -> bool:
 
 @inlined
 def _report(work: Work, node: Node, probability: float, support: int) -> None:
-    output, row = work.output, work.output.size
-    if work.goal.model == POISSON:
-        probability = poisson.at_least(node.mean, work.goal.min_support)
+    goal, output, row = work.goal, work.output, add_row(work.output, node.itemset, node.length)
+    output.count[row], output.expected_support[row] = node.count, node.mean
+    if goal.model == POISSON:
+        probability = poisson.at_least(node.mean, goal.min_support)
         work.spent += 200
-    start = output.offsets[row]
-    for i in range(node.length):
-        output.items[start + i] = node.itemset[i]
-    output.offsets[row + 1] = start + node.length
-    output.counts[row], output.means[row] = node.count, node.mean
-    output.probabilities[row], output.supports[row] = probability, support
-    output.size += 1
+    if goal.model != EXPECTED:
+        output.frequent_probability[row] = probability
+    if goal.kind == SUPPORT_CLOSED:
+        output.probabilistic_support[row] = support
