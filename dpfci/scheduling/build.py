@@ -1,4 +1,4 @@
-"""Identifies the code that shapes the search tree: prefixes mean the same only where it is the same."""
+"""Identifies the search's code: workers give the same bits only where it is the same."""
 
 from __future__ import annotations
 

@@ -12,16 +12,19 @@ from __future__ import annotations
 import asyncio
 import concurrent.futures
 import contextlib
+import copy
 import itertools
 import pickle
 import time
+import types
 import uuid
 import warnings
 from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import distributed
+import numpy as np
 
 from dpfci.errors import InputError, RunError
 from dpfci.scheduling.build import search_code_hash
@@ -74,7 +77,7 @@ class RemoteCrew:
         self._failed_loads = 0
         self._last_seen = time.monotonic()
         self._coroutines: set[asyncio.Task[Any]] = set()
-        self._closed = False
+        self._has_looked = self._closed = False
         self._failure: BaseException | None = None
         self._payload = self._upload()
         self._supervise(self._watch())
@@ -91,7 +94,7 @@ class RemoteCrew:
             raise _scheduler_lost()
         if self._failure:
             raise self._failure
-        if len(self._known) > len(self._unfit):
+        if len(self._known) > len(self._unfit) or not self._has_looked:
             self._last_seen = time.monotonic()
         elif time.monotonic() > self._last_seen + _QUIET_SECONDS:
             self._last_seen = float("inf")
@@ -130,7 +133,6 @@ class RemoteCrew:
 
     async def _watch(self) -> None:
         """Follow the scheduler's list of running workers. Paused and retiring ones are not on it."""
-        at_start = True
         while True:
             try:
                 present = await self._client.scheduler.ncores_running()
@@ -142,13 +144,13 @@ class RemoteCrew:
                 _Worker(address, present[address]) for address in present.keys() - self._known.keys()
             ]
             self._known |= {worker.address: worker for worker in newcomers}
+            at_start, self._has_looked = not self._has_looked, True
             if at_start:
                 await asyncio.gather(*map(self._inspect, newcomers))
                 if self._unfit:
                     raise self._refusal()
             for worker in newcomers:
                 self._supervise(self._admit(worker, inspected=at_start))
-            at_start = False
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _inspect(self, worker: _Worker) -> None:
@@ -228,9 +230,14 @@ class RemoteCrew:
 
     def _upload(self) -> distributed.Future:
         """Put the job in a task, not in `scatter`: the scheduler then keeps it through any death."""
+        buffers: list[pickle.PickleBuffer] = []
+        outline = pickle.dumps(self._job, protocol=5, buffer_callback=buffers.append)
+        payload = types.SimpleNamespace(
+            outline=outline, buffers=[np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
+        )
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.submit(bytes, pickle.dumps(self._job, protocol=5), key=self._key("data"))
+            return self._client.submit(copy.copy, payload, key=self._key("data"))
 
     async def _call(self, worker: _Worker, function: Callable[..., Any], *arguments: Any) -> Any:
         future = self._pin(worker, function, *arguments)
@@ -312,9 +319,14 @@ def _task(function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
 
 
-def _load(payload: bytes) -> Job:
+def _load(payload: types.SimpleNamespace) -> Job:
     """Unpack the job on a worker, and compile, so that the first real task is as short as any."""
-    job: Job = pickle.loads(payload)
+    # The job's arrays share the payload's memory, unless they arrived in a way that kernels cannot take.
+    buffers = [
+        buffer if buffer.flags.writeable and buffer.ctypes.data % 16 == 0 else buffer.copy()
+        for buffer in payload.buffers
+    ]
+    job: Job = replace(pickle.loads(payload.outline, buffers=buffers), cancel=np.zeros(1, np.int32))
     job.search.walk(Stretch((0,), (0,)), 1, job.cancel)
     return job
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from dpfci.scheduling.build import search_code_hash
 from dpfci.scheduling.checkpoint import Checkpoint, Stored
 from dpfci.scheduling.coordinator import Coordinator
 from dpfci.scheduling.execution import Execution
@@ -14,7 +13,7 @@ from dpfci.scheduling.frontier import Frontier
 from dpfci.scheduling.progress import Progress, notice
 from dpfci.scheduling.task import Crew, Job
 from dpfci.scheduling.threads import ThreadCrew
-from dpfci.search.protocol import Found, Prefix, Search
+from dpfci.search.protocol import TREE_VERSION, Found, Prefix, Search
 
 if TYPE_CHECKING:
     from dpfci.results.sinks import Sink
@@ -64,6 +63,6 @@ def _identity(search: Search, sink: Sink) -> dict[str, Any]:
     return {
         "the data's hash": provenance["data_hash"],
         **{f"`{name}`": value for name, value in provenance["options"].items()},
-        "dpfci's version": f"{provenance['version']} ({search_code_hash()})",
+        "the search tree's version": TREE_VERSION,
         "the number of candidate items": search.width,
     }

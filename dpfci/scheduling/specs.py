@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import pkgutil
+import signal
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import dask
 import yaml
 from distributed import SpecCluster, Status
 
@@ -44,15 +46,20 @@ def read_spec(path: str | os.PathLike[str]) -> Spec:
     options, scale = spec.get("options") or {}, spec.get("scale") or {}
     if not isinstance(options, dict) or not isinstance(scale, dict):
         raise InputError(f"{path}: options and scale must hold names and values, as in 'scale: {{n: 4}}'")
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
     try:
         factory = pkgutil.resolve_name(spec["class"])
     except (ImportError, AttributeError, ValueError) as error:
         raise _cannot_import(str(path), error) from None
+    if signal.getsignal(signal.SIGINT) != on_ctrl_c:  # dask_jobqueue's import makes it exit with status 0.
+        signal.signal(signal.SIGINT, on_ctrl_c)
     return Spec(str(path), factory, options, scale)
 
 
 def start_cluster(spec: Spec, stack: ExitStack) -> Any:
     """Start the cluster without waiting for queued workers. Closing `stack` shuts it down."""
+    # Dask's profiler takes a few percent of a core, to draw on a dashboard that is off by default.
+    stack.enter_context(dask.config.set({"distributed.worker.profile.enabled": False}))
     others = set(SpecCluster._instances)
     try:
         cluster = spec.factory(**safe_options(spec.factory, spec.options, stack))

@@ -2,12 +2,15 @@
 
 import random
 import resource
+import shutil
 import signal
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
+import dpfci
 from dpfci.errors import InputError, RunError
 from dpfci.scheduling import running
 from dpfci.scheduling.checkpoint import FILE_NAME, Checkpoint
@@ -71,8 +74,8 @@ def test_another_run_is_refused_and_the_folder_left_alone(tmp_path, monkeypatch)
         mined(Tree(5), ListSink(data_hash="xyz"), checkpoint=tmp_path)
     with pytest.raises(InputError, match="`min_support` was 2, and is now 3"):
         mined(Tree(5), ListSink(options={"min_support": 3}), checkpoint=tmp_path)
-    monkeypatch.setattr(running, "search_code_hash", lambda: "edited")
-    with pytest.raises(InputError, match="dpfci's version"):
+    monkeypatch.setattr(running, "TREE_VERSION", 2)
+    with pytest.raises(InputError, match="tree's version was 1"):
         mined(Tree(5), checkpoint=tmp_path)
     assert (journal.read_bytes(), journal.stat().st_mtime_ns) == before
     assert list(tmp_path.iterdir()) == [journal]
@@ -89,3 +92,24 @@ def test_a_file_in_another_format_is_refused(tmp_path, content):
 def test_two_runs_cannot_share_a_folder(tmp_path):
     with closing(Checkpoint(tmp_path, {})), pytest.raises(InputError, match="in use"):
         mined(Tree(5), checkpoint=tmp_path)
+
+
+def stored_run(kind, **how):
+    """The runs of stored/, which release 0.1.0 left half finished. Never write those again: migrate."""
+    rows = [[item for item in range(9) if (row * row + 3 * item * row + item) % 11 > 2] for row in range(20)]
+    if kind == "closed":
+        database = dpfci.Database.from_rows(rows, [(5 + row % 5) / 10 for row in range(20)])
+    else:
+        database = dpfci.Database.from_items([{item: (8 + item % 3) / 10 for item in row} for row in rows])
+    return dpfci.mine(database, 2, 0.3, kind=kind, **how)
+
+
+@pytest.mark.parametrize("kind", ["closed", "support-closed"])
+def test_a_checkpoint_of_the_first_release_resumes(kind, tmp_path, capsys):
+    shutil.copy(Path(__file__).parent / "stored" / f"{kind}.journal", tmp_path / FILE_NAME)
+    resumed, fresh = (stored_run(kind, checkpoint=folder).to_arrow() for folder in (tmp_path, None))
+    held = int(capsys.readouterr().err.split("which holds ")[1].split()[0])
+    assert len(fresh) / 4 < held < len(fresh) * 3 / 4
+    assert resumed["itemset"].equals(fresh["itemset"])
+    for name in {*fresh.column_names} - {"itemset", "method"}:
+        assert resumed[name].to_pylist() == pytest.approx(fresh[name].to_pylist(), abs=1e-6)

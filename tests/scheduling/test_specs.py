@@ -18,6 +18,7 @@ from dpfci.scheduling import connect
 from dpfci.scheduling.safety import safe_options
 from dpfci.scheduling.specs import read_spec
 from tests.scheduling.conftest import ROOT, until
+from tests.scheduling.ssh_server import ssh_server
 from tests.scheduling.trees import Tree, mined
 
 SPECS = ROOT / "cluster"
@@ -76,7 +77,6 @@ def test_a_cluster_is_shut_down_when_the_run_fails(tmp_path):
     ("name", "directive"), [("slurm", "#SBATCH -t 08:00:00"), ("pbs", "walltime=08:00:00")]
 )
 def test_batch_jobs_use_tls_with_a_private_key_that_is_then_removed(name, directive, tmp_path, monkeypatch):
-    pytest.importorskip("dask_jobqueue")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
     spec = read_spec(variant(name, tmp_path, scheduler_options={"host": "127.0.0.1"}))
@@ -86,6 +86,7 @@ def test_batch_jobs_use_tls_with_a_private_key_that_is_then_removed(name, direct
         script = cluster.job_script()
         words = script.split()
         key = words[words.index("--tls-key") + 1]
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
         assert directive in script
         assert "dask_worker tls://127.0.0.1" in script
         assert "--no-dashboard --dashboard-address 127.0.0.1:0" in script
@@ -95,7 +96,6 @@ def test_batch_jobs_use_tls_with_a_private_key_that_is_then_removed(name, direct
 
 
 def test_a_job_that_the_batch_system_refuses_ends_the_run_with_its_reason(tmp_path, monkeypatch):
-    pytest.importorskip("dask_jobqueue")
     (tmp_path / "sbatch").write_text("#!/bin/sh\necho no such partition >&2\nexit 1\n")
     (tmp_path / "sbatch").chmod(0o755)
     monkeypatch.chdir(tmp_path)
@@ -118,9 +118,6 @@ def test_a_senseless_scheduler_gets_one_line_and_the_command_ends(flags, tmp_pat
 
 @pytest.fixture
 def ssh(tmp_path):
-    pytest.importorskip("asyncssh")
-    from tests.scheduling.ssh_server import ssh_server
-
     (tmp_path / "home").mkdir()
     with ssh_server(tmp_path / "home", tmp_path) as (login, commands):
         options = {"hosts": ["127.0.0.1"] * 2, "remote_python": sys.executable, "connect_options": login}
