@@ -85,7 +85,7 @@ class Description:
         database = self._database
         lengths = np.diff(database.offsets)
         lines = [
-            f"{len(database):,} transactions of {len(database.labels):,} items",
+            f"Transactions: {len(database):,}; distinct items: {len(database.labels):,}",
             printable(database.reading),
             f"Items in a transaction: {lengths.sum() / max(len(lengths), 1):,.1f} on average, "
             f"{lengths.max(initial=0):,} at most",
