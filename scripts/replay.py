@@ -4,8 +4,9 @@
     python scripts/replay.py replay TREE.json --out DIR
 
 `record` mines in short timed tasks, and measures what a task costs on two real worker processes. `replay`
-models one-core workers, and one process that is both scheduler and coordinator, as with --cluster. It leaves
-out the batch queue, the sending of the data, a slower network than loopback, and the writing of the result.
+models one-core workers, and one process that is both scheduler and coordinator, as with --cluster: once for
+rows that workers write to a folder, once for rows sent to the coordinator, whose writing is not counted. It
+leaves out the batch queue, the sending of the data, and any network or disk that is slower than here.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ import argparse
 import heapq
 import json
 import statistics
+import tempfile
 import time
 from bisect import bisect_left
 from concurrent.futures import wait
@@ -26,6 +28,7 @@ from scale_out import DENSE, Ladder, cluster_of
 
 import dpfci
 from dpfci.options import Options
+from dpfci.results.sinks import open_sink
 from dpfci.scheduling import remote
 from dpfci.scheduling.coordinator import Coordinator
 from dpfci.scheduling.frontier import Frontier, Outcome, Pace, Piece
@@ -83,20 +86,35 @@ def measure_costs(job: Job, pieces: list[Piece]) -> dict[str, float]:
     }
 
 
+def measure_writing(database: dpfci.Database, options: Options, job: Job, places: list[Piece]) -> float:
+    """Seconds of a worker for each byte of rows that it writes to a folder, in parts of the usual size."""
+    outcomes = [mine_piece(job, place, remote.PACE.most // 2) for place in places[:: len(places) // 4 + 1]]
+    with tempfile.TemporaryDirectory() as folder, open_sink(folder, database, options) as sink:
+        assert sink.part_writer
+        sink.part_writer(outcomes[0].rows)
+        began = time.perf_counter()
+        for outcome in outcomes:
+            sink.part_writer(outcome.rows)
+        return (time.perf_counter() - began) / sum(outcome.nbytes for outcome in outcomes)
+
+
 def record(core_minutes: float) -> dict[str, Any]:
     database = dpfci.generate(DENSE, seed=1)
     assert database is not None
     ladder = Ladder(database)
     ladder.climb(30 * core_minutes / 12)
     support = ladder.aim(30 * core_minutes * 1.3)
-    search = prepare(database, Options(min_support=support))
+    options = Options(min_support=support)
+    search = prepare(database, options)
     with closing(RecordingCrew(Job(search))) as crew:
         frontier = Frontier(search.width, Pace(5 * MILLISECOND, 5 * MILLISECOND))
         itemsets = sum(outcome.itemsets for outcome in Coordinator(frontier, crew).outcomes())
     tasks = sorted(crew.tasks)
     places = [Piece(start, (search.width,), widths) for start, widths, *_ in tasks[:: len(tasks) // 500 + 1]]
     name = f"{DENSE} at support {support}, {itemsets:,} itemsets"
-    return {"job": name, "width": search.width, "costs": measure_costs(Job(search), places), "tasks": tasks}
+    costs = measure_costs(Job(search), places)
+    costs["writing"] = measure_writing(database, options, Job(search), places)
+    return {"job": name, "width": search.width, "costs": costs, "tasks": tasks}
 
 
 class RecordedTree:
@@ -151,30 +169,35 @@ def simulate(
 def replay(recording: dict[str, Any], out: Path) -> None:
     from matplotlib.figure import Figure
 
-    tree, costs = RecordedTree(recording["tasks"]), recording["costs"]
+    tasks, costs = recording["tasks"], recording["costs"]
+    sent = RecordedTree(tasks)
+    written = RecordedTree(
+        [(*place, took + size * costs["writing"], work, 0) for *place, took, work, size in tasks]
+    )
+    milliseconds = {name: 1e3 * cost for name, cost in costs.items()}
     text = [
-        f"Simulation of {recording['job']}: {tree.seconds[-1] / 60:.1f} core-minutes.",
-        f"Scheduler and coordinator: {1e3 * costs['scheduler']:.1f} ms a task, and "
-        f"{1e9 * costs['scheduler_byte']:.1f} ms a MB of rows.",
-        f"Worker: {1e3 * costs['worker']:.1f} ms a task. Post: {1e3 * costs['post']:.1f} ms each way.\n",
-        "| workers | seconds | efficiency | tasks | scheduler busy |\n|---|---|---|---|---|",
+        f"Simulation of {recording['job']}: {sent.seconds[-1] / 60:.1f} core-minutes of search, and "
+        f"{sent.nbytes[-1] / 1e9:.1f} GB of rows ({written.seconds[-1] / 60:.1f} core-minutes with Parquet).",
+        f"Scheduler and coordinator: {milliseconds['scheduler']:.1f} ms a task, and "
+        f"{1e6 * milliseconds['scheduler_byte']:.1f} ms a MB of rows.",
+        f"Worker: {milliseconds['worker']:.1f} ms a task. Post: {milliseconds['post']:.1f} ms each way.\n",
+        "| rows go to | workers | seconds | efficiency | tasks | scheduler busy |\n|---|---|---|---|---|---|",
     ]
-    efficiencies, loads = [], []
-    for workers in WORKERS:
-        seconds, tasks, busy = simulate(tree, recording["width"], costs, workers)
-        efficiencies.append(100 * tree.seconds[-1] / workers / seconds)
-        loads.append(100 * busy / seconds)
-        text.append(f"| {workers} | {seconds:.1f} | {efficiencies[-1]:.0f}% | {tasks:,} | {loads[-1]:.0f}% |")
+    figure = Figure(figsize=(7, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for where, tree in (("a folder", written), ("the coordinator", sent)):
+        shares = []
+        for workers in WORKERS:
+            seconds, count, busy = simulate(tree, recording["width"], costs, workers)
+            shares.append(tree.seconds[-1] / workers / seconds)
+            cells = f"{seconds:.1f} | {shares[-1]:.0%} | {count:,} | {busy / seconds:.0%}"
+            text.append(f"| {where} | {workers} | {cells} |")
+        axes.plot(list(map(str, WORKERS)), shares, "o-", label=f"rows go to {where}")
     print(*text, sep="\n")
     out.mkdir(parents=True, exist_ok=True)
     (out / "replay.md").write_text("\n".join(text) + "\n")
-
-    figure = Figure(figsize=(7, 3.6), layout="constrained")
-    axes = figure.subplots()
-    axes.plot(list(map(str, WORKERS)), efficiencies, "o-", label="efficiency")
-    axes.plot(list(map(str, WORKERS)), loads, "s--", label="scheduler and coordinator busy")
-    axes.set(xlabel="workers", ylabel="%", ylim=(0, 105))
-    axes.set_title(f"Simulation: a recorded job of {tree.seconds[-1] / 60:.1f} core-minutes")
+    axes.set(xlabel="workers", ylabel="efficiency", ylim=(0, 1.05))
+    axes.set_title(f"Simulation: a recorded job of {sent.seconds[-1] / 60:.1f} core-minutes")
     axes.legend()
     figure.savefig(out / "replay.png", dpi=110)
 

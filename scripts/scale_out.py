@@ -74,7 +74,8 @@ class Ladder:
     def aim(self, seconds: float) -> int:
         """The support that should take so long, if time is a power of it."""
         (higher, shorter), (lower, longer) = self._rungs[-2:]
-        power = max(math.log(longer / shorter) / math.log(higher / lower), 2)
+        power = math.log(longer / shorter) / math.log(higher / lower)
+        power = min(max(power, 2), 2.6)  # Short jobs suggest a steeper rise than long ones have.
         return int(lower * (longer / seconds) ** (1 / power))
 
     def climb(self, seconds: float) -> tuple[int, float]:
@@ -231,7 +232,7 @@ def plot(results: dict[str, list[Line]], path: Path) -> None:
         )
         axes.set_title(str(PARTS[name].__doc__), loc="left")
         axes.invert_yaxis()
-        axes.margins(x=1.0)
+        axes.margins(x=1.6)
         axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)
 
