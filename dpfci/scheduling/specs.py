@@ -22,6 +22,14 @@ _EXTRAS = {
     "asyncssh": "ssh",
     "dask_kubernetes": "kubernetes",
 }
+_QUIET = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+}
+"""Otherwise Dask spends several percent of a core on a dashboard that is off, and on tasks that cannot move."""
 
 
 class Spec(NamedTuple):
@@ -58,8 +66,7 @@ def read_spec(path: str | os.PathLike[str]) -> Spec:
 
 def start_cluster(spec: Spec, stack: ExitStack) -> Any:
     """Start the cluster without waiting for queued workers. Closing `stack` shuts it down."""
-    # Dask's profiler takes a few percent of a core, to draw on a dashboard that is off by default.
-    stack.enter_context(dask.config.set({"distributed.worker.profile.enabled": False}))
+    stack.enter_context(dask.config.set(_QUIET))
     others = set(SpecCluster._instances)
     try:
         cluster = spec.factory(**safe_options(spec.factory, spec.options, stack))
