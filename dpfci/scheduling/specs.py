@@ -29,7 +29,7 @@ _QUIET = {
     "distributed.scheduler.work-stealing": False,
     "distributed.scheduler.active-memory-manager.start": False,
 }
-"""Otherwise Dask spends several percent of a core on a dashboard that is off, and on tasks that cannot move."""
+"""Dask would spend several percent of a core on a dashboard that is off, and on tasks that cannot move."""
 
 
 class Spec(NamedTuple):
