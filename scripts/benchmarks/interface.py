@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -10,7 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from measure import duration, medians, print_table, seconds
+from measure import duration, medians, parse_arguments, print_table, seconds
 
 import dpfci
 
@@ -61,21 +60,14 @@ def choosing(path: Path, repeats: int) -> tuple[str, ...]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds data/rows and data/items")
-    parser.add_argument(
-        "--quick", action="store_true", help="one file and one run, only to see that it works"
-    )
-    arguments = parser.parse_args()
-    paths = sorted(
-        path for sort in ("rows", "items") for path in (arguments.folder / "data" / sort).iterdir()
-    )
-    repeats = 1 if arguments.quick else 5
+    folder, quick = parse_arguments(__doc__)
+    paths = sorted(path for sort in ("rows", "items") for path in (folder / "data" / sort).iterdir())
+    repeats = 1 if quick else 5
     print_table("A tiny input, warm", ("run", "time", "ratio to the imports"), start_up(repeats))
     print_table(
         "Choosing and narrowing, from a loaded database",
         ("data", "top 100", "ordinary run", "ratio", "describe"),
-        (choosing(path, repeats) for path in paths[: 1 if arguments.quick else None]),
+        (choosing(path, repeats) for path in paths[: 1 if quick else None]),
     )
 
 

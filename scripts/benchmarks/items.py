@@ -1,14 +1,10 @@
 """Time the mining of item probabilities: beside the published method, our Poisson mode, and PAMI.
 
-    python scripts/benchmarks/items.py FOLDER [--quick]
-
-FOLDER holds data/items/peterson-chess.txt.gz and peterson-mushroom.txt.gz. Every peer's answer is compared
-with ours.
+Every peer's answer is compared with ours.
 """
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import dataclasses
 import functools
@@ -22,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import items_baseline
-from measure import duration, medians, print_table
+from measure import duration, medians, parse_arguments, print_table
 
 import dpfci
 
@@ -95,25 +91,22 @@ def pami_rows(folder: Path, rows: int, support: int, repeats: int) -> Iterator[l
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--quick", action="store_true", help="only check that the benchmark works")
-    arguments = parser.parse_args()
-    supports, limit, repeats = ((1800,), 2.0, 1) if arguments.quick else ((100, 200, 400, 800), 15.0, 15)
+    folder, quick = parse_arguments(__doc__)
+    supports, limit, repeats = ((1800,), 2.0, 1) if quick else ((100, 200, 400, 800), 15.0, 15)
     print_table(
         f"Support-closed itemsets of Peterson's files, at probability {THRESHOLD}",
         [
             *("data", "min_support", "itemsets", "exact", "Poisson", "exact, one core", "exact / Poisson"),
             *("published method", "published / exact"),
         ],
-        exact_rows(arguments.folder, supports, limit, repeats),
+        exact_rows(folder, supports, limit, repeats),
     )
-    rows, support = (100, 20) if arguments.quick else (1000, 30)
+    rows, support = (100, 20) if quick else (1000, 30)
     try:
         print_table(
             f"Expected support {support} in the first {rows:,} rows and {SLICE_ITEMS} items",
             ["data", "itemsets", "differing in PAMI", "dpfci", "PAMI's PUFGrowth", "PAMI / dpfci"],
-            pami_rows(arguments.folder, rows, support, repeats),
+            pami_rows(folder, rows, support, repeats),
         )
     except ImportError as error:
         print(f"\nNot run ({error}): `pip install --no-deps PAMI validators deprecated wrapt` adds it.")
