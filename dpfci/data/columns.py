@@ -23,7 +23,7 @@ MISSING = -1
 WORD = np.inf
 """The number of a cell that holds something else."""
 
-_NUMBER_WORDS = {"true": 1, "false": 0, "nan": np.nan, "na": np.nan, "n/a": np.nan, "null": np.nan}
+NUMBER_WORDS = {"true": 1, "false": 0, "nan": np.nan, "na": np.nan, "n/a": np.nan, "null": np.nan}
 _LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
 _PROBE = 64
 _WORTH_THREADS = 20_000
@@ -118,8 +118,8 @@ class Column:
         codes, labels = self.encoded
         words = pc.utf8_lower(labels.cast(pa.string()))
         numbers = np.nan_to_num(parse_numbers(words), nan=WORD, posinf=WORD)
-        known = arrays.to_numpy(pc.index_in(words, arrays.strings_of(_NUMBER_WORDS)), np.int32, MISSING)
-        numbers[known != MISSING] = np.array(list(_NUMBER_WORDS.values()))[known[known != MISSING]]
+        known = arrays.to_numpy(pc.index_in(words, arrays.strings_of(NUMBER_WORDS)), np.int32, MISSING)
+        numbers[known != MISSING] = np.array(list(NUMBER_WORDS.values()))[known[known != MISSING]]
         return np.append(numbers, np.nan)[codes]
 
     @kept

@@ -15,17 +15,18 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from dpfci.data import arrays
-from dpfci.data.columns import Table, columns_of
+from dpfci.data.columns import NUMBER_WORDS, Table, columns_of
 from dpfci.data.reading import Reading
 from dpfci.data.wording import counted, note
 from dpfci.errors import InputError
 
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 _SAMPLE = 60
+_FEW = 5
+"""Among so few rows, any one may stand out by chance."""
 _COMMENT = rb"(?:#+|//)(?:[ \t][^\n]*)?"
 _QUOTED = rb'(?:[^"]++|"")*+"'
 """The rest of a quoted cell."""
-_NO_HEADER = 'Add a header; or, if each line lists a transaction\'s items, pass `format="basket"`'
 
 
 class _Record(NamedTuple):
@@ -148,14 +149,48 @@ def _check_header(header: _Header, reading: Reading, place: str) -> None:
             f"{place}: found one column, {names[0][:60]!r}. If it lists each transaction's items, name it "
             "with `item`; if the file has no header, name its text form with `format`"
         )
-    repeated = any(
-        name and name == cell for row in header.below for name, cell in zip(names, row.cells, strict=False)
-    )
-    if repeated or any(re.fullmatch(r"0?[.,][0-9]+|1[.,]0+|[0-9.,]+%", name) for name in names):
-        shown = header.delimiter.join(names)[:60]
+    shown, rows = header.delimiter.join(names)[:60], [record.cells for record in header.below]
+    if _is_data(names, rows):
         raise InputError(
-            f"{place}: {shown!r} looks like data, not a header. {_NO_HEADER}. If it is one, pass `layout`"
+            f"{place}: {shown!r} looks like data or a title, not a header. Start a title with '# '; add a "
+            'header; or, if each line lists a transaction\'s items, pass `format="basket"`. If it is a '
+            "header, pass `layout`"
         )
+    if _opens_with_names(rows):
+        raise InputError(
+            f"{place}: {shown!r} is followed by {header.delimiter.join(rows[0])[:60]!r}, which looks like a "
+            "header too. Start a title or a line of units with '# '; if it is data, pass `layout`"
+        )
+
+
+def _is_data(names: list[str], rows: list[list[str]]) -> bool:
+    """Whether a name is a probability, recurs as a cell, or is a number among words above no matrix."""
+    given = list(filter(None, names))
+    if len(given) > 2 and given == list(map(str, range(len(given)))):
+        return False  # pandas numbers its columns so.
+    if any(re.fullmatch(r"0?[.,][0-9]+|1[.,]0+|[0-9.,]+%", name) for name in given):
+        return True
+    columns = [(name, cells) for name, *cells in itertools.zip_longest(names, *rows, fillvalue="") if name]
+    words = {cell for _, cells in columns for cell in cells if cell[:1].isalpha()}
+    if words.intersection(given) or any(name in cells for name, cells in columns):
+        return True
+    numbers = sum(map(_is_number, given))
+    return 0 < numbers < len(given) and any(word.lower() not in NUMBER_WORDS for word in words)
+
+
+def _opens_with_names(rows: list[list[str]]) -> bool:
+    """Whether the first row, and no other of several, is all words that occur once in their columns."""
+    counts = Counter(cell for row in rows for cell in enumerate(row))
+    fresh = [
+        all(cell and not _is_number(cell) and counts[column, cell] == 1 for column, cell in enumerate(row))
+        for row in rows
+    ]
+    return len(rows) > _FEW and fresh[0] and not any(fresh[1:])
+
+
+def _is_number(cell: str) -> bool:
+    """Also a date or a time."""
+    return bool(re.fullmatch(r"[0-9][0-9.,:/ %-]*", cell))
 
 
 def _parse(text: bytes, start: int, header: _Header) -> pa.Table | None:

@@ -23,7 +23,8 @@ _FRACTION = r"(?:[01]?[.,][0-9]+|[0-9](?:[.,][0-9]+)?[eE]-[0-9]+|[0-9.,]+%)"
 
 STRAY = rf"[:(]-?{_FRACTION}(?:[),; ]|$)"
 """A label that holds a probability: a sign that its line is in another form."""
-STRAY_IN_FIMI = STRAY + r"|[:(]-?(?:[01]|[0-9]+\.[0-9]+)\)?$|^:|:$|^#."
+STRAY_IN_TEXT = STRAY + r'|:$|^"[^"]*$'
+STRAY_IN_FIMI = STRAY_IN_TEXT + r"|[:(]-?(?:[01]|[0-9]+\.[0-9]+)\)?$|^:|^#."
 
 _COMMENT = rb"(?:#+|%+|//)(?:[ \t].*)?|@(?:CONVERTED_FROM|ITEM=|FILETYPE|SOURCE|NAME|DESCRIPTION).*"
 _REMARK = rb"[#%@][^\n:(]*|[#%@].*[^0-9)%\s][ \t]*"
@@ -67,8 +68,27 @@ def recognise(lines: list[str], name: str) -> str:
     ):
         return "pami"
     if form == "fimi":
-        _refuse_lookalikes(lines, name)
+        _refuse_lookalikes([line for line in lines if form_of(line) == "fimi"], name)
+    if form == "dpfci":
+        _refuse_commas([line.rpartition(":")[0].strip() for line in telling], name)
     return form
+
+
+def _refuse_commas(rows: list[str], name: str) -> None:
+    """Refuse rows with commas between their items, unless one shows that spaces part them."""
+    marked = [row for row in rows if re.search("[,;]", row)]
+    if marked and not any(re.search(r"[^,;\s]\s+[^,;\s]", row) for row in rows):
+        raise InputError(
+            f"{name}: the items in {marked[0][:60]!r} seem to be parted by commas or semicolons. Put only "
+            'spaces between them; or, if the labels hold those marks, pass `format="dpfci"`'
+        )
+
+
+def _fraction(words: list[str]) -> str:
+    """A fraction among the words, if most of them could be probabilities."""
+    fractions = [word for word in words if re.fullmatch(_FRACTION, word)]
+    most = 2 * (len(fractions) + words.count("1") + words.count("0")) > len(words)
+    return fractions[0][:60] if fractions and most else ""
 
 
 def _refuse_lookalikes(lines: list[str], name: str) -> None:
@@ -82,14 +102,12 @@ def _refuse_lookalikes(lines: list[str], name: str) -> None:
             f"{name}: lines like {separated[0][:60]!r} seem to be items between commas or semicolons. "
             f'If so, pass `format="basket"`. {advice}'
         )
-    last_words = [line.split()[-1] for line in lines]
-    fractions = [word for word in last_words if re.fullmatch(_FRACTION, word)]
-    if fractions and 2 * (len(fractions) + last_words.count("1") + last_words.count("0")) > len(lines):
-        raise InputError(
-            f"{name}: the lines end in fractions like {fractions[0][:60]}, which seem to be the rows' "
-            f'probabilities. If so, pass `format="trailing"`, or write them as {EXAMPLES["dpfci"]!r}. '
-            f"{advice}"
-        )
+    for end, where, flag in ((-1, "end in", 'pass `format="trailing"`, or '), (0, "start with", "")):
+        if fraction := _fraction([line.split()[end] for line in lines]):
+            raise InputError(
+                f"{name}: the lines {where} fractions like {fraction}, which seem to be the rows' "
+                f"probabilities. If so, {flag}write them as {EXAMPLES['dpfci']!r}. {advice}"
+            )
 
 
 def show(form: str) -> str:
@@ -105,9 +123,8 @@ def misfit(line: str, form: str, recognised: bool, stray: str = "") -> str:
             "A file keeps to one form: mend the line, or name the form with `format`"
         )
     if stray:
-        cause = (
-            "a comment, which starts with '# '" if stray.startswith("#") else "a probability in another form"
-        )
+        causes = {"#": "a comment, which starts with '# '", '"': "a quoted label that a space cuts in two"}
+        cause = causes.get(stray[0], "a probability in another form")
         return (
             f"item {stray[:60]!r} looks like {cause}, and the file is in {show(form)}. "
             f'Mend the line or, if it is an item, pass `format="{form}"`'

@@ -17,12 +17,13 @@ from dpfci.data.columns import MISSING, Column, Table
 from dpfci.data.draft import Draft, Entries, by_row
 from dpfci.data.limits import check_size
 from dpfci.data.probabilities import Place, check_probabilities
-from dpfci.data.reading import ITEM_PROBABILITIES, Reading, plain
+from dpfci.data.reading import ITEM_PROBABILITIES, RESULT_COLUMNS, Reading, plain
 from dpfci.data.roles import Roles, assign, listed
 from dpfci.data.wording import counted, note, summary
 from dpfci.errors import InputError
 
 _SEPARATORS = {"|": "bars", ";": "semicolons", ",": "commas", " ": "spaces"}
+_MARGIN = re.compile(r"(?i)[-\N{EN DASH}#%]+|[(\[]\D*[)\]]|no\.|units?|(?:grand )?totals?:?|sum")
 _LIST_ELEMENT = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,]+""")
 
 
@@ -30,7 +31,14 @@ def from_table(table: Table, reading: Reading) -> Draft:
     check_size(table.rows, f"rows in {table.name}")
     if table.rows == 0:
         raise InputError(f"{table.name} holds no transactions")
+    if reading.item is None and {column.name for column in table.columns} >= RESULT_COLUMNS:
+        raise InputError(
+            f"{table.name} is a result of dpfci, not transactions. For its rules, give the transactions as "
+            '`data`; to mine its itemsets all the same, pass `item="itemset"`'
+        )
     roles = assign(table, reading)
+    if roles.transaction and roles.transaction.typed and not reading.layout:
+        _refuse_margins(table, roles.transaction)
     draft = {"long": _long, "lists": _lists, "attributes": _attributes, "matrix": _matrix}[roles.layout](
         table, roles, reading
     )
@@ -53,6 +61,20 @@ def from_table(table: Table, reading: Reading) -> Draft:
     said += [f"left out {listed(unused)}"] * bool(unused)
     draft.reading = summary(*said, draft.reading, *table.notes)
     return draft
+
+
+def _refuse_margins(table: Table, ids: Column) -> None:
+    """A spreadsheet's first row may give units, and its last one totals."""
+
+    def is_margin(row: int) -> bool:
+        return bool(_MARGIN.fullmatch(ids.spelling(row).strip()))
+
+    for row, neighbour in ((0, 1), (table.rows - 1, table.rows - 2)):
+        if table.rows > 1 and is_margin(row) and not is_margin(neighbour):
+            raise InputError(
+                f"{table.cell(ids)(row)}: {ids.spelling(row)!r} seems to head a row of units or totals. "
+                "Start the line with '# '; or, if it is a transaction, pass `layout`"
+            )
 
 
 def _ids(column: Column) -> pa.Array:

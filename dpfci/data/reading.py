@@ -27,7 +27,9 @@ PROBABILITIES = frozenset(
 )
 ITEM_PROBABILITIES = frozenset({"itemprob", "itemprobability"})
 ROW_PROBABILITIES = frozenset({"rowprob", "rowprobability", "transactionprob", "transactionprobability"})
-_USUAL = IDS | GROUPS | ITEMS | LISTS | LISTS_OR_IDS | PROBABILITIES | ITEM_PROBABILITIES | ROW_PROBABILITIES
+RESULT_COLUMNS = frozenset({"itemset", "count", "expected_support"})
+"""Those that every result has."""
+USUAL = IDS | GROUPS | ITEMS | LISTS | LISTS_OR_IDS | PROBABILITIES | ITEM_PROBABILITIES | ROW_PROBABILITIES
 
 
 def plain(name: Any) -> str:
@@ -76,14 +78,16 @@ class Reading:
 
     def known_names(self, names: Iterable[str]) -> int:
         """How many different names are usual ones, or the user's."""
-        return len(set(map(plain, names)) & (_USUAL | set(map(plain, self.columns))) - {""})
+        return len(set(map(plain, names)) & (USUAL | set(map(plain, self.columns))) - {""})
 
     def opens_table(self, block: bytes) -> bool:
-        """Whether text with no telling suffix has a header with two usual names."""
+        """Whether text with no telling suffix has a header with two usual names, or a result's."""
         lines = block[:2000].decode(errors="ignore").split("\n")[:10]
         rows = [re.split(r"[\t;,|]", line) for line in lines if line.strip() and not line.startswith("#")]
         words = rows[0][0].split() if rows else []
         if self.known_names(words) == len(words) > 1:
             return True
         first = next((cells for cells in rows if len(cells) > 1), [])
+        if RESULT_COLUMNS.issubset(first):
+            return True
         return self.known_names(first) >= 2 and not any(re.search(r"[:(] ?[0-9]", cell) for cell in first)

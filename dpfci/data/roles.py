@@ -114,6 +114,7 @@ class _Assigner:
 
     def _recognise_columns(self) -> None:
         roles = self.roles
+        self._free_matrix_names()
         if not (roles.probability or roles.row_probability):
             roles.row_probability = self._usual("row_probability", usual.ROW_PROBABILITIES)
             roles.probability = self._usual("probability", usual.PROBABILITIES | usual.ITEM_PROBABILITIES)
@@ -123,8 +124,19 @@ class _Assigner:
         elif not roles.item:
             roles.item = self._usual("item", usual.ITEMS | usual.LISTS) or self._unnamed_lists()
         if not roles.transaction:
-            names = usual.IDS | usual.LISTS_OR_IDS | (usual.GROUPS if roles.item else frozenset())
-            roles.transaction = self._usual("transaction", names)
+            ids = usual.IDS | usual.LISTS_OR_IDS | (usual.GROUPS if roles.item else frozenset())
+            roles.transaction = self._usual("transaction", ids)
+
+    def _free_matrix_names(self) -> None:
+        """In a matrix, columns like `basket` and `tags` are items like any other."""
+        names = self.plain_names
+        if self.roles.item or not usual.ITEMS.isdisjoint(names.values()):
+            return
+        doubtful = [column for column in self.free if names[column] in usual.LISTS | usual.LISTS_OR_IDS]
+        unknown = [column for column in self.free if names[column] and names[column] not in usual.USUAL]
+        numeric = (column.content in ("flags", "fractions") for column in doubtful + unknown)
+        if doubtful and unknown and all(numeric):
+            names.update(dict.fromkeys(doubtful, ""))
 
     def _unnamed_lists(self) -> Column | None:
         """A column of real lists, or one like the paper's `Transaction` that is no id."""
@@ -148,12 +160,13 @@ class _Assigner:
             return "lists"
         others, named = self.roles.others, self.reading.item is not None
         plural = self.plain_names[item] in usual.LISTS | usual.LISTS_OR_IDS
+        singular = named and self.plain_names[item] in usual.ITEMS
         if ids and _repeats(ids):
             if not (plural and _separated(item)):
                 return "long"
         elif plural or (named and not ids and not others):
             return "lists"
-        elif ids and (named or not others) and not _separated(item):
+        elif ids and (named or not others) and (singular or not _separated(item)):
             return "long"
         ways = ['`layout="lists"` if its cells list several items']
         if ids:

@@ -87,7 +87,7 @@ def from_frame(frame: Any) -> Table:
         cells = pa.table(frame)
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"a {type(frame).__name__} cannot be read as a table ({error}): pass a path, a frame or a "
+            f"the data, of type {type(frame).__name__}, is no table ({error}): pass a path, a frame or a "
             "matrix, or use Database.from_rows"
         ) from None
     columns = columns_of(cells)

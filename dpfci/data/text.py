@@ -140,10 +140,10 @@ class _Reader:
     def _refuse_strays(self, block: _Block, known: int, items: NDArray[np.int32]) -> None:
         """Look among the new labels for one that belongs to another form."""
         start, stop = self.vocabulary.offsets[[known, self.vocabulary.size[0]]]
-        if not any(map(self.vocabulary.text[start:stop].tobytes().count, b":(#")):
+        if not any(map(self.vocabulary.text[start:stop].tobytes().count, b':(#"')):
             return
         new = self.vocabulary.strings()[known:]
-        pattern = forms.STRAY_IN_FIMI if self.form == "fimi" else forms.STRAY
+        pattern = forms.STRAY_IN_FIMI if self.form == "fimi" else forms.STRAY_IN_TEXT
         for code in pc.indices_nonzero(pc.match_substring_regex(new, pattern))[:1].to_pylist():
             raise self._misfit(block, _line_of(block, np.argmax(items == known + code)), new[code].as_py())
 
