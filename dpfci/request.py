@@ -85,7 +85,9 @@ def refuse_unknown(function: Callable[..., Any], names: Iterable[str], further: 
             parameters = inspect.signature(function).parameters.values()
             known[:0] = [each.name for each in parameters if each.kind != each.VAR_KEYWORD][1:]
             nearest = difflib.get_close_matches(name, known, n=1)
-            advice = f"did you mean `{nearest[0]}`?" if nearest else f"it takes {', '.join(known)}"
+            advice = (
+                f"did you mean `{nearest[0]}`?" if nearest else f"it takes {', '.join(dict.fromkeys(known))}"
+            )
             raise InputError(f"{function.__name__}() has no option {name!r}: {advice}")
 
 

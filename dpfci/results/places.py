@@ -30,6 +30,8 @@ class Place:
     def of(cls, target: str | os.PathLike[str]) -> Place:
         import fsspec
 
+        if not isinstance(target, str | os.PathLike):
+            raise InputError(f"give a path or a URL, not an object of type {type(target).__name__}")
         name = os.fspath(target)
         if not name:
             raise InputError("the path is empty: name a file or a folder")

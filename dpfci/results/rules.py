@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import numbers
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -17,6 +16,7 @@ from dpfci.data.arrays import to_arrow
 from dpfci.data.database import Database
 from dpfci.errors import InputError
 from dpfci.options import TIE
+from dpfci.request import probability
 from dpfci.results import memory
 from dpfci.results.batches import coded_lists, label_type, split_lists, unwrap
 from dpfci.results.provenance import Provenance
@@ -63,8 +63,7 @@ def form_rules(
     min_confidence: float,
     provenance: Callable[[], Provenance | None],
 ) -> Rules:
-    if not isinstance(min_confidence, numbers.Real) or not 0 <= min_confidence <= 1:
-        raise InputError(f"`min_confidence` must be a number from 0 to 1, not {min_confidence!r}")
+    min_confidence = probability("min_confidence", min_confidence)
     batches: list[pa.RecordBatch] = []
     growth = memory.Growth("raise `min_confidence`, or mine fewer itemsets")
     pieces = (piece for batch in itemsets for piece in _pieces(batch))
@@ -75,7 +74,7 @@ def form_rules(
             for rules in pool.map(form, group):
                 batches.append(rules)
                 growth.add(rules.nbytes, f"the rules have grown to {sum(map(len, batches)):,}")
-    return Rules(label_type(database.labels.type), batches, float(min_confidence), provenance)
+    return Rules(label_type(database.labels.type), batches, min_confidence, provenance)
 
 
 def _pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from dpfci.data.reading import RESULT_COLUMNS
 from dpfci.errors import InputError
-from dpfci.options import Options
 from dpfci.results import labels
-from dpfci.results.batches import VALUE_TYPES, encode, result_schema, value_columns
+from dpfci.results.batches import VALUE_TYPES, encode, result_schema
 from dpfci.results.places import Place
 from dpfci.results.provenance import FORMAT_COLUMN
 from dpfci.version import __version__
@@ -34,7 +34,8 @@ def schema_of(place: Place, form: str) -> pa.Schema:
         columns = known_columns(place, list(row) if isinstance(row, dict) else [])
         integers = isinstance(row["itemset"], list) and any(isinstance(item, int) for item in row["itemset"])
     else:
-        columns, integers = value_columns(Options()), False
+        # An empty file cannot name its columns, so it gets those of every kind.
+        columns, integers = list(VALUE_TYPES), False
     return result_schema(pa.int64() if integers else pa.string(), columns)
 
 
@@ -44,7 +45,7 @@ def known_columns(place: Place, names: list[str]) -> list[str]:
         raise InputError(f"{place.name} is in a format that is newer than dpfci {__version__}: upgrade dpfci")
     if "antecedent" in names:
         raise InputError(f"{place.name} holds rules, not itemsets: read it with pandas or pyarrow")
-    if not {"itemset", "count", "expected_support"} <= set(names):
+    if not RESULT_COLUMNS.issubset(names):
         raise InputError(
             f"{place.name} is not a dpfci result: its first line has {labels.show(names)[:200]} in place of "
             "the columns itemset, count and expected_support"
@@ -58,11 +59,17 @@ def known_columns(place: Place, names: list[str]) -> list[str]:
 def json_batches(place: Place, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     from pyarrow import json as arrow_json
 
-    parsing = arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
+    absent = [pa.field(name, kind) for name, kind in VALUE_TYPES.items() if name not in schema.names]
+    parsing = arrow_json.ParseOptions(
+        explicit_schema=pa.schema([*schema, *absent]), unexpected_field_behavior="ignore"
+    )
     with _open(place) as stream:
         for block in _blocks(stream):
             table = arrow_json.read_json(block, arrow_json.ReadOptions(block_size=len(block) + 1), parsing)
-            yield from map(encode, table.to_batches())
+            for field in absent:
+                if table[field.name].null_count < len(table):
+                    raise ValueError(f"a value of its column {field.name} is missing in the first line")
+            yield from map(encode, table.select(schema.names).to_batches())
 
 
 def delimited_batches(place: Place, schema: pa.Schema) -> Iterator[pa.RecordBatch]:

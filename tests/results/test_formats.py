@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import dpfci
 from dpfci.errors import InputError, RunError
 from dpfci.options import Options
 from dpfci.results import batches, provenance, read_result, readers, text_readers
@@ -57,8 +58,8 @@ def test_columns_read_back(tmp_path, name, options, size):
     sample.result().write(tmp_path / name)
     back = read_result(tmp_path / name)
     assert list(back) == sample.rows
-    if size or "jsonl" not in name or options.kind == "closed":
-        assert list(back.to_pandas().columns) == ["itemset", *sample.columns]
+    columns = sample.columns if size or "jsonl" not in name else batches.VALUE_TYPES
+    assert list(back.to_pandas().columns) == ["itemset", *columns]
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -147,6 +148,19 @@ def test_files_of_format_1_still_open(name):
     ]
 
 
+def test_only_a_path_is_read():
+    with pytest.raises(InputError, match="give a path"):
+        read_result(None)
+
+
+@pytest.mark.parametrize("name", ["r.parquet", "r.csv", "r.txt", "parts/"])
+@pytest.mark.parametrize("options", [Options(), *KINDS])
+def test_a_result_is_not_taken_for_transactions(tmp_path, name, options):
+    Sample(["a", "b", "c"], 3, options).result(f"{tmp_path}/{name}")
+    with pytest.raises(InputError, match="is a result of dpfci"):
+        dpfci.read(tmp_path / name)
+
+
 HEADER = "itemset,count,expected_support"
 
 
@@ -167,6 +181,12 @@ HEADER = "itemset,count,expected_support"
         ("r.txt", "a b : 0.9\n", "not a dpfci result"),
         ("r.jsonl", "[1]", "not a dpfci result"),
         ("r.jsonl", '{"itemset":["a"],"count":1,"expected_support":1}\n{"count":1}', "missing"),
+        (
+            "r.jsonl",
+            '{"itemset":["a"],"count":1,"expected_support":1}\n'
+            '{"itemset":["b"],"count":1,"expected_support":1,"error":0}',
+            "column error is missing",
+        ),
         ("r.parquet", "PAR1", "cannot read"),
         ("r.csv.gz", HEADER, "cannot read"),
     ],

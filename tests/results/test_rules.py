@@ -99,7 +99,7 @@ def test_a_stored_result_needs_its_own_data(tmp_path, database, result, name):
             stored.rules(data=Database.from_rows(rows))
 
 
-@pytest.mark.parametrize("value", [80, -0.1, math.nan, "0.5", None])
+@pytest.mark.parametrize("value", [80, -0.1, math.nan, "high", None])
 def test_a_senseless_confidence_is_refused(result, value):
     with pytest.raises(InputError, match="min_confidence"):
         result.rules(value)
