@@ -65,7 +65,7 @@ def test_all_possible_worlds(shape):
 
 
 @pytest.mark.parametrize("shape", PROBABILITIES)
-@pytest.mark.parametrize(("size", "share"), [(60, 0.8), (250, 0.3), (250, 0.93), (2200, 0.97)])
+@pytest.mark.parametrize(("size", "share"), [(60, 0.8), (90, 0.35), (250, 0.3), (250, 0.93), (2200, 0.97)])
 def test_long_data_with_short_gaps(shape, size, share):
     """Items that few rows lack, and a support among the means, so that gaps and tails both count."""
     rng = np.random.default_rng(size)

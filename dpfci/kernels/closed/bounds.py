@@ -5,7 +5,7 @@ from __future__ import annotations
 from dpfci.jit import routine
 from dpfci.kernels.arena import take
 from dpfci.kernels.closed.records import Units, Work
-from dpfci.kernels.closed.terms import empty_gap, first_term, lay_out, prepare_members
+from dpfci.kernels.closed.terms import empty_gap, first_term, prepare_members
 from dpfci.kernels.memory import as_floats, is_set
 
 
@@ -17,10 +17,8 @@ def bounds(work: Work, rows: Units) -> tuple[float, float]:
     if gaps.count == 0:
         return frequent - error, frequent + error
     prepare_members(work, rows)
-    root = first_term(work, 2)
-    single, pair = root + 1, root + 2
-    lay_out(work, single)
-    lay_out(work, pair)
+    root, single = first_term(work), first_term(work)
+    single.state, scratch = take(work.arena, work.support.words), take(work.arena, work.support.words)
     overlaps = as_floats(take(work.arena, gaps.count))
     for gap in range(gaps.count):
         overlaps[gap] = 0.0
@@ -28,20 +26,15 @@ def bounds(work: Work, rows: Units) -> tuple[float, float]:
     for gap in range(gaps.count):
         if is_set(work.cancel):
             break
-        for word in range(gaps.words):
-            single.absent[word] = gaps.bits[word * gaps.stride + gap]
-        alone = 0.0
-        # The first turn of the loop is the gap by itself.
-        for other in range(gap, gaps.count):
-            term, child = (root, single) if other == gap else (single, pair)
-            part, part_error = empty_gap(work, term, gaps.bits + other, child)
-            part, error = max(part, 0.0), error + 3.0 * part_error
-            if other == gap:
-                alone = part
-            else:
-                overlaps[gap] += part
-                overlaps[other] += part
-                pairs += part
+        single.absent = gaps.bits + gap
+        single.chance, alone, alone_error = empty_gap(work, root, single.absent, single.state, False)
+        alone, error = max(alone, 0.0), error + 3.0 * alone_error
+        for other in range(gap + 1, gaps.count):
+            _, both, both_error = empty_gap(work, single, gaps.bits + other, scratch, False)
+            both, error = max(both, 0.0), error + 3.0 * both_error
+            overlaps[gap] += both
+            overlaps[other] += both
+            pairs += both
         singles += alone
         if alone > 0.0:
             de_caen += alone * alone / (alone + overlaps[gap])

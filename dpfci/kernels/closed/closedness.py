@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dpfci.jit import routine
 from dpfci.kernels.closed.bounds import bounds
-from dpfci.kernels.closed.exclusion import OUT_OF_REACH, sum_all, sum_by_groups
+from dpfci.kernels.closed.exclusion import OUT_OF_REACH, sum_all
 from dpfci.kernels.closed.gaps import REJECTED, collect_gaps, list_gaps
+from dpfci.kernels.closed.groups import sum_by_groups
 from dpfci.kernels.closed.records import (
     ALWAYS_SAMPLE,
     BORDERLINE,
@@ -23,7 +24,7 @@ from dpfci.kernels.memory import Int64s
 
 ACCURACY = 1e-6
 """No computed value is further off."""
-_TOLERANCE, _TIE_TOLERANCE = 0.7 * ACCURACY, 1e-13
+_TOLERANCE, _TIE_TOLERANCE = 0.8 * ACCURACY, 1e-13
 """What a sum may lose by leaving terms out: as a rule, and when the threshold lies within its error."""
 _BORDERLINE_WIDTH = 1e-4
 _QUICK_BUDGET, _BUDGET, _NO_BUDGET = 200_000, 50_000_000, 1 << 60

@@ -20,7 +20,7 @@ _SERIES_ERROR = 3e-8
 @routine
 def _weigh_by_sums(work: Work, node: Node) -> bool:
     goal, support, units = work.goal, work.support, node.units.sums
-    support.additive, support.sure, support.words = 1, 1, SUM_WORDS
+    support.additive, support.sure, support.words, support.blocks = 1, 1, SUM_WORDS, 0
     support.state = take(work.arena, SUM_WORDS)
     low, high = splat(0), splat(0)
     for unit in range(node.units.size):

@@ -16,7 +16,7 @@ from dpfci.kernels.memory import Int32s, address, as_int32s, as_int64s
 
 _FIRST, _SLOT = -1 << 31, (1 << 31) - 1
 """An entry's flag, and the rest of it. A key, too, has a slot there, and the item's rank above."""
-_DENSE = 12
+_DENSE = 24
 """A node takes masks if its rows hold at least one in so many of its live items."""
 
 

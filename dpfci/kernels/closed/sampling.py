@@ -15,7 +15,7 @@ from typing import Any
 
 from dpfci.jit import inlined, routine
 from dpfci.kernels.arena import take
-from dpfci.kernels.closed.exclusion import split_rows
+from dpfci.kernels.closed.groups import split_rows
 from dpfci.kernels.closed.records import Node, Units, Work
 from dpfci.kernels.lanes import LANES, bit_length, load, lowest_bit, splat, store, to_float, total, where
 from dpfci.kernels.memory import Floats, Int64s, Record, as_floats, is_set

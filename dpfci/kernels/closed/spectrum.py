@@ -13,7 +13,7 @@ from typing import Any
 from dpfci.jit import inlined, routine
 from dpfci.kernels.arena import take
 from dpfci.kernels.closed.records import PROBABILITY, Support, Units, Work
-from dpfci.kernels.elementary import nearest, sin_pi
+from dpfci.kernels.elementary import exp, nearest, sin_pi
 from dpfci.kernels.lanes import LANES, as_float, lane_numbers, load, splat, store, total
 from dpfci.kernels.memory import Floats, as_floats, as_int64s
 from dpfci.kernels.series import FAR, NATS, reach
@@ -21,10 +21,12 @@ from dpfci.kernels.series import FAR, NATS, reach
 BLOCK = 2 * LANES
 CIRCLE_BLOCK = 2 * BLOCK
 """A circle's block holds the points e^(2iθ), and then the weights e^(-iθ(2s-1)) / (M sin θ)."""
-KEPT_CIRCLES = 8
+_UNIT_CIRCLES, _SMALL_CIRCLES = 8, 4
+KEPT_CIRCLES = _UNIT_CIRCLES + _SMALL_CIRCLES
 
 _FINE_NATS, _FINE = 32.0, 1.3e-14
 _SMOOTH_NATS = 35.0
+_DAMPING_NATS, _DAMPED = 21.0, 7.7e-10
 
 
 @inlined
@@ -106,12 +108,73 @@ def _draw_circle(circle: Floats, blocks: int, period: int, min_support: int) -> 
 
 
 @routine
+def _draw_small_circle(circle: Floats, blocks: int, needed: int) -> None:
+    """Points z with z^M = -e^(-_DAMPING_NATS), and weights -(2i/M) Σ z^-k over the k below what is needed."""
+    period = blocks * BLOCK
+    radius = exp(-_DAMPING_NATS / period)
+    for block in range(blocks):
+        turn = (2.0 * lane_numbers() + (2 * LANES * block + 1.0)) / float(period)
+        cosine, sine, real, imaginary = sin_pi(0.5 - turn), sin_pi(turn), splat(0.0), splat(0.0)
+        for _ in range(needed):
+            real, imaginary = times(real, imaginary, cosine / radius, sine / -radius)
+            real += 1.0
+        points = circle + block * CIRCLE_BLOCK
+        store(points, cosine * radius)
+        store(points + LANES, sine * radius)
+        store(points + BLOCK, imaginary * (2.0 / period))
+        store(points + BLOCK + LANES, real * (-2.0 / period))
+
+
+@inlined
+def _use_small_circle(support: Support, needed: int, uncertain: int, mean: float) -> bool:
+    """Take the lower tail from inside the unit circle, if that needs fewer blocks and rounds little.
+
+    There high supports are damped, so the frequencies only have to tell apart those below what is needed.
+    """
+    blocks = (needed + BLOCK - 1) // BLOCK
+    if blocks >= support.blocks or blocks > _SMALL_CIRCLES:
+        return False
+    shrinking = _DAMPING_NATS / (blocks * BLOCK)
+    # Chernoff's bound on the size of the spectrum, with 1 - e^-x ≥ x / (1 + x).
+    size = exp(max((needed - 1) * shrinking - mean * shrinking / (1.0 + shrinking), -600.0))
+    rounding = 2e-15 * (uncertain + 8) * size
+    if rounding > _DAMPED:
+        return False
+    kept = _UNIT_CIRCLES + blocks - 1
+    support.blocks, support.circle = blocks, support.circles + kept * KEPT_CIRCLES * CIRCLE_BLOCK
+    if support.circle_supports[kept] != needed:
+        support.circle_supports[kept] = needed
+        _draw_small_circle(support.circle, blocks, needed)
+    support.constant, support.rounding, support.aliasing = 1.0, _DAMPED, rounding
+    return True
+
+
+@inlined
+def _use_unit_circle(work: Work, needed: int, uncertain: int, smooth: float) -> None:
+    support = work.support
+    period, kept = support.blocks * BLOCK, support.blocks - 1
+    if smooth > _SMOOTH_NATS:
+        # Past sin θ = sqrt(nats / 2σ²) the function is negligible, and asin x ≤ πx/2.
+        frequencies = int(period * math.sqrt(_SMOOTH_NATS / (8.0 * smooth)))
+        support.blocks, kept = min(support.blocks, frequencies // LANES + 1), _UNIT_CIRCLES
+    if kept >= _UNIT_CIRCLES:
+        support.circle = as_floats(take(work.arena, support.blocks * CIRCLE_BLOCK))
+        _draw_circle(support.circle, support.blocks, period, needed)
+    else:
+        support.circle = support.circles + kept * KEPT_CIRCLES * CIRCLE_BLOCK
+        if support.circle_supports[kept] != needed:
+            support.circle_supports[kept] = needed
+            _draw_circle(support.circle, support.blocks, period, needed)
+    support.constant, support.rounding, support.aliasing = 0.5, 1e-15 * (uncertain + 8), 3.0 * _FINE
+
+
+@routine
 def transform(
     work: Work, probabilities: Floats, rows: int, apart: Floats, apart_rows: int, fine: int
 ) -> None:
     """Fill `work.support` with the spectrum of the rows, on a circle that also suits the rows set apart.
 
-    Unless `fine`, a chance below FAR of being infrequent counts as none. Uses up `probabilities`.
+    Unless `fine`, it may be off by about 1e-9. Uses up `probabilities`.
     """
     support, uncertain, mean, smooth = work.support, 0, 0.0, 0.0
     for row in range(rows):
@@ -139,22 +202,8 @@ def transform(
         above = min(float(uncertain + apart_rows - needed), excess + radius)
         below = min(float(needed - 1), radius - excess)
         support.blocks = int(max(above, below) / BLOCK) + 1
-        period, kept = support.blocks * BLOCK, support.blocks - 1
-        if smooth > _SMOOTH_NATS:
-            # Past sin θ = sqrt(nats / 2σ²) the function is negligible, and asin x ≤ πx/2.
-            support.blocks = min(
-                support.blocks, int(period * math.sqrt(_SMOOTH_NATS / (8.0 * smooth)) / LANES) + 1
-            )
-        elif kept < KEPT_CIRCLES:
-            support.circle = support.circles + kept * KEPT_CIRCLES * CIRCLE_BLOCK
-        if smooth > _SMOOTH_NATS or kept >= KEPT_CIRCLES:
-            support.circle = as_floats(take(work.arena, support.blocks * CIRCLE_BLOCK))
-            _draw_circle(support.circle, support.blocks, period, needed)
-        elif support.circle_supports[kept] != needed:
-            support.circle_supports[kept] = needed
-            _draw_circle(support.circle, support.blocks, period, needed)
-        support.constant, support.aliasing = 0.5, 3.0 * _FINE
-        support.rounding = 1e-15 * (uncertain + apart_rows + 8)
+        if fine or not _use_small_circle(support, needed, uncertain, mean - (rows - uncertain)):
+            _use_unit_circle(work, needed, uncertain + apart_rows, smooth)
         support.error = support.rounding + support.aliasing
 
     support.words = support.blocks * BLOCK

@@ -6,30 +6,25 @@ from dpfci.jit import inlined, routine
 from dpfci.kernels.arena import take
 from dpfci.kernels.closed import spectrum
 from dpfci.kernels.closed.records import LOG, PROBABILITY, SUM_WORDS, TALLY, Units, Work
+from dpfci.kernels.closed.spectrum import BLOCK
 from dpfci.kernels.closed.sums import tail_of_sums, unit_sums
 from dpfci.kernels.elementary import exp
-from dpfci.kernels.lanes import LANES, as_float, load, lowest_bit, splat, store
+from dpfci.kernels.lanes import LANES, as_float, load, lowest_bit, splat, store, total
 from dpfci.kernels.memory import Int64s, Record, as_floats, as_int64s
 
 
 class Term(Record):
-    """Some gaps left empty, and the gaps that are still to be tried on top of them."""
+    """Some members left absent."""
 
     absent: Int64s
-    absent_count: int
+    """Laid out as one gap of `Gaps.bits`."""
     chance: float
-    """That those members are all absent."""
+    """That they are all absent."""
     state: Int64s
     """The support of the other rows."""
-    gaps: Int64s
-    """Laid out as `Gaps.bits`."""
-    size: int
-    tried: int
-    kept: int
 
 
-as_term = Term.viewer()
-TERM_WORDS = Term.WORDS
+as_term, TERM_WORDS = Term.viewer(), Term.WORDS
 
 
 @routine
@@ -55,51 +50,70 @@ def prepare_members(work: Work, units: Units) -> None:
 
 
 @inlined
-def lay_out(work: Work, term: Term) -> None:
-    term.absent, term.gaps = (
-        take(work.arena, work.gaps.words),
-        take(work.arena, work.gaps.words * work.gaps.stride),
+def first_term(work: Work) -> Term:
+    """The term with no member absent."""
+    term, gaps = as_term(take(work.arena, TERM_WORDS)), work.gaps
+    term.absent, term.chance, term.state = (
+        take(work.arena, gaps.words * gaps.stride),
+        1.0,
+        work.support.state,
     )
-    term.state = take(work.arena, work.support.words)
-
-
-@inlined
-def first_term(work: Work, depth: int) -> Term:
-    """The term with no gap empty and all of them to try, and room for the records of `depth` more."""
-    term = as_term(take(work.arena, (depth + 1) * TERM_WORDS))
-    term.absent, term.gaps, term.size = take(work.arena, work.gaps.words), work.gaps.bits, work.gaps.count
-    term.absent_count, term.chance, term.state = 0, 1.0, work.support.state
-    for word in range(0, work.gaps.words, LANES):
-        store(term.absent + word, splat(0))
+    for word in range(gaps.words):
+        term.absent[word * gaps.stride] = 0
     return term
 
 
-@inlined
-def empty_gap(work: Work, term: Term, gap: Int64s, child: Term) -> tuple[float, float]:
-    """Make `child` the term with one more gap empty. Return its value and a bound on the value's error."""
+@routine
+def _subtract(work: Work, term: Term, gap: Int64s, state: Int64s) -> tuple[float, float, float]:
     gaps, support = work.gaps, work.support
-    if support.additive:
-        low, high = load(term.state), load(term.state + LANES)
-        for word in range(gaps.words):
-            fresh = gap[word * gaps.stride] & ~term.absent[word]
-            while fresh:
-                removal = gaps.removals + (64 * word + lowest_bit(fresh)) * SUM_WORDS
-                low, high, fresh = low - load(removal), high - load(removal + LANES), fresh & fresh - 1
-        store(child.state, low)
-        store(child.state + LANES, high)
-        quantum = 1.0 / (1 << work.goal.log_bits)
-        child.chance = exp(max((child.state[LOG] - support.state[LOG]) * quantum, -600.0))
-        slack = ((support.state[TALLY] - child.state[TALLY]) & work.goal.count_mask) * quantum
-        tail, error = (1.0, 0.0) if support.sure else tail_of_sums(work, child.state)
-        return child.chance * tail, child.chance * (error + slack)
-
-    chance, source, target = term.chance, as_floats(term.state), as_floats(child.state)
-    absent, removals, blocks = gaps.absent, as_floats(gaps.removals), support.blocks
+    low, high = load(term.state), load(term.state + LANES)
     for word in range(gaps.words):
-        fresh = gap[word * gaps.stride] & ~term.absent[word]
+        fresh = gap[word * gaps.stride] & ~term.absent[word * gaps.stride]
         while fresh:
-            member, fresh = 64 * word + lowest_bit(fresh), fresh & fresh - 1
-            spectrum.multiply(target, source, removals + member * blocks * spectrum.BLOCK, blocks)
-            chance, source = chance * absent[member], target
-    child.chance = chance
-    return spectrum.tail_of_spectrum(support, source, chance), chance * support.rounding + support.aliasing
+            removal = gaps.removals + (64 * word + lowest_bit(fresh)) * SUM_WORDS
+            low, high, fresh = low - load(removal), high - load(removal + LANES), fresh & fresh - 1
+    store(state, low)
+    store(state + LANES, high)
+    quantum = 1.0 / (1 << work.goal.log_bits)
+    chance = exp(max((state[LOG] - support.state[LOG]) * quantum, -600.0))
+    slack = ((support.state[TALLY] - state[TALLY]) & work.goal.count_mask) * quantum
+    tail, error = (1.0, 0.0) if support.sure else tail_of_sums(work, state)
+    return chance, chance * tail, chance * (error + slack)
+
+
+@inlined
+def empty_gap(work: Work, term: Term, gap: Int64s, state: Int64s, small: bool) -> tuple[float, float, float]:
+    """Write the state of the term with one more gap empty. Return its chance, its value and an error bound.
+
+    `small` promises a spectrum of one block and gaps of one word. As a constant, it removes those loops.
+    """
+    gaps, support = work.gaps, work.support
+    if not small and support.additive:
+        return _subtract(work, term, gap, state)
+    words, blocks = (1, 1) if small else (gaps.words, support.blocks)
+    absent, removals, source, target = (
+        gaps.absent,
+        as_floats(gaps.removals),
+        as_floats(term.state),
+        as_floats(state),
+    )
+    chance, imaginaries = 0.0, splat(0.0)
+    for at in range(0, max(blocks, 1) * BLOCK, BLOCK):  # With no block, there is still the chance to find.
+        chance, real, imaginary = term.chance, load(source + at), load(source + at + LANES)
+        for word in range(words):
+            fresh = gap[word * gaps.stride] & ~term.absent[word * gaps.stride]
+            while fresh:
+                member, fresh = 64 * word + lowest_bit(fresh), fresh & fresh - 1
+                chance *= absent[member]
+                if blocks:
+                    factor = removals + member * blocks * BLOCK + at
+                    real, imaginary = spectrum.times(real, imaginary, load(factor), load(factor + LANES))
+        if blocks:
+            store(target + at, real)
+            store(target + at + LANES, imaginary)
+            imaginaries += imaginary
+    return (
+        chance,
+        support.constant * chance + total(imaginaries),
+        chance * support.rounding + support.aliasing,
+    )
