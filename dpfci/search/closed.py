@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import threading
 from functools import partial
 from typing import Any
 
@@ -56,7 +57,6 @@ class _Root:
                 break
             except ArenaFull:
                 size *= 2
-        self.width = 1 + int(self.nodes["width"][1]) if len(self.nodes) > 1 else 0
         self.walkers = Walkers()
 
 
@@ -84,22 +84,24 @@ class ClosedSearch:
         else:
             self.holders = np.flatnonzero((database.row_probabilities > 0) & (lengths > 0)).astype(np.int32)
         self._longest = int(lengths.max(initial=0))
-        self._root = _Root(self)
+        self.width = 1 + closed_goal.most_branches(database, self.goal)
+        self._lock = threading.Lock()
+        self._root: _Root | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_root"}
+        return {name: value for name, value in vars(self).items() if name not in ("_lock", "_root")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._root = _Root(self)
-
-    @property
-    def width(self) -> int:
-        return self._root.width
+        vars(self).update(state, _lock=threading.Lock(), _root=None)
 
     def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
-        make = partial(ClosedWalker, self._root.goal, self._root.nodes, self._longest)
-        return self._root.walkers.walk(make, stretch, budget, cancel)
+        # Made by the first task: a cluster's coordinator never needs it, and the caller is free for Ctrl-C.
+        with self._lock:
+            root = self._root = self._root or _Root(self)
+        make = partial(ClosedWalker, root.goal, root.nodes, self._longest)
+        if len(root.nodes) == 1:  # The root is pruned, which the kernel would only find out again.
+            return root.walkers.walk(make, Stretch((0,), (0,)), budget, cancel)._replace(reached=stretch.stop)
+        return root.walkers.walk(make, stretch, budget, cancel)
 
 
 def _frequent_probability(probabilities: NDArray[np.float64], min_support: int) -> float:
@@ -141,13 +143,10 @@ def assess(
     }
     alone = dataclasses.replace(options, include=codes, exclude=(), min_length=1, max_length=len(set(codes)))
     search = ClosedSearch(database, alone, columns["expected_support"], threshold_prunes=False)
-    # The root is pruned if all its rows share a further item, and then the itemset is never closed.
-    if search.width and len(probabilities) >= options.min_support:
-        found = search.walk(Stretch((0,), (1,)), 0, cancel).found
-        columns["probability"], columns["error"] = (
-            found.columns["probability"].item(),
-            found.columns["error"].item(),
-        )
+    found = search.walk(Stretch((0,), (1,)), 0, cancel).found
+    # There is no row if all the itemset's rows share a further item, and then it is never closed.
+    if len(found.items) and len(probabilities) >= options.min_support:
+        columns |= {name: found.columns[name].item() for name in ("probability", "error")}
         columns["method"] = METHODS[found.columns["method"].item()]
     threshold = search.goal["threshold"]
     return Assessment(

@@ -46,6 +46,19 @@ def chernoff_means(min_support: int, threshold: float, negligible_nats: float) -
     return frequent, _last_mean(lambda mean: log_tail(mean) - (frequent - mean) <= -negligible_nats, frequent)
 
 
+def _tally_scale(count_bits: int) -> float:
+    return 2.0 ** min(62 - 2 * count_bits, 30)
+
+
+def most_branches(database: Database, goal: dict[str, Any]) -> int:
+    """The root has no more branches than this: the candidate items, with their tallies rounded up."""
+    counts, count_bits = database.item_counts, goal["count_mask"].bit_length()
+    masses = database.item_expected_supports * (1 + 1e-6) * _tally_scale(count_bits) + counts
+    return int(
+        np.count_nonzero((counts >= goal["min_support"]) & (masses >= goal["branch_tally"] >> count_bits))
+    )
+
+
 def encode(
     database: Database, options: Options, floor: float, threshold_prunes: bool
 ) -> tuple[dict[str, Any], NDArray[np.int64]]:
@@ -56,7 +69,7 @@ def encode(
     with np.errstate(divide="ignore"):
         logs = np.minimum(-np.log1p(-probabilities), nats + 1)
     count_bits = len(database).bit_length()
-    tally_scale = 2.0 ** min(62 - 2 * count_bits, 30)
+    tally_scale = _tally_scale(count_bits)
     log_bits = min(62 - int(logs.sum() + 1).bit_length(), 52)
     sum_scale = 2.0 ** (60 - int(probabilities.sum() + 1).bit_length())
 

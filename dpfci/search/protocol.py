@@ -76,7 +76,7 @@ class Search(Protocol):
 
     @property
     def width(self) -> int:
-        """The root's branches: `Stretch((0,), (width,))` is the whole search, to be cut at any `(b,)`."""
+        """The root's branches, or more: `Stretch((0,), (width,))` is the whole search, cut at any `(b,)`."""
 
     def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
         """Walk until the stretch ends or `budget` is spent, but visit at least one node.
