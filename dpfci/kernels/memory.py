@@ -20,7 +20,6 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 Int32s = Annotated[Any, types.CPointer(types.int32)]
 Int64s = Annotated[Any, types.CPointer(types.int64)]
 Floats = Annotated[Any, types.CPointer(types.float64)]
-Bytes = Annotated[Any, types.CPointer(types.uint8)]
 
 _WORD = ir.IntType(64)
 

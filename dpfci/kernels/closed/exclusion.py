@@ -101,12 +101,10 @@ def _add_terms(
 @inlined
 def _open_branch(work: Work, level: Level, spare: int, small: bool) -> Level:
     """The next level: the branch's term, with the branches before it that leave enough rows."""
-    words, stride, branch, branches = (
-        1 if small else work.gaps.words,
-        work.gaps.stride,
-        level.opened,
-        level.branches,
-    )
+    words = 1 if small else work.gaps.words
+    stride = work.gaps.stride
+    branch = level.opened
+    branches = level.branches
     work.arena.top, level.opened = level.top, branch + 1
     term, child, size = as_term(take(work.arena, TERM_WORDS + words * stride)), level + 1, 0
     gaps = as_int64s(term + 1)

@@ -21,13 +21,11 @@ _KEY_BITS = 24
 @routine
 def list_gaps(work: Work, node: Node) -> tuple[Int64s, int]:
     """The keys of the gaps that can be empty, likeliest first, and how many; or REJECTED by a single gap."""
-    goal, logs, keys, listed, least = (
-        work.goal,
-        node.gap_logs,
-        take(work.arena, node.slots),
-        0,
-        work.goal.ignored_log,
-    )
+    goal = work.goal
+    logs = node.gap_logs
+    keys = take(work.arena, node.slots)
+    listed = 0
+    least = work.goal.ignored_log
     for plane in range(node.units.planes if node.masked else (node.slots + 63) >> 6):
         items = node.live[plane]
         while items:
@@ -42,11 +40,9 @@ def list_gaps(work: Work, node: Node) -> tuple[Int64s, int]:
 @inlined
 def _lay_out(work: Work, members: int) -> None:
     gaps = work.gaps
-    gaps.members, gaps.words, gaps.stride = (
-        members,
-        (members + 63) >> 6,
-        (gaps.count + 2 * LANES - 1) & -LANES,
-    )
+    gaps.members = members
+    gaps.words = (members + 63) >> 6
+    gaps.stride = (gaps.count + 2 * LANES - 1) & -LANES
     gaps.bits = take(work.arena, gaps.words * gaps.stride - 1)
 
 
@@ -72,11 +68,9 @@ def _from_masks(work: Work, units: Units, keys: Int64s) -> None:
     for word in range(gaps.words):
         size, target = min(64, members - 64 * word), gaps.bits + word * gaps.stride
         for gap in range(gaps.count):
-            source, bit, holds = (
-                lacks + ((keys[gap] & _SLOT) >> 6) * stride + 64 * word,
-                1 << (keys[gap] & 63),
-                0,
-            )
+            source = lacks + ((keys[gap] & _SLOT) >> 6) * stride + 64 * word
+            bit = 1 << (keys[gap] & 63)
+            holds = 0
             for first in range(0, size, LANES):
                 holds |= (load(source + first) & bit == 0) << first
             target[gap] = ~holds & (2 << size - 1) - 1

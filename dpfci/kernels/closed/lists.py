@@ -24,10 +24,8 @@ _DENSE = 24
 def gather(work: Work, parent: Node, child: Node, branch: int) -> None:
     """Give the child the rows that hold the branch's item."""
     pivot = parent.branches[branch]
-    holders, count = (
-        parent.holders + parent.holder_starts[pivot],
-        parent.tallies[pivot] & work.goal.count_mask,
-    )
+    holders = parent.holders + parent.holder_starts[pivot]
+    count = parent.tallies[pivot] & work.goal.count_mask
     units = new_units(work, count, 0, 0)
     parent_sums, sums, tallies, logs = parent.units.sums, units.sums, units.tallies, units.logs
     for row in range(count):

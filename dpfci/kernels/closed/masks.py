@@ -144,18 +144,12 @@ def _repack(work: Work, node: Node, live: int) -> None:
         node.live[plane] = node.extending[plane] = 0
         while items:
             bit, items = lowest_bit(items), items & items - 1
-            old, source, target = (
-                64 * plane + bit,
-                units.lacks + plane * units.stride,
-                packed.lacks + (slot >> 6) * packed.stride,
-            )
+            old, source = 64 * plane + bit, units.lacks + plane * units.stride
+            target = packed.lacks + (slot >> 6) * packed.stride
             for first in range(0, units.size, LANES):
                 store(target + first, load(target + first) | (load(source + first) >> bit & 1) << (slot & 63))
-            ranks[slot], node.tallies[slot], node.gap_logs[slot] = (
-                node.ranks[old],
-                node.tallies[old],
-                node.gap_logs[old],
-            )
+            ranks[slot] = node.ranks[old]
+            node.tallies[slot], node.gap_logs[slot] = node.tallies[old], node.gap_logs[old]
             node.live[slot >> 6] |= 1 << (slot & 63)
             node.extending[slot >> 6] |= (extending >> bit & 1) << (slot & 63)
             slot += 1
@@ -209,11 +203,8 @@ def survey(work: Work, node: Node) -> bool:
     for plane in range(units.planes if node.width else 0):
         items = node.extending[plane]
         while items:
-            node.branches[branch], branch, items = (
-                64 * plane + lowest_bit(items),
-                branch + 1,
-                items & items - 1,
-            )
+            node.branches[branch] = 64 * plane + lowest_bit(items)
+            branch, items = branch + 1, items & items - 1
     if not units.merged:
         node.rows, node.row_bits = units, 0
     compact = units.planes == 1 and (units.size < 1 << _MERGE_BITS or popcount(node.live[0]) <= _MERGE_BITS)

@@ -28,7 +28,7 @@ class Goal(Record):
     threshold: float
     """A probability must exceed this."""
     hopeless: float
-    """Work on an itemset stops once its probability is known to be at most this."""
+    """Work on an itemset stops once its probability is known to be at most this. -1 reports every one."""
     floor: float
     min_length: int
     max_length: int

@@ -97,10 +97,8 @@ def new_sampler(work: Work, node: Node, rows: Units) -> Sampler:
         for word in range(gaps.words):
             bits = gaps.bits[word * gaps.stride + gap]
             while bits:
-                chance, bits = (
-                    chance * (1.0 - sampler.probabilities[64 * word + lowest_bit(bits)]),
-                    bits & bits - 1,
-                )
+                chance = chance * (1.0 - sampler.probabilities[64 * word + lowest_bit(bits)])
+                bits = bits & bits - 1
         chances += chance
         sampler.cumulative[gap] = chances
     return sampler

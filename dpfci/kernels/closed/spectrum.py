@@ -1,8 +1,8 @@
-"""A support's characteristic function as the plain product over its rows, at a few points of the circle.
+"""A support's characteristic function as the plain product over its rows, at a few points of a circle.
 
-The inversion formula is that of `series`, but nothing is expanded: only rounding and a negligible aliasing
-remain. A row is taken out again by one division, which the recurrence cannot do stably. A *block* is eight
-frequencies; a spectrum holds each block's real parts and then its imaginary parts.
+On the unit circle the inversion formula is that of `series`, but nothing is expanded: only rounding and a
+negligible aliasing remain. A row is taken out again by one division, which the recurrence cannot do stably.
+A *block* is eight frequencies; a spectrum holds each block's real parts and then its imaginary parts.
 """
 
 from __future__ import annotations

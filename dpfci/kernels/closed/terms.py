@@ -53,11 +53,9 @@ def prepare_members(work: Work, units: Units) -> None:
 def first_term(work: Work) -> Term:
     """The term with no member absent."""
     term, gaps = as_term(take(work.arena, TERM_WORDS)), work.gaps
-    term.absent, term.chance, term.state = (
-        take(work.arena, gaps.words * gaps.stride),
-        1.0,
-        work.support.state,
-    )
+    term.absent = take(work.arena, gaps.words * gaps.stride)
+    term.chance = 1.0
+    term.state = work.support.state
     for word in range(gaps.words):
         term.absent[word * gaps.stride] = 0
     return term
@@ -91,12 +89,10 @@ def empty_gap(work: Work, term: Term, gap: Int64s, state: Int64s, small: bool) -
     if not small and support.additive:
         return _subtract(work, term, gap, state)
     words, blocks = (1, 1) if small else (gaps.words, support.blocks)
-    absent, removals, source, target = (
-        gaps.absent,
-        as_floats(gaps.removals),
-        as_floats(term.state),
-        as_floats(state),
-    )
+    absent = gaps.absent
+    removals = as_floats(gaps.removals)
+    source = as_floats(term.state)
+    target = as_floats(state)
     chance, imaginaries = 0.0, splat(0.0)
     for at in range(0, max(blocks, 1) * BLOCK, BLOCK):  # With no block, there is still the chance to find.
         chance, real, imaginary = term.chance, load(source + at), load(source + at + LANES)

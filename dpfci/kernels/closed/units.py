@@ -19,11 +19,9 @@ _GOLDEN = -0x61C8864680B583EB
 def new_units(work: Work, capacity: int, planes: int, merged: int) -> Units:
     units, stride = _as_units(take(work.arena, _UNITS_WORDS)), (capacity + 2 * LANES - 1) & -LANES
     units.sums = take(work.arena, (3 + planes) * stride - 1)
-    units.tallies, units.logs, units.lacks = (
-        units.sums + stride,
-        units.sums + 2 * stride,
-        units.sums + 3 * stride,
-    )
+    units.tallies = units.sums + stride
+    units.logs = units.sums + 2 * stride
+    units.lacks = units.sums + 3 * stride
     units.planes, units.stride, units.merged = planes, stride, merged
     return units
 
@@ -81,13 +79,11 @@ def merge(work: Work, units: Units, live: int) -> Units:
     for word in range(0, 1 << table_bits - 1, LANES):
         store(table + word, splat(0))
     places, sums, size = as_int32s(table), take(arena, units.size * SUM_WORDS), 0
-    lacks, new_lacks, sources, merged, scale = (
-        units.lacks,
-        result.lacks,
-        units.sums,
-        units.merged,
-        work.goal.sum_scale,
-    )
+    lacks = units.lacks
+    new_lacks = result.lacks
+    sources = units.sums
+    merged = units.merged
+    scale = work.goal.sum_scale
     new_lacks[0] = ~(lacks[0] & live)
     for unit in range(units.size):
         word = lacks[unit] & live
