@@ -190,7 +190,6 @@ def _is_frequent(chances: NDArray[np.float64], options: Options) -> bool:
     excess = chances.sum() - options.min_support
     if excess**2 > 10 * len(chances):  # Hoeffding's bound settles it, and the distribution would be slow.
         return bool(excess > 0)
-    from dpfci.search.distribution import support_distribution
+    from dpfci.search.distribution import frequent_probability
 
-    lowest, masses = support_distribution(chances)
-    return bool(masses[max(options.min_support - lowest, 0) :].sum() > options.min_probability)
+    return frequent_probability(chances, options.min_support) > options.min_probability

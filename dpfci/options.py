@@ -29,3 +29,15 @@ class Options:
     include: tuple[int, ...] = ()
     exclude: tuple[int, ...] = ()
     top_k: int | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        """The result's columns that follow `itemset`."""
+        columns = ["count", "expected_support"]
+        if self.min_expected_support is None:
+            columns.append("frequent_probability")
+        if self.kind == "closed":
+            columns += ["probability", "error", "method"]
+        if self.kind == "support-closed":
+            columns.append("probabilistic_support")
+        return columns

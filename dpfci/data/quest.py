@@ -13,6 +13,7 @@ from dpfci.data import arrays
 from dpfci.data.limits import check_size
 from dpfci.errors import InputError
 from dpfci.jit import inlined, kernel
+from dpfci.kernels.hashing import GOLDEN, mix
 
 _PATTERNS = 2000
 _CORRELATION = 0.5
@@ -102,23 +103,20 @@ class Model:
             )
             offsets = arrays.offsets_of(wanted)
             entries = np.empty(offsets[-1] + len(wanted) + (_REPAYMENT + 1) * len(self.numbers), np.int64)
-            state = self._random.integers(2**63, size=1, dtype=np.uint64)
+            state = self._random.integers(2**63, size=1, dtype=np.uint64).view(np.int64)
             _fill_rows(self._patterns, wanted, state, np.full(len(self.numbers), -1), offsets, entries)
             yield offsets, np.sort(entries[: offsets[-1]]).astype(np.int32)
 
 
 @inlined
-def _uniform(state: NDArray[np.uint64]) -> float:
+def _uniform(state: NDArray[np.int64]) -> float:
     """SplitMix64, in [0, 1)."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits = state[0]
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.int64((bits ^ bits >> np.uint64(31)) >> np.uint64(11)) * 2.0**-53
+    state[0] += GOLDEN
+    return (mix(state[0]) >> 11 & (1 << 53) - 1) * 2.0**-53
 
 
 @inlined
-def _draw_pattern(patterns: _Patterns, state: NDArray[np.uint64]) -> tuple[int, int]:
+def _draw_pattern(patterns: _Patterns, state: NDArray[np.int64]) -> tuple[int, int]:
     """Where the items of a pattern lie, picked by weight, less one for each draw below its corruption."""
     draw = _uniform(state)
     pattern = patterns.guide[int(draw * len(patterns.guide))]
@@ -136,7 +134,7 @@ def _draw_pattern(patterns: _Patterns, state: NDArray[np.uint64]) -> tuple[int, 
 def _fill_rows(
     patterns: _Patterns,
     wanted: NDArray[np.int64],
-    state: NDArray[np.uint64],
+    state: NDArray[np.int64],
     last_rows: NDArray[np.int64],
     offsets: NDArray[np.int64],
     entries: NDArray[np.int64],

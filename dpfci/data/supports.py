@@ -18,11 +18,12 @@ from dpfci.data import arrays
 from dpfci.data.database import Database
 from dpfci.data.holders import Lists, item_columns
 from dpfci.jit import kernel, routine
+from dpfci.kernels.hashing import slot_of
 
 _DENSE_CELLS = 1 << 24
 _BATCH_ROWS = 1 << 29
 """A kernel looks at no more rows than this before Python may notice Ctrl-C."""
-_TABLE_BITS, _MIXER = 13, -0x61C8864680B583EB
+_TABLE_BITS = 13
 
 
 class _Lookup(NamedTuple):
@@ -152,7 +153,7 @@ def _extend_merged(levels: Lists, depth: int, merged: _Merged, bit: int, needed:
     for entry in range(levels.offsets[depth - 1], start):
         if masks[entry] & bit:
             mask = masks[entry] & needed
-            slot = mask * _MIXER >> 64 - _TABLE_BITS & (1 << _TABLE_BITS) - 1
+            slot = slot_of(mask, _TABLE_BITS)
             place = merged.table[slot]
             if start <= place < kept and masks[place] == mask:
                 chances[place] += chances[entry]

@@ -12,12 +12,12 @@ from dpfci.data import arrays
 from dpfci.data.intrinsics import byte_at, word_at
 from dpfci.data.limits import check_size
 from dpfci.jit import inlined, kernel, routine
+from dpfci.kernels.hashing import GOLDEN
 from dpfci.kernels.lanes import bit_length
 
 FULL = -1
 """In place of a code: the caller must have the vocabulary `grown` and ask again."""
 
-_MIXER = 0x9E3779B97F4A7C15 - 2**64
 _FEWEST_SLOTS = 1 << 16
 """A collision costs a mispredicted branch, so a small vocabulary is kept very sparse."""
 _SHORT = 7
@@ -77,13 +77,13 @@ class Vocabulary(NamedTuple):
 
 @inlined
 def _mix(key: int) -> int:
-    return (key ^ (key >> 29)) * _MIXER
+    return (key ^ (key >> 29)) * GOLDEN
 
 
 @inlined
 def _first_slot(slots: NDArray[np.int32], key: int) -> int:
     """Fibonacci hashing: the highest bits of the product. The caller drops the copies of the sign."""
-    return key * _MIXER >> 65 - bit_length(len(slots))
+    return key * GOLDEN >> 65 - bit_length(len(slots))
 
 
 @kernel

@@ -14,7 +14,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dpfci.data.arrays import strings_of, to_arrow
-from dpfci.options import Options
 from dpfci.results.provenance import Tally
 from dpfci.search.protocol import METHODS, Found
 
@@ -48,18 +47,6 @@ def label_type(kind: pa.DataType) -> pa.DataType:
 
 def result_schema(labels: pa.DataType, columns: Iterable[str]) -> pa.Schema:
     return pa.schema([("itemset", pa.list_(labels)), *((name, VALUE_TYPES[name]) for name in columns)])
-
-
-def value_columns(options: Options) -> list[str]:
-    """Name the columns that follow `itemset`."""
-    columns = ["count", "expected_support"]
-    if options.min_expected_support is None:
-        columns.append("frequent_probability")
-    if options.kind == "closed":
-        columns += ["probability", "error", "method"]
-    if options.kind == "support-closed":
-        columns.append("probabilistic_support")
-    return columns
 
 
 def coded_lists(offsets: NDArray[Any], codes: NDArray[Any], labels: pa.Array) -> pa.ListArray:

@@ -13,7 +13,7 @@ from dpfci.data.database import Database
 from dpfci.errors import RunError
 from dpfci.options import Options
 from dpfci.results import memory
-from dpfci.results.batches import Cutter, found_batch, found_tally, label_type, result_schema, value_columns
+from dpfci.results.batches import Cutter, found_batch, found_tally, label_type, result_schema
 from dpfci.results.folder import FolderOutput, Part, PartWriter
 from dpfci.results.outputs import FileOutput, Target, open_output
 from dpfci.results.provenance import Provenance, Tally
@@ -44,7 +44,7 @@ class Sink(abc.ABC):
 
     def __init__(self, database: Database, options: Options) -> None:
         self._database = database
-        self._schema = result_schema(label_type(database.labels.type), value_columns(options))
+        self._schema = result_schema(label_type(database.labels.type), options.columns)
         self._provenance = partial(Provenance.of, database, options)
         self._tally = Tally()
 
@@ -93,8 +93,7 @@ class MemorySink(Sink):
         self._tally = self._tally.plus(found_tally(piece))
         if len(piece.offsets) > 1:
             self._finds.append(piece)
-            size = sum(array.nbytes for array in (piece.offsets, piece.items, *piece.columns.values()))
-            self._growth.add(size, f"the result has grown to {self._tally.rows:,} itemsets")
+            self._growth.add(piece.nbytes, f"the result has grown to {self._tally.rows:,} itemsets")
 
     def _finish(self) -> Rows:
         return partial(_found_rows, self._finds, self._database.labels, self._schema)

@@ -40,8 +40,7 @@ def mine_piece(job: Job, piece: Piece, budget: int) -> Outcome:
     itemsets = len(found.offsets) - 1
     if job.part_writer:
         return Outcome(piece.start, reached, widths, work, itemsets, 0, job.part_writer(found))
-    nbytes = sum(array.nbytes for array in (found.offsets, found.items, *found.columns.values()))
-    return Outcome(piece.start, reached, widths, work, itemsets, nbytes, found)
+    return Outcome(piece.start, reached, widths, work, itemsets, found.nbytes, found)
 
 
 class Crew(Protocol):

@@ -8,7 +8,7 @@ from dpfci.search.protocol import Search
 
 
 def prepare(database: Database, options: Options, floor: float = 0.0) -> Search:
-    """Choose the candidate items and lay the data out for the search of `options.kind`.
+    """Choose the candidate items, and make the search of `options.kind`.
 
     `floor` leaves out, and prunes, the itemsets that rank below it: by probabilistic support for kind
     `support-closed`, otherwise by expected support. The others keep their values and their order.

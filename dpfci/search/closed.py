@@ -17,7 +17,7 @@ from dpfci.kernels.closed.records import Goal, Node, Units
 from dpfci.options import Options
 from dpfci.search import closed_goal
 from dpfci.search.closed_walker import ClosedWalker
-from dpfci.search.distribution import support_distribution
+from dpfci.search.distribution import frequent_probability
 from dpfci.search.protocol import METHODS, Assessment, Harvest, Stretch
 from dpfci.search.workspace import Memory, Walkers
 
@@ -104,11 +104,6 @@ class ClosedSearch:
         return root.walkers.walk(make, stretch, budget, cancel)
 
 
-def _frequent_probability(probabilities: NDArray[np.float64], min_support: int) -> float:
-    lowest, masses = support_distribution(probabilities)
-    return min(float(masses[max(min_support - lowest, 0) :].sum()), 1.0)
-
-
 def _absorbers(database: Database, codes: tuple[int, ...], min_support: int) -> list[tuple[int, float]]:
     """The items likeliest to be in every row of the itemset, with that chance while it is frequent."""
     rows, probabilities = database.holding(codes)
@@ -123,7 +118,7 @@ def _absorbers(database: Database, codes: tuple[int, ...], min_support: int) -> 
     for code in near[np.lexsort((-counts[near], gap_logs[near]))][: 3 * _ABSORBERS]:
         holds = np.zeros(len(rows), bool)
         holds[owners[items == code]] = True
-        chance = np.prod(1 - probabilities[~holds]) * _frequent_probability(probabilities[holds], min_support)
+        chance = np.prod(1 - probabilities[~holds]) * frequent_probability(probabilities[holds], min_support)
         absorbers.append((int(code), float(chance)))
     return sorted((pair for pair in absorbers if pair[1] > 0), key=lambda pair: -pair[1])[:_ABSORBERS]
 
@@ -136,7 +131,7 @@ def assess(
     columns: dict[str, Any] = {
         "count": len(probabilities),
         "expected_support": float(probabilities.sum()),
-        "frequent_probability": _frequent_probability(probabilities, options.min_support),
+        "frequent_probability": frequent_probability(probabilities, options.min_support),
         "probability": 0.0,
         "error": 0.0,
         "method": "exact",

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from dpfci.kernels.closed import spectrum, walk
 from dpfci.kernels.closed.records import SUM_WORDS, Gaps, Node, Support, Work
+from dpfci.options import Options
 from dpfci.search.protocol import Harvest, Prefix, Stretch
 from dpfci.search.workspace import Memory, OutputBuffer
 
-_COLUMNS = ("count", "expected_support", "frequent_probability", "probability", "error", "method")
+_COLUMNS = Options(kind="closed").columns
 
 
 def _kernel_path(prefix: Prefix) -> NDArray[np.int64]:

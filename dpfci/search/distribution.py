@@ -14,3 +14,9 @@ def support_distribution(probabilities: ArrayLike) -> tuple[int, NDArray[np.floa
     masses = np.zeros(len(rows) + recurrence.PADDING)
     lowest, size = recurrence.distribution(rows, masses)
     return lowest, masses[:size].copy()
+
+
+def frequent_probability(probabilities: ArrayLike, min_support: int) -> float:
+    """P(support ≥ min_support)."""
+    lowest, masses = support_distribution(probabilities)
+    return min(float(masses[max(min_support - lowest, 0) :].sum()), 1.0)

@@ -40,6 +40,10 @@ class Found(NamedTuple):
     borderline_out: int = 0
     """Sampled itemsets whose interval holds the threshold, and which their estimate left out."""
 
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in (self.offsets, self.items, *self.columns.values()))
+
 
 class Harvest(NamedTuple):
     """What one task did: it walked from its stretch's start up to, and without, `reached`."""

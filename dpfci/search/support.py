@@ -56,6 +56,7 @@ class SupportSearch:
 
     def __init__(self, database: Database, options: Options, floor: float = 0.0) -> None:
         self.goal, unfloored = support_goal.encode(database, options, floor)
+        self.columns = options.columns
         sort, counts = support_goal.sort_of(database), database.item_counts
         means = database.item_expected_supports * (1 + state.MARGIN)
         order, first_rank = _branch_order(database, options, self.goal, means)
@@ -141,10 +142,7 @@ class _Walker:
         self._nodes = np.zeros(items + 4, state.Node.dtype)
         self._nodes[["width", "candidate_count", "missing"]][0] = search.width, items, goal["included_count"]
 
-        columns = ["count", "expected_support"]
-        columns += ["frequent_probability"] * (goal["model"] != state.EXPECTED)
-        columns += ["probabilistic_support"] * (goal["kind"] == state.SUPPORT_CLOSED)
-        self._output = OutputBuffer(memory, columns, items)
+        self._output = OutputBuffer(memory, search.columns, items)
 
         frame = search.frame or {
             "chances": np.zeros(rows),

@@ -17,12 +17,12 @@ from dpfci.jit import inlined, routine
 from dpfci.kernels.arena import take
 from dpfci.kernels.closed.groups import split_rows
 from dpfci.kernels.closed.records import Node, Units, Work
+from dpfci.kernels.hashing import GOLDEN, mix
 from dpfci.kernels.lanes import LANES, bit_length, load, lowest_bit, splat, store, to_float, total, where
 from dpfci.kernels.memory import Floats, Int64s, Record, as_floats, is_set
 from dpfci.kernels.recurrence import PADDING, convolve
 
 WORLDS = 64
-_GOLDEN = -0x61C8864680B583EB
 _UNIT = 2.0**-53
 
 
@@ -48,14 +48,6 @@ _SAMPLER_WORDS = Sampler.WORDS
 
 
 @inlined
-def _mix(key: int) -> int:
-    """The output function of SplitMix64."""
-    key = (key ^ (key >> 30 & 0x3FFFFFFFF)) * -0x40A7B892E31B1A47
-    key = (key ^ (key >> 27 & 0x1FFFFFFFFF)) * -0x6B2FB644ECCEEE15
-    return key ^ (key >> 31 & 0x1FFFFFFFF)
-
-
-@inlined
 def _next(state: Any) -> tuple[Any, Any]:
     """Eight uniform integers below 2^53, and the generator's next state."""
     a, b, c, d = state
@@ -71,11 +63,11 @@ def new_sampler(work: Work, node: Node, rows: Units) -> Sampler:
     sampler.generator, sampler.scratch = take(arena, 4 * LANES), take(arena, 2 * WORLDS)
     sampler.exists, sampler.drawn = take(arena, gaps.members), take(arena, gaps.count)
     sampler.worlds, sampler.total, sampler.squares = 0, 0.0, 0.0
-    key = _mix(work.goal.seed + _GOLDEN)
+    key = mix(work.goal.seed + GOLDEN)
     for place in range(node.length):
-        key = _mix(key + _GOLDEN + node.itemset[place])
+        key = mix(key + GOLDEN + node.itemset[place])
     for word in range(4 * LANES):
-        sampler.generator[word] = _mix(key + (word + 1) * _GOLDEN)
+        sampler.generator[word] = mix(key + (word + 1) * GOLDEN)
 
     sampler.probabilities, others = as_floats(take(arena, gaps.members)), as_floats(take(arena, rows.size))
     masses = as_floats(take(arena, rows.size + PADDING))

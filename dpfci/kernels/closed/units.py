@@ -6,13 +6,13 @@ from dpfci.jit import inlined, routine
 from dpfci.kernels.arena import low_bits, take
 from dpfci.kernels.closed.records import LOG, SUM_WORDS, TALLY, Node, Units, Work
 from dpfci.kernels.closed.sums import unit_sums
+from dpfci.kernels.hashing import slot_of
 from dpfci.kernels.lanes import LANES, bit_length, load, popcount, splat, store, store_chosen, where
 from dpfci.kernels.memory import Int64s, address, as_int32s, as_int64s
 
 _as_units = Units.viewer()
 _UNITS_WORDS = Units.WORDS - 1
 _TABLE_BITS = 20
-_GOLDEN = -0x61C8864680B583EB
 
 
 @inlined
@@ -87,7 +87,7 @@ def merge(work: Work, units: Units, live: int) -> Units:
     new_lacks[0] = ~(lacks[0] & live)
     for unit in range(units.size):
         word = lacks[unit] & live
-        slot = (word * _GOLDEN >> 64 - table_bits) & (1 << table_bits) - 1
+        slot = slot_of(word, table_bits)
         known = new_lacks[places[slot]] == word
         place = places[slot] if known else size
         size += not known
