@@ -12,11 +12,13 @@ from dpfci.errors import InputError, RunError
 from dpfci.version import __version__
 
 if TYPE_CHECKING:
-    from dpfci.api import mine
-    from dpfci.data import Database, generate, read
-    from dpfci.description import describe
-    from dpfci.explanation import Explanation, explain
-    from dpfci.results import Result, Rules, read_result
+    from dpfci.api.database import Database, read
+    from dpfci.api.description import describe
+    from dpfci.api.explanation import Explanation, explain
+    from dpfci.api.generation import generate
+    from dpfci.api.mining import mine
+    from dpfci.api.result import Result, read_result
+    from dpfci.results.rules import Rules
 
 __all__ = [
     "Database",
@@ -35,11 +37,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api": ("mine",),
-    "data": ("Database", "generate", "read"),
-    "description": ("describe",),
-    "explanation": ("Explanation", "explain"),
-    "results": ("Result", "Rules", "read_result"),
+    "api.database": ("Database", "read"),
+    "api.description": ("describe",),
+    "api.explanation": ("Explanation", "explain"),
+    "api.generation": ("generate",),
+    "api.mining": ("mine",),
+    "api.result": ("Result", "read_result"),
+    "results.rules": ("Rules",),
 }
 
 

@@ -27,14 +27,14 @@ from typing import Any
 from scale_out import DENSE, Ladder, cluster_of
 
 import dpfci
-from dpfci.options import Options
+from dpfci.clusters import remote
+from dpfci.engines.dispatch import prepare
+from dpfci.engines.options import Options
 from dpfci.results.sinks import open_sink
-from dpfci.scheduling import remote
 from dpfci.scheduling.coordinator import Coordinator
 from dpfci.scheduling.frontier import Frontier, Outcome, Pace, Piece
 from dpfci.scheduling.task import MILLISECOND, Job, mine_piece
 from dpfci.scheduling.threads import ThreadCrew
-from dpfci.search import prepare
 
 WORKERS = (8, 16, 32, 64, 128, 256, 512, 1024)
 

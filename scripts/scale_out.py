@@ -25,7 +25,7 @@ import pyarrow as pa
 from distributed import Client
 
 import dpfci
-from dpfci.scheduling import connect
+from dpfci.clusters.connection import connect
 
 DENSE = "T20I10D100KP40"
 """The model of the timed jobs. Their support is chosen on the spot, to make them last long enough."""

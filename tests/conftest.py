@@ -16,7 +16,7 @@ settings.load_profile("dpfci")
 def client():
     from distributed import Client, LocalCluster
 
-    from tests.scheduling.conftest import LOOPBACK
+    from tests.clusters.farm import LOOPBACK
 
     with (
         LocalCluster(n_workers=1, threads_per_worker=2, **LOOPBACK) as cluster,

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dpfci
-from dpfci.options import Options
+from dpfci.engines.options import Options
 from scripts.experiments import __main__ as command
 from scripts.experiments import measuring, systems
 from tests import oracle

@@ -1,7 +1,7 @@
 """Rows as Arrow record batches, in which labels and methods stay *coded*: indices into a dictionary.
 
 `pa.array`, `pa.scalar` and `to_numpy` import pandas, which a command-line run cannot afford. `unwrap`,
-`strings` and `dpfci.data.arrays` stand in for them.
+`strings` and `dpfci.database.arrays` stand in for them.
 """
 
 from __future__ import annotations
@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dpfci.data.arrays import strings_of, to_arrow
-from dpfci.results.provenance import Tally
-from dpfci.search.protocol import METHODS, Found
+from dpfci.database.arrays import strings_of, to_arrow
+from dpfci.engines.protocol import METHODS, Found
+from dpfci.results.provenance import RowCounts
 
 BATCH_SIZE = 1 << 20
 """Rows plus items in a batch. It bounds the memory of every writer, however long the itemsets."""
@@ -78,12 +78,12 @@ def found_batch(found: Found, labels: pa.Array, schema: pa.Schema) -> pa.RecordB
     return pa.RecordBatch.from_arrays(columns, names=schema.names)
 
 
-def found_tally(found: Found) -> Tally:
+def found_counts(found: Found) -> RowCounts:
     sampled = borderline = 0
     if (method := found.columns.get("method")) is not None:
         borderline = int(np.count_nonzero(method == METHODS.index("borderline")))
         sampled = int(np.count_nonzero(method == METHODS.index("sampled"))) + borderline
-    return Tally(len(found.offsets) - 1, sampled, borderline, int(found.borderline_out))
+    return RowCounts(len(found.offsets) - 1, sampled, borderline, int(found.borderline_out))
 
 
 def encode(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -17,12 +17,13 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from dpfci.engines.protocol import Found
 from dpfci.errors import InputError, RunError
-from dpfci.results.batches import found_batch, found_tally, recut
-from dpfci.results.places import Place, WholeFile, writing
-from dpfci.results.provenance import Provenance, Tally, dump_record, load_record
+from dpfci.results.batches import found_batch, found_counts, recut
+from dpfci.results.provenance import Provenance, RowCounts, dump_record, load_record
 from dpfci.results.writers import ParquetWriter
-from dpfci.search.protocol import Found
+from dpfci.storage.places import Place, writing
+from dpfci.storage.whole import WholeFile
 
 MARK = "_SUCCESS"
 _OURS = re.compile(r"(?:_pending|part-\d+)-(?P<name>[0-9a-f]{24})\.dpfci(?:\.parquet)?")
@@ -38,8 +39,8 @@ class Part(NamedTuple):
     borderline_out: int
 
     @property
-    def tally(self) -> Tally:
-        return Tally(*self[1:])
+    def counts(self) -> RowCounts:
+        return RowCounts(*self[1:])
 
 
 @dataclass(frozen=True)
@@ -81,14 +82,14 @@ class PartWriter:
     labels: pa.Array
 
     def __call__(self, found: Found) -> Part:
-        tally = found_tally(found)
-        if not tally.rows:
-            return Part("", *tally)
+        counts = found_counts(found)
+        if not counts.rows:
+            return Part("", *counts)
         batch = found_batch(found, self.labels, self.pending.schema)
-        return Part(self.pending.write(list(recut([batch]))), *tally)
+        return Part(self.pending.write(list(recut([batch]))), *counts)
 
 
-class FolderOutput:
+class FolderDestination:
     """The coordinator's side. An older result in the folder stays whole until the new mark is written."""
 
     def __init__(

@@ -30,11 +30,6 @@ _QUOTED = r"'(?:[^'\\]|\\.)*'"
 _WORD = rf"({_QUOTED}|[^ ]+) *"
 
 
-def printable(text: str) -> str:
-    """Escape the characters that a terminal would obey or hide."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
-
-
 def show(labels: Iterable[str | int]) -> str:
     """Spell an itemset for people, with quotes only where the eye needs them."""
     texts = map(str, labels)

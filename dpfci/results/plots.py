@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 
 from dpfci.errors import InputError
 from dpfci.results.display import shorten
-from dpfci.results.labels import printable, show
-from dpfci.results.places import Place, WholeFile, writing
+from dpfci.results.labels import show
+from dpfci.storage.places import Place
+from dpfci.storage.whole import WholeFile
+from dpfci.wording import printable
 
 try:
     import matplotlib
@@ -144,11 +146,6 @@ def _saved(figure: Figure, path: str | os.PathLike[str] | None) -> Figure:
         raise InputError(
             f"{place.name}: the name does not tell the picture's format; end it in .png, .svg or .pdf"
         )
-    whole = WholeFile(place)
-    try:
-        with writing(place):
-            figure.savefig(whole.file, format=form, dpi=150)
-        whole.commit()
-    finally:
-        whole.discard()
+    with WholeFile(place) as file:
+        figure.savefig(file, format=form, dpi=150)
     return figure

@@ -7,9 +7,9 @@ import json
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dpfci.data.database import Database
+from dpfci.database.plain import PlainDatabase
+from dpfci.engines.options import Options
 from dpfci.errors import InputError
-from dpfci.options import Options
 from dpfci.version import __version__
 
 FORMAT = 1
@@ -31,35 +31,19 @@ class Provenance:
     version: str
 
     @classmethod
-    def of(cls, database: Database, options: Options) -> Provenance:
+    def of(cls, database: PlainDatabase, options: Options) -> Provenance:
         given = dataclasses.asdict(options)
         for name in ("include", "exclude"):
             given[name] = [database.labels[code].as_py() for code in given[name]]
         return cls(
-            given, definition(options), database.fingerprint, len(database), database.reading, __version__
+            given, options.definition, database.fingerprint, len(database), database.reading, __version__
         )
 
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
 
-def definition(options: Options) -> str:
-    """Say in a phrase which itemsets the options ask for."""
-    if options.min_expected_support is not None:
-        return f"{options.kind}: expected support >= {options.min_expected_support:.15g}"
-    support, probability = options.min_support, options.min_probability
-    if options.kind == "closed":
-        return f"closed: P(support >= {support} and closed) > {probability}"
-    model = ", Poisson approximation" if options.method == "poisson" else ""
-    supersets = {
-        "frequent": "",
-        "maximal": ", and no superset is frequent",
-        "support-closed": ", and every superset has a lower probabilistic support",
-    }
-    return f"{options.kind}{model}: P(support >= {support}) >= {probability}{supersets[options.kind]}"
-
-
-class Tally(NamedTuple):
+class RowCounts(NamedTuple):
     """A result's rows, those of them that were sampled, and the borderline itemsets on either side."""
 
     rows: int = 0
@@ -67,8 +51,8 @@ class Tally(NamedTuple):
     borderline_in: int = 0
     borderline_out: int = 0
 
-    def plus(self, other: Tally) -> Tally:
-        return Tally(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+    def plus(self, other: RowCounts) -> RowCounts:
+        return RowCounts(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
 
 def dump_record(provenance: Provenance | None, **facts: Any) -> str:

@@ -12,15 +12,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dpfci.data.arrays import to_arrow
-from dpfci.data.database import Database
+from dpfci.database.arrays import to_arrow
+from dpfci.database.expected import expected_supports
+from dpfci.database.plain import PlainDatabase
+from dpfci.engines.options import TIE
 from dpfci.errors import InputError
-from dpfci.options import TIE
-from dpfci.request import probability
-from dpfci.results import memory
 from dpfci.results.batches import coded_lists, label_type, split_lists, unwrap
+from dpfci.results.headroom import Growth
+from dpfci.results.listing import Listing
 from dpfci.results.provenance import Provenance
-from dpfci.results.table import Table
 
 _MEASURES = ("expected_support", "confidence", "lift")
 _MOST_THREADS = 4
@@ -28,7 +28,7 @@ _ITEMS_AT_ONCE = 1 << 23
 """An itemset of length k has k(k - 1) items in its antecedents, so long itemsets go fewer at a time."""
 
 
-class Rules(Table):
+class Rules(Listing):
     """One row to a rule, in the order of the itemsets and then of the consequents."""
 
     def __init__(
@@ -59,13 +59,12 @@ class Rules(Table):
 
 def form_rules(
     itemsets: Iterable[pa.RecordBatch],
-    database: Database,
+    database: PlainDatabase,
     min_confidence: float,
     provenance: Callable[[], Provenance | None],
 ) -> Rules:
-    min_confidence = probability("min_confidence", min_confidence)
     batches: list[pa.RecordBatch] = []
-    growth = memory.Growth("raise `min_confidence`, or mine fewer itemsets")
+    growth = Growth("raise `min_confidence`, or mine fewer itemsets")
     pieces = (piece for batch in itemsets for piece in _pieces(batch))
     form = partial(_rules_of, database=database, min_confidence=min_confidence)
     threads = min(pa.cpu_count(), _MOST_THREADS)
@@ -84,7 +83,7 @@ def _pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
         yield batch[start:stop]
 
 
-def _rules_of(batch: pa.RecordBatch, database: Database, min_confidence: float) -> pa.RecordBatch:
+def _rules_of(batch: pa.RecordBatch, database: PlainDatabase, min_confidence: float) -> pa.RecordBatch:
     offsets, items = _database_codes(batch["itemset"], database)
     stored = unwrap(batch["expected_support"])
 
@@ -95,7 +94,7 @@ def _rules_of(batch: pa.RecordBatch, database: Database, min_confidence: float) 
     owners = owners[entries]
     bounds, antecedents = _leave_out(offsets, items, owners, entries)
     joined = np.concatenate([offsets, offsets[-1] + bounds[1:]], dtype=np.int64)
-    every = _expected_supports(database, joined, np.concatenate([items, antecedents]))
+    every = _distinct_supports(database, joined, np.concatenate([items, antecedents]))
     supports, antecedent_supports = np.split(every, [len(stored)])
     if not np.allclose(supports, stored, rtol=1e-6, atol=1e-6):
         raise InputError("`data` is not what this result was mined from: its expected supports differ")
@@ -112,18 +111,22 @@ def _rules_of(batch: pa.RecordBatch, database: Database, min_confidence: float) 
     return pa.RecordBatch.from_arrays(columns, names=["antecedent", "consequent", *_MEASURES])
 
 
-def _expected_supports(
-    database: Database, offsets: NDArray[np.int64], items: NDArray[np.int32]
+def _distinct_supports(
+    database: PlainDatabase, offsets: NDArray[np.int64], items: NDArray[np.int32]
 ) -> NDArray[np.float64]:
     """Go to the data once for each distinct itemset: most antecedents recur."""
     buffers = [None, pa.py_buffer(offsets * items.itemsize), pa.py_buffer(items)]
     coded = pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers).dictionary_encode()
     _, bounds, distinct = coded.dictionary.buffers()
     bounds = np.frombuffer(bounds, np.int64, len(coded.dictionary) + 1) // items.itemsize
-    return database.expected_supports(bounds, np.frombuffer(distinct, np.int32)).take(unwrap(coded.indices))
+    return expected_supports(database, bounds, np.frombuffer(distinct, np.int32, bounds[-1])).take(
+        unwrap(coded.indices)
+    )
 
 
-def _database_codes(lists: pa.ListArray, database: Database) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+def _database_codes(
+    lists: pa.ListArray, database: PlainDatabase
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     import pyarrow.compute as pc
 
     offsets, codes, used = split_lists(lists)

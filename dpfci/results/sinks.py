@@ -9,44 +9,45 @@ from typing import NoReturn, Self
 
 import pyarrow as pa
 
-from dpfci.data.database import Database
+from dpfci.database.plain import PlainDatabase
+from dpfci.engines.options import Options
+from dpfci.engines.protocol import Found
 from dpfci.errors import RunError
-from dpfci.options import Options
-from dpfci.results import memory
-from dpfci.results.batches import Cutter, found_batch, found_tally, label_type, result_schema
-from dpfci.results.folder import FolderOutput, Part, PartWriter
-from dpfci.results.outputs import FileOutput, Target, open_output
-from dpfci.results.provenance import Provenance, Tally
-from dpfci.results.readers import stored_rows
-from dpfci.results.result import Result
-from dpfci.results.table import Rows
-from dpfci.search.protocol import Found
+from dpfci.results.batches import Cutter, found_batch, found_counts, label_type, result_schema
+from dpfci.results.destinations import FileDestination, Target, open_destination
+from dpfci.results.folder import FolderDestination, Part, PartWriter
+from dpfci.results.headroom import Growth
+from dpfci.results.listing import Contents, Rows
+from dpfci.results.provenance import Provenance, RowCounts
+from dpfci.results.stored import stored_rows
 
 
-def open_sink(output: Target | None, database: Database, options: Options, resumable: bool = False) -> Sink:
+def open_sink(
+    output: Target | None, database: PlainDatabase, options: Options, resumable: bool = False
+) -> Sink:
     """Check the destination and open it. If `resumable`, the parts in a folder outlive a failed run."""
     if output is None:
         return MemorySink(database, options)
-    return OutputSink(database, options, output, resumable)
+    return StreamingSink(database, options, output, resumable)
 
 
 def check_output(output: Target | None) -> None:
     """Raise an InputError if nothing can be written there. It leaves no trace."""
     if output is not None:
-        open_output(output, result_schema(pa.string(), []), None).discard()
+        open_destination(output, result_schema(pa.string(), []), None).discard()
 
 
 class Sink(abc.ABC):
-    """A context manager: leaving it before `result()` discards all that was added."""
+    """A context manager: leaving it before `finish()` discards all that was added."""
 
     part_writer: PartWriter | None = None
     """For a folder: workers call it with a Found, and the Part that it gives is added in its place."""
 
-    def __init__(self, database: Database, options: Options) -> None:
+    def __init__(self, database: PlainDatabase, options: Options) -> None:
         self._database = database
         self._schema = result_schema(label_type(database.labels.type), options.columns)
         self._provenance = partial(Provenance.of, database, options)
-        self._tally = Tally()
+        self._counts = RowCounts()
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -67,21 +68,21 @@ class Sink(abc.ABC):
         """Tell whether a part that an earlier run wrote can be added to this one."""
         return False
 
-    def result(self) -> Result:
+    def finish(self) -> Contents:
         """Finish, and make the output appear."""
-        return Result(self._schema, self._finish(), self._tally, self._provenance, self._database)
+        return Contents(self._schema, self._complete(), self._counts, self._provenance)
 
     @abc.abstractmethod
-    def _finish(self) -> Rows: ...
+    def _complete(self) -> Rows: ...
 
 
 class MemorySink(Sink):
     """Keeps the finds as they come. They become Arrow only when the result is asked for its rows."""
 
-    def __init__(self, database: Database, options: Options) -> None:
+    def __init__(self, database: PlainDatabase, options: Options) -> None:
         super().__init__(database, options)
         self._finds: list[Found] = []
-        self._growth = memory.Growth(
+        self._growth = Growth(
             "stream it to a file with `output`, or narrow it with `min_support`, `max_length` or `top_k`"
         )
 
@@ -90,50 +91,52 @@ class MemorySink(Sink):
 
     def add(self, piece: Found | Part) -> None:
         assert isinstance(piece, Found)
-        self._tally = self._tally.plus(found_tally(piece))
+        self._counts = self._counts.plus(found_counts(piece))
         if len(piece.offsets) > 1:
             self._finds.append(piece)
-            self._growth.add(piece.nbytes, f"the result has grown to {self._tally.rows:,} itemsets")
+            self._growth.add(piece.nbytes, f"the result has grown to {self._counts.rows:,} itemsets")
 
-    def _finish(self) -> Rows:
+    def _complete(self) -> Rows:
         return partial(_found_rows, self._finds, self._database.labels, self._schema)
 
 
-class OutputSink(Sink):
-    def __init__(self, database: Database, options: Options, target: Target, resumable: bool) -> None:
+class StreamingSink(Sink):
+    def __init__(self, database: PlainDatabase, options: Options, target: Target, resumable: bool) -> None:
         super().__init__(database, options)
-        self._output = open_output(target, self._schema, self.provenance, resumable)
+        self._destination = open_destination(target, self._schema, self.provenance, resumable)
         self._cutter = Cutter()
-        if isinstance(self._output, FolderOutput):
-            self.part_writer = PartWriter(self._output.pending, database.labels)
+        if isinstance(self._destination, FolderDestination):
+            self.part_writer = PartWriter(self._destination.pending, database.labels)
 
     def __exit__(self, *exception: object) -> None:
-        self._output.discard()
+        self._destination.discard()
 
     def add(self, piece: Found | Part) -> None:
         if isinstance(piece, Found):
-            self._tally = self._tally.plus(found_tally(piece))
+            self._counts = self._counts.plus(found_counts(piece))
             if len(piece.offsets) > 1:
                 self._write(self._cutter.feed(found_batch(piece, self._database.labels, self._schema)))
             return
-        assert isinstance(self._output, FolderOutput)
-        self._tally = self._tally.plus(piece.tally)
+        assert isinstance(self._destination, FolderDestination)
+        self._counts = self._counts.plus(piece.counts)
         if piece.rows:
             self._write(self._cutter.rest())
-            self._output.accept(piece.name)
+            self._destination.accept(piece.name)
 
     def holds(self, part: Part) -> bool:
-        return isinstance(self._output, FolderOutput) and (not part.rows or self._output.holds(part.name))
+        return isinstance(self._destination, FolderDestination) and (
+            not part.rows or self._destination.holds(part.name)
+        )
 
     def _write(self, batches: Iterator[pa.RecordBatch]) -> None:
         for batch in batches:
-            self._output.write(batch)
+            self._destination.write(batch)
 
-    def _finish(self) -> Rows:
+    def _complete(self) -> Rows:
         self._write(self._cutter.rest())
-        self._output.commit(self.provenance, **self._tally._asdict())
-        if isinstance(self._output, FileOutput | FolderOutput):
-            return stored_rows(self._output.place, self._schema)
+        self._destination.commit(self.provenance, **self._counts._asdict())
+        if isinstance(self._destination, FileDestination | FolderDestination):
+            return stored_rows(self._destination.place, self._schema)
         return _spent_rows
 
 

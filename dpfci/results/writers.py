@@ -12,7 +12,7 @@ from typing import IO, Any, Protocol
 import numpy as np
 import pyarrow as pa
 
-from dpfci.data.arrays import to_arrow
+from dpfci.database.arrays import to_arrow
 from dpfci.results import labels
 from dpfci.results.batches import empty_batch, is_list, split_lists, strings, unwrap
 

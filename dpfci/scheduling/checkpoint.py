@@ -21,10 +21,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dpfci.engines.protocol import Found
 from dpfci.errors import InputError, RunError
 from dpfci.results.folder import Part
 from dpfci.scheduling.frontier import Outcome
-from dpfci.search.protocol import Found
 
 FORMAT = 1
 FILE_NAME = "dpfci.journal"

@@ -11,12 +11,12 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from dpfci.data.database import Database
-from dpfci.options import Options
+from dpfci.database.plain import PlainDatabase
+from dpfci.engines.dispatch import prepare
+from dpfci.engines.options import Options
 from dpfci.scheduling.frontier import Piece
 from dpfci.scheduling.survey import survey
 from dpfci.scheduling.task import MILLISECOND, Job
-from dpfci.search import prepare
 
 _SECONDS = 4.0
 """No further support is begun after this long."""
@@ -34,12 +34,12 @@ class Count(NamedTuple):
     accuracy: Literal["exactly", "about", "at least"]
 
 
-def count_at(database: Database, options: Options, supports: Iterable[int]) -> list[Count]:
+def count_at(database: PlainDatabase, options: Options, supports: Iterable[int]) -> list[Count]:
     """The counts at the given supports, from the highest down."""
     return _rising([_count(database, options, each) for each in sorted(set(supports), reverse=True)], options)
 
 
-def count_down(database: Database, options: Options) -> list[Count]:
+def count_down(database: PlainDatabase, options: Options) -> list[Count]:
     """The counts at falling supports, which lie closer where the count climbs steeply."""
     counts = [_count(database, options, _round(database.item_expected_supports.max(initial=1)))]
     deadline = time.monotonic() + _SECONDS  # The first count may have compiled the search.
@@ -51,10 +51,10 @@ def count_down(database: Database, options: Options) -> list[Count]:
 
 
 def _rising(counts: list[Count], options: Options) -> list[Count]:
-    """Replace an estimate that is plainly too low: but for maximal ones, a lower support loses no itemset."""
+    """Replace an estimate that is plainly too low: in nested kinds, a lower support loses no itemset."""
     for at in range(1, len(counts)):
         higher, lower = counts[at - 1 : at + 1]
-        if options.kind != "maximal" and lower.accuracy != "exactly" and lower.itemsets < higher.itemsets:
+        if options.traits.nested and lower.accuracy != "exactly" and lower.itemsets < higher.itemsets:
             counts[at] = Count(lower.min_support, higher.itemsets, "at least")
     return counts
 
@@ -90,7 +90,7 @@ def _round(support: float) -> int:
     return max(math.floor(support / unit) * unit, 1)
 
 
-def _count(database: Database, options: Options, support: int) -> Count:
+def _count(database: PlainDatabase, options: Options, support: int) -> Count:
     job = Job(prepare(database, replace(options, min_support=min(support, len(database) + 1))))
     width = job.search.width
     job.walk(Piece((0,), (0,), (width,)), 1)  # Compiles, off the clock.

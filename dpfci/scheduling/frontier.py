@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from dpfci.search.protocol import Prefix
+from dpfci.engines.protocol import Prefix
 
 MAX_HELD = 512 << 20
 """Bytes of finished rows that may wait for earlier ones; the tasks still running add an eighth or so."""

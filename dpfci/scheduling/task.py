@@ -10,8 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from dpfci.engines.protocol import Found, Harvest, Search, Stretch
 from dpfci.scheduling.frontier import Outcome, Pace, Piece
-from dpfci.search.protocol import Found, Harvest, Search, Stretch
 
 MILLISECOND = 1_000_000
 """In a search's units of work, roughly."""
@@ -64,3 +64,7 @@ class Crew(Protocol):
 
     def close(self) -> None:
         """Abandon whatever still runs, promptly."""
+
+
+Hire = Callable[[Job], Crew]
+"""Puts workers on a job."""

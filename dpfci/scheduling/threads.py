@@ -1,13 +1,12 @@
-"""Local cores: Dask's thread pool over kernels that release the GIL. No copies and no sockets."""
+"""Local cores: a thread pool over kernels that release the GIL. No copies and no sockets."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from dask.system import cpu_count
-from dask.threaded import ContextAwareThreadPoolExecutor
 
 from dpfci.scheduling.frontier import Pace
 from dpfci.scheduling.task import MILLISECOND, Job
@@ -25,7 +24,7 @@ class ThreadCrew:
         self.cores = self.slots = workers or cpu_count()
         self.pace = PACE_OF_PARTS if job.part_writer else PACE
         self._job = job
-        self._pool = ContextAwareThreadPoolExecutor(self.cores, thread_name_prefix="dpfci")
+        self._pool = ThreadPoolExecutor(self.cores, thread_name_prefix="dpfci")
         self._running: set[Future[Any]] = set()
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:

@@ -13,7 +13,7 @@ from typing import Any
 from measure import duration, medians, parse_arguments, print_table
 
 import dpfci
-from dpfci.scheduling import connect
+from dpfci.clusters.connection import connect
 
 SPEC = Path(__file__).parents[2] / "cluster" / "local.yaml"
 RUNS: list[tuple[str, dict[str, Any]]] = [

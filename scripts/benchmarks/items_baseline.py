@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpfci import Database
-from dpfci.options import TIE
+from dpfci.engines.options import TIE
 
 Itemset = tuple[int, ...]
 

@@ -24,7 +24,10 @@ import pyarrow.parquet
 import scipy.sparse
 from measure import duration, medians, print_table
 
-from dpfci.data import Database, draw_probabilities, generate, load
+from dpfci import Database, generate
+from dpfci.compiled.lanes import load
+from dpfci.generator.synthetic import draw_probabilities
+from dpfci.readers.loading import load_database
 
 TEXT_TARGET, TABLE_TARGET = 0.5, 2.0
 TEXT_FORMS = ("dpfci", "dpfci, gzip", "FIMI", "Peterson", "Peterson, 17 digits", "SPMF", "PAMI")
@@ -74,7 +77,7 @@ def text_cases(database: Database, form: str, folder: Path) -> Iterator[Case]:
     text = "\n".join(lines_of(database, form).to_pylist()).encode()
     path = folder / ("data.txt.gz" if form.endswith("gzip") else "data.txt")
     path.write_bytes(gzip.compress(text, 1) if form.endswith("gzip") else text)
-    yield Case(f"text: {form}", lambda: load(path), lambda: split_lines(path), TEXT_TARGET)
+    yield Case(f"text: {form}", lambda: load_database(path), lambda: split_lines(path), TEXT_TARGET)
 
 
 def table_of(database: Database, layout: str) -> pa.Table:
@@ -119,9 +122,14 @@ def table_cases(database: Database, layout: str, folder: Path) -> Iterator[Case]
     if layout == "matrix":
         dense = np.column_stack(table.columns)
         sparse = scipy.sparse.csr_array(dense)
-        yield Case("matrix: numpy", lambda: load(dense), lambda: encode(pa.table, table), TABLE_TARGET)
         yield Case(
-            "matrix: scipy.sparse", lambda: load(sparse), lambda: encode(pa.table, table), TABLE_TARGET
+            "matrix: numpy", lambda: load_database(dense), lambda: encode(pa.table, table), TABLE_TARGET
+        )
+        yield Case(
+            "matrix: scipy.sparse",
+            lambda: load_database(sparse),
+            lambda: encode(pa.table, table),
+            TABLE_TARGET,
         )
 
 
@@ -129,7 +137,10 @@ def list_cases(database: Database) -> Iterator[Case]:
     rows = [line.split() for line in lines_of(database, "FIMI").to_pylist()]
     kind = pa.list_(pa.string())
     yield Case(
-        "from_rows", lambda: load(rows), lambda: pa.array(rows, kind).values.dictionary_encode(), TABLE_TARGET
+        "from_rows",
+        lambda: load_database(rows),
+        lambda: pa.array(rows, kind).values.dictionary_encode(),
+        TABLE_TARGET,
     )
 
 

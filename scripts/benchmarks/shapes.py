@@ -13,7 +13,8 @@ from measure import duration, medians, parse_arguments, print_table
 from numpy.typing import NDArray
 
 import dpfci
-from dpfci.data import Database, draw_probabilities
+from dpfci import Database
+from dpfci.generator.synthetic import draw_probabilities
 
 Draw = Callable[[np.random.Generator, int], NDArray[np.float64]]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 import dpfci
 from dpfci import Database, InputError
-from dpfci.data import draw_probabilities
+from dpfci.generator.synthetic import draw_probabilities
 
 _SYNTHETIC = "T20I10D30KP40"
 _SHORT = "T12I8D200P14"

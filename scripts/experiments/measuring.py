@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import dpfci
 from dpfci import Database, Result
-from dpfci.options import Options
+from dpfci.engines.options import Options
 from scripts.benchmarks.measure import medians
 from scripts.experiments import systems
 

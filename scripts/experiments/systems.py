@@ -12,12 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpfci import Database
-from dpfci.kernels.closed.records import Goal, Node
-from dpfci.options import Options
-from dpfci.search import closed_goal
-from dpfci.search.closed_walker import ClosedWalker
-from dpfci.search.workspace import Memory
-from scripts.experiments.search import Counters, Problem, System, search
+from dpfci.engines.closed.workbench import Workbench
+from dpfci.engines.options import Options
+from scripts.experiments.search import COUNTERS, Problem, System, search
 
 SYSTEMS = {
     "MPFCI": System(),
@@ -28,7 +25,6 @@ SYSTEMS = {
     "BFS": System(superset=False, subset=False, depth_first=False),
     "Naive": System(chernoff=False, superset=False, subset=False, bounds=False),
 }
-_ARENA_BYTES_PER_ROW = 1 << 13
 
 
 @dataclass(frozen=True)
@@ -44,43 +40,35 @@ def _bit_rows(matrix: NDArray[np.bool_]) -> NDArray[np.int64]:
     return np.ascontiguousarray(np.packbits(padded, axis=1, bitorder="little")).view(np.int64)
 
 
-def _problem(memory: Memory, database: Database, options: Options, **fields: Any) -> NDArray[Any]:
+def _problem(bench: Workbench, database: Database, options: Options) -> Problem:
     rows, items = len(database), len(database.labels)
     holds = np.zeros((rows, items), bool)
     holds[np.repeat(np.arange(rows), np.diff(database.offsets)), database.items] = True
     holds[database.row_probabilities == 0] = False
-    columns, lacks = _bit_rows(holds.T), ~_bit_rows(holds)
-    return memory.record(
-        Problem,
-        items=items,
-        words=columns.shape[1],
-        columns=columns,
-        planes=lacks.shape[1],
-        lacks=lacks,
+    holders = _bit_rows(holds.T)
+    return Problem(
+        state=bench.state,
+        holders=holders,
+        lacks=~_bit_rows(holds),
         probabilities=database.row_probabilities,
+        min_support=options.min_support,
+        threshold=bench.threshold,
+        chernoff_mean=float(bench.chernoff_mean),
         samples_per_event=4 * math.log(2 / options.delta) / options.epsilon**2,
-        holding=np.empty(columns.shape[1], np.int64),
+        counters=np.zeros(len(COUNTERS), np.int64),
+        cancel=np.zeros(1, np.int32),
+        holding=np.empty(holders.shape[1], np.int64),
         rows=np.empty(rows, np.int64),
         chances=np.empty(rows),
         counts=np.empty(items, np.int64),
-        **fields,
     )
 
 
 def run(name: str, database: Database, options: Options, time_limit: float) -> Outcome:
     """Mine with one system on one core. The clock and the limit cover the search alone."""
-    memory = Memory()
-    # Without `threshold_prunes`, the goal holds none of dpfci's own prunings.
-    goal, row_words = closed_goal.encode(database, options, 0.0, threshold_prunes=False)
-    arena_bytes = _ARENA_BYTES_PER_ROW * (len(database) + len(database.labels))
-    walker = ClosedWalker(memory.record(Goal, **goal), memory.record(Node), 0, arena_bytes)
-    counters = memory.record(Counters)
-    chernoff_mean = closed_goal.chernoff_means(options.min_support, goal["threshold"], 0.0)[0]
-    problem = _problem(
-        memory, database, options, row_words=row_words, chernoff_mean=chernoff_mean, counters=counters
-    )
-    cancel = np.zeros(1, np.int32)
-    arguments = walker.work.view(np.int64), problem.view(np.int64), SYSTEMS[name], cancel
+    bench = Workbench(database, options)
+    problem = _problem(bench, database, options)
+    arguments, cancel = (problem, SYSTEMS[name]), problem.cancel
     search.compile(tuple(map(search.typeof_pyval, arguments)))
 
     timer = threading.Timer(time_limit, cancel.fill, [1])
@@ -98,9 +86,9 @@ def run(name: str, database: Database, options: Options, time_limit: float) -> O
         parent, item = tree[node]
         return frozenset([labels[item]]).union(itemset(parent) if parent >= 0 else ())
 
-    found = {itemset(node): value for node, value in enumerate(values) if value > goal["threshold"]}
+    found = {itemset(node): value for node, value in enumerate(values) if value > bench.threshold}
     return Outcome(
         seconds,
-        dict(zip(Counters.dtype.names or (), counters.item(), strict=True)),
+        dict(zip(COUNTERS, problem.counters.tolist(), strict=True)),
         found if finished else None,
     )

@@ -4,10 +4,11 @@ import itertools
 
 import numpy as np
 
-from dpfci.data import Database
-from dpfci.options import Options
+from dpfci import Database
+from dpfci.api.result import Result
+from dpfci.engines.options import Options
+from dpfci.engines.protocol import METHODS, Found
 from dpfci.results.sinks import open_sink
-from dpfci.search.protocol import METHODS, Found
 
 NAMES = ["r.parquet", "r.csv", "r.jsonl", "r.txt", "r.tsv", "r.csv.gz", "r.jsonl.gz", "r.txt.gz", "parts"]
 AWKWARD = [
@@ -64,4 +65,4 @@ class Sample:
         with self.sink(output) as sink:
             for start, stop in itertools.pairwise([0, *cuts, None]):
                 sink.add(self.found(start, stop))
-            return sink.result()
+            return Result(sink.finish(), self.database)

@@ -7,8 +7,9 @@ import dask.dataframe as dd
 import pytest
 from fsspec.implementations.local import LocalFileSystem
 
+from dpfci import read_result
+from dpfci.api.result import Result
 from dpfci.errors import InputError, RunError
-from dpfci.results import read_result
 from dpfci.results.folder import MARK, Part
 from tests.results.samples import Sample
 
@@ -31,7 +32,7 @@ def test_only_accepted_parts_survive(tmp_path):
         (tmp_path / f"_pending-{'0' * 24}.dpfci").write_bytes(b"PAR1 and the worker died")
         for piece in (early, write(sample.found(0, 0, borderline_out=2)), late, sample.found(40)):
             sink.add(piece)
-        assert sink.result().summary().endswith("24 sampled; borderline: 12 kept, 2 left out")
+        assert Result(sink.finish()).summary().endswith("24 sampled; borderline: 12 kept, 2 left out")
     assert_holds(tmp_path, sample)
     write(sample.found(0, 20))
     assert len(seen_by_dask(tmp_path)) == len(read_result(tmp_path)) == 50
@@ -60,7 +61,7 @@ def test_resume_with_other_cuts_over_an_older_result(tmp_path):
             parts[1:] = parts[1:] or [sink.part_writer(sample.found(9))]
             for part in parts:
                 sink.add(part)
-            sink.result()
+            Result(sink.finish())
         assert_holds(tmp_path, sample)
 
 
@@ -79,7 +80,7 @@ def test_a_failed_commit_leaves_the_older_result(tmp_path, monkeypatch, failing_
     with pytest.raises(RunError, match="went away"), sample.sink(tmp_path) as sink:
         sink.add(sink.part_writer(sample.found(0, 9)))
         sink.add(sink.part_writer(sample.found(9)))
-        sink.result()
+        Result(sink.finish())
     assert_holds(tmp_path, older)
 
 
@@ -89,7 +90,7 @@ def test_unfinished_and_damaged_folders_are_refused(tmp_path):
         sink.add(sink.part_writer(sample.found()))
         with pytest.raises(InputError, match="not finished"):
             read_result(tmp_path)
-        sink.result()
+        Result(sink.finish())
     part = next(tmp_path.glob("*.parquet"))
     with pytest.raises(InputError, match="only one part"):
         read_result(part)
@@ -109,7 +110,7 @@ def test_a_folder_with_other_files_is_left_alone(tmp_path, name):
 def test_files_that_appear_meanwhile_are_not_deleted(tmp_path):
     with Sample().sink(tmp_path) as sink:
         (tmp_path / "notes.txt").write_text("mine")
-        sink.result()
+        Result(sink.finish())
     assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
@@ -122,4 +123,4 @@ def test_a_folder_that_workers_do_not_share_is_an_error(tmp_path):
             sink.part_writer(sample.found())
         folder.mkdir()
         with pytest.raises(RunError, match="share"):
-            sink.result()
+            Result(sink.finish())

@@ -14,9 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dpfci
+from dpfci import read_result
+from dpfci.api.result import Result
+from dpfci.engines.options import Options
 from dpfci.errors import InputError, RunError
-from dpfci.options import Options
-from dpfci.results import batches, provenance, read_result, readers, text_readers
+from dpfci.results import batches, provenance, stored, stored_lines
 from dpfci.results.sinks import check_output
 from dpfci.version import __version__
 from tests.results.samples import AWKWARD, NAMES, Sample
@@ -29,7 +31,7 @@ KINDS = [Options(kind="support-closed"), Options(kind="frequent", min_expected_s
 @pytest.mark.parametrize("labels", [AWKWARD, ["1", "2"], [-5, -3, 0, 2**63 - 1], list(map(str, range(999)))])
 def test_every_format_reads_back(tmp_path, monkeypatch, name, labels):
     monkeypatch.setattr(batches, "BATCH_SIZE", 40)
-    monkeypatch.setattr(text_readers, "_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(stored_lines, "_BLOCK_BYTES", 1000)
     sample = Sample(labels)
     streamed = sample.result(tmp_path / name)
     back = read_result(tmp_path / name)
@@ -122,7 +124,7 @@ def test_parquet_carries_the_provenance(tmp_path, name):
     sample = Sample()
     with sample.sink(tmp_path / name) as sink:
         sink.add(sample.found(borderline_out=3))
-        result = sink.result()
+        result = Result(sink.finish())
     back = read_result(tmp_path / name)
     assert (back.provenance, back.summary()) == (result.provenance, result.summary())
     record = json.loads(pq.read_table(tmp_path / name).schema.metadata[b"dpfci"])
@@ -270,7 +272,7 @@ def test_replacing_keeps_the_link_and_mode_and_clears_dead_drafts(tmp_path):
 
 @pytest.mark.parametrize("name", ["r.parquet", "r.csv", "parts"])
 def test_a_lazy_result_never_gives_another_run_s_rows(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(readers, "_KEPT_BYTES", 0)
+    monkeypatch.setattr(stored, "_KEPT_BYTES", 0)
     sample = Sample()
     results = [sample.result(tmp_path / name), read_result(tmp_path / name)]
     assert [(len(result), list(result)) for result in results] == [(50, sample.rows)] * 2

@@ -3,8 +3,8 @@ import sys
 import numpy as np
 import pytest
 
+from dpfci.engines.options import Options
 from dpfci.errors import InputError
-from dpfci.options import Options
 from dpfci.results.plots import plot_support
 from tests.results.samples import Sample
 

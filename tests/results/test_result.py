@@ -7,11 +7,12 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from dpfci.data import Database
+from dpfci import Database
+from dpfci.api.result import Result
+from dpfci.engines.options import Options
 from dpfci.errors import RunError
-from dpfci.options import Options
-from dpfci.results import Provenance, batches, memory
-from dpfci.results.provenance import definition
+from dpfci.results import batches, headroom
+from dpfci.results.provenance import Provenance
 from tests.results.samples import AWKWARD, Sample
 
 
@@ -60,7 +61,7 @@ def test_summary_counts_both_sides_of_the_border():
     with sample.sink() as sink:
         sink.add(sample.found(0, 0, borderline_out=2))
         sink.add(sample.found(borderline_out=1))
-        assert sink.result().summary() == (
+        assert Result(sink.finish()).summary() == (
             "9 itemsets in 2 transactions (closed: P(support >= 2 and closed) > 0.8); "
             "4 sampled; borderline: 2 kept, 3 left out"
         )
@@ -72,8 +73,8 @@ def test_each_definition_has_its_own_words():
         Options(kind="frequent", method="poisson"),
         Options(kind="frequent", min_expected_support=2.5),
     ]
-    assert len({definition(options) for options in choices}) == len(choices)
-    assert all(definition(options).startswith(options.kind) for options in choices)
+    assert len({options.definition for options in choices}) == len(choices)
+    assert all(options.definition.startswith(options.kind) for options in choices)
 
 
 def test_provenance_names_items_by_label():
@@ -103,10 +104,10 @@ def test_labels_cannot_command_a_terminal_or_a_page():
 
 
 def test_growing_result_stops_with_advice(monkeypatch):
-    monkeypatch.setattr(memory, "LOOK_EVERY", 100)
+    monkeypatch.setattr(headroom, "LOOK_EVERY", 100)
     sample = Sample()
     result = sample.result()
-    monkeypatch.setattr(memory, "available", lambda: memory.RESERVE)
+    monkeypatch.setattr(headroom, "available", lambda: headroom.RESERVE)
     with pytest.raises(RunError, match=r"50 itemsets.*`output`"):
         sample.result()
     for convert in (result.to_arrow, result.to_pandas):
@@ -133,13 +134,13 @@ def test_the_limit_of_an_enclosing_control_group_counts(tmp_path, membership, fo
         (path / limit).write_text(f"{most}\n")
         (path / usage).write_text("900\n")
         (path / "memory.stat").write_text(f"anon 600\n{cache} 300\n")
-    assert list(memory.cgroup_room(membership, tmp_path)) == [400]
+    assert list(headroom.cgroup_room(membership, tmp_path)) == [400]
 
 
 def test_writing_and_printing_do_not_import_pandas(tmp_path):
     program = f"""
 import sys
-from dpfci.results import read_result
+from dpfci import read_result
 from tests.results.samples import AWKWARD, NAMES, Sample
 for labels in (AWKWARD, [-1, 2]):
     for name in NAMES:

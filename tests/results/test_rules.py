@@ -8,12 +8,13 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from dpfci.data import Database
+from dpfci import Database, read_result
+from dpfci.api.result import Result
+from dpfci.engines.options import Options
+from dpfci.engines.protocol import Found
 from dpfci.errors import InputError
-from dpfci.options import Options
-from dpfci.results import read_result, rules
+from dpfci.results import rules
 from dpfci.results.sinks import open_sink
-from dpfci.search.protocol import Found
 
 
 def support(rows, weights, itemset):
@@ -30,7 +31,7 @@ def result_of(database, itemsets, supports):
     )
     with open_sink(None, database, Options(kind="frequent", min_expected_support=0.1)) as sink:
         sink.add(found)
-        return sink.result()
+        return Result(sink.finish())
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -7,9 +7,11 @@ import time
 
 import pytest
 
+from dpfci.clusters.execution import Execution
 from dpfci.errors import InputError
-from dpfci.scheduling import Execution, progress, stream
+from dpfci.scheduling import progress
 from dpfci.scheduling.frontier import Piece
+from dpfci.scheduling.running import stream
 from dpfci.scheduling.survey import survey
 from dpfci.scheduling.task import Job
 from tests.scheduling.trees import FaultyTree, ListSink, Tree, mined, rows
@@ -27,7 +29,7 @@ def test_rows_come_once_and_in_order(tree, workers):
 
 def test_a_stream_gives_the_first_rows_of_an_endless_search_and_stops():
     first = []
-    with stream(Tree(60), Execution(workers=3)) as founds:
+    with stream(Tree(60), Execution(workers=3).hire) as founds:
         for _, found in founds:
             if len(first := first + rows(found)) >= 200:
                 break

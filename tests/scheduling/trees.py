@@ -10,8 +10,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from dpfci.scheduling import Execution, run
-from dpfci.search.protocol import Found, Harvest
+from dpfci.clusters.execution import Execution
+from dpfci.engines.protocol import Found, Harvest
+from dpfci.scheduling.running import run
 
 
 @dataclass
@@ -118,5 +119,6 @@ class ListSink:
 
 def mined(tree, sink=None, **execution):
     sink = sink or ListSink()
-    run(tree, sink, Execution(**execution))
+    how = Execution(**execution)
+    run(tree, sink, how.hire, how.checkpoint, how.progress)
     return sink.rows

@@ -1,0 +1,1 @@
+"""What users import, and the checking of their options."""

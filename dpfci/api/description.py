@@ -1,0 +1,128 @@
+"""`describe`: what is in the data, and what the thresholds would give."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dpfci.api.foreground import foreground
+from dpfci.api.request import CHECKS, READING, Request, refuse_unknown, within_reach
+from dpfci.database.plain import PlainDatabase
+from dpfci.engines.options import Options
+from dpfci.readers.loading import load_database
+from dpfci.results.labels import show
+from dpfci.scheduling.estimate import Count, count_at, count_down
+from dpfci.wording import printable
+
+_MINING = tuple(name for name in CHECKS if name not in ("min_support", "min_expected_support", "top_k"))
+_COMMONEST = 10
+_CLIFF = 1000
+"""A cliff is a growth of the count by this factor, as the support falls by a fifth at most."""
+
+
+def describe(data: Any, min_support: Any = None, **options: Any) -> Description:
+    """Give the size, the probabilities, the commonest items, and the number of itemsets at several supports.
+
+    `min_support` is a support, or a list of them, to count at; by default they are chosen to span the useful
+    range. The other options are those of `mine` that decide a result, and those of `read`.
+    """
+    refuse_unknown(describe, options, _MINING + READING)
+    reading = {name: options.pop(name) for name in READING if name in options}
+    if isinstance(min_support, str) or not isinstance(min_support, Iterable):
+        min_support = [] if min_support is None else [min_support]
+    asked = [Request.of(min_support=support, **options) for support in [1, *min_support]]
+    with foreground():
+        database = load_database(data, **reading)
+        base, *chosen = (request.options(database) for request in asked)
+        base = within_reach(base, database)
+        if chosen:
+            counts = count_at(database, base, [each.min_support for each in chosen])
+        else:
+            counts = count_down(database, base)
+        return Description(database, base, counts)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Description:
+    """What `describe` found. It prints as a short report."""
+
+    _database: PlainDatabase
+    _options: Options
+    counts: list[Count]
+    """(min_support, itemsets, accuracy) at falling supports."""
+
+    @property
+    def commonest(self) -> list[tuple[Any, int, float]]:
+        """(item, count, expected support) of the items of highest expected support."""
+        database = self._database
+        counts, supports = database.item_counts, database.item_expected_supports
+        codes = np.argsort(-supports, kind="stable")[:_COMMONEST].tolist()
+        return [(database.labels[code].as_py(), int(counts[code]), float(supports[code])) for code in codes]
+
+    def __repr__(self) -> str:
+        size, options = max(len(self._database), 1), self._options
+        items = [(show([item]), f"{count:,}", f"{mean:,.2f}") for item, count, mean in self.commonest]
+        counts = [
+            (f"{each.min_support:,}", f"{100 * each.min_support / size:.3g}%", _said(each))
+            for each in self.counts
+        ]
+        return "\n".join(
+            [
+                *self._overview(),
+                "",
+                "The commonest items:",
+                *_table(("item", "count", "expected support"), items, left=1),
+                "",
+                f'Itemsets of `kind="{options.kind}"` at `min_probability` {options.min_probability}:',
+                *_table(("min_support", "share", "itemsets"), counts),
+                *self._cliff(),
+            ]
+        )
+
+    def _overview(self) -> list[str]:
+        database = self._database
+        lengths = np.diff(database.offsets)
+        lines = [
+            f"Transactions: {len(database):,}; distinct items: {len(database.labels):,}",
+            printable(database.reading),
+            f"Items in a transaction: {lengths.sum() / max(len(lengths), 1):,.1f} on average, "
+            f"{lengths.max(initial=0):,} at most",
+        ]
+        holder, values = "item", database.item_probabilities
+        if values is None:
+            holder, values = "transaction", database.row_probabilities
+        if (values == 1).all():
+            return [*filter(None, lines), "Probabilities: all 1, so the data is certain"]
+        spread = f"from {values.min():.4g} to {values.max():.4g}, mean {values.mean():.4g}"
+        return [*filter(None, lines), f"Probabilities, one to each {holder}: {spread}"]
+
+    def _cliff(self) -> list[str]:
+        for at, low in enumerate(self.counts):
+            for high in reversed(self.counts[:at]):
+                steep = low.itemsets > _CLIFF * max(high.itemsets, 100)
+                if steep and high.accuracy != "at least" and low.min_support >= 0.8 * high.min_support:
+                    return [
+                        "",
+                        f"A cliff: from support {high.min_support:,} to {low.min_support:,} the itemsets "
+                        f"grow from {_said(high)} to {_said(low)}.",
+                        "Stay above it, or narrow the search with `max_length` or `top_k`.",
+                    ]
+        return []
+
+
+def _said(count: Count) -> str:
+    number = f"{count.itemsets:,}" if count.itemsets < 1e13 else f"{count.itemsets:.0e}"
+    return number if count.accuracy == "exactly" else f"{count.accuracy} {number}"
+
+
+def _table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]], left: int = 0) -> list[str]:
+    """Indented columns, of which the first `left` are flush left."""
+    lines = [header, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return [
+        "".join(f"  {cell:{'<' if at < left else '>'}{widths[at]}}" for at, cell in enumerate(line))
+        for line in lines
+    ]

@@ -1,0 +1,49 @@
+"""Why a result is empty."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.database.plain import PlainDatabase
+from dpfci.engines.options import TIE, Options
+from dpfci.engines.tails.recurrence import frequent_probability
+from dpfci.results.labels import show
+
+
+def why_empty(database: PlainDatabase, options: Options) -> str:
+    """Name the option that left nothing, judging by the itemset that had the best chance."""
+    if not database.item_counts.any():
+        return "the data holds no items"
+    if options.min_support > len(database):
+        return f"`min_support` {options.min_support:,} is more than there are transactions"
+    likeliest = options.include or (int(database.item_expected_supports.argmax()),)
+    chances = database.holding(likeliest)[1]
+    narrowing = [
+        f"`{name}`"
+        for name in ("min_length", "max_length", "include", "exclude")
+        if getattr(options, name) != getattr(Options, name)
+    ]
+    if _is_frequent(chances, options):
+        if narrowing:
+            return f"some itemsets are frequent, but none that qualifies fits {' and '.join(narrowing)}"
+        if options.traits.laxer:
+            return (
+                f"some itemsets are frequent, but none is likely enough to be {options.kind} as well: lower "
+                f'`min_probability`, or try `kind="{options.traits.laxer}"`'
+            )
+    shown = show(database.labels[code].as_py() for code in likeliest)
+    subject = f"`include` {shown}" if options.include else f"the commonest item, {shown},"
+    fact = f"{subject} has an expected support of {chances.sum():,.6g}"
+    if options.min_expected_support is not None:
+        return f"{fact}: lower `min_expected_support`"
+    return f"{fact}, against `min_support` {options.min_support:,}: lower that, or `min_probability`"
+
+
+def _is_frequent(chances: NDArray[np.float64], options: Options) -> bool:
+    if options.min_expected_support is not None:
+        return bool(chances.sum() >= options.min_expected_support - TIE)
+    excess = chances.sum() - options.min_support
+    if excess**2 > 10 * len(chances):  # Hoeffding's bound settles it, and the distribution would be slow.
+        return bool(excess > 0)
+    return frequent_probability(chances, options.min_support) > options.min_probability

@@ -1,0 +1,200 @@
+"""`explain`: one itemset's values, and why it is in a result or not."""
+
+from __future__ import annotations
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.api import request
+from dpfci.api.foreground import foreground
+from dpfci.api.request import READING, Items
+from dpfci.database.plain import PlainDatabase
+from dpfci.engines.dispatch import assess
+from dpfci.engines.options import Options
+from dpfci.engines.protocol import Assessment
+from dpfci.errors import InputError
+from dpfci.readers.loading import load_database
+from dpfci.results.labels import show
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MINING = tuple(name for name in request.CHECKS if name != "top_k")
+_ABSORBERS_SHOWN = 5
+
+
+def explain(
+    data: Any,
+    itemset: Items,
+    min_support: int | float | str | None = None,
+    min_probability: float | None = None,
+    **options: Any,
+) -> Explanation:
+    """Give an itemset's values, however low, and say why `mine` reports it or leaves it out.
+
+    The options are those of `mine` that decide a result, but for `top_k`, and those of `read`.
+    """
+    request.refuse_unknown(explain, options, _MINING + READING)
+    reading = {name: options.pop(name) for name in READING if name in options}
+    asked = request.Request.of(min_support=min_support, min_probability=min_probability, **options)
+    labels = request.labels("itemset", itemset)
+    if not labels:
+        raise InputError("the itemset is empty: name at least one item")
+    with foreground():
+        database = load_database(data, **reading)
+        settled = asked.options(database)
+        codes = tuple(sorted(set(database.codes(labels))))
+        assessment = _assess(database, codes, request.within_reach(settled, database))
+    return Explanation(database, settled, codes, assessment)
+
+
+def _assess(database: PlainDatabase, codes: tuple[int, ...], options: Options) -> Assessment:
+    # A hard itemset can take minutes in compiled code, where Ctrl-C would not be heard.
+    pool, cancel = ThreadPoolExecutor(1), np.zeros(1, np.int32)
+    try:
+        return pool.submit(assess, database, codes, options, cancel).result()
+    finally:
+        cancel[0] = 1
+        pool.shutdown(wait=False)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """What `explain` found. It prints as a short account."""
+
+    _database: PlainDatabase
+    _options: Options
+    _codes: tuple[int, ...]
+    _assessment: Assessment
+
+    @property
+    def itemset(self) -> list[Any]:
+        return self._labels(self._codes)
+
+    @property
+    def qualifies(self) -> bool:
+        """Whether `mine` reports the itemset, given the same options."""
+        return self._assessment.qualifies and not self._narrowed_by
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """What its row of a result would hold, by column."""
+        return dict(self._assessment.columns)
+
+    @property
+    def probability(self) -> float | None:
+        """P(frequent and closed) for kind `closed`, else P(frequent); None under `min_expected_support`."""
+        return self.values.get("probability", self.values.get("frequent_probability"))
+
+    @property
+    def error(self) -> float:
+        """A bound on the absolute error of a frequent closed probability; 0 for the other kinds."""
+        return float(self.values.get("error", 0.0))
+
+    @property
+    def method(self) -> str:
+        return str(self.values.get("method", "poisson" if self._options.method == "poisson" else "exact"))
+
+    @property
+    def absorbers(self) -> list[tuple[Any, float]]:
+        """The items that stand against it, strongest first, each with the value that the account gives."""
+        return [(self._labels([code])[0], value) for code, value in self._assessment.absorbers]
+
+    @property
+    def transactions(self) -> list[tuple[Any, float]]:
+        """Each transaction that may hold it, as (id, probability that it does), the likeliest first.
+
+        Where the data has no ids, a transaction goes by its position, counted from 0.
+        """
+        return self._transactions(None)
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
+        """Draw the distribution of the itemset's support, and save it to `path` if given."""
+        from dpfci.engines.tails.recurrence import support_distribution
+        from dpfci.results.plots import plot_support
+
+        threshold = self._options.min_support if self._options.min_expected_support is None else None
+        with foreground():
+            lowest, masses = support_distribution(self._holding[1])
+        return plot_support(lowest, masses, threshold, self.itemset, path)
+
+    def to_text(self, transactions: int | None = 10) -> str:
+        """The account, with that many of the supporting transactions; None lists them all."""
+        lines = [
+            f"{{{show(self.itemset)}}} is {self._verdict}",
+            f"({self._options.definition})",
+            "",
+            *_aligned([(name, _value(name, value)) for name, value in self.values.items()]),
+        ]
+        if absorbers := self.absorbers:
+            shown = [(show([item]), f"{value:.7g}") for item, value in absorbers[:_ABSORBERS_SHOWN]]
+            title = "Items that count against it" if self._assessment.qualifies else "Items that absorb it"
+            lines += ["", f"{title}, with {self._options.traits.absorption}:", *_aligned(shown)]
+        if listed := self._transactions(transactions):
+            named = "position (from 0)" if self._database.row_ids is None else "id"
+            shown = [(show([name]), f"{chance:.6g}") for name, chance in listed]
+            lines += ["", f"Transactions that may hold it, by {named}, with the probability that they do:"]
+            lines += _aligned(shown, len(self._holding[0]))
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    @property
+    def _verdict(self) -> str:
+        if self.qualifies:
+            return "in the result."
+        if self._assessment.qualifies:
+            return f"not in the result: it meets the definition, but not `{self._narrowed_by}`."
+        if not self._assessment.frequent:
+            return "not in the result: it is too rare."
+        if not (absorbers := self.absorbers):
+            return "not in the result: it is frequent, but not likely enough to be closed as well."
+        named = ", ".join(show([item]) for item, _ in absorbers[:_ABSORBERS_SHOWN])
+        others = " and others" * (len(absorbers) > _ABSORBERS_SHOWN)
+        return f"not in the result: it is frequent, but absorbed by {named}{others}."
+
+    @property
+    def _narrowed_by(self) -> str:
+        options, codes = self._options, set(self._codes)
+        broken = {
+            "min_length": len(codes) < options.min_length,
+            "max_length": len(codes) > (options.max_length or len(codes)),
+            "include": not codes.issuperset(options.include),
+            "exclude": not codes.isdisjoint(options.exclude),
+        }
+        return next((name for name in broken if broken[name]), "")
+
+    @cached_property
+    def _holding(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        return self._database.holding(self._codes)
+
+    def _transactions(self, most: int | None) -> list[tuple[Any, float]]:
+        rows, chances = self._holding
+        order = np.argsort(-chances, kind="stable")[:most]
+        ids, names = self._database.row_ids, rows[order].tolist()
+        if ids is not None:
+            names = [ids[row].as_py() for row in names]
+        return list(zip(names, chances[order].tolist(), strict=True))
+
+    def _labels(self, codes: Any) -> list[Any]:
+        return [self._database.labels[code].as_py() for code in codes]
+
+
+def _value(name: str, value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.2g}" if name == "error" else f"{value:.7g}"
+    return str(value)
+
+
+def _aligned(pairs: list[tuple[str, str]], total: int = 0) -> list[str]:
+    """Two indented columns, and how many of `total` they leave out."""
+    width = max(len(name) for name, _ in pairs)
+    lines = [f"  {name:{width}}  {text}" for name, text in pairs]
+    return lines + [f"  and {total - len(pairs):,} more"] * (total > len(pairs))

@@ -1,0 +1,32 @@
+"""`generate`: synthetic data."""
+
+from __future__ import annotations
+
+import os
+from typing import IO
+
+from dpfci.api.database import Database
+from dpfci.generator.synthetic import Synthetic
+
+
+def generate(
+    name: str,
+    *,
+    mean: float | None = None,
+    variance: float | None = None,
+    distribution: str = "gaussian",
+    on: str = "rows",
+    seed: int = 0,
+    output: str | os.PathLike[str] | IO[bytes] | None = None,
+) -> Database | None:
+    """Make a database in the IBM Quest model, with probabilities `on` its rows or its items.
+
+    `T20I10D30KP40` has rows of mean length 20, patterns of mean length 10, 30,000 rows and 40 items.
+    The rows depend on the name and seed alone. A probability outside (0, 1] is drawn again.
+    With `output`, a text file (`.gz` too) or a binary stream, it is written in bounded memory instead.
+    """
+    synthetic = Synthetic(name, on, seed, mean=mean, variance=variance, distribution=distribution)
+    if output is None:
+        return Database.sharing(synthetic.database())
+    synthetic.write(output)
+    return None

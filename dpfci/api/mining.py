@@ -1,0 +1,150 @@
+"""`mine`: options and data in, itemsets out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dpfci.api.emptiness import why_empty
+from dpfci.api.foreground import foreground
+from dpfci.api.request import READING, Items, Request, check_exclusive, refuse_unknown, within_reach
+from dpfci.api.result import Result
+from dpfci.clusters.connection import connect
+from dpfci.clusters.execution import Execution
+from dpfci.database.plain import PlainDatabase
+from dpfci.engines.dispatch import prepare
+from dpfci.engines.kinds import KindName, Method
+from dpfci.engines.options import Options
+from dpfci.errors import InputError
+from dpfci.readers import files
+from dpfci.readers.loading import load_database
+from dpfci.results.destinations import Target
+from dpfci.results.sinks import check_output, open_sink
+from dpfci.scheduling.running import run
+from dpfci.scheduling.top_k import best
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+def mine(
+    data: Any,
+    min_support: int | float | str | None = None,
+    min_probability: float | None = None,
+    *,
+    kind: KindName | None = None,
+    min_expected_support: float | None = None,
+    method: Method = Options.method,
+    epsilon: float = Options.epsilon,
+    delta: float = Options.delta,
+    seed: int = Options.seed,
+    min_length: int = Options.min_length,
+    max_length: int | None = None,
+    include: Items = (),
+    exclude: Items = (),
+    top_k: int | None = None,
+    workers: int | None = None,
+    client: Client | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike[str] | None = None,
+    cluster: str | os.PathLike[str] | None = None,
+    output: Target | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: bool | None = None,
+    **reading: Any,
+) -> Result:
+    """Find the itemsets of `data` that are probably frequent and, by default, closed.
+
+    Args:
+        data: A `Database`, a path or a frame.
+        min_support: A count of transactions (an int), or a share of them (a float up to 1, or "5%").
+        min_probability: How probable an itemset must be; 0.8 if not given.
+        kind: "closed" (the default for row probabilities and certain data), "support-closed" (the default
+            for item probabilities), "frequent" or "maximal".
+        min_expected_support: In place of the two thresholds: the frequent itemsets by expected support.
+        method: "auto" computes, and samples only where computing is out of reach. "exact" never samples,
+            "sample" follows the paper of Tong et al., and "poisson" approximates the other kinds.
+        epsilon, delta, seed: A sampled value is within `epsilon` of the truth, but for a chance of `delta`.
+        min_length, max_length: Limits on an itemset's number of items.
+        include, exclude: Items that an itemset must hold all of, and none of.
+        top_k: Only the k itemsets of highest expected support (probabilistic support for "support-closed").
+        workers, client: The number of local threads, or a `distributed.Client`. The default is the active
+            client, or else every core.
+        scheduler, scheduler_file, cluster: In place of a client: a Dask scheduler's address or file, or
+            the YAML spec of a cluster to start for this run.
+        output: A file or folder that the rows are streamed to.
+        checkpoint: A folder from which the same call goes on after an interruption.
+        progress: Whether to show a bar. The default is to, on a terminal or in a notebook.
+        reading: The options of `read`, for a path or a frame.
+
+    Raises:
+        InputError: The data or the options are bad.
+        RunError: The run could not finish.
+    """
+    refuse_unknown(mine, reading, READING)
+    request = Request.of(
+        min_support=min_support,
+        min_probability=min_probability,
+        kind=kind,
+        min_expected_support=min_expected_support,
+        method=method,
+        epsilon=epsilon,
+        delta=delta,
+        seed=seed,
+        min_length=min_length,
+        max_length=max_length,
+        include=include,
+        exclude=exclude,
+        top_k=top_k,
+    )
+    execution = Execution(workers, client, checkpoint, progress)
+    check_exclusive(
+        workers=workers, client=client, scheduler=scheduler, scheduler_file=scheduler_file, cluster=cluster
+    )
+    if checkpoint is not None and top_k is not None:
+        raise InputError("`top_k` runs many short searches, which `checkpoint` cannot resume: leave it out")
+    check_destination([data], output, checkpoint)
+    with foreground():
+        database = load_database(data, **reading)
+        options = request.options(database)
+        with connect(scheduler, scheduler_file, cluster) as connected:
+            result = _search(database, options, replace(execution, client=connected or client), output)
+        if not len(result):
+            result.note = why_empty(database, options)
+    return result
+
+
+def _search(database: PlainDatabase, options: Options, execution: Execution, output: Target | None) -> Result:
+    with open_sink(output, database, options, resumable=execution.checkpoint is not None) as sink:
+        options = within_reach(options, database)
+        if options.top_k is None:
+            run(prepare(database, options), sink, execution.hire, execution.checkpoint, execution.progress)
+        else:
+            for found in best(database, options, execution.hire):
+                sink.add(found)
+        return Result(sink.finish(), database)
+
+
+def check_destination(inputs: Iterable[Any], output: Target | None, checkpoint: Any) -> None:
+    """Refuse an output that cannot be written, or that would replace an input or the checkpoint."""
+    if isinstance(output, str | os.PathLike) and os.fspath(output):
+        place = _resolved(output)
+        if checkpoint is not None and _resolved(checkpoint).is_relative_to(place):
+            raise InputError(f"`checkpoint` {checkpoint} lies in `output` {output}: give it its own folder")
+        paths = [os.fspath(source) for source in inputs if isinstance(source, str | os.PathLike)]
+        for part in (part for path in paths for part in files.find(path)):
+            if _resolved(part).is_relative_to(place) or _same_file(part, place):
+                raise InputError(f"`output` {output} would replace the input {part}: choose another name")
+    check_output(output)
+
+
+def _resolved(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(os.fspath(path).removeprefix("file://"))))
+
+
+def _same_file(first: str, second: Path) -> bool:
+    """Also under another spelling, on a file system that ignores case."""
+    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)

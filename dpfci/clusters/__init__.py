@@ -1,0 +1,1 @@
+"""Dask clusters as workers: clients, specs, TLS and faults."""

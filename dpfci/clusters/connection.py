@@ -1,0 +1,99 @@
+"""Turns a scheduler's address, its file or a cluster spec into a client, and cleans up after it."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dpfci.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_SECONDS_FOR_FILE = 60
+
+
+@contextmanager
+def connect(
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike[str] | None = None,
+    cluster: str | os.PathLike[str] | None = None,
+) -> Iterator[Client | None]:
+    """Give a client of a running scheduler, or of a cluster started from a spec; None if given neither.
+
+    A cluster that this starts is shut down when the context ends, also by an error, Ctrl-C or SIGTERM.
+    """
+    given = sum(way is not None for way in (scheduler, scheduler_file, cluster))
+    if given > 1:
+        raise InputError("give only one of `scheduler`, `scheduler_file` and `cluster`")
+    if not given:
+        yield None
+        return
+
+    from distributed import Client
+
+    from dpfci.clusters.specs import read_spec, start_cluster
+
+    with ExitStack() as stack:
+        stack.enter_context(_exiting_on_signals())
+        if cluster is not None:
+            address = start_cluster(read_spec(cluster), stack)
+        else:
+            address = scheduler if scheduler_file is None else _address_in(os.fspath(scheduler_file))
+        if not address:  # Dask would start a cluster of its own.
+            raise InputError("the scheduler's address is empty: give one such as tcp://127.0.0.1:8786")
+        # In two steps, since a client that failed to start hangs the process's exit unless it is closed.
+        client = Client.__new__(Client)
+        stack.callback(client.close)
+        try:
+            Client.__init__(client, address, set_as_default=False)
+        except OSError as error:
+            raise RunError(f"cannot reach the scheduler: {error}") from error
+        except (ValueError, TypeError, RuntimeError) as error:
+            raise InputError(f"cannot use the scheduler at {address}: {error}") from error
+        # What goes wrong is reported once, by the run; the client would add a traceback for each task.
+        logger = logging.getLogger("distributed.client")
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
+        yield client
+
+
+def _address_in(path: str) -> str:
+    """Read a scheduler file. In a batch script, the scheduler may still be starting."""
+    from dpfci.scheduling.progress import notice
+
+    file = Path(path).expanduser()
+    if not file.exists() and file.parent.is_dir():
+        notice(f"waiting for a scheduler to write {path}")
+        deadline = time.monotonic() + _SECONDS_FOR_FILE
+        while not (file.exists() and file.stat().st_size) and time.monotonic() < deadline:
+            time.sleep(0.1)
+    try:
+        return str(json.loads(file.read_bytes())["address"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"`scheduler_file` {path} holds no address ({error!r}): start a Dask scheduler with the same path"
+        ) from None
+
+
+@contextmanager
+def _exiting_on_signals() -> Iterator[None]:
+    """Let a batch system's SIGTERM, or a closed terminal, unwind the stack as Ctrl-C does."""
+
+    def leave(number: int, frame: object) -> None:
+        raise SystemExit(128 + number)
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+                if signal.getsignal(number) == signal.SIG_DFL:  # Not under nohup, or another handler.
+                    stack.callback(signal.signal, number, signal.signal(number, leave))
+        yield

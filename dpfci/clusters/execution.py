@@ -1,0 +1,72 @@
+"""Where and how a search runs. Nothing here changes a bit of the result."""
+
+from __future__ import annotations
+
+import contextlib
+import numbers
+import os
+import sys
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from dpfci.errors import InputError
+from dpfci.scheduling.task import Crew, Job
+from dpfci.scheduling.threads import ThreadCrew
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+MAX_WORKERS = 4096
+
+
+@dataclass(frozen=True)
+class Execution:
+    """`workers` local threads, or a `client`; by default the active client, or else every core."""
+
+    workers: int | None = None
+    client: Client | None = None
+    checkpoint: str | os.PathLike[str] | None = None
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.workers is not None:
+            whole = isinstance(self.workers, numbers.Integral) and not isinstance(self.workers, bool)
+            if not whole or not 1 <= self.workers <= MAX_WORKERS:
+                raise InputError(
+                    f"`workers` must be a whole number from 1 to {MAX_WORKERS}, not {self.workers!r}; "
+                    "leave it out to use every core"
+                )
+            object.__setattr__(self, "workers", int(self.workers))
+        if self.client is not None:
+            self._check_client()
+        if self.checkpoint is not None:
+            path = os.fspath(self.checkpoint) if isinstance(self.checkpoint, str | os.PathLike) else ""
+            if not path or "://" in path:
+                raise InputError(f"`checkpoint` must be a folder on this machine, not {self.checkpoint!r}")
+
+    def hire(self, job: Job) -> Crew:
+        if client := self.find_client():
+            from dpfci.clusters.remote import RemoteCrew
+
+            return RemoteCrew(job, client)
+        return ThreadCrew(job, self.workers)
+
+    def find_client(self) -> Client | None:
+        """The client to use, or None for local threads. There is no active one unless it was imported."""
+        if self.client is None and self.workers is None and (distributed := sys.modules.get("distributed")):
+            with contextlib.suppress(ValueError):
+                active = distributed.default_client()
+                return None if active.asynchronous else active
+        return self.client
+
+    def _check_client(self) -> None:
+        from distributed import Client
+
+        if not isinstance(self.client, Client):
+            raise InputError(f"`client` must be a distributed.Client, not {self.client!r}")
+        if self.workers is not None:
+            raise InputError("`workers` counts local threads, and a cluster brings its own: leave it out")
+        if self.client.status != "running":
+            raise InputError(f"`client` is {self.client.status}: connect a new one")
+        if self.client.asynchronous:
+            raise InputError("`client` is asynchronous, and mining blocks: call it with asyncio.to_thread")

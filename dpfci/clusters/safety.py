@@ -1,0 +1,157 @@
+"""Safe defaults for the clusters that dpfci starts: a Dask port runs any code that is sent to it.
+
+On one machine everything listens on loopback. Across hosts everything speaks TLS, with a key made for the
+run that only its user can read, and the HTTP ports, which have no TLS, stay on loopback.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import os
+import secrets
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import dask
+from distributed import LocalCluster, Security, SSHCluster
+
+from dpfci.errors import InputError
+
+LOOPBACK = "127.0.0.1"
+
+_NO_DASHBOARD = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}  # None would still open 8787.
+_TLS_FIELDS = ["tls_ca_file"] + [
+    f"tls_{role}_{part}" for role in ("client", "scheduler", "worker") for part in ("cert", "key")
+]
+
+Settings = dict[str, Any]
+
+
+def safe_options(factory: Any, given: Settings, stack: ExitStack) -> Settings:
+    """Fill in what a spec leaves open. Closing `stack` removes any key that this stores."""
+    options = dict(given)
+    if factory is SSHCluster:
+        return _ssh(options, stack)
+    if isinstance(factory, type) and issubclass(factory, LocalCluster):
+        return _local(options)
+    if hasattr(factory, "job_cls"):
+        return _jobqueue(factory, options, stack)
+    if "security" in inspect.signature(factory).parameters:
+        return {"security": True, **options}
+    if options.pop("security", True) is not False:
+        raise InputError(
+            f"{factory.__name__} cannot use TLS, so whoever reaches its ports can run code there. If its "
+            "network is closed to others, add 'security: false' to the options"
+        )
+    return options
+
+
+def _local(options: Settings) -> Settings:
+    if "interface" not in options:
+        options.setdefault("host", LOOPBACK)
+    security = options.pop("security", not _is_loopback(options.get("host")))
+    if security:
+        options["security"] = Security.temporary() if security is True else Security(**security)
+    scheduler = {"dashboard": "dashboard_address" in options, **options.pop("scheduler_kwargs", {})}
+    defaults = {"protocol": "tls://" if security else "tcp://", "dashboard_address": f"{LOOPBACK}:0"}
+    if not _is_loopback(options.get("host")):  # Otherwise a worker's HTTP port follows its host.
+        defaults["worker_dashboard_address"] = f"{LOOPBACK}:0"
+    if options.get("processes", True):  # A terminal's Ctrl-C reaches them too, but it is for us to act on.
+        defaults["preload"] = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+    return {**defaults, **options, "scheduler_kwargs": scheduler}
+
+
+def _jobqueue(factory: Any, options: Settings, stack: ExitStack) -> Settings:
+    def setting(name: str) -> Any:
+        section = options.get("config_name") or factory.job_cls.default_config_name()
+        return options.get(name) or dask.config.get(f"jobqueue.{section}.{name}", None)
+
+    scheduler = options["scheduler_options"] = {**_NO_DASHBOARD, **(setting("scheduler_options") or {})}
+    flags = ["--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"]
+    if _is_loopback(scheduler.get("host")) and not setting("interface"):
+        flags += ["--host", LOOPBACK]
+    options["worker_extra_args"] = flags + list(setting("worker_extra_args") or [])
+
+    security = options.pop("security", True)
+    if security is True:
+        shared = os.path.expanduser(os.path.expandvars(setting("shared_temp_directory") or "~"))
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=".dpfci-tls-", dir=shared))
+        path = Path(folder, "key.pem").absolute()
+        path.touch(mode=0o600)
+        path.write_text(_new_key())
+        security = _tls(str(path))
+    if security:
+        options["security"] = Security(**security)
+    return options
+
+
+def _ssh(options: Settings, stack: ExitStack) -> Settings:
+    # Dask would answer an unknown option with its older launcher, which trusts any host.
+    if unknown := options.keys() - {*inspect.signature(SSHCluster).parameters, "security"}:
+        raise InputError(f"SSHCluster has no option {unknown.pop()!r}")
+    hosts = options.get("hosts")
+    if not isinstance(hosts, list) or len(hosts) < 2:
+        raise InputError("hosts must list the scheduler's host, and then the workers' hosts")
+    logins = options.get("connect_options") or {}
+    logins = options["connect_options"] = logins if isinstance(logins, list) else [logins] * len(hosts)
+    if any(login.get("known_hosts", ()) is None for login in logins):
+        raise InputError("'known_hosts: null' would trust any host: log in to each with ssh once instead")
+
+    common: Settings = dict(_NO_DASHBOARD)
+    if all(map(_is_loopback, hosts)):
+        common["host"] = LOOPBACK
+    security = options.pop("security", True)
+    if security is True:
+        # Dask puts these options on a command line, which others can read; so they only name the key.
+        key, path = _new_key(), f".dpfci-tls-{secrets.token_hex(8)}.pem"
+        for host, login in dict(zip(hosts, logins, strict=True)).items():
+            asyncio.run(_store(host, login, path, key))
+            stack.callback(_forget, host, login, path)
+        options["security"], security = Security(**_tls(key)), _tls(path)
+    elif security:
+        options["security"] = Security(**security)
+    if security:
+        common |= {"protocol": "tls://", "security": security}
+    options["scheduler_options"] = {**common, "port": 0, **options.get("scheduler_options", {})}
+    options["worker_options"] = {**common, "death_timeout": 60, **options.get("worker_options", {})}
+    return options
+
+
+async def _store(host: str, login: Settings, path: str, key: str) -> None:
+    import asyncssh
+
+    async with (
+        asyncssh.connect(host, **login) as connection,
+        connection.start_sftp_client() as sftp,
+        sftp.open(path, "w", asyncssh.SFTPAttrs(permissions=0o600)) as file,
+    ):
+        await file.write(key)
+
+
+def _forget(host: str, login: Settings, path: str) -> None:
+    import asyncssh
+
+    async def remove() -> None:
+        async with asyncssh.connect(host, **login) as connection, connection.start_sftp_client() as sftp:
+            await sftp.remove(path)
+
+    with suppress(OSError, asyncssh.Error):  # The host is down, or shares its home with an earlier one.
+        asyncio.run(asyncio.wait_for(remove(), 5))
+
+
+def _new_key() -> str:
+    """A self-signed certificate and its private key, as one PEM text."""
+    temporary = Security.temporary()
+    return f"{temporary.tls_worker_cert}{temporary.tls_worker_key}"
+
+
+def _tls(key: str) -> Settings:
+    """The arguments of a `Security` in which one key, or its file, serves every role."""
+    return {"require_encryption": True, **dict.fromkeys(_TLS_FIELDS, key)}
+
+
+def _is_loopback(host: object) -> bool:
+    return host in (LOOPBACK, "localhost", "::1")

@@ -1,0 +1,115 @@
+"""Cluster specs: a YAML file names one of Dask's cluster classes, its options and its size."""
+
+from __future__ import annotations
+
+import os
+import pkgutil
+import signal
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import dask
+import yaml
+from distributed import SpecCluster, Status
+
+from dpfci.clusters.safety import safe_options
+from dpfci.errors import InputError, RunError
+
+_EXTRAS = {
+    "dask_jobqueue": "jobqueue",
+    "cryptography": "jobqueue",
+    "asyncssh": "ssh",
+    "dask_kubernetes": "kubernetes",
+}
+_QUIET = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+}
+"""Dask would spend several percent of a core on a dashboard that is off, and on tasks that cannot move."""
+
+
+class Spec(NamedTuple):
+    path: str
+    factory: Any
+    options: dict[str, Any]
+    """For the class."""
+    scale: dict[str, Any]
+    """For the cluster's `scale` method."""
+
+
+def read_spec(path: str | os.PathLike[str]) -> Spec:
+    """Parse a spec and import its class."""
+    try:
+        spec = yaml.safe_load(Path(path).expanduser().read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"cannot read the cluster spec {path}: {error}") from None
+    if not isinstance(spec, dict) or not isinstance(spec.get("class"), str):
+        raise InputError(f"{path} needs a line such as 'class: distributed.LocalCluster'")
+    if unknown := spec.keys() - {"class", "options", "scale"}:
+        raise InputError(f"{path}: a spec has class, options and scale, but not {unknown.pop()!r}")
+    options, scale = spec.get("options") or {}, spec.get("scale") or {}
+    if not isinstance(options, dict) or not isinstance(scale, dict):
+        raise InputError(f"{path}: options and scale must hold names and values, as in 'scale: {{n: 4}}'")
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
+    try:
+        factory = pkgutil.resolve_name(spec["class"])
+    except (ImportError, AttributeError, ValueError) as error:
+        raise _cannot_import(str(path), error) from None
+    if signal.getsignal(signal.SIGINT) != on_ctrl_c:  # dask_jobqueue's import makes it exit with status 0.
+        signal.signal(signal.SIGINT, on_ctrl_c)
+    return Spec(str(path), factory, options, scale)
+
+
+def start_cluster(spec: Spec, stack: ExitStack) -> Any:
+    """Start the cluster without waiting for queued workers. Closing `stack` shuts it down."""
+    stack.enter_context(dask.config.set(_QUIET))
+    others = set(SpecCluster._instances)
+    try:
+        cluster = spec.factory(**safe_options(spec.factory, spec.options, stack))
+        stack.callback(cluster.close)
+        if isinstance(cluster, SpecCluster):
+            cluster.sync(_submit, cluster, spec.scale)
+        elif spec.scale:
+            cluster.scale(**spec.scale)
+    except ImportError as error:
+        raise _cannot_import(spec.path, error) from None
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{spec.path}: {error}") from error
+    except Exception as error:
+        raise RunError(
+            f"the cluster of {spec.path} did not start: {type(error).__name__}: {error}"
+        ) from error
+    except BaseException:  # Ctrl-C inside the constructor leaves a cluster that nobody holds.
+        for orphan in set(SpecCluster._instances) - others:
+            stack.callback(orphan.close)
+        raise
+    return cluster
+
+
+async def _submit(cluster: SpecCluster, scale: dict[str, Any]) -> None:
+    """Submit the jobs now: Dask would only log a refusal from the batch system, and wait for ever."""
+    if scale:
+        cluster.scale(**scale)
+    if not cluster.worker_spec:
+        raise InputError("it asks for no workers: add a line such as 'scale: {n: 4}'")
+    try:
+        await cluster._correct_state_internal()
+        for job in list(cluster.workers.values()):
+            await job
+    except Exception:
+        for job in cluster._created:  # Or closing the cluster fails an assertion, and hides the cause.
+            if job.status == Status.created:
+                job.status = Status.failed
+        raise
+
+
+def _cannot_import(path: str, error: Exception) -> InputError:
+    extras = [extra for module, extra in _EXTRAS.items() if module in str(error)]
+    advice = (
+        f"; install dpfci with its {extras[0]} extra" if extras and isinstance(error, ImportError) else ""
+    )
+    return InputError(f"{path}: cannot load the cluster's class: {error}{advice}")

@@ -1,0 +1,77 @@
+"""exp, sin and log from additions, products and quotients alone. The first two also take lanes.
+
+The system's own functions, and numpy's, differ between processors in the last bit.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from dpfci.compiled.jit import inlined, kernel
+from dpfci.compiled.lanes import as_bits, as_float
+
+_ROUNDER = 1.5 * 2.0**52
+"""Adding this rounds to an integer, and leaves that integer in the lowest bits."""
+_LN2_HIGH, _LN2_LOW = 0.693147180369123816490, 1.90821492927058770002e-10
+_EXP = tuple(1 / math.factorial(k) for k in range(14))
+_SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(11))
+_ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+
+
+@inlined
+def nearest(x: Any) -> Any:
+    """The nearest integer, for |x| below 2^51."""
+    return (x + _ROUNDER) - _ROUNDER
+
+
+@inlined
+def exp(x: Any) -> Any:
+    """e^x to a few units in the last place, for |x| up to 700."""
+    shifted = x * 1.4426950408889634 + _ROUNDER
+    power = shifted - _ROUNDER
+    r = (x - power * _LN2_HIGH) - power * _LN2_LOW
+    c, r2 = _EXP, r * r
+    r4 = r2 * r2
+    high = (c[10] + c[11] * r) + r2 * (c[12] + c[13] * r)
+    middle = (c[6] + c[7] * r) + r2 * (c[8] + c[9] * r)
+    low = (c[2] + c[3] * r) + r2 * (c[4] + c[5] * r)
+    return (1.0 + (r + r2 * (low + r4 * (middle + r4 * high)))) * as_float((as_bits(shifted) + 1023) << 52)
+
+
+@inlined
+def sin_pi(x: Any) -> Any:
+    """sin(πx) to a few units in the last place."""
+    shifted = x + _ROUNDER
+    r = (x - (shifted - _ROUNDER)) * math.pi
+    c, r2 = _SIN, r * r
+    r4 = r2 * r2
+    high = (c[5] + c[6] * r2) + r4 * ((c[7] + c[8] * r2) + r4 * (c[9] + c[10] * r2))
+    sine = r + r * r2 * ((c[1] + c[2] * r2) + r4 * ((c[3] + c[4] * r2) + r4 * high))
+    return as_float(as_bits(sine) ^ (as_bits(shifted) << 63))
+
+
+@inlined
+def log(x: float) -> float:
+    """ln x to a few units in the last place, for x from 1e-307 up."""
+    power = (as_bits(x) - _ROOT_HALF_BITS) >> 52
+    fraction = as_float(as_bits(x) - (power << 52)) - 1.0
+    # With s = f / (2 + f), ln(1 + f) = 2s + 2s³/3 + 2s⁵/5 + …, and 2s = f - s·f.
+    s = fraction / (2.0 + fraction)
+    rest = 0.0
+    for k in range(11, 0, -1):
+        rest = (rest + 2.0 / (2 * k + 1)) * (s * s)
+    return power * _LN2_HIGH + (fraction - (s * (fraction - rest) - power * _LN2_LOW))
+
+
+@inlined
+def log1p(x: float) -> float:
+    """ln(1 + x), for x above -1. The second term gives back what rounding takes from 1 + x."""
+    rounded = 1.0 + x
+    return log(rounded) + (x - (rounded - 1.0)) / rounded
+
+
+@kernel
+def portable_log(x: float) -> float:
+    """`log` for Python. Zero counts as 1e-307."""
+    return log(max(x, 1e-307))

@@ -1,0 +1,107 @@
+"""How dpfci compiles: one policy for every numba function.
+
+`fastmath` stays off everywhere, so that every processor of a mixed cluster gives the same bits.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba import types
+from numba.core import codegen, compiler
+from numba.core.registry import cpu_target
+from numba.core.targetconfig import ConfigStack
+from numba.core.typing import templates
+from numba.extending import lower_builtin
+
+from dpfci.compiled import checks
+from dpfci.compiled.cache import KernelCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without the runtime (`_nrt`), compiled code cannot allocate, and in return it counts no references:
+# those atomic counts would cost more than the work of a small function. Callers pass the memory in.
+_POLICY: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+    "boundscheck": checks.CHECKED,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls: free of the GIL, and cached on disk."""
+    checks.watch(function)
+    dispatcher = numba.njit(**_POLICY, pipeline_class=checks.PIPELINE)(function)
+    dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
+
+
+def routine(function: Function) -> Function:
+    """Compile, as a part of its kernel, a function that compiled code calls with positional arguments."""
+    return _register_part(function, "noinline")
+
+
+def inlined(function: Function) -> Function:
+    """Like `routine`, for a small function in a hot loop."""
+    return _register_part(function, "alwaysinline")
+
+
+class _PartLibrary(codegen.JITCodeLibrary):
+    """Code that is only ever linked into a kernel.
+
+    numba would optimise and assemble each function anew with all that it calls, at every level of calls.
+    Doing that once, for the kernel, makes the first run several times shorter.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def _register_part(function: Function, inlining: str) -> Function:
+    checks.watch(function)
+
+    @functools.cache
+    def compile_for(arguments: tuple[Any, ...]) -> Any:
+        flags: Any = compiler.Flags()
+        context = cpu_target.target_context
+        cpu_target.options.parse_as_flags(flags, {**_POLICY, "nopython": True, "no_cpython_wrapper": True})
+        flags.no_compile = True
+        library = _PartLibrary(context.codegen(), function.__qualname__)
+        with ConfigStack().enter(flags.copy()):
+            part = compiler.compile_extra(
+                context.typing_context,
+                context,
+                function,
+                arguments,
+                None,
+                flags,
+                {},
+                library,
+                checks.PIPELINE,
+            )
+        library.get_function(part.fndesc.llvm_func_name).add_function_attribute(inlining)
+        return part
+
+    class Typing(templates.AbstractTemplate):
+        key = function
+
+        def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            return None if keywords else compile_for(tuple(map(types.unliteral, arguments))).signature
+
+    templates.infer_global(function, types.Function(Typing))
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def _lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        part = compile_for(signature.args)
+        context.add_linking_libs([part.library])
+        return context.call_internal(builder, part.fndesc, signature, arguments)
+
+    return function

@@ -1,0 +1,291 @@
+"""Eight numbers at a time, and the bits of a word.
+
+A sum over a fixed number of lanes is both vectorised and the same on every processor, which a plain loop is
+not: LLVM maps the eight lanes onto whatever vectors the machine has. Lanes hold float64 or int64. They take
+`+ - *`, floats `/` too and integers `& | ^ << >>` (a logical shift), with lanes or a number on either side.
+`a > b`, `a >= b` and `a == b` give an integer with one bit for each lane, which `where` takes.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from dpfci.compiled.jit import inlined
+from dpfci.compiled.pointers import WORD, emit_access, primitive
+
+LANES = 8
+
+_INDEX = ir.IntType(32)
+_FLAGS = ir.VectorType(ir.IntType(1), LANES)
+
+
+class _Lanes(types.Type):
+    def __init__(self, element: Any) -> None:
+        super().__init__(f"dpfci.Lanes({element})")
+        self.element = element
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.element).get_value_type(), LANES))
+
+
+_FLOATS, _INTS = _Lanes(types.float64), _Lanes(types.int64)
+
+
+def _lanes_of(*operands: Any) -> _Lanes:
+    """The type of the lanes among the operands or, if all are numbers, of lanes that hold the first."""
+    for operand in operands:
+        if isinstance(operand, _Lanes):
+            return operand
+    return _FLOATS if isinstance(operands[0], types.Float) else _INTS
+
+
+def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(_INDEX, LANES), order))
+
+
+def _spread(context: Any, builder: Any, value: Any, source: Any, lanes: _Lanes) -> Any:
+    if source == lanes:
+        return value
+    number = context.cast(builder, value, source, lanes.element)
+    vector = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+    return _shuffle(builder, builder.insert_element(vector, number, _INDEX(0)), [0] * LANES)
+
+
+def _define_operator(function: Any, emit: Callable[[Any, bool, Any, Any], Any], result: Any = None) -> None:
+    @type_callable(function)
+    def _type(_: Any) -> Any:
+        def typer(left: Any, right: Any) -> Any:
+            fits = isinstance(left, _Lanes) or isinstance(right, _Lanes)
+            return (result or _lanes_of(left, right)) if fits else None
+
+        return typer
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = _lanes_of(*signature.args)
+        left, right = (
+            _spread(context, builder, *pair, lanes) for pair in zip(arguments, signature.args, strict=True)
+        )
+        return emit(builder, lanes == _FLOATS, left, right)
+
+    for operands in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
+        lower_builtin(function, *operands)(lower)
+
+
+def _define_arithmetic(name: str, for_floats: str, for_integers: str) -> None:
+    def emit(builder: Any, floats: bool, left: Any, right: Any) -> Any:
+        return getattr(builder, for_floats if floats else for_integers)(left, right)
+
+    _define_operator(getattr(operator, f"__{name}__"), emit)
+    _define_operator(getattr(operator, f"__i{name}__"), emit)
+
+
+def _define_comparison(function: Any, sign: str) -> None:
+    def emit(builder: Any, floats: bool, left: Any, right: Any) -> Any:
+        flags = (builder.fcmp_ordered if floats else builder.icmp_signed)(sign, left, right)
+        return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), WORD)
+
+    _define_operator(function, emit, types.int64)
+
+
+_define_arithmetic("add", "fadd", "add")
+_define_arithmetic("sub", "fsub", "sub")
+_define_arithmetic("mul", "fmul", "mul")
+_define_arithmetic("truediv", "fdiv", "")
+_define_arithmetic("and", "", "and_")
+_define_arithmetic("or", "", "or_")
+_define_arithmetic("xor", "", "xor")
+_define_arithmetic("lshift", "", "shl")
+_define_arithmetic("rshift", "", "lshr")
+_define_comparison(operator.gt, ">")
+_define_comparison(operator.ge, ">=")
+_define_comparison(operator.eq, "==")
+
+
+@primitive
+def splat(_: Any, number: Any) -> Any:
+    """The number in every lane."""
+    lanes = _lanes_of(number)
+    return lanes(number), lambda context, builder, _, values: _spread(
+        context, builder, values[0], number, lanes
+    )
+
+
+@primitive
+def lane_numbers(_: Any) -> Any:
+    """0.0, 1.0, ..., 7.0."""
+    return _FLOATS(), lambda context, *_: ir.Constant(
+        context.get_value_type(_FLOATS), list(map(float, range(LANES)))
+    )
+
+
+@primitive
+def load(_: Any, source: Any) -> Any:
+    """The eight float64 or int64 at a pointer."""
+    lanes = _Lanes(source.dtype)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(emit_access(context, builder, values[0], context.get_value_type(lanes)), align=8)
+
+    return lanes(source), lower
+
+
+@primitive
+def store(_: Any, target: Any, lanes: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[1], emit_access(context, builder, values[0], values[1].type), align=8)
+
+    return (types.none(target, lanes), lower) if target.dtype == lanes.element else None
+
+
+@primitive
+def where(_: Any, bits: Any, chosen: Any, other: Any) -> Any:
+    """Lane i from `chosen` if bit i is set, else from `other`. Higher bits are ignored."""
+    lanes = _lanes_of(chosen, other)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        flags = builder.bitcast(builder.trunc(values[0], ir.IntType(LANES)), _FLAGS)
+        sides = (
+            _spread(context, builder, *pair, lanes) for pair in ((values[1], chosen), (values[2], other))
+        )
+        return builder.select(flags, *sides)
+
+    return lanes(types.int64, chosen, other), lower
+
+
+def _call(builder: Any, name: str, *arguments: Any) -> Any:
+    signature = ir.FunctionType(arguments[0].type, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+@primitive
+def store_chosen(_: Any, target: Any, bits: Any, lanes: Any) -> Any:
+    """Write the integer lanes whose bit is set, one after another. Anything may follow them, up to eight."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        chosen, vector = values[1:]
+        room = emit_access(context, builder, values[0], vector.type)
+        if "+avx512f" in context.codegen().magic_tuple()[2]:
+            flags = builder.bitcast(builder.trunc(chosen, ir.IntType(LANES)), _FLAGS)
+            packed = _call(
+                builder, "llvm.experimental.vector.compress.v8i64", vector, flags, vector.type(None)
+            )
+            builder.store(packed, room, align=8)
+            return
+        place = builder.bitcast(room, WORD.as_pointer())
+        for index in range(LANES):  # LLVM's own stand-in for that instruction is much slower than this.
+            builder.store(builder.extract_element(vector, _INDEX(index)), place)
+            place = builder.gep(place, [builder.and_(builder.lshr(chosen, WORD(index)), WORD(1))])
+
+    return types.none(target, types.int64, _INTS), lower
+
+
+def _reduction(for_floats: str, for_integers: str) -> Any:
+    @primitive
+    def reduce(_: Any, lanes: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            combine, value = getattr(builder, for_floats if lanes == _FLOATS else for_integers), values[0]
+            for half in (4, 2, 1):
+                value = combine(value, _shuffle(builder, value, [lane ^ half for lane in range(LANES)]))
+            return builder.extract_element(value, _INDEX(0))
+
+        return lanes.element(lanes), lower
+
+    return reduce
+
+
+total = _reduction("fadd", "add")
+"""The sum of the lanes, always in the same order."""
+union = _reduction("", "or_")
+"""The bitwise or of the lanes."""
+
+
+@primitive
+def copy_16(_: Any, target: Any, source: Any) -> Any:
+    """Copy sixteen int32."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        there, here = (emit_access(context, builder, value, ir.VectorType(_INDEX, 16)) for value in values)
+        builder.store(builder.load(here, align=4), there, align=4)
+
+    return types.none(target, source), lower
+
+
+@primitive
+def lane(_: Any, lanes: Any, index: Any) -> Any:
+    return lanes.element(lanes, types.int64), lambda _, builder, __, values: builder.extract_element(*values)
+
+
+@primitive
+def as_float(_: Any, bits: Any) -> Any:
+    """The same bits, of lanes or of a number, read as float64."""
+    result = _FLOATS if bits == _INTS else types.float64
+    return result(bits), lambda context, builder, _, values: builder.bitcast(
+        values[0], context.get_value_type(result)
+    )
+
+
+@primitive
+def as_bits(_: Any, value: Any) -> Any:
+    """The same bits, of lanes or of a number, read as int64."""
+    result = _INTS if value == _FLOATS else types.int64
+    return result(value), lambda context, builder, _, values: builder.bitcast(
+        values[0], context.get_value_type(result)
+    )
+
+
+@primitive
+def to_float(_: Any, lanes: Any) -> Any:
+    return _FLOATS(_INTS), lambda context, builder, _, values: builder.sitofp(
+        values[0], context.get_value_type(_FLOATS)
+    )
+
+
+@primitive
+def to_int(_: Any, lanes: Any) -> Any:
+    """Round towards zero."""
+    return _INTS(_FLOATS), lambda context, builder, _, values: builder.fptosi(
+        values[0], context.get_value_type(_INTS)
+    )
+
+
+@primitive
+def popcount(_: Any, words: Any) -> Any:
+    """The number of bits set, in a word or in each lane."""
+    kind, name = (_INTS, "llvm.ctpop.v8i64") if words == _INTS else (types.int64, "llvm.ctpop.i64")
+    return kind(kind), lambda _, builder, __, values: _call(builder, name, values[0])
+
+
+@primitive
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The position of the lowest bit that is set, or 64."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], cgutils.false_bit)
+
+
+@primitive
+def bit_length(_: Any, word: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.sub(WORD(64), builder.ctlz(values[0], cgutils.false_bit))
+
+    return types.int64(types.int64), lower
+
+
+@primitive
+def fused_multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    """`left * right + addend` for floats, rounded once."""
+    return types.float64(*[types.float64] * 3), lambda _, builder, __, values: builder.fma(*values)
+
+
+@inlined
+def low_bits(count: int) -> int:
+    """A mask for the first `count` lanes, or for all of them."""
+    return (1 << min(count, LANES)) - 1

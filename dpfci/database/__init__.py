@@ -1,0 +1,1 @@
+"""The checked, read-only arrays of a database, and sums over them."""

@@ -1,0 +1,80 @@
+"""Between numpy and Arrow through their buffers: pyarrow's own conversions import pandas, which is slow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+
+def to_arrow(numbers: NDArray[Any]) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
+
+
+def to_numpy(numbers: pa.Array | pa.ChunkedArray, dtype: Any, missing: float = 0) -> NDArray[Any]:
+    """A writable copy, cast to a type of number."""
+    numbers = numbers.cast(pa.from_numpy_dtype(dtype))
+    if numbers.null_count:
+        numbers = numbers.fill_null(to_arrow(np.array([missing], dtype))[0])
+    size = np.dtype(dtype).itemsize
+    views = [
+        np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * size)
+        for chunk in getattr(numbers, "chunks", [numbers])
+        if len(chunk)
+    ]
+    return np.concatenate(views) if views else np.empty(0, dtype)
+
+
+def strings(offsets: NDArray[np.int32], text: Any) -> pa.Array:
+    """String `i` is the bytes `text[offsets[i]:offsets[i + 1]]`."""
+    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(text))
+
+
+def strings_of(words: Iterable[str]) -> pa.Array:
+    encoded = [word.encode() for word in words]
+    return strings(offsets_of([len(word) for word in encoded]).astype(np.int32), b"".join(encoded))
+
+
+def offsets_of(lengths: Any) -> NDArray[np.int64]:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def row_of(offsets: NDArray[np.int64], entry: int) -> int:
+    return int(np.searchsorted(offsets, entry, "right")) - 1
+
+
+class Growing:
+    """An array that is filled from its start. Spare room costs no memory until it is written."""
+
+    def __init__(self, dtype: Any) -> None:
+        self._room = np.empty(0, dtype)
+        self.size = 0
+
+    def more(self, count: int) -> NDArray[Any]:
+        """The next elements, to be written."""
+        start, self.size = self.size, self.size + count
+        if self.size > len(self._room):
+            old, self._room = (
+                self._room,
+                np.empty(self.size + min(16 * self.size, max(self.size, 1 << 26)), self._room.dtype),
+            )
+            self._room[:start] = old[:start]
+        return self._room[start : self.size]
+
+    def add(self, values: NDArray[Any]) -> None:
+        self.more(len(values))[:] = values
+
+    @property
+    def array(self) -> NDArray[Any]:
+        return self._room[: self.size]
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """A view that cannot be written, nor be made writable again."""
+    return np.frombuffer(memoryview(array).toreadonly(), array.dtype)  # type: ignore[arg-type]

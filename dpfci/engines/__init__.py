@@ -1,0 +1,1 @@
+"""The kinds of itemset, and the searches that find them. Start with `kinds` and `protocol`."""

@@ -1,0 +1,102 @@
+"""Inclusion and exclusion for groups of gaps that share no row, one group at a time."""
+
+from __future__ import annotations
+
+from dpfci.compiled.arena import take
+from dpfci.compiled.jit import routine
+from dpfci.compiled.lanes import LANES, as_float, load, lowest_bit, splat, store
+from dpfci.compiled.pointers import Floats, Int64s, as_floats
+from dpfci.engines.closed import spectrum
+from dpfci.engines.closed.inclusion_exclusion import OUT_OF_REACH, Level, alternating_sum, first_level
+from dpfci.engines.closed.state import PROBABILITY, ClosedWalk, Units, sums_of
+from dpfci.engines.closed.terms import prepare_members
+
+
+@routine
+def split_rows(walk: ClosedWalk, rows: Units, members: Floats, others: Floats) -> int:
+    """Write the probabilities of the members of gaps, and those of the other rows. Return how many others."""
+    gaps, member = walk.gaps, 0
+    for row in range(rows.size):
+        p = as_float(sums_of(rows, row)[PROBABILITY])
+        if member < gaps.members and gaps.member_places[member] == rows.places[row]:
+            members[member] = p
+            member += 1
+        else:
+            others[row - member] = p
+    return rows.size - gaps.members
+
+
+@routine
+def _grow_group(walk: ClosedWalk, seed: int, waiting: Int64s, group: Int64s, root: Level) -> None:
+    """Move the waiting gaps that rows link to the seed into `root.gaps`, and their members to `group`."""
+    gaps, grown = walk.gaps, True
+    for word in range(gaps.words):
+        group[word] = gaps.bits[word * gaps.stride + seed]
+    root.size = 0
+    while grown:
+        grown = False
+        for gap in range(seed, gaps.count):
+            shared = 0
+            for word in range(gaps.words if waiting[gap] else 0):
+                shared |= gaps.bits[word * gaps.stride + gap] & group[word]
+            if shared:
+                for word in range(gaps.words):
+                    root.gaps[word * gaps.stride + root.size] = gaps.bits[word * gaps.stride + gap]
+                    group[word] |= gaps.bits[word * gaps.stride + gap]
+                waiting[gap], root.size, grown = 0, root.size + 1, True
+        walk.spent += (gaps.count - seed) * gaps.words
+
+
+@routine
+def sum_by_groups(walk: ClosedWalk, rows: Units, tolerance: float, deadline: int) -> tuple[float, float]:
+    """`sum_all_gaps` as a product over groups of gaps that share no row. Needs two groups or more.
+
+    The support still couples the groups, so their whole spectra are multiplied before one tail is taken.
+    """
+    arena, gaps, support, words = walk.arena, walk.gaps, walk.support, walk.gaps.words
+    members, scratch = as_floats(take(arena, gaps.members)), as_floats(take(arena, rows.size))
+    spectrum.transform(walk, scratch, split_rows(walk, rows, members, scratch), members, gaps.members, 1)
+    prepare_members(walk, rows)
+    product, root, mass, error = as_floats(support.state), first_level(walk), 1.0, 0.0
+    root.term.state, measure = take(arena, support.words), as_floats(take(arena, support.words))
+    group, grouped, waiting = take(arena, words), take(arena, words), take(arena, gaps.count)
+    root.gaps = take(arena, words * gaps.stride)
+    for gap in range(gaps.count):
+        waiting[gap] = 1
+    for word in range(words):
+        grouped[word] = 0
+    top = arena.top
+    for seed in range(gaps.count):
+        if not waiting[seed]:
+            continue
+        _grow_group(walk, seed, waiting, group, root)
+        if root.size == gaps.count or walk.spent > deadline:
+            return 0.0, OUT_OF_REACH
+        size = 0
+        for word in range(words):
+            fresh = group[word]
+            grouped[word] |= fresh
+            while fresh:
+                scratch[size] = members[64 * word + lowest_bit(fresh)]
+                size, fresh = size + 1, fresh & fresh - 1
+        for at in range(0, support.words, LANES):
+            store(measure + at, splat(0.0 if at & LANES else 1.0))
+        spectrum.add_rows(support, measure, scratch, size)
+        for at in range(0, support.words, LANES):
+            store(as_floats(root.term.state) + at, load(measure + at))
+        arena.top = top
+        group_mass, group_error = alternating_sum(
+            walk, root, 0.4 * tolerance * root.size / gaps.count, deadline, measure
+        )
+        if group_error == OUT_OF_REACH:
+            return 0.0, OUT_OF_REACH
+        spectrum.multiply(product, product, measure, support.blocks)
+        mass, error = mass * group_mass, error + group_error
+
+    size = 0
+    for member in range(gaps.members):
+        scratch[size] = members[member]
+        size += 1 - (grouped[member >> 6] >> (member & 63) & 1)
+    spectrum.add_rows(support, product, scratch, size)
+    # A truncated Fourier series overshoots its step by less than a fifth.
+    return spectrum.tail_of_spectrum(support, product, mass), 1.2 * error + support.error + gaps.error

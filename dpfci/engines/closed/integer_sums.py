@@ -1,0 +1,63 @@
+"""The sums that a unit carries, and the tail that `series` makes of them.
+
+They are integers, so they come out the same in any order: neither merging rows nor cutting the search changes
+a bit, and a row that is taken out again leaves no rounding behind. With w = 4p(1-p) and d = 2p-1:
+
+    word         0      1           2     3    4     5     6      7    8 … 15
+    a row        TALLY  LOG         MEAN  p, as a float
+    merged rows  TALLY  LOG         MEAN  Σw   Σdw   Σw²   Σdw²   Σw³  Σdw³, Σw⁴, … Σdw⁶, Σw⁷
+
+    p = 0.9      .9|1   2.30        0.9   0.9                      each times its scale, and rounded
+    p = 0.5      .5|1   0.69        0.5   0.5
+    both         1.4|2  3.00        1.4   1.36 0.288 1.13  0.104  …
+
+TALLY has the count in its low bits and a coarse upper bound on the mean above them, so that one comparison
+tests both. LOG is -ln(1-p): the chance that some rows are all absent is e to the minus their sum. A row keeps
+only p, since that is a quarter of the size, and its powers are soon worked out.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dpfci.compiled.jit import inlined, routine
+from dpfci.compiled.lanes import LANES, as_float, load, splat, store, to_float, to_int, where
+from dpfci.compiled.pointers import Int64s
+from dpfci.engines.closed.state import MEAN, PROBABILITY, TALLY, ClosedWalk
+from dpfci.engines.tails import series
+
+ORDER = 7
+
+# Lanes, as bits with lane 0 on the right. Words 0 to 7 are the low lanes, and words 8 to 15 the high ones.
+_COPIED, _LOW_W2, _LOW_W3 = 0b00000111, 0b01100000, 0b10000000
+_HIGH_W4, _HIGH_W5, _HIGH_W6, _HIGH_W7 = 0b00000110, 0b00011000, 0b01100000, 0b10000000
+_TIMES_D = 0b01010101
+
+
+@inlined
+def all_sums(sums: Int64s, merged: int, scale: float) -> tuple[Any, Any]:
+    """A unit's sixteen words as two sets of lanes, worked out if it is a single row."""
+    if merged:
+        return load(sums), load(sums + LANES)
+    p = as_float(sums[PROBABILITY])
+    w, d = 4.0 * p * (1.0 - p), 2.0 * p - 1.0
+    w2 = w * w
+    w3 = w2 * w
+    low = where(_LOW_W3, w3, where(_LOW_W2, w2, w))
+    over_w3 = where(_HIGH_W7, w2 * w2, where(_HIGH_W6, w3, where(_HIGH_W5, w2, where(_HIGH_W4, w, 1.0))))
+    factor = where(_TIMES_D, splat(d * scale), scale)
+    return where(_COPIED, load(sums), to_int(low * factor)), to_int(over_w3 * w3 * factor)
+
+
+@routine
+def tail_of_sums(walk: ClosedWalk, sums: Int64s) -> tuple[float, float]:
+    """P(support ≥ min_support) for the rows with these sums, and a bound on its error."""
+    goal, floats = walk.goal, walk.support.scratch
+    count = sums[TALLY] & goal.count_mask
+    if count < goal.min_support:
+        return 0.0, 0.0
+    quantum = 1.0 / goal.sum_scale  # Each row's rounding is below this.
+    store(floats, to_float(load(sums)) * quantum)
+    store(floats + LANES, to_float(load(sums + LANES)) * quantum)
+    walk.spent += 60
+    return series.tail(floats + MEAN, ORDER, goal.min_support, count * quantum)

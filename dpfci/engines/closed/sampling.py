@@ -1,0 +1,186 @@
+"""The Karp-Luby estimate of P(frequent and not closed), 64 worlds at a time.
+
+Let Qᵢ be the chance that gap i is empty. A world draws i in proportion to Qᵢ, leaves that gap empty, and
+draws the other members. If k members exist and c gaps are empty, its estimate is
+
+    ΣQᵢ · P(the rows in no gap give at least min_support - k) / c.
+
+The paper's Fig. 2 draws i uniformly and weights each world by its probability, which is biased.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from dpfci.compiled.arena import take
+from dpfci.compiled.hashing import GOLDEN, mix
+from dpfci.compiled.jit import inlined, routine
+from dpfci.compiled.lanes import LANES, bit_length, load, lowest_bit, splat, store, to_float, total, where
+from dpfci.compiled.pointers import Floats, Int64s, as_floats, is_set
+from dpfci.compiled.records import Record
+from dpfci.engines.closed.groups import split_rows
+from dpfci.engines.closed.state import ClosedNode, ClosedWalk, Units
+from dpfci.engines.tails.recurrence import PADDING, convolve
+
+WORLDS = 64
+_UNIT = 2.0**-53
+
+
+class Sampler(Record):
+    generator: Int64s
+    """The four words of xoshiro256+, for each of eight lanes."""
+    probabilities: Floats
+    cumulative: Floats
+    """Q₀ + … + Qᵢ."""
+    tails: Floats
+    """P(frequent), for each number of members that exist."""
+    exists: Int64s
+    """For each member, a bit for each world."""
+    drawn: Int64s
+    scratch: Int64s
+    worlds: int
+    total: float
+    squares: float
+
+
+_as_sampler = Sampler.viewer()
+_SAMPLER_WORDS = Sampler.WORDS
+
+
+@inlined
+def _next(state: Any) -> tuple[Any, Any]:
+    """Eight uniform integers below 2^53, and the generator's next state."""
+    a, b, c, d = state
+    drawn, c, d = (a + d) >> 11, c ^ a, d ^ b
+    return drawn, (a ^ d, b ^ c, c ^ (b << 17), (d << 45) | (d >> 19))
+
+
+@routine
+def new_sampler(walk: ClosedWalk, node: ClosedNode, rows: Units) -> Sampler:
+    """A sampler for `walk.gaps`. Its stream is keyed by the seed and the itemset, never by a task."""
+    arena, gaps = walk.arena, walk.gaps
+    sampler = _as_sampler(take(arena, _SAMPLER_WORDS))
+    sampler.generator, sampler.scratch = take(arena, 4 * LANES), take(arena, 2 * WORLDS)
+    sampler.exists, sampler.drawn = take(arena, gaps.members), take(arena, gaps.count)
+    sampler.worlds, sampler.total, sampler.squares = 0, 0.0, 0.0
+    key = mix(walk.goal.seed + GOLDEN)
+    for place in range(node.length):
+        key = mix(key + GOLDEN + node.itemset[place])
+    for word in range(4 * LANES):
+        sampler.generator[word] = mix(key + (word + 1) * GOLDEN)
+
+    sampler.probabilities, others = as_floats(take(arena, gaps.members)), as_floats(take(arena, rows.size))
+    masses = as_floats(take(arena, rows.size + PADDING))
+    other_rows = split_rows(walk, rows, sampler.probabilities, others)
+    lowest, size, masses[0] = walk.goal.min_support, 1, 1.0
+    if not walk.support.sure:
+        lowest, size = convolve(others, other_rows, masses)
+    walk.spent += rows.size * size >> 3
+    sampler.tails, tail = as_floats(take(arena, gaps.members + 1)), 0.0
+    for existing in range(gaps.members + 1):
+        while size and lowest + size - 1 + existing >= walk.goal.min_support:
+            size -= 1
+            tail += masses[size]
+        sampler.tails[existing] = tail
+
+    sampler.cumulative, chances = as_floats(take(arena, gaps.count)), 0.0
+    for gap in range(gaps.count):
+        chance = 1.0
+        for word in range(gaps.words):
+            bits = gaps.bits[word * gaps.stride + gap]
+            while bits:
+                chance = chance * (1.0 - sampler.probabilities[64 * word + lowest_bit(bits)])
+                bits = bits & bits - 1
+        chances += chance
+        sampler.cumulative[gap] = chances
+    return sampler
+
+
+@inlined
+def _count(counts: Int64s, worlds: int) -> None:
+    for at in range(0, WORLDS, LANES):
+        store(counts + at, load(counts + at) + where(worlds >> at, 1, 0))
+
+
+@routine
+def draw_worlds(walk: ClosedWalk, sampler: Sampler) -> None:
+    """Add the estimates of WORLDS more worlds to the sampler's totals."""
+    gaps, exists, drawn, generator = walk.gaps, sampler.exists, sampler.drawn, sampler.generator
+    state = load(generator), load(generator + LANES), load(generator + 2 * LANES), load(generator + 3 * LANES)
+    for member in range(gaps.members):
+        limit, worlds = splat(int(sampler.probabilities[member] / _UNIT)), 0
+        for at in range(0, WORLDS, LANES):
+            uniform, state = _next(state)
+            worlds |= (limit > uniform) << at
+        exists[member] = worlds
+    chances, picks = sampler.cumulative[gaps.count - 1], as_floats(sampler.scratch)
+    for at in range(0, WORLDS, LANES):
+        uniform, state = _next(state)
+        store(picks + at, to_float(uniform) * (_UNIT * chances))
+    store(generator, state[0])
+    store(generator + LANES, state[1])
+    store(generator + 2 * LANES, state[2])
+    store(generator + 3 * LANES, state[3])
+
+    undecided = -1
+    for gap in range(gaps.count):
+        beyond = 0
+        if gap < gaps.count - 1:
+            for at in range(0, WORLDS, LANES):
+                beyond |= (load(picks + at) >= sampler.cumulative[gap]) << at
+        drawn[gap], undecided = undecided & ~beyond, beyond
+        for word in range(gaps.words if drawn[gap] else 0):
+            bits = gaps.bits[word * gaps.stride + gap]
+            while bits:
+                exists[64 * word + lowest_bit(bits)] &= ~drawn[gap]
+                bits &= bits - 1
+
+    existing, empty = sampler.scratch, sampler.scratch + WORLDS
+    for at in range(0, 2 * WORLDS, LANES):
+        store(sampler.scratch + at, splat(0))
+    for member in range(gaps.members):
+        _count(existing, exists[member])
+    for gap in range(gaps.count):
+        hit = 0
+        for word in range(gaps.words):
+            bits = gaps.bits[word * gaps.stride + gap]
+            while bits:
+                hit, bits = hit | exists[64 * word + lowest_bit(bits)], bits & bits - 1
+        _count(empty, ~hit)
+    for world in range(WORLDS):
+        picks[world] = sampler.tails[existing[world]]
+    estimates, squares = splat(0.0), splat(0.0)
+    for at in range(0, WORLDS, LANES):
+        estimate = load(picks + at) * chances / to_float(load(empty + at))
+        estimates, squares = estimates + estimate, squares + estimate * estimate
+    sampler.worlds += WORLDS
+    sampler.total += total(estimates)
+    sampler.squares += total(squares)
+    walk.spent += 60 + 20 * (gaps.members + gaps.count)
+
+
+@routine
+def sample_until(
+    walk: ClosedWalk, sampler: Sampler, half_width: float, clear_of: float, fine: float
+) -> tuple[float, float]:
+    """Return the estimate and the half-width of its interval, once that is at most `half_width`, and either
+    leaves out `clear_of` or is at most `fine`.
+
+    The interval is the empirical Bernstein bound (Maurer and Pontil 2009). Look k gets δ / k(k+1) of the
+    failure probability, so it holds at whichever look the sampling stops.
+    """
+    largest = sampler.cumulative[walk.gaps.count - 1] * sampler.tails[walk.gaps.members]
+    look, worlds = 0, 4 * WORLDS
+    while True:
+        look, worlds = look + 1, worlds + (worlds >> 1)
+        while sampler.worlds < worlds and not is_set(walk.cancel):
+            draw_worlds(walk, sampler)
+        if is_set(walk.cancel):
+            return 0.0, 1.0
+        drawn, estimate = sampler.worlds, sampler.total / sampler.worlds
+        variance = max(sampler.squares - sampler.total * estimate, 0.0) / (drawn - 1)
+        nats = walk.goal.log_confidence + 0.6932 * bit_length(look * (look + 1) - 1)
+        width = math.sqrt(2.0 * variance * nats / drawn) + 7.0 * largest * nats / (3.0 * (drawn - 1))
+        if width <= half_width and (abs(estimate - clear_of) > width or width <= fine):
+            return estimate, width

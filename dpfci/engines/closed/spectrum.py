@@ -1,0 +1,218 @@
+"""A support's characteristic function as the plain product over its rows, at a few points of a circle.
+
+On the unit circle the inversion formula is that of `series`, but nothing is expanded: only rounding and a
+negligible aliasing remain. A row is taken out again by one division, which the recurrence cannot do stably.
+A *block* is eight frequencies; a spectrum holds each block's real parts and then its imaginary parts.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from dpfci.compiled.arena import take
+from dpfci.compiled.elementary import exp, nearest, sin_pi
+from dpfci.compiled.jit import inlined, routine
+from dpfci.compiled.lanes import LANES, as_float, lane_numbers, load, splat, store, total
+from dpfci.compiled.pointers import Floats, as_floats
+from dpfci.engines.closed.state import PROBABILITY, ClosedWalk, Distribution, Units
+from dpfci.engines.tails.series import FAR, NATS, reach
+
+BLOCK = 2 * LANES
+CIRCLE_BLOCK = 2 * BLOCK
+"""A circle's block holds the points e^(2iθ), and then the weights e^(-iθ(2s-1)) / (M sin θ)."""
+_UNIT_CIRCLES, _SMALL_CIRCLES = 8, 4
+KEPT_CIRCLES = _UNIT_CIRCLES + _SMALL_CIRCLES
+
+_FINE_NATS, _FINE = 32.0, 1.3e-14
+_SMOOTH_NATS = 35.0
+_DAMPING_NATS, _DAMPED = 21.0, 7.7e-10
+
+
+@inlined
+def row_probabilities(walk: ClosedWalk, rows: Units) -> Floats:
+    """The probability of each of the unmerged units."""
+    probabilities, pool, places = as_floats(take(walk.arena, rows.size)), rows.pool, rows.places
+    for row in range(rows.size):
+        probabilities[row] = as_float(pool[places[row] + PROBABILITY])
+    return probabilities
+
+
+@inlined
+def times(real: Any, imaginary: Any, other_real: Any, other_imaginary: Any) -> tuple[Any, Any]:
+    return real * other_real - imaginary * other_imaginary, real * other_imaginary + imaginary * other_real
+
+
+@inlined
+def multiply(product: Floats, left: Floats, right: Floats, blocks: int) -> None:
+    for at in range(0, blocks * BLOCK, BLOCK):
+        real, imaginary = times(
+            load(left + at), load(left + at + LANES), load(right + at), load(right + at + LANES)
+        )
+        store(product + at, real)
+        store(product + at + LANES, imaginary)
+
+
+@routine
+def add_rows(support: Distribution, spectrum: Floats, probabilities: Floats, rows: int) -> None:
+    """Multiply in the rows' factors 1 - p + p·z. Writes over `probabilities[rows]`."""
+    probabilities[rows] = 0.0
+    for block in range(support.blocks):
+        points, values = support.circle + block * CIRCLE_BLOCK, spectrum + block * BLOCK
+        cosine, sine = load(points), load(points + LANES)
+        # Two products side by side, as each step waits for the one before it.
+        even, odd = (load(values), load(values + LANES)), (splat(1.0), splat(0.0))
+        for row in range(0, rows, 2):
+            p, next_p = probabilities[row], probabilities[row + 1]
+            even = times(even[0], even[1], cosine * p + (1.0 - p), sine * p)
+            odd = times(odd[0], odd[1], cosine * next_p + (1.0 - next_p), sine * next_p)
+        real, imaginary = times(even[0], even[1], odd[0], odd[1])
+        store(values, real)
+        store(values + LANES, imaginary)
+
+
+@inlined
+def removal(support: Distribution, p: float, factor: Floats) -> None:
+    """The factor (1-p) / (1 - p + p·z), which turns a row from uncertain to absent."""
+    for block in range(support.blocks):
+        points = support.circle + block * CIRCLE_BLOCK
+        real, imaginary = load(points) * p + (1.0 - p), load(points + LANES) * -p
+        scale = (1.0 - p) / (real * real + imaginary * imaginary)
+        store(factor + block * BLOCK, real * scale)
+        store(factor + block * BLOCK + LANES, imaginary * scale)
+
+
+@inlined
+def tail_of_spectrum(support: Distribution, spectrum: Floats, mass: float) -> float:
+    """The part of a measure, of the given total mass, that lies at min_support or above."""
+    imaginary = splat(0.0)
+    for block in range(support.blocks):
+        imaginary += load(spectrum + block * BLOCK + LANES)
+    return support.constant * mass + total(imaginary)
+
+
+@routine
+def _draw_circle(circle: Floats, blocks: int, period: int, min_support: int) -> None:
+    for block in range(blocks):
+        odd = 2.0 * lane_numbers() + (2 * LANES * block + 1.0)
+        turn = odd / (2.0 * period)
+        # Whole turns are taken off while the numbers are still exact integers.
+        shift = odd * (1.0 - 2.0 * min_support)
+        shift = (shift - nearest(shift / (4.0 * period)) * (4.0 * period)) / (2.0 * period)
+        weight = 1.0 / (sin_pi(turn) * float(period))
+        points = circle + block * CIRCLE_BLOCK
+        store(points, sin_pi(0.5 - 2.0 * turn))
+        store(points + LANES, sin_pi(2.0 * turn))
+        store(points + BLOCK, sin_pi(0.5 - shift) * weight)
+        store(points + BLOCK + LANES, sin_pi(shift) * weight)
+
+
+@routine
+def _draw_small_circle(circle: Floats, blocks: int, needed: int) -> None:
+    """Points z with z^M = -e^(-_DAMPING_NATS), and weights -(2i/M) Σ z^-k over the k below what is needed."""
+    period = blocks * BLOCK
+    radius = exp(-_DAMPING_NATS / period)
+    for block in range(blocks):
+        turn = (2.0 * lane_numbers() + (2 * LANES * block + 1.0)) / float(period)
+        cosine, sine, real, imaginary = sin_pi(0.5 - turn), sin_pi(turn), splat(0.0), splat(0.0)
+        for _ in range(needed):
+            real, imaginary = times(real, imaginary, cosine / radius, sine / -radius)
+            real += 1.0
+        points = circle + block * CIRCLE_BLOCK
+        store(points, cosine * radius)
+        store(points + LANES, sine * radius)
+        store(points + BLOCK, imaginary * (2.0 / period))
+        store(points + BLOCK + LANES, real * (-2.0 / period))
+
+
+@inlined
+def _use_small_circle(support: Distribution, needed: int, uncertain: int, mean: float) -> bool:
+    """Take the lower tail from inside the unit circle, if that needs fewer blocks and rounds little.
+
+    There high supports are damped, so the frequencies only have to tell apart those below what is needed.
+    """
+    blocks = (needed + BLOCK - 1) // BLOCK
+    if blocks >= support.blocks or blocks > _SMALL_CIRCLES:
+        return False
+    shrinking = _DAMPING_NATS / (blocks * BLOCK)
+    # Chernoff's bound on the size of the spectrum, with 1 - e^-x ≥ x / (1 + x).
+    size = exp(max((needed - 1) * shrinking - mean * shrinking / (1.0 + shrinking), -600.0))
+    rounding = 2e-15 * (uncertain + 8) * size
+    if rounding > _DAMPED:
+        return False
+    kept = _UNIT_CIRCLES + blocks - 1
+    support.blocks, support.circle = blocks, support.circles + kept * KEPT_CIRCLES * CIRCLE_BLOCK
+    if support.circle_supports[kept] != needed:
+        support.circle_supports[kept] = needed
+        _draw_small_circle(support.circle, blocks, needed)
+    support.constant, support.rounding, support.aliasing = 1.0, _DAMPED, rounding
+    return True
+
+
+@inlined
+def _use_unit_circle(walk: ClosedWalk, needed: int, uncertain: int, smooth: float) -> None:
+    support = walk.support
+    period, kept = support.blocks * BLOCK, support.blocks - 1
+    if smooth > _SMOOTH_NATS:
+        # Past sin θ = sqrt(nats / 2σ²) the function is negligible, and asin x ≤ πx/2.
+        frequencies = int(period * math.sqrt(_SMOOTH_NATS / (8.0 * smooth)))
+        support.blocks, kept = min(support.blocks, frequencies // LANES + 1), _UNIT_CIRCLES
+    if kept >= _UNIT_CIRCLES:
+        support.circle = as_floats(take(walk.arena, support.blocks * CIRCLE_BLOCK))
+        _draw_circle(support.circle, support.blocks, period, needed)
+    else:
+        support.circle = support.circles + kept * KEPT_CIRCLES * CIRCLE_BLOCK
+        if support.circle_supports[kept] != needed:
+            support.circle_supports[kept] = needed
+            _draw_circle(support.circle, support.blocks, period, needed)
+    support.constant, support.rounding, support.aliasing = 0.5, 1e-15 * (uncertain + 8), 3.0 * _FINE
+
+
+@routine
+def transform(
+    walk: ClosedWalk, probabilities: Floats, rows: int, apart: Floats, apart_rows: int, fine: int
+) -> None:
+    """Fill `walk.support` with the spectrum of the rows, on a circle that also suits the rows set apart.
+
+    Unless `fine`, it may be off by about 1e-9. Uses up `probabilities`.
+    """
+    support, uncertain, mean, smooth = walk.support, 0, 0.0, 0.0
+    for row in range(rows):
+        p = probabilities[row]
+        probabilities[uncertain] = p
+        uncertain += p < 1.0
+        mean += p
+        smooth += p * (1.0 - p)
+    variance = smooth
+    for row in range(apart_rows):
+        mean += apart[row]
+        variance += apart[row] * (1.0 - apart[row])
+    needed = walk.goal.min_support - (rows - uncertain)
+    excess = mean - walk.goal.min_support
+    radius = reach(variance, _FINE_NATS)
+
+    support.mean, support.additive, support.blocks = mean, 0, 0
+    support.rounding, support.aliasing = 2e-16 * (variance > 0.0), 0.0
+    support.sure = needed <= 0 or excess + 1.0 >= (radius if fine else reach(variance, NATS))
+    if support.sure:
+        support.constant, support.error = 1.0, 0.0 if needed <= 0 else _FINE if fine else FAR
+    elif needed > uncertain + apart_rows or -excess >= radius:
+        support.constant, support.error = 0.0, _FINE
+    else:
+        above = min(float(uncertain + apart_rows - needed), excess + radius)
+        below = min(float(needed - 1), radius - excess)
+        support.blocks = int(max(above, below) / BLOCK) + 1
+        if fine or not _use_small_circle(support, needed, uncertain, mean - (rows - uncertain)):
+            _use_unit_circle(walk, needed, uncertain + apart_rows, smooth)
+        support.error = support.rounding + support.aliasing
+
+    support.words = support.blocks * BLOCK
+    support.state = take(walk.arena, support.words)
+    spectrum = as_floats(support.state)
+    for block in range(support.blocks):
+        weights = support.circle + block * CIRCLE_BLOCK + BLOCK
+        store(spectrum + block * BLOCK, load(weights))
+        store(spectrum + block * BLOCK + LANES, load(weights + LANES))
+    add_rows(support, spectrum, probabilities, uncertain)
+    support.frequent = tail_of_spectrum(support, spectrum, 1.0)
+    walk.spent += 30 + rows * (1 + support.blocks)

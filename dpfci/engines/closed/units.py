@@ -1,0 +1,117 @@
+"""Making, selecting and merging a node's units."""
+
+from __future__ import annotations
+
+from dpfci.compiled.arena import shrink, take
+from dpfci.compiled.hashing import bucket_of
+from dpfci.compiled.jit import inlined, routine
+from dpfci.compiled.lanes import (
+    LANES,
+    bit_length,
+    load,
+    low_bits,
+    popcount,
+    splat,
+    store,
+    store_chosen,
+    where,
+)
+from dpfci.compiled.pointers import Int64s, as_int32s
+from dpfci.engines.closed.integer_sums import all_sums
+from dpfci.engines.closed.state import LOG, SUM_WORDS, TALLY, ClosedNode, ClosedWalk, Units
+
+_as_units = Units.viewer()
+_UNITS_WORDS = Units.WORDS - 1
+_TABLE_BITS = 20
+
+
+@inlined
+def new_units(walk: ClosedWalk, capacity: int, planes: int, source: Units) -> Units:
+    """Room for units whose sums lie in the same pool as the source's."""
+    units, stride = _as_units(take(walk.arena, _UNITS_WORDS)), (capacity + 2 * LANES - 1) & -LANES
+    units.places = take(walk.arena, (3 + planes) * stride - 1)
+    units.tallies = units.places + stride
+    units.logs = units.places + 2 * stride
+    units.lacks = units.places + 3 * stride
+    units.planes, units.stride, units.pool, units.merged = planes, stride, source.pool, source.merged
+    return units
+
+
+@inlined
+def close_units(units: Units, size: int) -> None:
+    """Set the size, and write the padding."""
+    units.size = size
+    store(units.tallies + size, splat(0))
+    store(units.logs + size, splat(0))
+    for plane in range(units.planes):
+        store(units.lacks + plane * units.stride + size, splat(-1))
+
+
+@inlined
+def select(walk: ClosedWalk, units: Units, chosen: Int64s, size: int) -> Units:
+    """The `size` units that have their bit set in `chosen`, which has a word for each eight."""
+    selection, kept = new_units(walk, size, units.planes, units), 0
+    source, stride, target, new_stride = units.places, units.stride, selection.places, selection.stride
+    for first in range(0, units.size, LANES):
+        bits = chosen[first >> 3]
+        for strip in range(4):
+            store_chosen(target + strip * new_stride + kept, bits, load(source + strip * stride + first))
+        kept += popcount(bits)
+    for strip in range(4, 3 + units.planes):
+        kept = 0
+        for first in range(0, units.size, LANES):
+            store_chosen(
+                target + strip * new_stride + kept,
+                chosen[first >> 3],
+                load(source + strip * stride + first),
+            )
+            kept += popcount(chosen[first >> 3])
+    close_units(selection, size)
+    walk.spent += units.size * (3 + units.planes) >> 4
+    return selection
+
+
+@routine
+def rows_of(walk: ClosedWalk, node: ClosedNode) -> Units:
+    """The node's units with one row to each, in the database's order."""
+    if not node.units.merged:
+        return node.units
+    rows, chosen = node.rows, take(walk.arena, node.rows.size >> 3)
+    for first in range(0, rows.size, LANES):
+        chosen[first >> 3] = (load(rows.lacks + first) & node.row_bits == 0) & low_bits(rows.size - first)
+    return select(walk, rows, chosen, node.count)
+
+
+@routine
+def merge(walk: ClosedWalk, units: Units, live: int) -> Units:
+    """Add up units of one plane that lack the same live items. A clash in the table leaves two apart."""
+    arena, table_bits = walk.arena, min(bit_length(units.size) + 1, _TABLE_BITS)
+    result, table = new_units(walk, units.size, 1, units), take(arena, 1 << table_bits - 1)
+    for word in range(0, 1 << table_bits - 1, LANES):
+        store(table + word, splat(0))
+    buckets, pool, size = as_int32s(table), take(arena, units.size * SUM_WORDS), 0
+    lacks = units.lacks
+    new_lacks = result.lacks
+    old_pool, old_places = units.pool, units.places
+    merged = units.merged
+    scale = walk.goal.sum_scale
+    new_lacks[0] = ~(lacks[0] & live)
+    for unit in range(units.size):
+        word = lacks[unit] & live
+        bucket = bucket_of(word, table_bits)
+        known = new_lacks[buckets[bucket]] == word
+        place = buckets[bucket] if known else size
+        size += not known
+        target = pool + place * SUM_WORDS
+        buckets[bucket], new_lacks[place] = place, word
+        low, high = all_sums(old_pool + old_places[unit], merged, scale)
+        store(target, low + where(-known, load(target), 0))
+        store(target + LANES, high + where(-known, load(target + LANES), 0))
+    result.pool, result.merged = shrink(arena, pool, size * SUM_WORDS), 1
+    places, tallies, logs = result.places, result.tallies, result.logs
+    for unit in range(size):
+        target = pool + unit * SUM_WORDS
+        places[unit], tallies[unit], logs[unit] = unit * SUM_WORDS, target[TALLY], target[LOG]
+    close_units(result, size)
+    walk.spent += 3 * units.size
+    return result

@@ -1,0 +1,142 @@
+"""The mathematics of one itemset, for compiled code that runs a search of its own.
+
+This is all that `scripts/experiments` may use of the kernels. `Workbench.state` is the first argument of
+every routine. `load_itemset` comes first, and `closed_bounds` and `sample_absorbed` are then about that
+itemset.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dpfci.compiled.arena import take
+from dpfci.compiled.jit import routine
+from dpfci.compiled.lanes import lowest_bit, popcount
+from dpfci.compiled.pointers import as_floats, is_set, pointer
+from dpfci.compiled.records import Pins
+from dpfci.database.plain import PlainDatabase
+from dpfci.engines.closed.bounds import bounds
+from dpfci.engines.closed.closedness import ACCURACY
+from dpfci.engines.closed.gaps import collect_gaps, list_gaps
+from dpfci.engines.closed.goal import chernoff_means
+from dpfci.engines.closed.sampling import draw_worlds, new_sampler
+from dpfci.engines.closed.search import ClosedSearch
+from dpfci.engines.closed.spectrum import row_probabilities, transform
+from dpfci.engines.closed.state import LOG, ROW_WORDS, ClosedNode, ClosedWalk, as_closed_walk, sums_of
+from dpfci.engines.closed.units import close_units, new_units
+from dpfci.engines.options import Options
+from dpfci.engines.tails.recurrence import PADDING, convolve
+from dpfci.engines.walker import Walker
+
+__all__ = [
+    "ACCURACY",
+    "Workbench",
+    "closed_bounds",
+    "load_itemset",
+    "lowest_bit",
+    "popcount",
+    "sample_absorbed",
+    "tail_by_recurrence",
+]
+
+_ARENA_BYTES_PER_ROW = 1 << 13
+
+
+class Workbench:
+    """One thread's room, with none of dpfci's own prunings. It must outlive the use of its `state`."""
+
+    def __init__(self, database: PlainDatabase, options: Options) -> None:
+        search, self._pins = ClosedSearch(database, options, 0.0, threshold_prunes=False), Pins()
+        arena_bytes = _ARENA_BYTES_PER_ROW * (len(database) + len(database.labels))
+        self._walker = Walker(search.above_root(self._pins), arena_bytes)
+        self.state = self._walker.state
+        self.threshold: float = search.goal["threshold"]
+        """A probability must exceed this."""
+        self.chernoff_mean = chernoff_means(options.min_support, self.threshold, 0.0)[0]
+        """An itemset whose expected support is at most this is too rarely frequent (Lemma 4.1)."""
+
+
+@routine
+def tail_by_recurrence(state: Any, chances: Any) -> float:
+    """P(frequent) for rows of these probabilities. It unloads the itemset."""
+    walk = as_closed_walk(pointer(state))
+    walk.arena.top = 0
+    masses = as_floats(take(walk.arena, len(chances) + PADDING))
+    lowest, size = convolve(pointer(chances), len(chances), masses)
+    frequent = 0.0
+    for place in range(max(walk.goal.min_support - lowest, 0), size):
+        frequent += masses[place]
+    return frequent
+
+
+@routine
+def load_itemset(state: Any, itemset: Any, rows: Any, lacks: Any, counts: Any, cancel: Any) -> int:
+    """Take an itemset and its rows. Return the number of its events Cᵢ that can happen.
+
+    `lacks[row]` has a bit for each item that the row lacks. `counts[item]` is the itemset's count with the
+    item added, and 0 for its own items.
+    """
+    walk, planes = as_closed_walk(pointer(state)), lacks.shape[1]
+    walk.arena.top, walk.cancel, node = 0, pointer(cancel), walk.path + 1
+    node.itemset, node.length, node.count = pointer(itemset), len(itemset), len(rows)
+    units = new_units(walk, node.count, planes, walk.path.units)
+    for unit in range(node.count):
+        units.places[unit] = rows[unit] * ROW_WORDS
+        units.logs[unit] = sums_of(units, unit)[LOG]
+        for plane in range(planes):
+            units.lacks[plane * units.stride + unit] = lacks[rows[unit], plane]
+    close_units(units, node.count)
+    node.units, node.dense, node.slots = units, 1, len(counts)
+    return _measure_events(walk, node, counts)
+
+
+@routine
+def _measure_events(walk: ClosedWalk, node: ClosedNode, counts: Any) -> int:
+    units, events, absorbed = node.units, 0, False
+    node.live, node.gap_logs = take(walk.arena, units.planes), take(walk.arena, node.slots)
+    for plane in range(units.planes):
+        node.live[plane] = 0
+    for item in range(node.slots):
+        if counts[item] < walk.goal.min_support:
+            continue
+        events += 1
+        # Gaps with no rows are all one event, and the kernels take it once.
+        if counts[item] == node.count:
+            if absorbed:
+                continue
+            absorbed = True
+        lacks, logs, log = units.lacks + (item >> 6) * units.stride, units.logs, 0
+        for unit in range(node.count):
+            log += logs[unit] & -(lacks[unit] >> (item & 63) & 1)
+        # dpfci ignores a long gap. Capped, it stays in the list for the sampler.
+        node.gap_logs[item] = min(log, walk.goal.ignored_log - 1)
+        node.live[item >> 6] |= 1 << (item & 63)
+    return events
+
+
+@routine
+def _with_gaps(state: Any, tolerance: float) -> tuple[ClosedWalk, ClosedNode]:
+    walk = as_closed_walk(pointer(state))
+    node = walk.path + 1
+    keys, listed = list_gaps(walk, node)
+    collect_gaps(walk, node, node.units, keys, listed, tolerance)
+    return walk, node
+
+
+@routine
+def closed_bounds(state: Any) -> tuple[float, float]:
+    """Lemma 4.4's bounds on the frequent closed probability."""
+    walk, node = _with_gaps(state, ACCURACY)
+    probabilities = row_probabilities(walk, node.units)
+    transform(walk, probabilities, node.count, probabilities, 0, 1)
+    return bounds(walk, node.units)
+
+
+@routine
+def sample_absorbed(state: Any, worlds: int) -> tuple[float, int]:
+    """The Karp-Luby estimate of P(frequent and not closed) from at least so many worlds, and how many."""
+    walk, node = _with_gaps(state, 0.0)
+    sampler = new_sampler(walk, node, node.units)
+    while sampler.worlds < worlds and not is_set(walk.cancel):
+        draw_worlds(walk, sampler)
+    return sampler.total / sampler.worlds, sampler.worlds

@@ -1,0 +1,74 @@
+"""The kinds of itemset. All that tells one from another, outside its search, is its entry here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+KindName = Literal["closed", "support-closed", "frequent", "maximal"]
+Method = Literal["auto", "exact", "sample", "poisson"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    name: KindName
+    definition: str
+    """In a phrase, with `{s}` for `min_support` and `{t}` for `min_probability`."""
+    absorption: str = ""
+    """What the value beside an absorbing item is. Empty if no item absorbs."""
+    engine: Literal["closed", "support"] = "support"
+    """The folder of its search."""
+    methods: tuple[Method, ...] = ("auto", "exact", "poisson")
+    columns: tuple[str, ...] = ()
+    """Of a result, beyond those that every kind has."""
+    rank: Literal["expected_support", "probabilistic_support"] = "expected_support"
+    """What `top_k` ranks by. If it is the probabilistic support, that is also what an absorber must keep."""
+    exceeds: bool = False
+    """Whether a probability must be above `min_probability`, and not merely reach it."""
+    nested: bool = True
+    """Whether a lower `min_support` loses no itemset."""
+    takes_item_probabilities: bool = True
+    laxer: KindName | None = None
+    """The kind to suggest where this one cannot be had, or admits nothing that is frequent."""
+
+    @property
+    def ranks_by_mean(self) -> bool:
+        return self.rank == "expected_support"
+
+
+_FREQUENT = "P(support >= {s}) >= {t}"
+
+KINDS: dict[str, Kind] = {
+    kind.name: kind
+    for kind in (
+        Kind(
+            name="closed",
+            definition="P(support >= {s} and closed) > {t}",
+            absorption="the probability that it is frequent and never occurs without the item",
+            engine="closed",
+            methods=("auto", "exact", "sample"),
+            columns=("probability", "error", "method"),
+            exceeds=True,
+            takes_item_probabilities=False,
+            laxer="support-closed",
+        ),
+        Kind(
+            name="support-closed",
+            definition=f"{_FREQUENT}, and every superset has a lower probabilistic support",
+            absorption="the probabilistic support that it keeps with the item",
+            columns=("probabilistic_support",),
+            rank="probabilistic_support",
+        ),
+        Kind(name="frequent", definition=_FREQUENT),
+        Kind(
+            name="maximal",
+            definition=f"{_FREQUENT}, and no superset is frequent",
+            absorption="the probability that it is still frequent with the item",
+            nested=False,
+        ),
+    )
+}
+"""The default is the first that takes the data."""
+
+BY_EXPECTED_SUPPORT = KINDS["frequent"]
+"""The one kind that `min_expected_support` finds."""

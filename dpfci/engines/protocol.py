@@ -1,0 +1,114 @@
+"""What every search offers to the scheduler: a tree that can be walked in pieces.
+
+A node's branches are numbered from 0, and a *prefix* is the path of branch numbers that leads to a node.
+Prefixes compare as tuples, which is the order of a depth-first walk and the order of a result's rows.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Prefix = tuple[int, ...]
+
+METHODS = ("exact", "bounds", "sampled", "borderline")
+"""The words of the `method` column, by code."""
+
+
+class Stretch(NamedTuple):
+    """The subtrees from prefix `start` up to, and without, prefix `stop`.
+
+    All but the last number of either must lead to a node that a `Harvest` has passed through.
+    """
+
+    start: Prefix
+    stop: Prefix
+
+
+class Found(NamedTuple):
+    """Itemset `i` is the ascending codes `items[offsets[i]:offsets[i + 1]]`; `offsets` starts at 0."""
+
+    offsets: NDArray[np.int32]
+    items: NDArray[np.int32]
+    columns: dict[str, NDArray[Any]]
+    """The result's other columns, by name and in order. `method` holds uint8 codes of METHODS."""
+    borderline_out: int = 0
+    """Sampled itemsets whose interval holds the threshold, and which their estimate left out."""
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in (self.offsets, self.items, *self.columns.values()))
+
+
+class Harvest(NamedTuple):
+    """What one task did: it walked from its stretch's start up to, and without, `reached`."""
+
+    found: Found
+    reached: Prefix
+    """The stretch's `stop` if it finished; otherwise the first prefix that it did not visit."""
+    widths: tuple[int, ...]
+    """If it did not finish, `widths[d]` is the number of branches of the node `reached[:d]`.
+
+    So `(*reached[:d], b)` is a place to cut for any `reached[d] < b < widths[d]` that lies before `stop`.
+    """
+    work: int
+
+
+class Fork(NamedTuple):
+    """A node in terms of items, which outlast any change to how branches are numbered."""
+
+    itemset: NDArray[np.int32]
+    """Ascending codes. Every answer in the node's subtree holds them."""
+    branches: NDArray[np.int32]
+    """The item of each branch. No answer in the subtree is decided by an item that is not listed."""
+
+
+OWN_ROW = -1
+"""In place of an item, for a root's branch 0 that only reports the root itself."""
+
+
+class Ordering(NamedTuple):
+    """How a search deals itemsets out to branches."""
+
+    decider: Literal["first", "last"]
+    """An itemset lies under the first, or the last, of a node's branches whose item it holds."""
+    name: str
+    """Of the order of the rows. Tuning that only prunes more or less keeps it; any other change may not."""
+
+
+class Assessment(NamedTuple):
+    """One itemset's values, however low, and whether its kind's definition admits it."""
+
+    qualifies: bool
+    frequent: bool
+    """Whether it is frequent enough. If so and it does not qualify, the absorbers are why."""
+    columns: dict[str, Any]
+    """What its row of a result would hold, as Python numbers, with `method` as a word."""
+    absorbers: list[tuple[int, float]]
+    """Items that stand against it, the strongest first, each as (code, value).
+
+    The kind's `absorption` says what the value is.
+    """
+
+
+class Search(Protocol):
+    """A database prepared for one set of options. It pickles, and threads may share it."""
+
+    ordering: Ordering
+
+    @property
+    def width(self) -> int:
+        """The root's branches, or more: `Stretch((0,), (width,))` is the whole search, cut at any `(b,)`."""
+
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
+        """Walk until the stretch ends or `budget` is spent, but visit at least one node.
+
+        Work is counted, not timed, in units of very roughly a nanosecond. How the tree is cut never changes
+        a bit of what is found. An empty stretch gives no rows and the right columns. Setting `cancel[0]`
+        from another thread ends even a long node at once; that harvest is then to be thrown away.
+        """
+
+    def fork(self, path: Prefix) -> Fork | None:
+        """The node at the end of a path. None if it has no branches, unless it is the root."""

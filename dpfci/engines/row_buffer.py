@@ -1,0 +1,43 @@
+"""Where a search writes the rows that it finds."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dpfci.compiled.jit import inlined
+from dpfci.compiled.pointers import Floats, Int32s, Int64s
+from dpfci.compiled.records import Record
+
+
+class RowBuffer(Record):
+    """The itemsets end to end, and the result's columns under their own names."""
+
+    size: int
+    capacity: int
+    item_capacity: int
+    """Past this there is still room for the longest itemset."""
+    borderline_out: int
+    offsets: Int32s
+    items: Int32s
+    count: Int64s
+    expected_support: Floats
+    frequent_probability: Floats
+    probability: Floats
+    error: Floats
+    method: Int64s
+    probabilistic_support: Int64s
+
+
+@inlined
+def is_full(found: RowBuffer) -> bool:
+    return found.size == found.capacity or found.offsets[found.size] > found.item_capacity
+
+
+@inlined
+def add_row(found: RowBuffer, itemset: Any, length: int) -> int:
+    """Append an itemset, and return the row for its values."""
+    row, items = found.size, found.items + found.offsets[found.size]
+    for place in range(length):
+        items[place] = itemset[place]
+    found.offsets[row + 1], found.size = found.offsets[row] + length, row + 1
+    return row

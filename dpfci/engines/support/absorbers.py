@@ -1,0 +1,155 @@
+"""Items that absorb an itemset: with one of them added, it still reaches a target support.
+
+The target is its own probabilistic support for kind support-closed, and `min_support` for kind maximal.
+`needed` is an expected support below which nothing reaches the target.
+"""
+
+from __future__ import annotations
+
+from dpfci.compiled.jit import inlined, routine
+from dpfci.compiled.lanes import LANES, load, splat, total
+from dpfci.compiled.pointers import as_floats, is_set
+from dpfci.engines.support.blocks import block_words, extend, loss, put, spell
+from dpfci.engines.support.judge import falls_short, reaches
+from dpfci.engines.support.projection import tally
+from dpfci.engines.support.state import BY_ITEM, MARGIN, SupportNode, SupportWalk, candidate, mean_of, slot_in
+
+NOTHING, ABSORBED, ALWAYS = range(3)
+"""ALWAYS is an item that is certain wherever the itemset occurs, and so absorbs its supersets too."""
+PROBE_BLOCKS = 8
+
+
+@routine
+def try_slot(walk: SupportWalk, node: SupportNode, slot: int, target: int, limit: float) -> int:
+    """Try an item that may take at most `limit` from the node's expected support."""
+    lost, variance = loss(walk, node, slot, limit)
+    if lost == 0.0:
+        return ALWAYS
+    if lost > limit or is_set(walk.cancel) or falls_short(walk, node.mean - lost, variance, target):
+        return NOTHING
+    top = walk.arena.top
+    extend(walk, node, slot, node + 1)
+    walk.arena.top = top
+    return ABSORBED if reaches(walk, node + 1, target) else NOTHING
+
+
+@inlined
+def affordable(node: SupportNode, needed: float) -> float:
+    """The expected support that a node can lose and still have what is needed."""
+    return max(node.mean * (1.0 + MARGIN) - needed, 0.0)
+
+
+@routine
+def _make_probe(walk: SupportWalk, node: SupportNode) -> None:
+    """Pick a few blocks with much of a node's expected support: the heaviest of each short run."""
+    run, chances = min(node.size // PROBE_BLOCKS, 8), as_floats(node.values)
+    for slot in range(PROBE_BLOCKS):
+        heaviest = 0
+        for i in range(slot * run, (slot + 1) * run):
+            heaviest = max(heaviest, candidate(total(load(chances + LANES * i)), i))
+        walk.probe[slot] = slot_in(heaviest)
+
+
+@inlined
+def _probed_loss(walk: SupportWalk, node: SupportNode, slot: int) -> float:
+    """The part of `loss` that falls in the probe's blocks."""
+    factors, lost = as_floats(walk.projection.vectors + slot * walk.projection.stride), splat(0.0)
+    for slot in range(PROBE_BLOCKS):
+        i = walk.probe[slot]
+        lost += load(as_floats(node.values) + LANES * i) * (1.0 - load(factors + LANES * node.blocks[i]))
+    return total(lost)
+
+
+@routine
+def earlier(walk: SupportWalk, depth: int, node: SupportNode, target: int, limit: float) -> int:
+    """Try the items that the path's first `depth` nodes have passed over. With limit 0, find only ALWAYS."""
+    found, projection = NOTHING, walk.projection
+    probing = walk.data.uncertainty == BY_ITEM and node.size >= 2 * PROBE_BLOCKS and limit < PROBE_BLOCKS
+    if probing:
+        _make_probe(walk, node)
+    for level in range(depth - 1, -1, -1):
+        ancestor = walk.path + level
+        for position in range(ancestor.position - 1, -1, -1):
+            key = ancestor.candidates[position]
+            if mean_of(key) < node.mean - limit:
+                if level:
+                    break
+                continue  # The root's candidates are in the order of their counts.
+            walk.spent += 5
+            if probing and _probed_loss(walk, node, slot_in(key)) > limit:
+                continue
+            verdict = try_slot(walk, node, slot_in(key), target, limit)
+            if verdict == ALWAYS:
+                return ALWAYS
+            if verdict == ABSORBED:
+                found, limit = ABSORBED, 0.0
+    if projection.whole or projection.outside_mean < node.mean - limit:
+        return found
+
+    # The items before the root's branch have no vectors. A few of the node's rows rule out nearly all.
+    spell(walk, node)
+    rows, mass = 0, 0.0
+    while rows < node.count and mass <= 2.0 * limit + 2.0:
+        walk.rows[rows] = projection.rows[walk.rows[rows]]
+        rows, mass = rows + 1, mass + walk.chances[rows]
+    for i in range(tally(walk, walk.rows, walk.chances, rows)):
+        code = walk.touched[i]
+        kept, walk.tallies[code] = walk.tallies[code], 0.0
+        if (
+            mass - kept <= limit + MARGIN * mass
+            and found != ALWAYS
+            and 0 <= walk.data.ranks[code] < walk.data.first_rank + projection.branch
+            and _write_scratch_vector(walk, node, code, limit)
+        ):
+            verdict = try_slot(walk, node, 0, target, limit)
+            if verdict != NOTHING:
+                found, limit = verdict, 0.0
+    return found
+
+
+@routine
+def _write_scratch_vector(walk: SupportWalk, node: SupportNode, code: int, limit: float) -> bool:
+    """Put an item into slot 0, for the node's rows. Give up if it takes more than `limit` from the node."""
+    data, projection, words = walk.data, walk.projection, block_words(walk.data.uncertainty)
+    for i in range(node.size):
+        for word in range(words):
+            projection.vectors[words * node.blocks[i] + word] = 0
+    spell(walk, node)
+    lost = 0.0
+    for i in range(node.count):
+        row, chance = projection.rows[walk.rows[i]], 0.0
+        for entry in range(data.offsets[row], data.offsets[row + 1]):
+            if data.items[entry] == code:
+                chance = data.item_chances[entry] if data.uncertainty == BY_ITEM else 1.0
+                put(data.uncertainty, projection.vectors, walk.rows[i], chance)
+                break
+        walk.spent += 20
+        lost += walk.chances[i] * (1.0 - chance)
+        if lost > limit:
+            return False
+    return True
+
+
+@routine
+def later(walk: SupportWalk, node: SupportNode, target: int, limit: float) -> bool:
+    """Whether one of the node's own candidates absorbs it."""
+    for position in range(node.candidate_count - 1, -1, -1):
+        key = node.candidates[position]
+        if mean_of(key) < node.mean - limit:
+            break
+        if try_slot(walk, node, slot_in(key), target, limit) != NOTHING:
+            return True
+    return False
+
+
+@routine
+def all_later(walk: SupportWalk, node: SupportNode, target: int, needed: float) -> bool:
+    """Whether the node's candidates absorb it all together. If so, the next node is their union with it."""
+    if node.candidate_count < 2 or mean_of(node.candidates[0]) < needed:
+        return False
+    union = node + 1
+    for position in range(node.candidate_count):
+        extend(walk, union if position else node, slot_in(node.candidates[position]), union)
+        if affordable(union, needed) == 0.0:
+            return False
+    return reaches(walk, union, target)

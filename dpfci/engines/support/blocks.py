@@ -1,0 +1,204 @@
+"""The rows of an itemset, as blocks of a projection, and what adding an item does to them.
+
+These are the inner loops. Each has a form for item probabilities, on lanes, and one for whole rows, on bits.
+A node lists only the blocks in which its itemset may occur, so it shrinks on the way down:
+
+    node      blocks  0     2     5           item b    block 0     block 2     block 5
+              values  0110  1000  0011                  0100        0111        0011
+    with b    blocks  0     5
+              values  0100  0011
+"""
+
+from __future__ import annotations
+
+import math
+
+from dpfci.compiled.arena import take
+from dpfci.compiled.jit import inlined, routine
+from dpfci.compiled.lanes import LANES, load, lowest_bit, popcount, splat, store, total, where
+from dpfci.compiled.pointers import Floats, Int64s, address, as_floats, as_int32s
+from dpfci.engines.support import float_sums
+from dpfci.engines.support.state import BY_ITEM, BY_ROW, CERTAIN, EXACT, SupportNode, SupportWalk
+
+
+@inlined
+def block_rows(uncertainty: int) -> int:
+    return LANES if uncertainty == BY_ITEM else 64
+
+
+@inlined
+def block_words(uncertainty: int) -> int:
+    return LANES if uncertainty == BY_ITEM else 1
+
+
+@inlined
+def place(walk: SupportWalk, node: SupportNode, blocks: int) -> None:
+    """Give a node room for so many blocks."""
+    words = blocks * block_words(walk.data.uncertainty)
+    memory = take(walk.arena, float_sums.WORDS + words + blocks // 2)
+    node.sums, node.values = as_floats(memory), memory + float_sums.WORDS
+    node.blocks = as_int32s(node.values + words)
+
+
+@inlined
+def put(uncertainty: int, vector: Int64s, row: int, chance: float) -> None:
+    if uncertainty == BY_ITEM:
+        as_floats(vector)[row] = chance
+    else:
+        vector[row >> 6] |= 1 << (row & 63)
+
+
+@inlined
+def loss(walk: SupportWalk, node: SupportNode, slot: int, limit: float) -> tuple[float, float]:
+    """The expected support that a slot's item takes from a node; once past `limit`, any value above it.
+
+    It is 0 only if the item is certain wherever the node's itemset may occur. The second value is the
+    variance of the support that is left, or 0 where that is not worth computing.
+    """
+    others = walk.projection.vectors + slot * walk.projection.stride
+    if walk.data.uncertainty == BY_ITEM:
+        return _lost_chances(walk, node, as_floats(others), limit)
+    return _lost_rows(walk, node, others, limit), 0.0
+
+
+@routine
+def _lost_chances(walk: SupportWalk, node: SupportNode, factors: Floats, limit: float) -> tuple[float, float]:
+    size, blocks, chances = node.size, node.blocks, as_floats(node.values)
+    # The variance can only rule out more than the mean does if the limit is loose.
+    spread = walk.goal.model == EXACT and limit > 8.0
+    lost, squares, start, step = 0.0, splat(0.0), 0, 8
+    while start < size and lost <= limit:
+        stop, part = min(start + step, size), splat(0.0)
+        for i in range(start, stop):
+            p = load(chances + LANES * i)
+            gone = p * (1.0 - load(factors + LANES * blocks[i]))
+            part += gone
+            if spread:
+                squares += (p - gone) * (p - gone)
+        lost, start, step = lost + total(part), stop, min(2 * stop, 128)
+    walk.spent += 5 + start
+    return lost, node.mean - lost - total(squares) if spread else 0.0
+
+
+@routine
+def _lost_rows(walk: SupportWalk, node: SupportNode, others: Int64s, limit: float) -> float:
+    uncertainty, size, blocks, words = walk.data.uncertainty, node.size, node.blocks, node.values
+    # Counting rows is cheaper than adding their probabilities, and enough when few are left.
+    if uncertainty == CERTAIN or 2.0 * limit > node.mean:
+        rows, spare = 0, int(node.count - node.mean + limit)
+        for i in range(size):
+            rows += popcount(words[i] & ~others[blocks[i]])
+            if rows > spare:
+                break
+        walk.spent += 5 + i
+        if uncertainty == CERTAIN or rows > spare:
+            return math.inf if rows > spare else float(rows)
+    lost, uncertain = splat(0.0), 0
+    for i in range(size):
+        word = words[i] & ~others[blocks[i]]
+        if word:
+            row_chances = walk.projection.chances + 64 * blocks[i]
+            gone = where(word, load(row_chances), 0.0)
+            for bit in range(LANES, 64, LANES):
+                gone += where(word >> bit, load(row_chances + bit), 0.0)
+            lost, uncertain = lost + gone, uncertain + 1
+            if uncertain & 3 == 1 and total(lost) > limit:
+                break
+    walk.spent += 5 + i // 2 + 3 * uncertain
+    return total(lost)
+
+
+@routine
+def spell(walk: SupportWalk, node: SupportNode) -> None:
+    """List a node's rows of the projection in `walk.rows`, and its probability in each in `walk.chances`."""
+    rows, chances, listed = walk.rows, walk.chances, 0
+    for i in range(node.size):
+        if walk.data.uncertainty == BY_ITEM:
+            for lane in range(LANES):
+                rows[listed] = LANES * node.blocks[i] + lane
+                chances[listed] = chance = as_floats(node.values)[LANES * i + lane]
+                listed += chance > 0.0
+        else:
+            word, first = node.values[i], 64 * node.blocks[i]
+            while word:
+                rows[listed] = row = first + lowest_bit(word)
+                chances[listed] = walk.projection.chances[row]
+                listed += 1
+                word &= word - 1
+    walk.spent += 10 + 2 * listed
+
+
+@routine
+def _multiply(walk: SupportWalk, parent: SupportNode, others: Int64s, node: SupportNode) -> None:
+    """`extend` for item probabilities. The sums cost little here, where the loop waits for memory."""
+    size, blocks, chances, factors = parent.size, parent.blocks, as_floats(parent.values), as_floats(others)
+    kept_blocks, kept_chances, exact = node.blocks, as_floats(node.values), walk.goal.model == EXACT
+    kept = count = 0
+    float_sums.clear(node)
+    for start in range(0, size, float_sums.BATCH):
+        terms, mean = float_sums.no_terms(), splat(0.0)
+        for i in range(start, min(start + float_sums.BATCH, size)):
+            kept_blocks[kept] = block = blocks[i]
+            p = load(chances + LANES * i) * load(factors + LANES * block)
+            store(kept_chances + LANES * kept, p)
+            rows = popcount(p > 0.0)
+            kept, count = kept + (rows > 0), count + rows
+            if exact:
+                terms = float_sums.with_rows(terms, p)
+            else:
+                mean += p
+        if exact:
+            float_sums.store_terms(node, terms, 1.0)
+        else:
+            node.sums[0] += total(mean)
+    node.size, node.count = kept, count
+
+
+@routine
+def _intersect(walk: SupportWalk, parent: SupportNode, others: Int64s, node: SupportNode) -> None:
+    """`extend` for whole rows. If few are lost, the sums are the parent's less those rows."""
+    size, blocks, words = parent.size, parent.blocks, parent.values
+    kept_blocks, kept_words = node.blocks, node.values
+    uncertain, lost_chances, row_chances = (
+        walk.data.uncertainty == BY_ROW,
+        walk.chances,
+        walk.projection.chances,
+    )
+    # The root has no sums.
+    lost, spare = 0, parent.count // 2 if uncertain and address(parent) != address(walk.path) else -1
+    kept = count = 0
+    for i in range(size):
+        kept_blocks[kept] = block = blocks[i]
+        word, gone = words[i] & others[block], words[i] & ~others[block]
+        kept_words[kept] = word
+        kept, count = kept + (word != 0), count + popcount(word)
+        while gone and lost <= spare:
+            lost_chances[lost] = row_chances[64 * block + lowest_bit(gone)]
+            lost, gone = lost + 1, gone & (gone - 1)
+    node.size, node.count = kept, count
+    if not uncertain:
+        node.sums[0] = count
+        return
+    if lost <= spare:
+        float_sums.copy(parent, node)
+        float_sums.add_listed(walk, node, lost, -1.0)
+    if lost > spare or node.slack > 2e-12 * node.sums[0]:
+        spell(walk, node)
+        float_sums.clear(node)
+        float_sums.add_listed(walk, node, count, 1.0)
+
+
+@routine
+def extend(walk: SupportWalk, parent: SupportNode, slot: int, node: SupportNode) -> None:
+    """Make `node` the rows of `parent` with a slot's item added. The two may be the same node."""
+    if address(node) != address(parent):
+        place(walk, node, parent.size)
+    walk.convolved = 0
+    walk.spent += 30 + 2 * parent.size
+    others = walk.projection.vectors + slot * walk.projection.stride
+    if walk.data.uncertainty == BY_ITEM:
+        _multiply(walk, parent, others, node)
+    else:
+        _intersect(walk, parent, others, node)
+    # Rounding must not lift an itemset above its parent, or a floor could prune an answer.
+    node.mean = min(node.sums[0], parent.mean)

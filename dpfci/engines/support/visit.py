@@ -1,0 +1,156 @@
+"""One node of the search. Its branches are its candidates, by rising expected support."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dpfci.compiled.arena import take
+from dpfci.compiled.jit import inlined, kernel, routine
+from dpfci.compiled.pointers import pointer
+from dpfci.compiled.sorting import sort_in_place
+from dpfci.engines.row_buffer import add_row
+from dpfci.engines.support import absorbers
+from dpfci.engines.support.absorbers import ALWAYS, NOTHING, affordable
+from dpfci.engines.support.blocks import extend, loss
+from dpfci.engines.support.judge import ACCURACY, falls_short, probabilistic_support, value_at
+from dpfci.engines.support.projection import open_projection
+from dpfci.engines.support.state import (
+    EXPECTED,
+    MARGIN,
+    POISSON,
+    SupportNode,
+    SupportWalk,
+    as_support_walk,
+    candidate,
+    slot_in,
+)
+from dpfci.engines.tails import poisson
+from dpfci.engines.traversal import depth_first
+
+
+@routine
+def _enter(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool:
+    """Make a node from its parent's branch, and report it if it is an answer."""
+    goal, projection, depth = walk.goal, walk.projection, parent_depth + 1
+    parent, node = walk.path + parent_depth, walk.path + depth
+    parent.position = parent.branch
+    if parent_depth == 0:
+        if projection.branch != parent.branch and (projection.branch < 0 or not projection.whole):
+            open_projection(walk, parent.branch)
+        parent.position = walk.data.first_rank + parent.branch if projection.whole else 0
+    slot = slot_in(parent.candidates[parent.position])
+    code = walk.projection.codes[slot]
+    node.width, node.length, node.missing = 0, parent.length + 1, parent.missing - goal.included[code]
+    walk.spent += 20
+    if node.length + node.missing > goal.max_length:
+        return False
+    extend(walk, parent, slot, node)
+    probability, _ = value_at(walk, node, goal.min_support, ACCURACY)
+    if probability < goal.threshold or node.mean < goal.floor_mean:
+        return False
+
+    target, needed, verdict = goal.min_support, goal.least_mean, NOTHING
+    if goal.keeping:
+        target, enough = probabilistic_support(walk, node)
+        if target < goal.floor_support:
+            return False
+        needed = max(needed, enough)
+    limit = affordable(node, needed)
+    if goal.absorbing:
+        # Most nodes are not maximal because of a later item, which is cheaper to find.
+        verdict = absorbers.earlier(walk, depth, node, target, limit if goal.keeping else 0.0)
+        if verdict == ALWAYS:
+            return False
+
+    node.itemset = take(walk.arena, parent.length + parent.candidate_count - parent.position)
+    for i in range(parent.length):
+        node.itemset[i] = parent.itemset[i]
+    node.itemset[parent.length] = code
+    if not _branch_out(walk, parent, node):
+        return False
+    wanted = reporting and node.missing == 0 and node.length >= goal.min_length and verdict == NOTHING
+    if goal.absorbing:
+        if absorbers.all_later(walk, node, target, needed):
+            # The only answer that can lie below is the union, at the end of the first branch.
+            union = node + 1
+            lives = absorbers.earlier(walk, depth, union, target, affordable(union, needed)) == NOTHING
+            node.width, wanted = int(lives and node.width > 0), False
+        wanted = wanted and not absorbers.later(walk, node, target, limit)
+        if wanted and not goal.keeping:
+            wanted = absorbers.earlier(walk, depth, node, target, limit) == NOTHING
+    if wanted:
+        _report(walk, node, probability, target)
+    return True
+
+
+@routine
+def _branch_out(walk: SupportWalk, parent: SupportNode, node: SupportNode) -> bool:
+    """Find a node's candidates among its parent's later ones. False if no answer can hold its itemset.
+
+    Where items absorb, one that is certain in the node's rows joins its itemset at once.
+    """
+    goal, codes = walk.goal, walk.projection.codes
+    node.candidates = keys = take(walk.arena, parent.candidate_count - parent.position)
+    count, limit = 0, affordable(node, goal.least_mean)
+    if goal.absorbing or node.length < goal.max_length:
+        for position in range(parent.position + 1, parent.candidate_count):
+            slot = slot_in(parent.candidates[position])
+            lost, variance = loss(walk, node, slot, limit)
+            if lost == 0.0 and goal.absorbing:
+                node.itemset[node.length] = codes[slot]
+                node.length, node.missing = node.length + 1, node.missing - goal.included[codes[slot]]
+            elif lost <= limit and not falls_short(walk, node.mean - lost, variance, goal.min_support):
+                keys[count] = candidate(node.mean * (1.0 + MARGIN) - lost, slot)
+                count += 1
+    node.candidate_count, node.top = count, walk.arena.top
+    sort_in_place(keys, count)
+    sort_in_place(node.itemset, node.length)
+    walk.spent += 5 * (count + node.length)
+
+    # The branches after an included item's would pass over it.
+    width, offered = count, 0
+    for position in range(count - 1 if node.missing else -1, -1, -1):
+        if goal.included[codes[slot_in(keys[position])]]:
+            width, offered = position + 1, offered + 1
+    if offered < node.missing or node.length + node.missing > goal.max_length:
+        return False
+    if node.length < goal.max_length:
+        node.width = max(min(width, node.length + count + 1 - goal.min_length), 0)
+    return True
+
+
+@inlined
+def _report(walk: SupportWalk, node: SupportNode, probability: float, support: int) -> None:
+    goal, found, row = walk.goal, walk.found, add_row(walk.found, node.itemset, node.length)
+    found.count[row], found.expected_support[row] = node.count, node.mean
+    if goal.model == POISSON:
+        probability = poisson.at_least(node.mean, goal.min_support)
+        walk.spent += 200
+    if goal.model != EXPECTED:
+        found.frequent_probability[row] = probability
+    if goal.keeping:
+        found.probabilistic_support[row] = support
+
+
+_traverse = depth_first(_enter)
+
+
+@kernel
+def walk_support(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
+    return _traverse(as_support_walk(pointer(state)), start, stop, budget, cancel)
+
+
+@kernel
+def spell_support_fork(state: Any, depth: int, codes: Any) -> tuple[int, int]:
+    """Candidates past a node's width are listed too: answers hold them, though none holds them first."""
+    walk = as_support_walk(pointer(state))
+    node, data = walk.path + depth, walk.data
+    for place in range(node.length):
+        codes[place] = node.itemset[place]
+    count = node.candidate_count if depth else data.order_size - data.first_rank
+    for branch in range(count):
+        if depth:
+            codes[node.length + branch] = walk.projection.codes[slot_in(node.candidates[branch])]
+        else:
+            codes[branch] = data.order[data.first_rank + branch]
+    return node.length, count

@@ -1,0 +1,58 @@
+"""The Poisson model of a support (Peterson and Tang 2012)."""
+
+from __future__ import annotations
+
+import math
+
+from dpfci.compiled.jit import kernel, routine
+from dpfci.engines.tails.series import NATS, reach
+
+
+@routine
+def _split(mean: float, support: int, dust: float) -> tuple[float, float, float]:
+    """P(N < support), P(N ≥ support) and P(N = support - 1), for N Poisson with this mean.
+
+    Masses are taken relative to the greatest, out to where they fall below `dust`. That needs no exponential
+    and no factorial, and gives either side to full precision, however small it is.
+    """
+    mode = int(mean)
+    below = above = edge = 0.0
+    for step in (1, -1):
+        value, mass = (mode, 1.0) if step > 0 else (mode - 1, mode / mean if mode else 0.0)
+        while mass > dust:
+            if value < support:
+                below += mass
+                if value == support - 1:
+                    edge = mass
+            else:
+                above += mass
+            mass *= mean / (value + 1) if step > 0 else value / mean
+            value += step
+    whole = below + above
+    return below / whole, above / whole, edge / whole
+
+
+@kernel
+def at_least(mean: float, support: int) -> float:
+    """P(N ≥ support), within 1e-8."""
+    return 1.0 if mean - support > reach(mean, NATS) else _split(mean, support, 1e-9)[1]
+
+
+@kernel
+def least_mean(support: int, threshold: float, normal_quantile: float) -> float:
+    """The mean at which P(N ≥ support) equals the threshold: the slides' μᵢ."""
+    if threshold <= 0.0:
+        return 5e-324
+    # Newton's method converges from the point of inflection; Wilson and Hilferty's start is nearer.
+    mean = support - 1.0
+    if support > 100:
+        root = 1.0 - 1.0 / (9.0 * support) - normal_quantile / (3.0 * math.sqrt(support))
+        mean = support * root * root * root
+    dust = 1e-17 * (threshold if threshold < 0.5 else 1.0 - threshold)
+    for _ in range(200):
+        below, above, slope = _split(mean, support, dust)
+        step = (threshold - above if threshold < 0.5 else below - (1.0 - threshold)) / slope
+        mean += step
+        if abs(step) < 1e-10 * mean:
+            break
+    return mean

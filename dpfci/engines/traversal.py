@@ -1,0 +1,89 @@
+"""The depth-first loop of every search: replay a prefix, then visit until a stretch or a budget ends."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from dpfci.compiled.arena import Arena
+from dpfci.compiled.jit import inlined
+from dpfci.compiled.pointers import Int32s, is_set, pointer
+from dpfci.compiled.records import Record
+from dpfci.engines.row_buffer import RowBuffer, is_full
+
+FINISHED = 0
+_REPLAY_SHARE = 4
+"""A replay is no progress, so it is not counted, and a task goes on for at least this many times as long."""
+
+
+class PathNode(Record):
+    """What the loop needs of a node. A search adds its own fields."""
+
+    width: int
+    branch: int
+    """The one being walked."""
+    opened_by: int
+    """The parent's branch that leads here."""
+    top: int
+    """Where the arena's free part starts while the node is open."""
+
+
+class Walk(Record):
+    """One thread's state. A search adds its own fields, and `path`: its nodes, from the root down."""
+
+    arena: Arena
+    found: RowBuffer
+    cancel: Int32s
+    spent: int
+    """The work done, in the units of a budget."""
+    open_depth: int
+    """The path down to this depth is still laid out in the arena."""
+
+
+def depth_first(enter: Callable[[Any, int, bool], bool]) -> Callable[..., int]:
+    """The loop for one search.
+
+    `enter(walk, depth, reporting)` makes the child on the current branch of the node at that depth, sets its
+    `width` and `top`, and if `reporting` adds its row. It returns False if the child's subtree is pruned.
+    """
+
+    @inlined
+    def traverse(walk: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
+        """Return FINISHED at `stop`. Otherwise so many nodes' branches make the next prefix."""
+        node, depth, replays, replayed, visited = walk.path, 0, len(start) - 1, 0, False
+        node.branch, walk.cancel = start[0], pointer(cancel)
+        walk.spent = walk.found.size = walk.found.borderline_out = 0
+        while True:
+            if node.branch >= node.width:
+                if depth == 0:
+                    return FINISHED
+                node, depth, replays = node + -1, depth - 1, 0
+                node.branch += 1
+                continue
+            if not replays and not _precedes(walk.path, depth + 1, stop):
+                return FINISHED
+            if visited and (walk.spent >= budget or is_full(walk.found) or is_set(walk.cancel)):
+                return depth + 1
+
+            child = node + 1
+            if not (replays and depth < walk.open_depth and child.opened_by == node.branch):
+                walk.arena.top = node.top
+                if not enter(walk, depth, replays == 0):
+                    child.width = 0
+                child.opened_by, walk.open_depth = node.branch, depth + 1
+            node, depth, visited = child, depth + 1, replays == 0
+            node.branch = start[depth] if replays else 0
+            if replays:
+                replays, replayed, walk.spent = replays - 1, replayed + walk.spent, 0
+                budget = max(budget, _REPLAY_SHARE * replayed) if budget > 1 else budget
+
+    return traverse
+
+
+@inlined
+def _precedes(path: Any, length: int, prefix: Any) -> bool:
+    for level in range(min(length, len(prefix))):
+        branch = (path + level).branch
+        if branch != prefix[level]:
+            return branch < prefix[level]
+    return length < len(prefix)

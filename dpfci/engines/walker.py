@@ -1,0 +1,173 @@
+"""The Python side of a compiled search. Kernels allocate nothing, so each thread brings its own room."""
+
+from __future__ import annotations
+
+import abc
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.compiled.arena import ArenaFull, new_arena
+from dpfci.compiled.records import Pins
+from dpfci.engines.protocol import Fork, Found, Harvest, Prefix, Stretch
+from dpfci.engines.row_buffer import RowBuffer
+from dpfci.engines.traversal import Walk
+
+BUFFER_ROWS = 1 << 17
+"""A walk ends early when it has found this many."""
+ARENA_BYTES = 3 << 20
+_LARGE_ARENA = 128 << 20
+"""A full arena grows eightfold up to this size, and then twofold."""
+_MOST_BUDGET = 1 << 60
+_INTEGER_COLUMNS = {"count": np.int64, "method": np.uint8, "probabilistic_support": np.int64}
+
+Answer = TypeVar("Answer")
+
+
+class Blueprint(NamedTuple):
+    """How to make and run one search's walkers."""
+
+    walk: Callable[..., int]
+    """The kernel around `traversal.depth_first`."""
+    spell_fork: Callable[..., tuple[int, int]]
+    """A kernel that writes an open node's itemset and then its branches' items, and counts each."""
+    shape: type[Walk]
+    own_fields: Callable[[Pins], dict[str, Any]]
+    """Makes one thread's values for the fields that the search adds."""
+    root: NDArray[Any]
+    """Its node. What that points to is shared by all threads, and only read."""
+    columns: list[str]
+    longest: int
+    """No itemset has more items."""
+    items: int
+    """Nor has any node more branches."""
+
+
+class Walker:
+    """One thread's room for one search. Any method may raise ArenaFull, which leaves it in no known state."""
+
+    def __init__(self, blueprint: Blueprint, arena_bytes: int) -> None:
+        self._blueprint, self._pins = blueprint, Pins()
+        self._path = np.zeros(blueprint.longest + 4, blueprint.root.dtype)
+        self._path[:1] = blueprint.root
+        self._path["top"] = 0
+        self._offsets = np.zeros(BUFFER_ROWS + 1, np.int32)
+        self._items = np.empty(16 * BUFFER_ROWS + blueprint.longest, np.int32)
+        self._columns = {
+            name: np.empty(BUFFER_ROWS, np.int64 if name in _INTEGER_COLUMNS else float)
+            for name in blueprint.columns
+        }
+        self._buffer = self._pins.record(
+            RowBuffer,
+            capacity=BUFFER_ROWS,
+            item_capacity=16 * BUFFER_ROWS,
+            offsets=self._offsets,
+            items=self._items,
+            **self._columns,
+        )
+        self._walk = self._pins.record(
+            blueprint.shape,
+            arena=new_arena(self._pins, arena_bytes),
+            found=self._buffer,
+            path=self._path,
+            **blueprint.own_fields(self._pins),
+        )
+        self.state = self._walk.view(np.int64)
+        """The `Walk`, as kernels take it."""
+
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
+        path = self._path[: self._run(stretch, budget, cancel)]
+        reached = tuple(path["branch"].tolist()) or stretch.stop
+        return Harvest(self._found(), reached, tuple(path["width"].tolist()), self._walk["spent"].item())
+
+    def node(self, path: Prefix) -> NDArray[Any] | None:
+        """Lay out a path and give its last node, if there is one. That lasts until the next call."""
+        if path:
+            self._run(Stretch((*path, 0), (0,)), 1, np.zeros(1, np.int32))
+            opened = self._path["opened_by"][1 : min(len(path), self._walk["open_depth"].item()) + 1]
+            if tuple(opened.tolist()) != path:
+                return None
+        return self._path[len(path) : len(path) + 1]
+
+    def fork(self, path: Prefix) -> Fork | None:
+        node = self.node(path)
+        if node is None or (path and not node["width"].item()):
+            return None
+        codes = np.empty(self._blueprint.longest + self._blueprint.items + 1, np.int32)
+        length, width = self._blueprint.spell_fork(self.state, len(path), codes)
+        return Fork(codes[:length].copy(), codes[length : length + width].copy())
+
+    def _run(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> int:
+        start, stop = (np.array(prefix, np.int64) for prefix in stretch)
+        depth = self._blueprint.walk(self.state, start, stop, min(budget, _MOST_BUDGET), cancel)
+        if cancel[0]:  # Its nodes may be half made.
+            self._walk["open_depth"] = 0
+        return depth
+
+    def _found(self) -> Found:
+        size, borderline_out = self._buffer[["size", "borderline_out"]].item()
+        offsets = self._offsets[: size + 1].copy()
+        columns = {
+            name: values[:size].astype(_INTEGER_COLUMNS.get(name, float))
+            for name, values in self._columns.items()
+        }
+        return Found(offsets, self._items[: offsets[-1]].copy(), columns, borderline_out)
+
+
+class Berth:
+    """Keeps a walker, and makes a larger one whenever its arena is full."""
+
+    def __init__(self, blueprint: Blueprint, arena_bytes: int) -> None:
+        self._blueprint, self._arena_bytes = blueprint, arena_bytes
+        self._walker: Walker | None = None
+
+    def use(self, action: Callable[[Walker], Answer]) -> Answer:
+        while True:
+            walker, self._walker = self._walker or Walker(self._blueprint, self._arena_bytes), None
+            try:
+                answer = action(walker)
+            except ArenaFull:
+                self._arena_bytes *= 8 if self._arena_bytes < _LARGE_ARENA else 2
+            else:
+                self._walker = walker
+                return answer
+
+
+class _Process:
+    """What a search keeps in one process, and does not pickle."""
+
+    def __init__(self) -> None:
+        self.lock, self.threads = threading.Lock(), threading.local()
+        self.pins = Pins()
+        self.blueprint: Blueprint | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Process, ()
+
+
+class CompiledSearch(abc.ABC):
+    """The `walk` and `fork` of a `Search`, from its blueprint."""
+
+    def __init__(self) -> None:
+        self._process = _Process()
+
+    @abc.abstractmethod
+    def _draw_blueprint(self, pins: Pins) -> Blueprint:
+        """Called by a process's first task: a coordinator never needs it, and stays free for Ctrl-C."""
+
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
+        return self._berth().use(lambda walker: walker.walk(stretch, budget, cancel))
+
+    def fork(self, path: Prefix) -> Fork | None:
+        return self._berth().use(lambda walker: walker.fork(path))
+
+    def _berth(self) -> Berth:
+        process = self._process
+        if not hasattr(process.threads, "berth"):
+            with process.lock:
+                process.blueprint = process.blueprint or self._draw_blueprint(process.pins)
+            process.threads.berth = Berth(process.blueprint, ARENA_BYTES)
+        return process.threads.berth

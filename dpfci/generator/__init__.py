@@ -1,0 +1,1 @@
+"""Synthetic uncertain data in the IBM Quest model."""

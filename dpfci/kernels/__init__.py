@@ -1,1 +1,0 @@
-"""Compiled code: numbers in, numbers out. No Dask, no files, no labels."""

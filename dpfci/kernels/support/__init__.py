@@ -1,1 +1,0 @@
-"""The search for the kinds that are defined by support: frequent, support-closed and maximal."""

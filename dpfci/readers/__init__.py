@@ -1,0 +1,1 @@
+"""Labels in, a database out: text, tables, frames, matrices and Python's own lists."""

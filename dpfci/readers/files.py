@@ -1,0 +1,110 @@
+"""Finding the files of a source, and taking their text."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from dpfci.database.limits import LONGEST_LINE
+from dpfci.errors import InputError
+
+TABLES = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".parq": "parquet",
+}
+"""The formats that a suffix names."""
+BLOCK = 1 << 20
+_GZIP = b"\x1f\x8b"
+_BYTE_ORDER_MARK = "\ufeff".encode()
+
+
+def find(source: str) -> list[str]:
+    """The file itself, or the parts in a folder or a glob, in natural order: `part.2` before `part.10`."""
+    source = os.path.expanduser(source)
+    if os.path.isdir(source):
+        # Spark and Dask leave marks and checksums beside the parts, under names like _SUCCESS.
+        parts = [
+            str(path)
+            for path in Path(source).rglob("*")
+            if not any(name.startswith((".", "_")) for name in path.relative_to(source).parts)
+        ]
+    elif source == "-" or os.path.exists(source):
+        return [source]
+    elif "://" in source:
+        raise InputError(
+            f"{source}: dpfci reads local files. Download it, or pass a Dask frame that reads it"
+        )
+    else:
+        parts = [path for path in glob.glob(source, recursive=True) if not Path(path).name.startswith("_")]
+    parts = [part for part in parts if os.path.isfile(part)]
+    if not parts:
+        raise InputError(
+            f"{source}: {'the folder holds no files' if os.path.isdir(source) else 'no such file'}"
+        )
+    return sorted(parts, key=lambda part: re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), part))
+
+
+def suffix(path: str) -> str:
+    return Path(path.lower().removesuffix(".gz")).suffix
+
+
+def table_format(path: str) -> str | None:
+    """The format that a file's suffix names; or Parquet, whose parts often have none, by its first bytes."""
+    if suffix(path) in TABLES or not os.path.isfile(path):
+        return TABLES.get(suffix(path))
+    with blaming(path), open(path, "rb") as file:
+        return "parquet" if file.read(5) == b"PAR1\x15" else None
+
+
+@contextlib.contextmanager
+def blaming(path: str) -> Iterator[None]:
+    """Blames the input for a file that cannot be read."""
+    try:
+        yield
+    except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
+
+
+def blocks(path: str) -> Iterator[bytes]:
+    """A file's text, unpacked if it is gzip, as blocks of whole lines that each end with a newline."""
+    with blaming(path), contextlib.nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+        packed = file.peek(2).startswith(_GZIP)  # type: ignore[union-attr]
+        stream = pa.CompressedInputStream(file, "gzip") if packed else file
+        rest = b""
+        while len(chunk := stream.read(BLOCK)) == BLOCK:
+            # A final CR may be the first half of a CRLF.
+            end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+            if end:
+                yield _checked(b"".join((rest, memoryview(chunk)[:end])), path)
+                rest = b""
+            rest += chunk[end:]
+            if len(rest) > LONGEST_LINE:
+                raise InputError(f"{path} has a line above the limit of {LONGEST_LINE >> 20} MiB")
+        if rest := rest + chunk:
+            yield _checked(rest if rest.endswith(b"\n") else rest + b"\n", path)
+
+
+def _checked(block: bytes, path: str) -> bytes:
+    fault = block.find(b"\0")
+    if not block.isascii():
+        try:
+            block.decode()
+        except UnicodeDecodeError as error:
+            fault = error.start
+    if fault >= 0:
+        raise InputError(
+            f"{path} is not UTF-8 text, near {block[max(fault - 15, 0) : fault + 15]!r}: save it as UTF-8"
+        )
+    block = block.replace(_BYTE_ORDER_MARK, b"") if _BYTE_ORDER_MARK[:1] in block else block
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block

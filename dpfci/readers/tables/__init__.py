@@ -1,0 +1,1 @@
+"""Anything with named columns: CSV, Parquet and frames."""

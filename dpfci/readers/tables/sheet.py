@@ -1,0 +1,241 @@
+"""A *sheet* is any table as the layouts see it: named columns that give their cells as labels or numbers."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dpfci.database import arrays
+from dpfci.errors import InputError
+from dpfci.readers.probabilities import Locator, parse_numbers
+
+MISSING = -1
+"""The code of an empty cell."""
+WORD = np.inf
+"""The number of a cell that holds something else."""
+
+NUMBER_WORDS = {"true": 1, "false": 0, "nan": np.nan, "na": np.nan, "n/a": np.nan, "null": np.nan}
+_LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
+_PROBE = 64
+_WORTH_THREADS = 20_000
+
+Value = TypeVar("Value")
+
+
+class Encoded(NamedTuple):
+    codes: NDArray[np.int32]
+    labels: pa.Array
+    """Strings or int64, in the order of their first cells."""
+
+
+class Cells(NamedTuple):
+    """The cells of a column of numbers that are neither 0 nor missing."""
+
+    rows: NDArray[np.int64]
+    values: NDArray[np.float64] | None
+    """None if all are 1."""
+    missing: int
+
+
+class kept(Generic[Value]):
+    """`functools.cached_property` without the lock that Python 3.11 shares between all instances."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: Any, owner: type) -> Value:
+        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        return value
+
+
+class Column:
+    """Nothing is converted until it is asked for, so that unused columns may hold anything."""
+
+    def __init__(
+        self, name: Any, load: Callable[[], pa.Array | pa.ChunkedArray], typed: bool = False
+    ) -> None:
+        self.name, self._load = name, load
+        self.typed = typed
+        """The cells were typed in a text file: spaces around them mean nothing, and `NaN` is no label."""
+
+    @kept
+    def values(self) -> pa.ChunkedArray:
+        values = self._load()
+        if pa.types.is_dictionary(values.type) and pa.types.is_string_view(values.type.value_type):
+            values = values.cast(pa.dictionary(values.type.index_type, pa.large_string()))
+        return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+
+    @property
+    def holds_lists(self) -> bool:
+        return isinstance(self.values.type, _LISTS)
+
+    def flattened(self) -> tuple[NDArray[np.int64], Column]:
+        """For a column of lists: their offsets, and their elements as one column."""
+        lengths = arrays.to_numpy(pc.list_value_length(self.values), np.int64, 0)
+        return arrays.offsets_of(lengths), Column(self.name, lambda: pc.list_flatten(self.values), self.typed)
+
+    def spelling(self, row: int) -> str:
+        value = self.values[row].as_py()
+        return "" if value is None else str(value).removesuffix(".0" * isinstance(value, float))
+
+    @kept
+    def encoded(self) -> Encoded:
+        try:
+            codes, labels = _dictionary_encode(self.values)
+            tidy = _tidy_labels(labels, self.typed)
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
+            raise InputError(
+                f"column {self.name!r} of type {self.values.type} holds no labels ({error}): convert it, "
+                "or `ignore` it"
+            ) from None
+        if tidy is labels:
+            return Encoded(codes, labels)
+        merged, labels = _dictionary_encode(pa.chunked_array([tidy]))
+        return Encoded(np.append(merged, np.int32(MISSING))[codes], labels)
+
+    def numbers(self) -> NDArray[np.float64]:
+        """NaN for a missing cell, and WORD for one that is no number."""
+        kind = self.values.type
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+            return arrays.to_numpy(self.values.cast(pa.float64(), safe=False), np.float64, np.nan)
+        if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+            try:
+                self.values[:_PROBE].cast(pa.float64())
+                return arrays.to_numpy(self.values, np.float64, np.nan)
+            except pa.ArrowInvalid:
+                pass
+        if pa.types.is_nested(kind):
+            return np.full(len(self.values), WORD)
+        codes, labels = self.encoded
+        words = pc.utf8_lower(labels.cast(pa.string()))
+        numbers = np.nan_to_num(parse_numbers(words), nan=WORD, posinf=WORD)
+        known = arrays.to_numpy(pc.index_in(words, arrays.strings_of(NUMBER_WORDS)), np.int32, MISSING)
+        numbers[known != MISSING] = np.array(list(NUMBER_WORDS.values()))[known[known != MISSING]]
+        return np.append(numbers, np.nan)[codes]
+
+    @kept
+    def cells(self) -> Cells:
+        if pa.types.is_boolean(self.values.type):
+            flags = arrays.to_numpy(self.values, np.uint8, 0).view(bool)
+            return Cells(np.flatnonzero(flags), None, self.values.null_count)
+        return cells_of(self.numbers())
+
+    @kept
+    def content(self) -> Literal["flags", "fractions", "numbers", "words"]:
+        """Only 0 and 1; numbers in [0, 1]; other numbers; or something else."""
+        head = Column(self.name, lambda: self.values[:_PROBE], self.typed)
+        if len(self.values) > _WORTH_THREADS and head.content == "words":
+            return "words"
+        return content_of(self.cells, len(self.values))
+
+
+class SparseColumn(Column):
+    """Knows its cells without ever laying out its zeros."""
+
+    def __init__(self, name: Any, load: Callable[[], pa.Array], cells: Cells, rows: int) -> None:
+        super().__init__(name, load)
+        self.__dict__.update(cells=cells, content=content_of(cells, rows))
+
+    @property
+    def holds_lists(self) -> bool:
+        return False
+
+
+@dataclass
+class Sheet:
+    name: str
+    columns: list[Column]
+    rows: int
+    place: Locator
+    index: list[Column] = field(default_factory=list)
+    """Those of the columns that were a frame's index: they may name the rows, but are no items."""
+    notes: list[str] = field(default_factory=list)
+    """What the summary says of the format, and of lines that held no data."""
+
+    def cell(self, column: Column) -> Locator:
+        return lambda row: f"{self.place(row)}, column {column.name!r}"
+
+    def each(self, compute: Callable[[Column], Value], columns: Iterable[Column]) -> list[Value]:
+        """Arrow and numpy release the GIL, so long columns are worth a thread each."""
+        if self.rows < _WORTH_THREADS:
+            return list(map(compute, columns))
+        with ThreadPoolExecutor(min(pa.cpu_count(), os.cpu_count() or 1)) as pool:
+            return list(pool.map(compute, columns))
+
+
+def columns_of(table: pa.Table, typed: bool = False) -> list[Column]:
+    return [
+        Column(name, functools.partial(table.column, i), typed) for i, name in enumerate(table.column_names)
+    ]
+
+
+def cells_of(numbers: NDArray[Any]) -> Cells:
+    missing = np.isnan(numbers)
+    rows = np.flatnonzero((numbers != 0) & ~missing)
+    values = numbers[rows].astype(np.float64, copy=False)
+    return Cells(rows, None if (values == 1).all() else values, int(np.count_nonzero(missing)))
+
+
+def content_of(cells: Cells, rows: int) -> Literal["flags", "fractions", "numbers", "words"]:
+    if cells.values is None:
+        return "flags"
+    words = cells.values == WORD
+    numbers = cells.values[~words] if words.any() else cells.values
+    if not ((numbers > 0) & (numbers <= 1)).all():
+        return "words" if words.any() else "numbers"
+    # A few words among probabilities are slips, for the reader of that column to point out.
+    if 2 * np.count_nonzero(words) >= rows - cells.missing:
+        return "words"
+    return "flags" if (numbers == 1).all() else "fractions"
+
+
+def _dictionary_encode(values: pa.ChunkedArray) -> Encoded:
+    if pa.types.is_dictionary(values.type):
+        # Its own dictionary may have any order, and labels that no cell uses.
+        whole = values.combine_chunks()
+        codes, used = _dictionary_encode(pa.chunked_array([whole.indices]))
+        return Encoded(codes, whole.dictionary.take(used))
+    if values.null_count == len(values):
+        return Encoded(np.full(len(values), MISSING, np.int32), arrays.strings_of([]))
+    chunks = values.dictionary_encode().chunks
+    codes = arrays.to_numpy(pa.chunked_array([chunk.indices for chunk in chunks]), np.int32, MISSING)
+    return Encoded(codes, chunks[-1].dictionary)
+
+
+def _tidy_labels(labels: pa.Array, typed: bool) -> pa.Array:
+    """As strings or int64, null where they stand for a missing cell. The same object if nothing changes."""
+    if pa.types.is_int64(labels.type) and not labels.null_count:
+        return labels
+    tidy = labels
+    if pa.types.is_floating(labels.type):
+        # pandas turns integers into floats where one is missing.
+        tidy = _without(labels.cast(pa.float64()), pc.is_nan(labels))
+    if pa.types.is_floating(labels.type) or pa.types.is_integer(labels.type):
+        try:
+            return tidy.cast(pa.int64())
+        except pa.ArrowInvalid:
+            return tidy.cast(pa.string())
+    if pa.types.is_boolean(labels.type):
+        return pc.utf8_capitalize(labels.cast(pa.string()))
+    tidy = labels.cast(pa.string())
+    if typed:
+        tidy = pc.utf8_trim_whitespace(tidy)
+        if not tidy.equals(labels):
+            # A quote after a space opens no quoted cell for the parser.
+            unquoted = pc.replace_substring_regex(labels, r'^\s+"(.*)"\s*$', r"\1")
+            tidy = pc.utf8_trim_whitespace(unquoted)
+    tidy = _without(tidy, pc.is_in(tidy, arrays.strings_of(["", "NaN"] if typed else [""])))
+    return labels if tidy.equals(labels) and not tidy.null_count else tidy
+
+
+def _without(labels: pa.Array, missing: pa.Array) -> pa.Array:
+    return pc.if_else(missing, pa.nulls(1, labels.type)[0], labels) if missing.true_count else labels

@@ -1,0 +1,1 @@
+"""Files with one transaction to a line."""

@@ -1,0 +1,225 @@
+"""The compiled parser of the text forms. It works on places within a block of whole lines.
+
+A block ends with a newline and has PADDING on both sides, so that eight bytes can be read around any place,
+and no place in a line is 0.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.compiled.jit import inlined, kernel, routine
+from dpfci.compiled.lanes import bit_length, fused_multiply_add, lowest_bit
+from dpfci.compiled.pointers import Bytes, find_byte, pointer, word_at
+
+_PAD = 8
+PADDING = bytes(_PAD)
+FORMS = ("fimi", "dpfci", "trailing", "pami", "peterson", "spmf")
+_FIMI, _DPFCI, _TRAILING, _PAMI, _PETERSON, _SPMF = range(len(FORMS))
+
+_NEWLINE, _SPACE, _PERCENT, _OPEN, _CLOSE, _COLON, _ZERO = b"\n %():0"
+_ZERO_POINT = int.from_bytes(b"0.", "little")
+_EACH_BYTE = 0x0101010101010101
+_HIGH_BITS = 0x8080808080808080 - 2**64
+_POWERS = 10 ** np.arange(9)
+_FLOAT_POWERS = np.array([float(10**exponent) for exponent in range(23)])
+
+
+class Form(NamedTuple):
+    number: int
+    """Its place in FORMS."""
+    blank: int
+    """Bytes up to this one part the words: a space, or the byte before it if only tabs do."""
+    recognised: bool
+    """If the user did not name the form, a line that might be in another one does not fit."""
+
+
+class Counts(NamedTuple):
+    """How much of a block was taken."""
+
+    fits: bool
+    """If not, line number `lines` is not in the form, and the other counts may take in a part of it."""
+    lines: int
+    rows: int
+    labels: int
+    numbers: int
+    marks: int
+
+
+class Scanned(NamedTuple):
+    """What a block holds. Places in it are counted in bytes from its start."""
+
+    lines: NDArray[np.int32]
+    """For each row, its line in the block, from 0."""
+    ends: NDArray[np.int32]
+    """For each row, the number of labels up to its end."""
+    labels: NDArray[np.int32]
+    """Where each label starts and ends, by turns."""
+    numbers: NDArray[np.float64]
+    """The probabilities. NaN stands for one that is not plain, like `1e-3` or `90%`."""
+    marks: NDArray[np.int32]
+    """Where each of those starts and ends."""
+
+    @classmethod
+    def sized(cls, size: int) -> Scanned:
+        """Room for a block of so many bytes, in which a row or a word takes at least two."""
+        lines, ends = np.empty((2, size // 2), np.int32)
+        return cls(lines, ends, np.empty(size, np.int32), np.empty(size // 2), np.empty(size, np.int32))
+
+
+@kernel
+def scan(block: NDArray[np.uint8], form: Form, found: Scanned) -> Counts:
+    """Take lines until the block ends, or one is not in the form."""
+    paired = form.number >= _PETERSON
+    lines = rows = labels = numbers = marks = 0
+    text, newline, size, fits = pointer(block), _PAD - 1, len(block) - _PAD, True
+    while fits and newline + 1 < size:
+        start = newline + 1
+        newline = find_byte(text, start, size, _NEWLINE)
+        start = _skip_blanks(text, start, newline)
+        stop = cut = _drop_blanks(text, start, newline)
+        if start == stop:
+            lines += 1
+            continue
+        if form.number != _FIMI and not paired:
+            cut = _cut(text, form, start, stop)
+            if cut == 0:
+                fits = False
+                break
+        number = _skip_blanks(text, cut + 1, stop)
+        while start < cut:
+            end = label_end = _word_end(text, start, cut, form.blank)
+            number_end = 0
+            if paired:
+                number_end = end - (form.number == _SPMF)
+                label_end = _last(text, _OPEN if form.number == _SPMF else _COLON, start, end)
+                number = label_end + 1
+                fits = label_end > start and (form.number != _SPMF or text[number_end] == _CLOSE)
+            elif form.number == _PAMI:
+                label_end = _drop_blanks(text, start, end)
+                number = _skip_blanks(text, number, stop)
+                number_end = _word_end(text, number, stop, _SPACE)
+            if number_end:
+                if not fits or number >= number_end:
+                    fits = False
+                    break
+                marks = _put_number(text, found, numbers, marks, number, number_end)
+                numbers += 1
+                number = number_end
+            found.labels[np.uint64(2 * labels)] = start
+            found.labels[np.uint64(2 * labels + 1)] = label_end
+            labels += 1
+            start = _skip_blanks(text, end + 1, cut)
+        if form.number in (_DPFCI, _TRAILING):
+            marks = _put_number(text, found, numbers, marks, number, stop if stop > number else number)
+            numbers += 1
+        elif form.number == _PAMI and number < stop:
+            fits = False
+        found.lines[rows], found.ends[rows] = lines, labels
+        rows += 1
+        lines += fits
+    return Counts(fits, lines, rows, labels, numbers, marks)
+
+
+@inlined
+def _cut(text: Bytes, form: Form, start: int, stop: int) -> int:
+    """The byte between a line's items and its numbers, or 0 if the line is not in the form."""
+    if form.number == _TRAILING:
+        while stop > start and text[stop - 1] > _SPACE:
+            stop -= 1
+        return stop - 1
+    colon = _last(text, _COLON, start, stop)
+    if colon < start:
+        return 0
+    if form.recognised:
+        spaced = colon == start or text[colon - 1] <= _SPACE
+        if form.number == _PAMI:
+            return 0 if spaced else colon
+        number = _skip_blanks(text, colon + 1, stop)
+        if _word_end(text, number, stop, _SPACE) < stop and text[stop - 1] != _PERCENT:
+            return 0
+        if not spaced and number == colon + 1:
+            first_end = _word_end(text, start, stop, _SPACE)
+            if find_byte(text, start, first_end, _COLON) < first_end:
+                return 0
+    return colon
+
+
+@inlined
+def _skip_blanks(text: Bytes, start: int, stop: int) -> int:
+    while start < stop and text[start] <= _SPACE:
+        start += 1
+    return start
+
+
+@inlined
+def _drop_blanks(text: Bytes, start: int, stop: int) -> int:
+    while stop > start and text[stop - 1] <= _SPACE:
+        stop -= 1
+    return stop
+
+
+@inlined
+def _last(text: Bytes, byte: int, start: int, stop: int) -> int:
+    """The last place of a byte, or a place before `start` if there is none."""
+    while stop > start:
+        stop -= 8
+        others = word_at(text, stop) ^ _EACH_BYTE * byte
+        matches = ~(others | (others & ~_HIGH_BITS) + ~_HIGH_BITS) & _HIGH_BITS
+        if matches:
+            return stop + 7 - (64 - bit_length(matches) >> 3)
+    return start - 1
+
+
+@inlined
+def _word_end(text: Bytes, start: int, stop: int, blank: int) -> int:
+    while True:
+        word = word_at(text, start)
+        blanks = (word - _EACH_BYTE * (blank + 1)) & ~word & _HIGH_BITS
+        if blanks:
+            end = start + (lowest_bit(blanks) >> 3)
+            return end if end < stop else stop
+        start += 8
+
+
+@inlined
+def _put_number(text: Bytes, found: Scanned, index: int, marks: int, start: int, stop: int) -> int:
+    """Store a number, and mark it if it is not plain. Returns the new count of marks."""
+    found.numbers[np.uint64(index)] = value = _plain_number(text, start, stop)
+    if value == value:
+        return marks
+    found.marks[marks], found.marks[marks + 1] = start, stop
+    return marks + 2
+
+
+@routine
+def _plain_number(text: Bytes, start: int, stop: int) -> float:
+    """The double nearest to `0`, `1` or `0.ddd`. NaN for other text, and where the rounding is in doubt."""
+    places = stop - start - 2
+    if places == -1 and 0 <= text[start] - _ZERO <= 1:
+        return float(text[start] - _ZERO)
+    if word_at(text, start) & 0xFFFF != _ZERO_POINT or not 0 < places < len(_FLOAT_POWERS):
+        return np.nan
+    whole = 0
+    start += 2
+    while start < stop:
+        count = stop - start if stop - start < 8 else 8
+        digits = (word_at(text, start) ^ _EACH_BYTE * _ZERO) << 8 * (8 - count)
+        if (digits | digits + _EACH_BYTE * (127 - 9)) & _HIGH_BITS or whole >= _FLOAT_POWERS[18 - count]:
+            return np.nan
+        digits = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FF
+        digits = (digits * 100 + (digits >> 16)) & 0x0000FFFF0000FFFF
+        whole = whole * _POWERS[count] + ((digits * 10000 + (digits >> 32)) & 0xFFFFFFFF)
+        start += 8
+    # One division of exact doubles rounds rightly. Past 2**53, the exact remainder corrects it.
+    power = _FLOAT_POWERS[places]
+    quotient = whole / power
+    if whole < 2**53:
+        return quotient
+    rounded = float(whole)
+    correction = (fused_multiply_add(-quotient, power, rounded) + (whole - int(rounded))) / power
+    value = quotient + correction * (1 - 1e-9)
+    return value if value == quotient + correction * (1 + 1e-9) else np.nan

@@ -1,0 +1,140 @@
+"""CSV, text and JSON Lines results, parsed a block of lines at a time. A spreadsheet may have saved them."""
+
+from __future__ import annotations
+
+import functools
+import io
+import json
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from dpfci.errors import InputError
+from dpfci.readers.reading import RESULT_COLUMNS
+from dpfci.results import labels
+from dpfci.results.batches import VALUE_TYPES, encode, result_schema
+from dpfci.results.provenance import FORMAT_COLUMN
+from dpfci.storage.places import Place
+from dpfci.version import __version__
+
+_BLOCK_BYTES = 8 << 20
+
+
+def schema_of(place: Place, form: str) -> pa.Schema:
+    """Tell the columns from the first line, and the labels' type from the first itemset."""
+    with _open(place) as stream:
+        first = _first_line(stream)
+    if form != "jsonl":
+        columns = known_columns(place, _header(first)[0])
+        cells = (batch["itemset"][0].as_py() for batch in _cell_batches(place, ["itemset", "count"]))
+        integers = next(cells, "").startswith("[")
+    elif first:
+        row = json.loads(first)
+        columns = known_columns(place, list(row) if isinstance(row, dict) else [])
+        integers = isinstance(row["itemset"], list) and any(isinstance(item, int) for item in row["itemset"])
+    else:
+        # An empty file cannot name its columns, so it gets those of every kind.
+        columns, integers = list(VALUE_TYPES), False
+    return result_schema(pa.int64() if integers else pa.string(), columns)
+
+
+def known_columns(place: Place, names: list[str]) -> list[str]:
+    """Give the columns that follow `itemset`, without any that a user has added."""
+    if FORMAT_COLUMN in names:
+        raise InputError(f"{place.name} is in a format that is newer than dpfci {__version__}: upgrade dpfci")
+    if "antecedent" in names:
+        raise InputError(f"{place.name} holds rules, not itemsets: read it with pandas or pyarrow")
+    if not RESULT_COLUMNS.issubset(names):
+        raise InputError(
+            f"{place.name} is not a dpfci result: its first line has {labels.show(names)[:200]} in place of "
+            "the columns itemset, count and expected_support"
+        )
+    for name in ("itemset", *VALUE_TYPES):
+        if names.count(name) > 1:
+            raise InputError(f"{place.name} has the column {name} twice: remove one")
+    return [name for name in VALUE_TYPES if name in names]
+
+
+def json_batches(place: Place, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    from pyarrow import json as arrow_json
+
+    absent = [pa.field(name, kind) for name, kind in VALUE_TYPES.items() if name not in schema.names]
+    parsing = arrow_json.ParseOptions(
+        explicit_schema=pa.schema([*schema, *absent]), unexpected_field_behavior="ignore"
+    )
+    with _open(place) as stream:
+        for block in _blocks(stream):
+            table = arrow_json.read_json(block, arrow_json.ReadOptions(block_size=len(block) + 1), parsing)
+            for field in absent:
+                if table[field.name].null_count < len(table):
+                    raise ValueError(f"a value of its column {field.name} is missing in the first line")
+            yield from map(encode, table.select(schema.names).to_batches())
+
+
+def delimited_batches(place: Place, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    for cells in _cell_batches(place, schema.names):
+        lists = labels.from_cells(cells["itemset"], schema.field("itemset").type.value_type)
+        values = pa.RecordBatch.from_arrays(
+            [_parse(cells, name) for name in schema.names[1:]], schema.names[1:]
+        )
+        yield encode(values).add_column(0, "itemset", lists)
+
+
+def _parse(cells: pa.RecordBatch, name: str) -> pa.Array:
+    import pyarrow.compute as pc
+
+    try:
+        values = cells[name].cast(VALUE_TYPES[name])
+    except pa.ArrowInvalid as error:
+        raise ValueError(f"in its column {name}: {error}") from error
+    if pa.types.is_floating(values.type) and not pc.all(pc.is_finite(values)).as_py():
+        raise ValueError(f"a value of its column {name} is NaN or infinite")
+    return values
+
+
+def _cell_batches(place: Place, columns: list[str]) -> Iterator[pa.RecordBatch]:
+    """Give the trimmed text of these columns, without the rows in which they are all blank."""
+    import pyarrow.compute as pc
+    from pyarrow import csv
+
+    with _open(place) as stream:
+        names, separator = _header(_first_line(stream))
+        for block in _blocks(stream):
+            table = csv.read_csv(
+                block,
+                csv.ReadOptions(column_names=names, block_size=len(block) + 1),
+                csv.ParseOptions(delimiter=separator),
+                csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.string()), include_columns=columns),
+            )
+            for batch in table.to_batches():
+                cells = [pc.ascii_trim_whitespace(column) for column in batch.columns]
+                if separator == ";":
+                    cells[1:] = [pc.replace_substring(column, ",", ".") for column in cells[1:]]
+                filled = functools.reduce(pc.or_, (pc.binary_length(cell).cast(pa.bool_()) for cell in cells))
+                if len(rows := pa.RecordBatch.from_arrays(cells, columns).filter(filled)):
+                    yield rows
+
+
+def _header(line: str) -> tuple[list[str], str]:
+    separator = max(",\t;", key=line.count)
+    return [name.strip('" ').lower() for name in line.split(separator)], separator
+
+
+def _open(place: Place) -> io.TextIOWrapper:
+    file = place.system.open(place.path, "rb")
+    return io.TextIOWrapper(pa.input_stream(file, compression="gzip" if place.is_gzip else None), "utf-8-sig")
+
+
+def _first_line(stream: io.TextIOWrapper) -> str:
+    return next(filter(str.strip, stream), "").rstrip("\n")
+
+
+def _blocks(stream: io.TextIOWrapper) -> Iterator[pa.Buffer]:
+    while lines := stream.read(_BLOCK_BYTES) + stream.readline():
+        if not lines.isspace():
+            # Lines of spaces go. And Arrow gets a copy of its own: a thread that still holds Python's bytes
+            # when the interpreter exits aborts the process.
+            block = pa.BufferOutputStream()
+            block.write(re.sub(r"\n +(?=\n)", "", "\n" + lines).encode())
+            yield block.getvalue()

@@ -1,0 +1,69 @@
+"""The numerical building blocks, against numpy and the plain recurrence."""
+
+import numpy as np
+import pytest
+
+from dpfci.compiled import elementary
+from dpfci.compiled.jit import kernel
+from dpfci.engines.tails import series
+from dpfci.engines.tails.recurrence import support_distribution
+from tests import oracle
+
+SHAPES = {
+    "uniform": lambda rng, n: rng.random(n),
+    "halves": lambda rng, n: np.full(n, 0.5),
+    "equal": lambda rng, n: np.full(n, rng.random()),
+    "near 0": lambda rng, n: rng.beta(0.3, 40, n),
+    "near 1": lambda rng, n: 1 - rng.beta(0.3, 40, n),
+    "both ends": lambda rng, n: rng.beta(0.05, 0.05, n),
+    "mostly certain": lambda rng, n: np.where(rng.random(n) < 0.95, 1.0, rng.random(n)),
+}
+
+
+@kernel
+def series_tail(sums, order, min_support, slack):
+    return series.tail(sums, order, min_support, slack)
+
+
+@kernel
+def exp_and_sin(x):
+    return elementary.exp(x), elementary.sin_pi(x)
+
+
+def power_sums(p):
+    w, d = 4 * p * (1 - p), 2 * p - 1
+    return np.array([p.sum()] + [total for k in range(1, 9) for total in ((w**k).sum(), (d * w**k).sum())])
+
+
+def test_exp_and_sin():
+    for x in np.random.default_rng(0).uniform(-1, 1, 2000) * np.repeat([1e-5, 1, 30, 700], 500):
+        exp, sin = exp_and_sin(x)
+        assert exp == pytest.approx(np.exp(x), rel=1e-15, abs=0)
+        assert sin == pytest.approx((-1) ** round(x) * np.sin(np.pi * (x - round(x))), rel=1e-15, abs=0)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_banded_recurrence(shape):
+    rng = np.random.default_rng(1)
+    for n in (0, 1, 7, 8, 9, 300):
+        p = SHAPES[shape](rng, n)
+        lowest, masses = support_distribution(p)
+        spread = np.zeros(n + 1)
+        spread[lowest : lowest + len(masses)] = masses
+        np.testing.assert_allclose(spread, oracle.support_masses(p), rtol=1e-12, atol=1e-26)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_series_error_bound_holds(shape):
+    rng = np.random.default_rng(2)
+    for n in (1, 5, 20, 60, 200, 1000):
+        p = SHAPES[shape](rng, n)
+        tails = np.append(np.cumsum(oracle.support_masses(p)[::-1])[::-1], 0)
+        deviation = np.sqrt((p * (1 - p)).sum()) + 1
+        for z in np.linspace(-8, 8, 33):
+            s = int(np.clip(p.sum() + z * deviation, 1, n + 1))
+            for order, slack in ((1, 0.0), (3, 0.0), (7, 0.0), (7, 1e-5)):
+                value, error = series_tail(power_sums(p) + rng.uniform(-slack, slack, 17), order, s, slack)
+                assert abs(value - tails[s]) <= error
+                if (n, order, slack) == (1000, 7, 0) and deviation > 6:
+                    assert error < 1e-8

@@ -1,0 +1,107 @@
+import io
+import itertools
+
+import numpy as np
+import pytest
+import scipy.stats
+
+from dpfci import generate, read
+from dpfci.errors import InputError
+from dpfci.generator import quest
+from dpfci.generator.synthetic import draw_probabilities
+from tests.readers.helpers import contents
+
+
+@pytest.mark.parametrize(
+    ("name", "length", "rows", "items"),
+    [
+        ("T20I10D30KP40", 20, 30_000, 40),
+        ("t10.i4.d20k", 10, 20_000, 1000),
+        ("T2.5I8D0.01MN90", 2.5, 10_000, 90),
+        ("T1I1D5P1", 1, 5, 1),
+    ],
+)
+def test_the_name_gives_the_shape(name, length, rows, items):
+    database = generate(name)
+    assert len(database) == rows
+    assert 0.9 * items <= len(database.labels) <= items
+    assert len(database.items) / rows == pytest.approx(length, rel=0.02)
+    assert np.diff(database.offsets).min() >= 1
+
+
+def test_rows_hold_patterns():
+    database = generate("T10I4D20K")
+    flags = np.zeros((len(database), len(database.labels)), np.float32)
+    flags[np.repeat(np.arange(len(database)), np.diff(database.offsets)), database.items] = 1
+    independent = np.outer(database.item_counts, database.item_counts) / len(database)
+    assert np.triu(flags.T @ flags > 5 * independent + 20, 1).sum() > 500
+
+
+@pytest.mark.parametrize("on", ["rows", "items"])
+@pytest.mark.parametrize("name", ["a.txt", "a.txt.gz"])
+def test_a_file_holds_the_seeds_database(tmp_path, monkeypatch, on, name):
+    monkeypatch.setattr(quest, "_CHUNK", 500)
+    database = generate("T5I3D450P5000", on=on, seed=7)
+    generate("T5I3D450P5000", on=on, seed=7, output=tmp_path / name)
+    assert contents(read(tmp_path / name)) == contents(database)
+    assert read(tmp_path / name).fingerprint == database.fingerprint
+    assert (database.item_probabilities is not None) == (on == "items")
+    assert generate("T5I3D450P5000", on=on, seed=8).fingerprint != database.fingerprint
+
+
+def test_the_rows_do_not_depend_on_the_probabilities():
+    stream = io.BytesIO()
+    generate("T5I3D50", mean=1, variance=0, output=stream)
+    lines = [line.split(" : ") for line in stream.getvalue().decode().splitlines()]
+    assert [(set(items.split()), chance) for items, chance in lines] == [
+        (set(row), "1") for row in contents(generate("T5I3D50", on="items"))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "law"),
+    [
+        ({}, scipy.stats.truncnorm(-0.8 / 0.1**0.5, 0.2 / 0.1**0.5, 0.8, 0.1**0.5)),
+        ({"mean": 0.5, "variance": 0.25}, scipy.stats.truncnorm(-1, 1, 0.5, 0.5)),
+        ({"distribution": "uniform"}, scipy.stats.uniform(0, 1)),
+        ({"distribution": "uniform", "mean": 0.9, "variance": 0.03}, scipy.stats.uniform(0.6, 0.4)),
+    ],
+)
+def test_draws_outside_the_range_are_drawn_again(options, law):
+    draws = draw_probabilities(20_000, **options)
+    assert 0 < draws.min() <= draws.max() <= 1
+    assert scipy.stats.kstest(draws, law.cdf).pvalue > 0.001
+
+
+def test_an_interrupted_run_leaves_the_old_file(tmp_path, monkeypatch):
+    chunks = quest.Model.chunks
+
+    def interrupted(model):
+        yield from itertools.islice(chunks(model), 1)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(quest.Model, "chunks", interrupted)
+    (tmp_path / "a.txt").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        generate("T5I3D50", output=tmp_path / "a.txt")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"name": "T20"}, "not a name like"),
+        ({"name": "T50I4D1KP40"}, "at most the number of items"),
+        ({"name": "T10I4D9000M"}, "above the limit"),
+        ({"mean": 0}, "`mean`"),
+        ({"variance": float("nan")}, "`variance`"),
+        ({"distribution": "beta"}, "`distribution`"),
+        ({"on": "both"}, "`on`"),
+        ({"seed": -1}, "`seed`"),
+        ({"output": "a.parquet"}, "is text"),
+        ({"output": "no/such/folder/a.txt"}, "cannot be written"),
+    ],
+)
+def test_senseless_options_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        generate(**{"name": "T5I3D50", **options})
