@@ -7,7 +7,6 @@ import gzip
 import numbers
 import os
 from collections.abc import Iterator
-from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -68,7 +67,7 @@ class Synthetic:
             raise InputError(f"`seed` must be a whole number from 0 up, not {seed!r}")
         for_rows, for_probabilities = np.random.default_rng(int(seed)).spawn(2)
         draw_probabilities(0, **spread)
-        self._draw = partial(draw_probabilities, **spread, seed=for_probabilities)
+        self._draw = lambda count: draw_probabilities(count, **spread, seed=for_probabilities)
         self._maker = quest.RowMaker(quest.Shape.named(name), for_rows)
         self._labels = arrays.to_arrow(self._maker.numbers).cast(pa.string())
         self._on, self._reading = on, f"generated as {name} with seed {seed}"

@@ -78,6 +78,22 @@ def found_batch(found: Found, labels: pa.Array, schema: pa.Schema) -> pa.RecordB
     return pa.RecordBatch.from_arrays(columns, names=schema.names)
 
 
+def found_of(batches: list[pa.RecordBatch], labels: pa.Array) -> Found | None:
+    """Undo `found_batch`. None if a label or a method is unknown."""
+    import pyarrow.compute as pc
+
+    batch = pa.concat_batches([decode(batch) for batch in batches])
+    columns = {name: batch[name] for name in batch.schema.names[1:]}
+    if "method" in columns:
+        columns["method"] = pc.index_in(columns["method"], strings_of(METHODS)).cast(pa.uint8())
+    codes = pc.index_in(batch["itemset"].values, labels)
+    if any(column.null_count for column in (codes, *columns.values())):
+        return None
+    return Found(
+        unwrap(batch["itemset"].offsets), unwrap(codes), {name: unwrap(columns[name]) for name in columns}
+    )
+
+
 def found_counts(found: Found) -> RowCounts:
     sampled = borderline = 0
     if (method := found.columns.get("method")) is not None:

@@ -10,8 +10,9 @@ import pyarrow as pa
 from dpfci.errors import InputError
 from dpfci.results.folder import FolderDestination
 from dpfci.results.formats import format_of
+from dpfci.results.parquet import ParquetWriter
 from dpfci.results.provenance import Provenance, dump_record
-from dpfci.results.writers import LineWriter, ParquetWriter, Writer
+from dpfci.results.writers import LineWriter, Writer
 from dpfci.storage.places import Place, writing
 from dpfci.storage.whole import WholeFile
 

@@ -1,17 +1,17 @@
 """A result as a folder of Parquet parts, which workers write themselves.
 
 A worker writes each part under a fresh *pending* name that Parquet readers pass over. Only the parts that
-the coordinator accepts are renamed, at the end, and listed in the *mark*. So a retried task, a dead worker or
-a run resumed with other cuts leaves at most a stray pending file, and never a lost or doubled row.
+the coordinator accepts are renamed, at the end, and listed in the manifest. So a retried task, a dead worker
+or a run resumed with other cuts leaves at most a stray pending file, and never a lost or doubled row.
 """
 
 from __future__ import annotations
 
 import contextlib
 import os
-import posixpath
 import re
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -20,12 +20,12 @@ import pyarrow as pa
 from dpfci.engines.protocol import Found
 from dpfci.errors import InputError, RunError
 from dpfci.results.batches import found_batch, found_counts, recut
-from dpfci.results.provenance import Provenance, RowCounts, dump_record, load_record
-from dpfci.results.writers import ParquetWriter
+from dpfci.results.manifest import MANIFEST, MARK, read_manifest
+from dpfci.results.parquet import READ_FAULTS, Seal, open_parquet, write_parquet
+from dpfci.results.provenance import Provenance, RowCounts, dump_record
 from dpfci.storage.places import Place, writing
 from dpfci.storage.whole import WholeFile
 
-MARK = "_SUCCESS"
 _OURS = re.compile(r"(?:_pending|part-\d+)-(?P<name>[0-9a-f]{24})\.dpfci(?:\.parquet)?")
 
 
@@ -37,10 +37,16 @@ class Part(NamedTuple):
     sampled: int
     borderline_in: int
     borderline_out: int
+    size: int = 0
+    crc32: int = 0
 
     @property
     def counts(self) -> RowCounts:
-        return RowCounts(*self[1:])
+        return RowCounts(*self[1:5])
+
+    @property
+    def seal(self) -> Seal:
+        return Seal(self.size, self.crc32)
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,7 @@ class PendingWriter:
     schema: pa.Schema
     record: str
 
-    def write(self, batches: list[pa.RecordBatch]) -> str:
+    def write(self, batches: list[pa.RecordBatch]) -> tuple[str, Seal]:
         name = self.run + secrets.token_hex(8)
         if self.place.is_local and not os.path.isdir(self.place.path):
             raise RunError(
@@ -63,15 +69,9 @@ class PendingWriter:
             writing(self.place),
             self.place.system.open((self.place / _pending(name)).path, "wb") as file,
         ):
-            writer = ParquetWriter(file, self.schema)
-            try:
-                for batch in batches:
-                    writer.write(batch)
-                writer.finish(self.record)
-            finally:
-                writer.abandon()
+            seal = write_parquet(file, self.schema, batches, self.record)
             self.place.sync(file)
-        return name
+        return name, seal
 
 
 @dataclass(frozen=True)
@@ -86,119 +86,123 @@ class PartWriter:
         if not counts.rows:
             return Part("", *counts)
         batch = found_batch(found, self.labels, self.pending.schema)
-        return Part(self.pending.write(list(recut([batch]))), *counts)
+        name, seal = self.pending.write(list(recut([batch])))
+        return Part(name, *counts, *seal)
 
 
 class FolderDestination:
-    """The coordinator's side. An older result in the folder stays whole until the new mark is written."""
+    """The coordinator's side. An older result in the folder stays whole until the new manifest is written."""
 
     def __init__(
         self, place: Place, schema: pa.Schema, provenance: Provenance | None, resumable: bool = False
     ) -> None:
         self.place, self._resumable = place, resumable
         self.pending = PendingWriter(place, secrets.token_hex(4), schema, dump_record(provenance, part=True))
-        self._accepted: list[str] = []
+        self._accepted: dict[str, Seal] = {}
         with writing(place, InputError):
             self._is_new = not place.system.exists(place.path)
             if not self._is_new and not place.system.isdir(place.path):
                 raise InputError(f"cannot write the folder {place.name}: a file has that name")
             place.system.makedirs(place.path, exist_ok=True)
-            self._refuse_foreign_files()
-            self._earlier = self._files()
+            sizes = place.sizes()
+            self._refuse_foreign_files(sizes)
+            self._earlier = _ours(sizes)
         WholeFile(place / MARK).discard()
 
-    def holds(self, name: str) -> bool:
-        """Tell whether a part that an earlier run wrote is still there."""
-        return name in self._earlier
+    def holds(self, part: Part) -> bool:
+        """Tell whether a part that an earlier run wrote is still there, to the bit."""
+        with (
+            contextlib.suppress(*READ_FAULTS),
+            open_parquet(self.place / self._earlier[part.name], part.seal),
+        ):
+            return True
+        return False
 
-    def accept(self, name: str) -> None:
-        self._accepted.append(name)
+    def read_unsealed(self, name: str) -> list[pa.RecordBatch]:
+        """The rows of an earlier run's part of format 1; none if it is gone or cannot be read."""
+        with contextlib.suppress(*READ_FAULTS), open_parquet(self.place / self._earlier[name]) as file:
+            return list(file.batches(self.pending.schema))
+        return []
+
+    def accept(self, name: str, seal: Seal) -> None:
+        self._accepted[name] = seal
 
     def write(self, batch: pa.RecordBatch) -> None:
-        self.accept(self.pending.write([batch]))
+        self.accept(*self.pending.write([batch]))
 
     def commit(self, provenance: Provenance | None, **facts: Any) -> None:
-        names = self._accepted or [self.pending.write([])]
-        parts = [f"part-{number:06}-{name}.dpfci.parquet" for number, name in enumerate(names)]
+        seals = self._accepted or dict([self.pending.write([])])
+        parts = {name: f"part-{number:06}-{name}.dpfci.parquet" for number, name in enumerate(seals)}
         with writing(self.place):
-            files = self._files()
-            if missing := set(names) - set(files):
+            sizes = self.place.sizes()
+            files = _ours(sizes)
+            if missing := seals.keys() - files.keys():
                 raise RunError(
                     f"{len(missing)} of the parts that workers wrote are not in {self.place.name}: all "
                     "workers must share that folder, and no other run may write to it"
                 )
-            moves = [(files[name], part) for name, part in zip(names, parts, strict=True)]
-            self._publish(moves, dump_record(provenance, **facts, parts=parts))
-            for name in files.keys() - set(names):
-                self._remove(files[name])
+            if cut := [files[name] for name in seals if sizes[files[name]] != seals[name].size]:
+                raise RunError(
+                    f"the part {cut[0]} in {self.place.name} has changed since it was written: check the "
+                    "disk, and run the same command again"
+                )
+            listed = [[parts[name], *seal] for name, seal in seals.items()]
+            moves = [
+                (self.place / files[name], self.place / parts[name])
+                for name in seals
+                if files[name] != parts[name]
+            ]
+            self._publish(moves, list(parts.values()), dump_record(provenance, **facts, parts=listed))
+            for name in files.keys() - seals.keys():
+                (self.place / files[name]).remove()
 
     def discard(self) -> None:
         if self._resumable:
             return
         with contextlib.suppress(OSError):
-            for name, file in self._files().items():
+            for name, file in _ours(self.place.sizes()).items():
                 if name.startswith(self.pending.run) and file == _pending(name):
-                    self._remove(file)
+                    (self.place / file).remove()
             if self._is_new and self.place.is_local:
                 os.rmdir(self.place.path)
 
-    def _publish(self, moves: list[tuple[str, str]], record: str) -> None:
-        """Rename the parts and write the mark, or else take the renaming back."""
-        mark = WholeFile(self.place / MARK)
+    def _publish(self, moves: list[tuple[Place, Place]], parts: list[str], record: str) -> None:
+        """Rename the parts, and write the manifest and the mark; or else take the renaming back."""
         try:
-            mark.file.write(record.encode())
-            for old, new in moves:
-                self._move(old, new)
-            mark.commit()
+            with WholeFile(self.place / MARK), WholeFile(self.place / MANIFEST) as manifest:
+                write_parquet(manifest, self.pending.schema, [], record)
+                for old, new in moves:
+                    old.move(new)
         except BaseException:
-            mark.discard()
-            if self._marked() != [new for _, new in moves]:
+            if self._listed() != parts:
                 for old, new in moves:
                     with contextlib.suppress(OSError):
-                        self._move(new, old)
+                        new.move(old)
             raise
 
-    def _refuse_foreign_files(self) -> None:
-        for entry in self._entries():
-            if not (entry == MARK or entry.startswith(".") or _OURS.fullmatch(entry)):
+    def _refuse_foreign_files(self, sizes: dict[str, int]) -> None:
+        for entry in sizes:
+            if not (entry in (MARK, MANIFEST) or entry.startswith(".") or _OURS.fullmatch(entry)):
                 raise InputError(
                     f"the folder {self.place.name} holds {entry!r}, which is no part of a dpfci result: "
                     "write to a new or empty folder"
                 )
-        self._marked()
+        self._listed()
 
-    def _marked(self) -> list[str]:
-        record = read_mark(self.place)
-        return record["parts"] if record else []
-
-    def _entries(self) -> list[str]:
-        self.place.system.invalidate_cache()
+    def _listed(self) -> list[str]:
+        """The parts of the result that is there. A damaged one may be replaced, but not a newer format."""
         try:
-            paths = self.place.system.ls(self.place.path, detail=False)
-        except FileNotFoundError:  # An object store has no empty folders.
+            manifest = read_manifest(self.place)
+        except InputError:
+            raise
+        except READ_FAULTS:
             return []
-        return sorted(posixpath.basename(path) for path in paths if not path.endswith("/"))
-
-    def _files(self) -> dict[str, str]:
-        """Map the name of each part, pending or not, to its file."""
-        return {match["name"]: entry for entry in self._entries() if (match := _OURS.fullmatch(entry))}
-
-    def _move(self, old: str, new: str) -> None:
-        if old != new:
-            self.place.system.mv((self.place / old).path, (self.place / new).path)
-
-    def _remove(self, file: str) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            self.place.system.rm_file((self.place / file).path)
+        return list(manifest.parts) if manifest else []
 
 
-def read_mark(place: Place) -> dict[str, Any] | None:
-    """Give the record of a complete folder, whose `parts` are its files in order; otherwise None."""
-    mark = place / MARK
-    place.system.invalidate_cache()
-    return (
-        load_record(place.system.cat_file(mark.path), mark.name) if place.system.exists(mark.path) else None
-    )
+def _ours(entries: Iterable[str]) -> dict[str, str]:
+    """Map the name of each part, pending or not, to its file."""
+    return {match["name"]: entry for entry in entries if (match := _OURS.fullmatch(entry))}
 
 
 def _pending(name: str) -> str:

@@ -12,11 +12,11 @@ from dpfci.engines.options import Options
 from dpfci.errors import InputError
 from dpfci.version import __version__
 
-FORMAT = 1
-"""The version of the stored formats. Raise it with any change that an older release would misread."""
+FORMAT = 2
+"""The version of Parquet files and folders. Raise it with any change that an older release would misread."""
 
 FORMAT_COLUMN = "dpfci_format"
-"""CSV, JSON Lines and text have no room for a record. From format 2 on, they must have this column."""
+"""CSV, JSON Lines and text have no room for a record. They are in version 1 unless they have this column."""
 
 
 @dataclass(frozen=True)

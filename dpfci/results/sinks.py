@@ -13,7 +13,7 @@ from dpfci.database.plain import PlainDatabase
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Found
 from dpfci.errors import RunError
-from dpfci.results.batches import Cutter, found_batch, found_counts, label_type, result_schema
+from dpfci.results.batches import Cutter, found_batch, found_counts, found_of, label_type, result_schema
 from dpfci.results.destinations import FileDestination, Target, open_destination
 from dpfci.results.folder import FolderDestination, Part, PartWriter
 from dpfci.results.headroom import Growth
@@ -68,6 +68,10 @@ class Sink(abc.ABC):
         """Tell whether a part that an earlier run wrote can be added to this one."""
         return False
 
+    def read_unsealed(self, name: str) -> Found | None:
+        """The rows of an earlier run's part of format 1, if it can be read."""
+        return None
+
     def finish(self) -> Contents:
         """Finish, and make the output appear."""
         return Contents(self._schema, self._complete(), self._counts, self._provenance)
@@ -121,12 +125,18 @@ class StreamingSink(Sink):
         self._counts = self._counts.plus(piece.counts)
         if piece.rows:
             self._write(self._cutter.rest())
-            self._destination.accept(piece.name)
+            self._destination.accept(piece.name, piece.seal)
 
     def holds(self, part: Part) -> bool:
         return isinstance(self._destination, FolderDestination) and (
-            not part.rows or self._destination.holds(part.name)
+            not part.rows or self._destination.holds(part)
         )
+
+    def read_unsealed(self, name: str) -> Found | None:
+        batches = (
+            self._destination.read_unsealed(name) if isinstance(self._destination, FolderDestination) else []
+        )
+        return found_of(batches, self._database.labels) if batches else None
 
     def _write(self, batches: Iterator[pa.RecordBatch]) -> None:
         for batch in batches:
@@ -136,7 +146,7 @@ class StreamingSink(Sink):
         self._write(self._cutter.rest())
         self._destination.commit(self.provenance, **self._counts._asdict())
         if isinstance(self._destination, FileDestination | FolderDestination):
-            return stored_rows(self._destination.place, self._schema)
+            return stored_rows(self._destination.place, self._schema, self._counts.rows)
         return _spent_rows
 
 

@@ -14,12 +14,12 @@ import pyarrow as pa
 from dpfci.engines.protocol import METHODS
 from dpfci.errors import InputError, RunError
 from dpfci.results import stored_lines
-from dpfci.results.batches import encode, label_type, result_schema, unwrap
-from dpfci.results.folder import MARK, read_mark
+from dpfci.results.batches import label_type, result_schema, unwrap
 from dpfci.results.formats import format_of
 from dpfci.results.listing import Contents, Rows
-from dpfci.results.provenance import Provenance, RowCounts, load_record
-from dpfci.results.writers import RECORD_KEY
+from dpfci.results.manifest import MANIFEST, MARK, Manifest, read_manifest
+from dpfci.results.parquet import READ_FAULTS, Damaged, Seal, open_parquet
+from dpfci.results.provenance import Provenance, RowCounts
 from dpfci.storage.places import Place
 from dpfci.wording import printable
 
@@ -34,82 +34,108 @@ _LINE_READERS = {
 def open_stored(path: str | os.PathLike[str]) -> Contents:
     """A small result is read at once, and a large one whenever its rows are asked for."""
     place = Place.of(path)
-    with _reading(place):
-        if not place.system.exists(place.path):
+    with _blaming(place):
+        if not place.exists():
             raise InputError(f"{place.name}: no such file or folder")
-        schema, record = _inspect(place)
-        rows = stored_rows(place, schema)
+        schema, record, counted = _inspect(place)
+        rows = stored_rows(place, schema, counted.rows if counted else None)
         kept, size, counts = [], 0, RowCounts()
         for batch in rows():
             counts = counts.plus(_counts(batch))
             size += batch.nbytes
             if size <= _KEPT_BYTES:
                 kept.append(batch)
-            elif record:
+            elif counted:
                 break
-        if record:
-            counts = RowCounts(*(record[name] for name in RowCounts._fields))
-        provenance = partial(_provenance, record)
-        return Contents(schema, kept.copy if size <= _KEPT_BYTES else rows, counts, provenance)
+        provenance = _provenance(record)
+        return Contents(
+            schema, kept.copy if size <= _KEPT_BYTES else rows, counted or counts, lambda: provenance
+        )
 
 
-def stored_rows(place: Place, schema: pa.Schema) -> Rows:
+def stored_rows(place: Place, schema: pa.Schema, length: int | None) -> Rows:
     """Give the rows that are stored now. Reading them fails if the place has changed by then."""
     form = format_of(place)
-    witness = place / MARK if form == "folder" else place
-    return partial(_batches, place, form, schema, witness, witness.stamp())
+    witness = _complete_manifest(place).place if form == "folder" else place
+    return partial(_batches, place, form, schema, length, witness, witness.stamp())
 
 
 def _batches(
-    place: Place, form: str, schema: pa.Schema, witness: Place, stamp: object
+    place: Place, form: str, schema: pa.Schema, length: int | None, witness: Place, stamp: object
 ) -> Iterator[pa.RecordBatch]:
-    if not witness.system.exists(witness.path) or witness.stamp() != stamp:
+    if not witness.exists() or witness.stamp() != stamp:
         raise RunError(f"{place.name} held this result's rows, and has since been changed or removed")
-    files = [place / part for part in _complete_mark(place)["parts"]] if form == "folder" else [place]
-    for file in files:
-        with _reading(file):
-            yield from filter(len, _LINE_READERS.get(form, _parquet_batches)(file, schema))
+    with _blaming(place):
+        files: list[tuple[Place, Seal | None]] = [(place, None)]
+        if form == "folder":
+            files = [(place / name, seal) for name, seal in _complete_manifest(place).parts.items()]
+        rows = 0
+        for file, seal in files:
+            with _blaming(file):
+                for batch in filter(len, _file_batches(file, form, schema, seal)):
+                    rows += len(batch)
+                    yield batch
+        if length not in (None, rows):
+            raise Damaged(f"it holds {rows:,} rows of the {length:,} that were written")
+
+
+def _file_batches(file: Place, form: str, schema: pa.Schema, seal: Seal | None) -> Iterator[pa.RecordBatch]:
+    if form in _LINE_READERS:
+        yield from _LINE_READERS[form](file, schema)
+    else:
+        with open_parquet(file, seal) as parquet:
+            yield from parquet.batches(schema)
 
 
 @contextlib.contextmanager
-def _reading(place: Place) -> Iterator[None]:
+def _blaming(place: Place) -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
-    except (OSError, ValueError, pa.ArrowException) as error:
+    except Damaged as error:
+        raise InputError(
+            f"{place.name} is damaged: {error}. Restore it from a copy, or mine again"
+        ) from error
+    except READ_FAULTS as error:
         cause = printable(str(error))[:300]
         raise InputError(f"cannot read {place.name} as a dpfci result: {cause}") from error
 
 
-def _inspect(place: Place) -> tuple[pa.Schema, dict[str, Any]]:
-    """Find a stored result's columns, and its record if the format has one."""
+def _inspect(place: Place) -> tuple[pa.Schema, dict[str, Any], RowCounts | None]:
+    """Find a stored result's columns, its record if the format has one, and its counts if they still hold."""
     form = format_of(place)
     if form in _LINE_READERS:
-        return stored_lines.schema_of(place, form), {}
-    record = _complete_mark(place) if form == "folder" else {}
-    with _open_parquet(place / record["parts"][0] if record else place) as file:
-        text, stored = (file.metadata.metadata or {}).get(RECORD_KEY), file.schema_arrow
-    if text and not record:
-        record = load_record(text, place.name)
+        return stored_lines.schema_of(place, form), {}, None
+    manifest = _complete_manifest(place) if form == "folder" else None
+    first = place / next(iter(manifest.parts), MANIFEST) if manifest else place
+    with _blaming(first), open_parquet(first) as file:
+        record, stored = manifest.record if manifest else file.record, file.schema
+        untouched = bool(record) and not file.resaved
     if record.get("part"):
         raise InputError(f"{place.name} is only one part of a result: read its folder")
     columns = stored_lines.known_columns(place, stored.names)
-    if not hasattr(kind := stored.field("itemset").type, "value_type"):
-        raise ValueError(f"its itemsets are of type {kind}, not lists")
-    return result_schema(label_type(kind.value_type), columns), record
+    if not hasattr(lists := stored.field("itemset").type, "value_type"):
+        raise ValueError(f"its itemsets are of type {lists}, not lists")
+    counts = RowCounts(*(record[name] for name in RowCounts._fields)) if untouched else None
+    return result_schema(label_type(lists.value_type), columns), record, counts
 
 
-def _complete_mark(place: Place) -> dict[str, Any]:
-    record = read_mark(place)
-    if record is None:
+def _complete_manifest(place: Place) -> Manifest:
+    manifest, sizes = read_manifest(place), place.sizes()
+    if manifest is None:
+        lacking = MANIFEST if MARK in sizes else f"{MARK} mark"
         raise InputError(
-            f"{place.name} has no {MARK} mark: its run has not finished, or it is not a dpfci result"
+            f"{place.name} has no {lacking}: its run has not finished, or it is not a dpfci result"
         )
-    present = {os.path.basename(path) for path in place.system.ls(place.path, detail=False)}
-    if missing := [part for part in record["parts"] if part not in present]:
-        raise InputError(f"{place.name} is incomplete: its part {missing[0]!r} is missing")
-    return record
+    for name, seal in manifest.parts.items():
+        if name not in sizes:
+            raise InputError(f"{place.name} is incomplete: its part {name!r} is missing")
+        if seal and seal.size != sizes[name]:
+            raise Damaged(
+                f"its part {name!r} has {sizes[name]:,} bytes of the {seal.size:,} that were written"
+            )
+    return manifest
 
 
 def _provenance(record: dict[str, Any]) -> Provenance | None:
@@ -127,19 +153,3 @@ def _counts(batch: pa.RecordBatch) -> RowCounts:
         raise ValueError(f"its method {min(unknown)!r} is none of {', '.join(METHODS)}")
     borderline = by_word.get("borderline", 0)
     return RowCounts(len(batch), by_word.get("sampled", 0) + borderline, borderline)
-
-
-@contextlib.contextmanager
-def _open_parquet(place: Place) -> Iterator[Any]:
-    import pyarrow.parquet as pq
-
-    with place.system.open(place.path, "rb") as file:
-        yield pq.ParquetFile(file, pre_buffer=False)
-
-
-def _parquet_batches(place: Place, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    with _open_parquet(place) as file:
-        for group in range(file.num_row_groups):
-            # An Arrow thread that still holds a Python file when the interpreter exits aborts the process.
-            table = file.read_row_group(group, use_threads=False)
-            yield from map(encode, table.select(schema.names).cast(schema).to_batches())

@@ -1,9 +1,8 @@
-"""The file formats: coded batches in, bytes out, in bounded memory."""
+"""What every writer of a file offers, and the formats with a row to a line. Memory stays bounded."""
 
 from __future__ import annotations
 
 import collections
-import contextlib
 import io
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,9 +13,8 @@ import pyarrow as pa
 
 from dpfci.database.arrays import to_arrow
 from dpfci.results import labels
-from dpfci.results.batches import empty_batch, is_list, split_lists, strings, unwrap
+from dpfci.results.batches import is_list, split_lists, strings, unwrap
 
-RECORD_KEY = b"dpfci"
 SEPARATORS = {"csv": ",", "text": "\t"}
 _ENCODING_THREADS = 4
 _PLAIN_DIGITS_BELOW = 1e10
@@ -26,43 +24,10 @@ _PLAIN_DIGITS_BELOW = 1e10
 class Writer(Protocol):
     def write(self, batch: pa.RecordBatch) -> None: ...
 
-    def finish(self, record: str) -> None:
+    def finish(self, record: str) -> object:
         """End the file, with the record if the format has a place for it."""
 
     def abandon(self) -> None: ...
-
-
-class ParquetWriter:
-    """One row group to a batch. The codes are written as they are, and any reader sees plain columns."""
-
-    def __init__(self, file: IO[bytes], schema: pa.Schema) -> None:
-        import pyarrow.parquet as pq
-
-        self._writer = pq.ParquetWriter(
-            file,
-            empty_batch(schema).schema,
-            store_schema=False,
-            compression="snappy",
-            use_dictionary=[
-                f"{field.name}.list.element" if is_list(field) else field.name
-                for field in schema
-                if not pa.types.is_floating(field.type)
-            ],
-            write_statistics=[field.name for field in schema if pa.types.is_primitive(field.type)],
-            write_batch_size=1 << 14,
-        )
-
-    def write(self, batch: pa.RecordBatch) -> None:
-        self._writer.write_batch(batch)
-
-    def finish(self, record: str) -> None:
-        self._writer.add_key_value_metadata({RECORD_KEY: record})
-        self._writer.close()
-
-    def abandon(self) -> None:
-        with contextlib.suppress(OSError, pa.ArrowException):
-            self._writer.close()
-        self._writer.is_open = False
 
 
 class LineWriter:

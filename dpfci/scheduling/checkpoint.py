@@ -1,178 +1,172 @@
-"""A journal of finished pieces, from which a run goes on after any kind of end.
-
-The file is only ever appended to. Its first line is JSON: the format's version, and what is being mined.
-Each record is two lengths and a CRC-32, a JSON note, and the rows as NumPy arrays (none if a worker stored
-them). A record that was cut short fails its checksum, and is dropped and mined again.
-"""
+"""A journal of finished pieces, from which a run goes on after any kind of end, also in a later release."""
 
 from __future__ import annotations
 
-import contextlib
-import io
+import hashlib
+import itertools
 import json
-import os
-import struct
-import sys
-import time
-import zlib
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import NamedTuple
 
-import numpy as np
-
-from dpfci.engines.protocol import Found
-from dpfci.errors import InputError, RunError
+from dpfci.engines.protocol import Fork, Found, Prefix, Search
+from dpfci.errors import InputError
 from dpfci.results.folder import Part
+from dpfci.results.sinks import Sink
+from dpfci.scheduling import format1
+from dpfci.scheduling.entries import (
+    FORMAT,
+    checksum_of,
+    default_of,
+    found_in,
+    header_of,
+    mark_in,
+    piece_entry,
+    root_entry,
+)
 from dpfci.scheduling.frontier import Outcome
-
-FORMAT = 1
-FILE_NAME = "dpfci.journal"
-
-_FRAME = struct.Struct("<QQI")
-_SYNC_SECONDS = 1.0
+from dpfci.scheduling.journal import Entry, Journal, Note
+from dpfci.scheduling.marks import Mark, prefix_of
+from dpfci.scheduling.task import Crew, Job, ask_each
 
 
-class Stored(NamedTuple):
-    """Rows that stay in the journal until their turn comes."""
+class _Piece(NamedTuple):
+    """A record, without its marks and rows. Equal keys stand for equal marks under equal roots."""
 
     position: int
+    root_position: int
+    start_key: bytes
+    reached_key: bytes
+    work: int
+    itemsets: int
+    part: Part | None
+
+
+class Resumed(NamedTuple):
+    """Rows that stay in the journal, or in their parts, until their turn comes."""
+
+    pieces: list[_Piece]
 
 
 class Checkpoint:
-    """The journal in a folder, open for one run."""
+    """The journal of the run that fills a sink. Another run's is refused, and left alone."""
 
-    def __init__(self, folder: str | os.PathLike[str], identity: dict[str, Any]) -> None:
-        """Open or start the journal of the run that `identity` describes. Another run's is refused."""
-        self._folder = Path(folder).expanduser()
-        self._synced = time.monotonic()
-        self._unsynced = False
-        try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            self._file = (self._folder / FILE_NAME).open("a+b")
-        except OSError as error:
-            raise InputError(f"`checkpoint` {folder} is not a folder that can be written: {error}") from error
-        try:
-            self._lock()
-            self._claim(json.loads(json.dumps({"format": FORMAT, **identity})))
-        except BaseException:
-            self.close()
-            raise
+    def __init__(self, journal: Journal, sink: Sink) -> None:
+        self._journal, self._sink = journal, sink
+        self._header = header_of(sink.provenance.data_hash, sink.provenance.options)
+        self._pending: list[Entry] = []
+        if (saved := journal.header()) is None:
+            journal.begin(self._header)
+        else:
+            self._refuse_other(format1.migrated_header(saved) if saved.get("format") == 1 else saved)
 
-    def recover(self, holds: Callable[[Part], bool]) -> list[Outcome]:
-        """The saved outcomes, in order, less those whose part of the output is gone. Call this first."""
-        saved = []
-        position = self._file.tell()
-        while record := self._read(position):
-            note = record[0]
-            rows = Part(*note["part"]) if "part" in note else Stored(position)
-            if isinstance(rows, Stored) or holds(rows):
-                start, reached, widths = (tuple(note[name]) for name in ("start", "reached", "widths"))
-                saved.append(Outcome(start, reached, widths, note["work"], note["itemsets"], 0, rows))
-            position = self._file.tell()
-        self._file.truncate(position)
-
+    def resume(self, search: Search, crew: Crew) -> list[Outcome]:
+        """What is saved, in order, and in this search's own prefixes. Call this first."""
+        (root,) = ask_each(crew, _root_fork, [None])
+        self._pending = [root_entry(root, search.ordering.decider)]
+        if (header := self._journal.header() or {})["format"] == 1:
+            pieces = format1.migrated_pieces(self._journal, header, search, self._sink, crew)
+            self._journal.rewrite(self._header, itertools.chain(self._pending, pieces))
+        placed = self._place(_chains(list(self._pieces(search.ordering.decider))), crew)
         # A part that was missing once, and is back, overlaps the pieces that replaced it.
         disjoint: list[Outcome] = []
-        for outcome in sorted(saved, key=lambda outcome: outcome.start):
-            if not disjoint or disjoint[-1].reached <= outcome.start:
+        for outcome in sorted(placed, key=lambda outcome: (outcome.start, -outcome.work)):
+            if outcome.start < outcome.reached and (not disjoint or disjoint[-1].reached <= outcome.start):
                 disjoint.append(outcome)
         return disjoint
 
-    def load(self, stored: Stored) -> Found:
-        if not (record := self._read(stored.position)):
-            raise RunError(f"the checkpoint in {self._folder} changed during the run; start it again")
-        note, body = record[0], io.BytesIO(record[1])
-        offsets, items = np.load(body), np.load(body)
-        columns = {name: np.load(body) for name in note["columns"]}
-        return Found(offsets, items, columns, note["borderline_out"])
+    def rows(self, resumed: Resumed) -> Iterator[Found | Part]:
+        return (piece.part or found_in(self._journal.load(piece.position)) for piece in resumed.pieces)
 
     def save(self, outcomes: list[Outcome]) -> None:
-        """Append to the file at once, which outlasts the process, and reach the disk every second."""
-        with self._writing():
-            for outcome in outcomes:
-                note, body = _encode(outcome)
-                self._file.write(_FRAME.pack(len(note), len(body), zlib.crc32(body, zlib.crc32(note))) + note)
-                self._file.write(body)
-                self._file.flush()
-                self._unsynced = True
-            if self._unsynced and time.monotonic() > self._synced + _SYNC_SECONDS:
-                os.fsync(self._file.fileno())
-                self._synced, self._unsynced = time.monotonic(), False
+        entries = [
+            piece_entry(*each.marks, each.work, each.itemsets, each.rows) for each in outcomes if each.marks
+        ]
+        if entries:
+            entries, self._pending = self._pending + entries, []
+        self._journal.append(entries)
 
-    def close(self) -> None:
-        with contextlib.suppress(OSError):  # Only a write that has already been reported can fail here.
-            self._file.close()
-
-    def _lock(self) -> None:
-        if sys.platform == "win32":
-            return
-        import fcntl
-
-        try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"`checkpoint` {self._folder} is in use by another run") from None
-        except OSError:
-            pass  # Some cluster file systems have no locks.
-
-    def _claim(self, header: dict[str, Any]) -> None:
-        self._file.seek(0)
-        line = self._file.readline()
-        if not line.endswith(b"\n"):
-            with self._writing():
-                self._file.truncate(0)
-                self._file.write(json.dumps(header).encode() + b"\n")
-                self._file.flush()
-            return
-        try:
-            saved = dict(json.loads(line))
-        except (TypeError, ValueError):
-            saved = {}
-        if saved.get("format") != FORMAT:
-            differences = [f"it is not in checkpoint format {FORMAT}"]
-        else:
-            differences = [
-                f"{name} was {saved.get(name)}, and is now {value}"
-                for name, value in header.items()
-                if saved.get(name) != value
-            ]
-        if differences:
+    def _refuse_other(self, saved: Note) -> None:
+        place, ours = f"`checkpoint` {self._journal.folder}", self._header
+        if saved.get("crc32") != checksum_of(saved) or saved.get("format") != FORMAT:
             raise InputError(
-                f"`checkpoint` {self._folder} belongs to another run: {'; '.join(differences)}. "
+                f"{place} is damaged, or is not in a checkpoint format up to {FORMAT}: name another "
+                "folder, or upgrade dpfci if a later release wrote it"
+            )
+        pairs = {"the data's hash": (saved["data_hash"], ours["data_hash"])}
+        for name in sorted(saved["options"] | ours["options"]):
+            pairs[f"`{name}`"] = (
+                saved["options"].get(name, default_of(name)),
+                ours["options"].get(name, default_of(name)),
+            )
+        if differences := [
+            f"{name} was {then}, and is now {now}" for name, (then, now) in pairs.items() if then != now
+        ]:
+            raise InputError(
+                f"{place} belongs to another run: {'; '.join(differences)}. "
                 "Repeat that run's data and options, or name another folder."
             )
 
-    def _read(self, position: int) -> tuple[dict[str, Any], bytes] | None:
-        """The note and body of the record at `position`, if it is whole."""
-        available = self._file.seek(0, os.SEEK_END) - position - _FRAME.size
-        if available < 0:
-            return None
-        self._file.seek(position)
-        note_size, body_size, checksum = _FRAME.unpack(self._file.read(_FRAME.size))
-        if not 0 < note_size <= available - body_size:
-            return None
-        note, body = self._file.read(note_size), self._file.read(body_size)
-        return (json.loads(note), body) if zlib.crc32(body, zlib.crc32(note)) == checksum else None
+    def _pieces(self, decider: str) -> Iterator[_Piece]:
+        """The records that deal itemsets out as this search does, less those whose part is not whole."""
+        root_position, root_key = 0, b""
+        for position, note in self._journal.notes():
+            if "decider" in note:
+                root = self._journal.load(position)[1]
+                root_position, root_key = position, repr([codes.tolist() for codes in root]).encode()
+                root_key = hashlib.sha256(root_key).digest() if note["decider"] == decider else b""
+                continue
+            part = Part(*note["part"]) if "part" in note else None
+            if root_key and (part is None or self._sink.holds(part)):
+                start, reached = (
+                    hashlib.sha256(root_key + json.dumps(note[end]).encode()).digest()
+                    for end in ("start", "reached")
+                )
+                yield _Piece(position, root_position, start, reached, note["work"], note["itemsets"], part)
 
-    @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise RunError(
-                f"cannot write the checkpoint in {self._folder}: {error.strerror}. What it has saved is "
-                "safe: make room, and run the same command again."
-            ) from error
+    def _place(self, chains: list[deque[_Piece]], crew: Crew) -> Iterator[Outcome]:
+        """Find both ends of each chain in the search. One that has no place gives up its outermost piece."""
+        roots = {
+            at: Fork(*self._journal.load(at)[1])
+            for at in {each.root_position for chain in chains for each in chain}
+        }
+        while chains:
+            marks = [
+                (roots[piece.root_position], mark_in(self._journal.load(piece.position)[0], end))
+                for chain in chains
+                for piece, end in ((chain[0], "start"), (chain[-1], "reached"))
+            ]
+            prefixes, unplaced = ask_each(crew, _prefix, marks), []
+            for chain, start, reached in zip(chains, prefixes[::2], prefixes[1::2], strict=True):
+                if start and reached:
+                    work, itemsets = sum(each.work for each in chain), sum(each.itemsets for each in chain)
+                    yield Outcome(start, reached, (), work, itemsets, 0, Resumed(list(chain)))
+                    continue
+                if not start:
+                    chain.popleft()
+                if chain and not reached:
+                    chain.pop()
+                unplaced.append(chain)
+            chains = [chain for chain in unplaced if chain]
 
 
-def _encode(outcome: Outcome) -> tuple[bytes, memoryview]:
-    note = {name: getattr(outcome, name) for name in ("start", "reached", "widths", "work", "itemsets")}
-    body = io.BytesIO()
-    if isinstance(found := outcome.rows, Found):
-        note |= {"columns": list(found.columns), "borderline_out": found.borderline_out}
-        for array in (found.offsets, found.items, *found.columns.values()):
-            np.save(body, array, allow_pickle=False)
-    else:
-        note["part"] = outcome.rows
-    return json.dumps(note, default=int).encode(), body.getbuffer()
+def _chains(pieces: list[_Piece]) -> list[deque[_Piece]]:
+    """Runs of pieces that adjoin. Only a chain's two ends need a place, however long it is."""
+    following: defaultdict[bytes, list[_Piece]] = defaultdict(list)
+    for piece in pieces:
+        following[piece.start_key].append(piece)
+    ends, chains = {piece.reached_key for piece in pieces}, []
+    for key in sorted(following, key=ends.__contains__):
+        while following[key]:
+            chains.append(chain := deque([following[key].pop()]))
+            while later := following.get(chain[-1].reached_key):
+                chain.append(later.pop())
+    return chains
+
+
+def _root_fork(job: Job, _: None) -> Fork | None:
+    return job.search.fork(())
+
+
+def _prefix(job: Job, marked: tuple[Fork, Mark]) -> Prefix | None:
+    return prefix_of(job.search, *marked)

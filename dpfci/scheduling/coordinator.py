@@ -10,9 +10,7 @@ from concurrent.futures import Future
 from dpfci.scheduling.checkpoint import Checkpoint
 from dpfci.scheduling.frontier import Frontier, Outcome
 from dpfci.scheduling.progress import Progress
-from dpfci.scheduling.task import Crew, mine_piece
-
-_TICK = 0.1  # Seconds between looks at the crew and the progress bar when nothing finishes.
+from dpfci.scheduling.task import TICK, Crew, mine_piece
 
 
 class Coordinator:
@@ -36,7 +34,7 @@ class Coordinator:
             self._crew.check()
             self._dispatch()
             with self._changed:
-                self._changed.wait_for(self._has_news, _TICK)
+                self._changed.wait_for(self._has_news, TICK)
                 outcome = frontier.release()
                 if progress:
                     progress.observe(frontier)
@@ -64,7 +62,7 @@ class Coordinator:
         try:
             outcome = future.result()
             with self._changed:
-                self._frontier.finish(outcome, self._crew.slots)
+                self._frontier.finish(outcome._replace(marks=None), self._crew.slots)
                 if self._checkpoint:
                     self._unsaved.append(outcome)
             self._dispatch()

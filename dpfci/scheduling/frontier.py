@@ -11,6 +11,7 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from dpfci.engines.protocol import Prefix
+from dpfci.scheduling.marks import Mark
 
 MAX_HELD = 512 << 20
 """Bytes of finished rows that may wait for earlier ones; the tasks still running add an eighth or so."""
@@ -61,6 +62,8 @@ class Outcome(NamedTuple):
     """The memory that `rows` takes."""
     rows: Any
     """A `Found`, or a note of where it is stored."""
+    marks: tuple[Mark, Mark] | None = None
+    """`start` and `reached` as a checkpoint keeps them."""
 
 
 class Pace(NamedTuple):

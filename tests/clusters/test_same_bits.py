@@ -10,8 +10,8 @@ import pytest
 import dpfci
 from dpfci.clusters import remote
 from dpfci.scheduling import threads
-from dpfci.scheduling.checkpoint import FILE_NAME
 from dpfci.scheduling.frontier import Pace
+from dpfci.scheduling.journal import FILE_NAME
 from tests.clusters.farm import until
 
 CASES = {

@@ -74,13 +74,13 @@ def test_draws_outside_the_range_are_drawn_again(options, law):
 
 
 def test_an_interrupted_run_leaves_the_old_file(tmp_path, monkeypatch):
-    chunks = quest.Model.chunks
+    chunks = quest.RowMaker.chunks
 
     def interrupted(model):
         yield from itertools.islice(chunks(model), 1)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(quest.Model, "chunks", interrupted)
+    monkeypatch.setattr(quest.RowMaker, "chunks", interrupted)
     (tmp_path / "a.txt").write_text("old")
     with pytest.raises(KeyboardInterrupt):
         generate("T5I3D50", output=tmp_path / "a.txt")
@@ -99,7 +99,7 @@ def test_an_interrupted_run_leaves_the_old_file(tmp_path, monkeypatch):
         ({"on": "both"}, "`on`"),
         ({"seed": -1}, "`seed`"),
         ({"output": "a.parquet"}, "is text"),
-        ({"output": "no/such/folder/a.txt"}, "cannot be written"),
+        ({"output": "no/such/folder/a.txt"}, "there is no folder"),
     ],
 )
 def test_senseless_options_are_refused(options, message):

@@ -10,7 +10,8 @@ from fsspec.implementations.local import LocalFileSystem
 from dpfci import read_result
 from dpfci.api.result import Result
 from dpfci.errors import InputError, RunError
-from dpfci.results.folder import MARK, Part
+from dpfci.results.folder import Part
+from dpfci.results.manifest import MARK
 from tests.results.samples import Sample
 
 

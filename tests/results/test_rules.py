@@ -31,7 +31,7 @@ def result_of(database, itemsets, supports):
     )
     with open_sink(None, database, Options(kind="frequent", min_expected_support=0.1)) as sink:
         sink.add(found)
-        return Result(sink.finish())
+        return Result(sink.finish(), database)
 
 
 @pytest.mark.parametrize("seed", range(20))

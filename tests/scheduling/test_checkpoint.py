@@ -13,7 +13,8 @@ import pytest
 import dpfci
 from dpfci.errors import InputError, RunError
 from dpfci.scheduling import running
-from dpfci.scheduling.checkpoint import FILE_NAME, Checkpoint
+from dpfci.scheduling.checkpoint import Checkpoint
+from dpfci.scheduling.journal import FILE_NAME
 from tests.scheduling.trees import ListSink, Tree, mined
 
 

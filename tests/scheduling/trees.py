@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from dpfci.clusters.execution import Execution
-from dpfci.engines.protocol import Found, Harvest
+from dpfci.engines.protocol import Fork, Found, Harvest, Ordering
 from dpfci.scheduling.running import run
 
 
@@ -24,6 +24,13 @@ class Tree:
     seed: int = 0
     node_work: int = 1_000_000
     node_seconds: float = 0.0
+
+    ordering = Ordering("first", "made up")
+
+    def fork(self, path):
+        if path and not self.branches(path):
+            return None
+        return Fork(np.array(path, np.int32), np.arange(self.branches(path), dtype=np.int32))
 
     def branches(self, node):
         if not node:
@@ -105,8 +112,7 @@ class ListSink:
 
     @property
     def provenance(self):
-        record = {"data_hash": self.data_hash, "options": self.options, "version": "1"}
-        return SimpleNamespace(to_dict=lambda: record)
+        return SimpleNamespace(data_hash=self.data_hash, options=self.options)
 
     def holds(self, part):
         return False

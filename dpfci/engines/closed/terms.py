@@ -98,7 +98,9 @@ def empty_gap(
     target = as_floats(state)
     chance, imaginaries = 0.0, splat(0.0)
     for at in range(0, max(blocks, 1) * BLOCK, BLOCK):  # With no block, there is still the chance to find.
-        chance, real, imaginary = term.chance, load(source + at), load(source + at + LANES)
+        chance, real, imaginary = term.chance, splat(0.0), splat(0.0)
+        if blocks:
+            real, imaginary = load(source + at), load(source + at + LANES)
         for word in range(words):
             fresh = gap[word * gaps.stride] & ~term.absent[word * gaps.stride]
             while fresh:

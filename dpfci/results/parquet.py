@@ -1,0 +1,163 @@
+"""Parquet files that cannot be damaged in silence.
+
+Each page has Parquet's own checksum, for any reader that asks. That leaves out page headers and the footer,
+so a file is also *sealed*: the footer's key `dpfci.crc32` holds the CRC-32 of the whole file, taken with
+those eight digits as zeros. dpfci gives no row of a sealed file before it has checked that.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import zlib
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
+
+import pyarrow as pa
+
+from dpfci.results.batches import empty_batch, encode, is_list
+from dpfci.results.provenance import load_record
+from dpfci.storage.places import Place
+
+_RECORD_KEY, _SEAL_KEY = b"dpfci", b"dpfci.crc32"
+_BLANK = b"crc32:00000000"
+_SEALED_FROM_FORMAT = 2
+_BLOCK = 4 << 20
+
+
+class Seal(NamedTuple):
+    size: int
+    crc32: int
+
+
+class Damaged(ValueError):
+    """The file is not as it was written."""
+
+
+def _spelled(checksum: int) -> bytes:
+    return b"crc32:%08x" % checksum
+
+
+class _SealingFile(io.RawIOBase):
+    """Passes bytes on to a file and sums them. The footer is held back until the sum can go into it."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._size, self._checksum = file, 0, 0
+        self.footer: bytearray | None = None
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._size, self._checksum = self._size + len(data), zlib.crc32(data, self._checksum)
+        if self.footer is None:
+            self._file.write(data)
+        else:
+            self.footer += data
+        return len(data)
+
+    def seal(self) -> Seal:
+        assert self.footer is not None
+        before, _, after = self.footer.rpartition(_BLANK)
+        self._file.write(bytes(before + _spelled(self._checksum) + after))
+        return Seal(self._size, self._checksum)
+
+
+class ParquetWriter:
+    """One row group to a batch. The codes are written as they are, and any reader sees plain columns."""
+
+    def __init__(self, file: IO[bytes], schema: pa.Schema) -> None:
+        import pyarrow.parquet as pq
+
+        self._file = _SealingFile(file)
+        self._writer = pq.ParquetWriter(
+            self._file,
+            empty_batch(schema).schema,
+            store_schema=False,
+            compression="snappy",
+            use_dictionary=[
+                f"{field.name}.list.element" if is_list(field) else field.name
+                for field in schema
+                if not pa.types.is_floating(field.type)
+            ],
+            write_statistics=[field.name for field in schema if pa.types.is_primitive(field.type)],
+            write_batch_size=1 << 14,
+            write_page_checksum=True,
+        )
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        self._writer.write_batch(batch)
+
+    def finish(self, record: str) -> Seal:
+        self._file.footer = bytearray()
+        self._writer.add_key_value_metadata({_RECORD_KEY: record, _SEAL_KEY: _BLANK})
+        self._writer.close()
+        return self._file.seal()
+
+    def abandon(self) -> None:
+        with contextlib.suppress(OSError, pa.ArrowException):
+            self._writer.close()
+        self._writer.is_open = False
+
+
+def write_parquet(file: IO[bytes], schema: pa.Schema, batches: list[pa.RecordBatch], record: str) -> Seal:
+    writer = ParquetWriter(file, schema)
+    try:
+        for batch in batches:
+            writer.write(batch)
+        return writer.finish(record)
+    finally:
+        writer.abandon()
+
+
+class StoredParquet:
+    """An open Parquet file, whose seal holds if it has one. Faults raise one of READ_FAULTS."""
+
+    def __init__(self, file: IO[bytes], name: str, expected: Seal | None) -> None:
+        import pyarrow.parquet as pq
+
+        self._parquet = pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
+        metadata = self._parquet.metadata.metadata or {}
+        # pyarrow carries our keys along when it saves a table again, and adds this one.
+        self.resaved = b"ARROW:schema" in metadata
+        seal = _verified(file, metadata[_SEAL_KEY]) if _SEAL_KEY in metadata and not self.resaved else None
+        self.record = load_record(metadata[_RECORD_KEY], name) if _RECORD_KEY in metadata else {}
+        if not (seal or self.resaved) and self.record.get("format", 0) >= _SEALED_FROM_FORMAT:
+            raise Damaged("its checksum is gone")
+        if expected not in (None, seal):
+            raise Damaged("it is not the part that was written")
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self._parquet.schema_arrow
+
+    def batches(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        for group in range(self._parquet.num_row_groups):
+            # An Arrow thread that still holds a Python file when the interpreter exits aborts the process.
+            table = self._parquet.read_row_group(group, use_threads=False)
+            yield from map(encode, table.select(schema.names).cast(schema).to_batches())
+
+
+@contextlib.contextmanager
+def open_parquet(place: Place, expected: Seal | None = None) -> Iterator[StoredParquet]:
+    with place.system.open(place.path, "rb") as file:
+        yield StoredParquet(file, place.name, expected)
+
+
+def _verified(file: IO[bytes], claimed: bytes) -> Seal:
+    size = file.seek(0, io.SEEK_END)
+    file.seek(size - 8)
+    body = size - 8 - int.from_bytes(file.read(4), "little")
+    file.seek(0)
+    checksum = 0
+    for start in range(0, body, _BLOCK):
+        checksum = zlib.crc32(file.read(min(_BLOCK, body - start)), checksum)
+    before, _, after = file.read().rpartition(claimed or _BLANK)
+    checksum = zlib.crc32(before + _BLANK + after, checksum)
+    if _spelled(checksum) != claimed:
+        raise Damaged("its bytes do not match its checksum")
+    return Seal(size, checksum)
+
+
+READ_FAULTS = (OSError, ValueError, LookupError, pa.ArrowException)
+"""What reading a damaged file may raise."""
