@@ -1,4 +1,6 @@
 import os
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -23,3 +25,18 @@ def client():
         Client(cluster, set_as_default=False) as connected,
     ):
         yield connected
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kernel_lines():
+    """In the checked mode, tell coverage.py which lines the compiled code has run: it cannot see them."""
+    yield
+    measuring = "coverage" in sys.modules and sys.modules["coverage"].Coverage.current()
+    if measuring and (checks := sys.modules.get("dpfci.compiled.checks")) and checks.CHECKED:
+        measuring.get_data().add_lines(
+            {
+                file: lines
+                for file, lines in checks.lines_run().items()
+                if "tests" not in Path(file).parts[-3:]
+            }
+        )

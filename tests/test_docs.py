@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 
 from dpfci import cli
@@ -40,9 +41,34 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
+def documented(reference):
+    """The options that have a row in a table, or stand in the list of reading or generating options."""
+    cells = re.findall(r"^\| ([^|]*) \|", reference, re.MULTILINE) + re.findall(
+        r"options[^\n]*\n((?:`\w+`[, and]*\n?)+)", reference
+    )
+    spans = [span for cell in cells for span in re.findall(r"`([^`]*)`", cell)]
+    return {
+        word.lstrip("-").replace("-", "_")
+        for span in spans
+        for word in span.split()
+        if word == span or word[:2] == "--"
+    }
+
+
+def undocumented(reference):
+    flags = {
+        flag.name
+        for command in cli.main.commands.values()
+        for flag in command.params
+        if isinstance(flag, click.Option)
+    }
+    return (flags - documented(reference)) | {
+        name for name in cli.main.commands if f"`dpfci {name}" not in reference
+    }
+
+
 def test_the_reference_has_every_command_and_flag():
     reference = (ROOT / "docs" / "reference.md").read_text()
-    for name, command in cli.main.commands.items():
-        assert f"dpfci {name}" in reference
-        for flag in command.params:
-            assert flag.name in reference.lower().replace("-", "_") or flag.name == "items"
+    assert undocumented(reference) == set()
+    # The word is still all over the page, but that does not describe the option.
+    assert undocumented(re.sub(r"\| `kind` .*\n", "", reference)) == {"kind"}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -21,6 +21,7 @@ from dpfci.engines.protocol import Assessment
 from dpfci.errors import InputError
 from dpfci.readers.loading import load_database
 from dpfci.results.labels import show
+from dpfci.scheduling.task import TICK
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,7 +59,12 @@ def _assess(database: PlainDatabase, codes: tuple[int, ...], options: Options) -
     # A hard itemset can take minutes in compiled code, where Ctrl-C would not be heard.
     pool, cancel = ThreadPoolExecutor(1), np.zeros(1, np.int32)
     try:
-        return pool.submit(assess, database, codes, options, cancel).result()
+        assessing = pool.submit(assess, database, codes, options, cancel)
+        while wait(
+            [assessing], TICK
+        ).not_done:  # Nor is it in one long wait, on Windows or once Polars is loaded.
+            pass
+        return assessing.result()
     finally:
         cancel[0] = 1
         pool.shutdown(wait=False)

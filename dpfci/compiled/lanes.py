@@ -176,9 +176,7 @@ def store_chosen(_: Any, target: Any, bits: Any, lanes: Any) -> Any:
         room = emit_access(context, builder, values[0], vector.type)
         if "+avx512f" in context.codegen().magic_tuple()[2]:
             flags = builder.bitcast(builder.trunc(chosen, ir.IntType(LANES)), _FLAGS)
-            packed = _call(
-                builder, "llvm.experimental.vector.compress.v8i64", vector, flags, vector.type(None)
-            )
+            packed = _call(builder, "llvm.x86.avx512.mask.compress.v8i64", vector, vector.type(None), flags)
             builder.store(packed, room, align=8)
             return
         place = builder.bitcast(room, WORD.as_pointer())

@@ -13,9 +13,15 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.compiled.lanes import lowest_bit, popcount
-from dpfci.engines.closed.closedness import ACCURACY
-from dpfci.engines.closed.workbench import closed_bounds, load_itemset, sample_absorbed, tail_by_recurrence
+from dpfci.engines.closed.workbench import (
+    ACCURACY,
+    closed_bounds,
+    load_itemset,
+    lowest_bit,
+    popcount,
+    sample_absorbed,
+    tail_by_recurrence,
+)
 
 
 class System(NamedTuple):

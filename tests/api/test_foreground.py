@@ -34,6 +34,8 @@ def test_work_does_not_go_on_after_a_dropped_interrupt():
 
 
 def test_explain_can_be_interrupted_and_leaves_no_thread():
+    import polars  # noqa: F401  Its own handler of Ctrl-C lets a wait go on.
+
     chance = random.Random(0)
     rows = [[0, *chance.sample(range(1, 200), 150)] for _ in range(60)]
     data = dpfci.Database.from_rows(rows, [0.1] * 60)

@@ -59,7 +59,7 @@ def test_threads_budgets_and_processes_give_the_same_bits(case, two_processes, m
 def test_workers_write_a_folder_and_a_resumed_run_replaces_lost_parts(two_processes, tmp_path):
     whole, folder = mine("closed").to_arrow(), tmp_path / "out"
     mine("closed", client=two_processes, output=folder, checkpoint=tmp_path / "saved")
-    parts = sorted(folder.glob("*.parquet"))
+    parts = sorted(folder.glob("part*.parquet"))
     assert len(parts) > 3
     assert dpfci.read_result(folder).to_arrow().equals(whole)
 

@@ -153,7 +153,6 @@ def test_ssh_refuses_a_host_that_it_does_not_know(ssh, tmp_path):
 
 
 def test_kubernetes_options_exist_and_plain_tcp_must_be_asked_for():
-    pytest.importorskip("dask_kubernetes")
     spec = read_spec(SPECS / "kubernetes.yaml")
     assert spec.options.keys() <= inspect.signature(spec.factory).parameters.keys()
     with pytest.raises(InputError, match="cannot use TLS"):

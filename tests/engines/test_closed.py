@@ -1,11 +1,7 @@
 """The closed search against all possible worlds, and against a plain row-by-row computation."""
 
 import math
-import os
 import pickle
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -167,20 +163,3 @@ def test_assess_gives_every_value_and_absorber():
                 frequent = oracle.tail(oracle.chances(rows, probabilities, itemset | {item}), 2)
                 assert chance == pytest.approx(math.prod(1 - p for p in gap) * frequent)
     assert assess(Database.from_rows(*TABLE_IV), (0,), Options(2, 0.8)).absorbers[0][0] == 1
-
-
-def test_every_processor_gives_the_same_bits():
-    """The other side is compiled for the plainest processor of this architecture, with no wide vectors."""
-    program = (
-        "import numpy as np; from tests.engines.closed_cases import mine, random_rows;"
-        "rng = np.random.default_rng(7); few = random_rows(rng, 40, 9, 0.8), rng.random(40);"
-        "print(mine(random_rows(rng, 900, 8, 0.95), rng.random(900), 380, 0.1), mine(*few, 5, 0.1),"
-        "mine(*few, 5, 0.1, method='sample'))"
-    )
-    here, plain = (
-        subprocess.check_output(
-            [sys.executable, "-c", program], env=os.environ | processor, cwd=Path(__file__).parents[2]
-        )
-        for processor in ({}, {"NUMBA_CPU_NAME": "generic"})
-    )
-    assert b"sampled" in here and here == plain

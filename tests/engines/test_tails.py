@@ -1,10 +1,13 @@
 """The numerical building blocks, against numpy and the plain recurrence."""
 
+import math
+
 import numpy as np
 import pytest
 
 from dpfci.compiled import elementary
 from dpfci.compiled.jit import kernel
+from dpfci.engines.support import judge
 from dpfci.engines.tails import series
 from dpfci.engines.tails.recurrence import support_distribution
 from tests import oracle
@@ -23,6 +26,32 @@ SHAPES = {
 @kernel
 def series_tail(sums, order, min_support, slack):
     return series.tail(sums, order, min_support, slack)
+
+
+@kernel
+def logs(x):
+    return elementary.log(x), elementary.log1p(-x) if x < 1 else 0.0
+
+
+def test_logs():
+    rng = np.random.default_rng(0)
+    for x in [
+        *10 ** rng.uniform(-300, 300, 1000),
+        *rng.random(2000),
+        *(1 - 10 ** rng.uniform(-16, 0, 500)),
+        1.0,
+    ]:
+        assert logs(x) == pytest.approx((np.log(x), np.log1p(-x) if x < 1 else 0), rel=5e-16, abs=0)
+
+
+@kernel
+def normal_tail(z):
+    return judge._normal_tail(z)
+
+
+def test_the_normal_tail_is_within_its_stated_error():
+    for z in [*np.linspace(-9, 9, 2001), -1e6, 1e6]:
+        assert abs(normal_tail(z) - math.erfc(z / math.sqrt(2)) / 2) < judge._NORMAL_ERROR
 
 
 @kernel

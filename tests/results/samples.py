@@ -6,6 +6,7 @@ import numpy as np
 
 from dpfci import Database
 from dpfci.api.result import Result
+from dpfci.database.arrays import strings_of, to_arrow
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import METHODS, Found
 from dpfci.results.sinks import open_sink
@@ -24,8 +25,12 @@ class Sample:
 
     def __init__(self, labels=("a", "b", "c", "d"), size=50, options=None, seed=0):
         self.options = options or Options(min_support=2, seed=7)
-        self.database = Database.from_rows([labels, labels[:1]], [0.9, 0.5])
         labels = sorted(labels)
+        # Not by `from_rows`, for which pyarrow imports pandas.
+        names = strings_of(labels) if isinstance(labels[0], str) else to_arrow(np.array(labels))
+        self.database = Database(
+            [0, len(labels), len(labels) + 1], [*range(len(labels)), 0], names, [0.9, 0.5]
+        )
         rng = np.random.default_rng(seed)
         self.codes = [
             sorted({row % len(labels), *rng.integers(len(labels), size=rng.integers(4)).tolist()})

@@ -2,16 +2,21 @@ import json
 import os
 import pickle
 import shutil
+from pathlib import Path
 
 import dask.dataframe as dd
+import duckdb
+import pandas as pd
+import polars as pl
 import pytest
-from fsspec.implementations.local import LocalFileSystem
 
 from dpfci import read_result
 from dpfci.api.result import Result
 from dpfci.errors import InputError, RunError
+from dpfci.results import batches, stored
 from dpfci.results.folder import Part
-from dpfci.results.manifest import MARK
+from dpfci.results.manifest import MANIFEST, MARK, read_manifest
+from dpfci.storage.places import Place
 from tests.results.samples import Sample
 
 
@@ -22,7 +27,7 @@ def seen_by_dask(folder):
 def assert_holds(folder, sample):
     assert list(read_result(folder)) == sample.rows
     assert seen_by_dask(folder) == [row["count"] for row in sample.rows]
-    assert set(os.listdir(folder)) == {MARK, *json.loads((folder / MARK).read_text())["parts"]}
+    assert set(os.listdir(folder)) == {MARK, MANIFEST, *read_manifest(Place.of(folder)).parts}
 
 
 def test_only_accepted_parts_survive(tmp_path):
@@ -68,7 +73,7 @@ def test_resume_with_other_cuts_over_an_older_result(tmp_path):
 
 @pytest.mark.parametrize("failing_move", [1, 2, 3])
 def test_a_failed_commit_leaves_the_older_result(tmp_path, monkeypatch, failing_move):
-    older, sample, moves, move = Sample(seed=1), Sample(), [], LocalFileSystem.mv
+    older, sample, moves, move = Sample(seed=1), Sample(), [], os.replace
 
     def flaky(*arguments):
         moves.append(arguments)
@@ -77,7 +82,7 @@ def test_a_failed_commit_leaves_the_older_result(tmp_path, monkeypatch, failing_
         move(*arguments)
 
     older.result(tmp_path)
-    monkeypatch.setattr(LocalFileSystem, "mv", flaky)
+    monkeypatch.setattr(os, "replace", flaky)
     with pytest.raises(RunError, match="went away"), sample.sink(tmp_path) as sink:
         sink.add(sink.part_writer(sample.found(0, 9)))
         sink.add(sink.part_writer(sample.found(9)))
@@ -92,7 +97,7 @@ def test_unfinished_and_damaged_folders_are_refused(tmp_path):
         with pytest.raises(InputError, match="not finished"):
             read_result(tmp_path)
         Result(sink.finish())
-    part = next(tmp_path.glob("*.parquet"))
+    part = next(tmp_path.glob("part*.parquet"))
     with pytest.raises(InputError, match="only one part"):
         read_result(part)
     part.unlink()
@@ -125,3 +130,37 @@ def test_a_folder_that_workers_do_not_share_is_an_error(tmp_path):
         folder.mkdir()
         with pytest.raises(RunError, match="share"):
             Result(sink.finish())
+
+
+READERS = {
+    "polars": lambda folder: pl.read_parquet(folder)["count"].to_list(),
+    "polars, by glob": lambda folder: pl.scan_parquet(folder / "*.parquet").collect()["count"].to_list(),
+    "duckdb": lambda folder: [
+        count for (count,) in duckdb.sql(f"select count from read_parquet('{folder}')").fetchall()
+    ],
+    "duckdb, by glob": lambda folder: [
+        count for (count,) in duckdb.sql(f"select count from '{folder}/*.parquet'").fetchall()
+    ],
+    "pandas": lambda folder: pd.read_parquet(folder)["count"].tolist(),
+    "dask": seen_by_dask,
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+@pytest.mark.parametrize("size", [0, 50])
+def test_other_programs_open_a_folder_as_it_is(tmp_path, monkeypatch, reader, size):
+    monkeypatch.setattr(batches, "BATCH_SIZE", 40)
+    sample = Sample(size=size)
+    sample.result(tmp_path)
+    assert READERS[reader](tmp_path) == [row["count"] for row in sample.rows]
+
+
+def test_a_folder_of_format_1_is_upgraded_by_writing_it_over_itself(tmp_path, monkeypatch):
+    monkeypatch.setattr(stored, "_KEPT_BYTES", 0)
+    folder = Path(shutil.copytree(Path(__file__).parent / "format1" / "parts", tmp_path / "parts"))
+    old = read_result(folder)
+    rows = list(old)
+    old.write(folder)
+    new = read_result(folder)
+    assert (list(new), new.provenance, new.summary()) == (rows, old.provenance, old.summary())
+    assert READERS["polars"](folder) == [4, 2]

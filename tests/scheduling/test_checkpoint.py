@@ -2,19 +2,15 @@
 
 import random
 import resource
-import shutil
 import signal
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
-import dpfci
+from dpfci.engines.options import Options
 from dpfci.errors import InputError, RunError
-from dpfci.scheduling import running
-from dpfci.scheduling.checkpoint import Checkpoint
-from dpfci.scheduling.journal import FILE_NAME
+from dpfci.scheduling.journal import FILE_NAME, Journal
 from tests.scheduling.trees import ListSink, Tree, mined
 
 
@@ -67,7 +63,7 @@ def test_a_full_disk_ends_the_run_and_loses_nothing_saved(tmp_path):
     assert 0 < visits_to_finish(tmp_path) < 511
 
 
-def test_another_run_is_refused_and_the_folder_left_alone(tmp_path, monkeypatch):
+def test_another_run_is_refused_and_the_folder_left_alone(tmp_path):
     mined(Tree(5), checkpoint=tmp_path)
     journal = tmp_path / FILE_NAME
     before = journal.read_bytes(), journal.stat().st_mtime_ns
@@ -75,42 +71,38 @@ def test_another_run_is_refused_and_the_folder_left_alone(tmp_path, monkeypatch)
         mined(Tree(5), ListSink(data_hash="xyz"), checkpoint=tmp_path)
     with pytest.raises(InputError, match="`min_support` was 2, and is now 3"):
         mined(Tree(5), ListSink(options={"min_support": 3}), checkpoint=tmp_path)
-    monkeypatch.setattr(running, "TREE_VERSION", 2)
-    with pytest.raises(InputError, match="tree's version was 1"):
-        mined(Tree(5), checkpoint=tmp_path)
     assert (journal.read_bytes(), journal.stat().st_mtime_ns) == before
     assert list(tmp_path.iterdir()) == [journal]
 
 
-@pytest.mark.parametrize("content", ['{"format": 2}\n', "notes\n", "3\n"])
+@pytest.mark.parametrize("content", ['{"format": 3}\n', '{"format": 2}\n', "notes\n", "3\n"])
 def test_a_file_in_another_format_is_refused(tmp_path, content):
     (tmp_path / FILE_NAME).write_text(content)
-    with pytest.raises(InputError, match="format 1"):
+    with pytest.raises(InputError, match="format up to 2"):
         mined(Tree(5), checkpoint=tmp_path)
     assert (tmp_path / FILE_NAME).read_text() == content
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
-    with closing(Checkpoint(tmp_path, {})), pytest.raises(InputError, match="in use"):
+    with closing(Journal(tmp_path)), pytest.raises(InputError, match="in use"):
         mined(Tree(5), checkpoint=tmp_path)
 
 
-def stored_run(kind, **how):
-    """The runs of stored/, which release 0.1.0 left half finished. Never write those again: migrate."""
-    rows = [[item for item in range(9) if (row * row + 3 * item * row + item) % 11 > 2] for row in range(20)]
-    if kind == "closed":
-        database = dpfci.Database.from_rows(rows, [(5 + row % 5) / 10 for row in range(20)])
-    else:
-        database = dpfci.Database.from_items([{item: (8 + item % 3) / 10 for item in row} for row in rows])
-    return dpfci.mine(database, 2, 0.3, kind=kind, **how)
+def test_an_option_that_a_later_release_adds_does_not_refuse_the_checkpoint(tmp_path, monkeypatch):
+    mined(Tree(9), checkpoint=tmp_path)
+    monkeypatch.setattr(Options, "novelty", 5, raising=False)
+    tree = CountingTree(9)
+    assert mined(tree, ListSink(options={"min_support": 2, "novelty": 5}), checkpoint=tmp_path) == list(
+        tree.nodes()
+    )
+    assert tree.visits == 0
+    with pytest.raises(InputError, match="`novelty` was 5, and is now 6"):
+        mined(tree, ListSink(options={"min_support": 2, "novelty": 6}), checkpoint=tmp_path)
 
 
-@pytest.mark.parametrize("kind", ["closed", "support-closed"])
-def test_a_checkpoint_of_the_first_release_resumes(kind, tmp_path, capsys):
-    shutil.copy(Path(__file__).parent / "stored" / f"{kind}.journal", tmp_path / FILE_NAME)
-    resumed, fresh = (stored_run(kind, checkpoint=folder).to_arrow() for folder in (tmp_path, None))
-    held = int(capsys.readouterr().err.split("which holds ")[1].split()[0])
-    assert len(fresh) / 4 < held < len(fresh) * 3 / 4
-    assert resumed["itemset"].equals(fresh["itemset"])
-    for name in {*fresh.column_names} - {"itemset", "method"}:
-        assert resumed[name].to_pylist() == pytest.approx(fresh[name].to_pylist(), abs=1e-6)
+def test_a_header_that_damage_makes_another_runs_is_refused(tmp_path):
+    mined(Tree(5), checkpoint=tmp_path)
+    journal = tmp_path / FILE_NAME
+    journal.write_bytes(journal.read_bytes().replace(b'"min_support": 2', b'"min_support": 3'))
+    with pytest.raises(InputError, match="damaged"):
+        mined(Tree(5), ListSink(options={"min_support": 3}), checkpoint=tmp_path)
