@@ -58,6 +58,12 @@ class _PartLibrary(codegen.JITCodeLibrary):
     Doing that once, for the kernel, makes the first run several times shorter.
     """
 
+    inlining = ""
+
+    def add_ir_module(self, module: Any) -> None:
+        next(function for function in module.functions if function.blocks).attributes.add(self.inlining)
+        super().add_ir_module(module)
+
     def _optimize_final_module(self) -> None:
         pass
 
@@ -75,8 +81,9 @@ def _register_part(function: Function, inlining: str) -> Function:
         cpu_target.options.parse_as_flags(flags, {**_POLICY, "nopython": True, "no_cpython_wrapper": True})
         flags.no_compile = True
         library = _PartLibrary(context.codegen(), function.__qualname__)
+        library.inlining = inlining
         with ConfigStack().enter(flags.copy()):
-            part = compiler.compile_extra(
+            return compiler.compile_extra(
                 context.typing_context,
                 context,
                 function,
@@ -87,8 +94,6 @@ def _register_part(function: Function, inlining: str) -> Function:
                 library,
                 checks.PIPELINE,
             )
-        library.get_function(part.fndesc.llvm_func_name).add_function_attribute(inlining)
-        return part
 
     class Typing(templates.AbstractTemplate):
         key = function

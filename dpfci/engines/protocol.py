@@ -111,4 +111,4 @@ class Search(Protocol):
         """
 
     def fork(self, path: Prefix) -> Fork | None:
-        """The node at the end of a path. None if it has no branches, unless it is the root."""
+        """The node at the end of a path. None if there is none, or its subtree is pruned."""

@@ -12,6 +12,8 @@ from dpfci.compiled.records import Record
 from dpfci.engines.row_buffer import RowBuffer, is_full
 
 FINISHED = 0
+PRUNED = -1
+"""The width of a node whose subtree holds no answer, not even the node itself."""
 _REPLAY_SHARE = 4
 """A replay is no progress, so it is not counted, and a task goes on for at least this many times as long."""
 
@@ -69,7 +71,7 @@ def depth_first(enter: Callable[[Any, int, bool], bool]) -> Callable[..., int]:
             if not (replays and depth < walk.open_depth and child.opened_by == node.branch):
                 walk.arena.top = node.top
                 if not enter(walk, depth, replays == 0):
-                    child.width = 0
+                    child.width = PRUNED
                 child.opened_by, walk.open_depth = node.branch, depth + 1
             node, depth, visited = child, depth + 1, replays == 0
             node.branch = start[depth] if replays else 0

@@ -14,7 +14,7 @@ from dpfci.compiled.arena import ArenaFull, new_arena
 from dpfci.compiled.records import Pins
 from dpfci.engines.protocol import Fork, Found, Harvest, Prefix, Stretch
 from dpfci.engines.row_buffer import RowBuffer
-from dpfci.engines.traversal import Walk
+from dpfci.engines.traversal import PRUNED, Walk
 
 BUFFER_ROWS = 1 << 17
 """A walk ends early when it has found this many."""
@@ -84,17 +84,17 @@ class Walker:
         return Harvest(self._found(), reached, tuple(path["width"].tolist()), self._walk["spent"].item())
 
     def node(self, path: Prefix) -> NDArray[Any] | None:
-        """Lay out a path and give its last node, if there is one. That lasts until the next call."""
+        """Lay out a path and give its last node, unless it is pruned. That lasts until the next call."""
         if path:
             self._run(Stretch((*path, 0), (0,)), 1, np.zeros(1, np.int32))
             opened = self._path["opened_by"][1 : min(len(path), self._walk["open_depth"].item()) + 1]
             if tuple(opened.tolist()) != path:
                 return None
-        return self._path[len(path) : len(path) + 1]
+        node = self._path[len(path) : len(path) + 1]
+        return None if node["width"].item() == PRUNED else node
 
     def fork(self, path: Prefix) -> Fork | None:
-        node = self.node(path)
-        if node is None or (path and not node["width"].item()):
+        if self.node(path) is None:
             return None
         codes = np.empty(self._blueprint.longest + self._blueprint.items + 1, np.int32)
         length, width = self._blueprint.spell_fork(self.state, len(path), codes)

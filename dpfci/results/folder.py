@@ -110,10 +110,11 @@ class FolderDestination:
         WholeFile(place / MARK).discard()
 
     def holds(self, part: Part) -> bool:
-        """Tell whether a part that an earlier run wrote is still there, to the bit."""
+        """Tell whether a part that was written earlier is still there, to the bit."""
+        file = self._earlier.get(part.name, _pending(part.name))
         with (
             contextlib.suppress(*READ_FAULTS),
-            open_parquet(self.place / self._earlier[part.name], part.seal),
+            open_parquet(self.place / file, part.seal),
         ):
             return True
         return False

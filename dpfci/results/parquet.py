@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
@@ -20,7 +21,7 @@ from dpfci.results.provenance import load_record
 from dpfci.storage.places import Place
 
 _RECORD_KEY, _SEAL_KEY = b"dpfci", b"dpfci.crc32"
-_BLANK = b"crc32:00000000"
+_BLANK = b"dpfci-crc32:00000000"
 _SEALED_FROM_FORMAT = 2
 _BLOCK = 4 << 20
 
@@ -35,7 +36,7 @@ class Damaged(ValueError):
 
 
 def _spelled(checksum: int) -> bytes:
-    return b"crc32:%08x" % checksum
+    return b"dpfci-crc32:%08x" % checksum
 
 
 class _SealingFile(io.RawIOBase):
@@ -69,7 +70,7 @@ class ParquetWriter:
     def __init__(self, file: IO[bytes], schema: pa.Schema) -> None:
         import pyarrow.parquet as pq
 
-        self._file = _SealingFile(file)
+        self._file, self._schema, self._is_empty = _SealingFile(file), schema, True
         self._writer = pq.ParquetWriter(
             self._file,
             empty_batch(schema).schema,
@@ -87,8 +88,11 @@ class ParquetWriter:
 
     def write(self, batch: pa.RecordBatch) -> None:
         self._writer.write_batch(batch)
+        self._is_empty = False
 
     def finish(self, record: str) -> Seal:
+        if self._is_empty:  # Some readers fail on a file with no row group.
+            self.write(empty_batch(self._schema))
         self._file.footer = bytearray()
         self._writer.add_key_value_metadata({_RECORD_KEY: record, _SEAL_KEY: _BLANK})
         self._writer.close()
@@ -120,7 +124,7 @@ class StoredParquet:
         metadata = self._parquet.metadata.metadata or {}
         # pyarrow carries our keys along when it saves a table again, and adds this one.
         self.resaved = b"ARROW:schema" in metadata
-        seal = _verified(file, metadata[_SEAL_KEY]) if _SEAL_KEY in metadata and not self.resaved else None
+        seal = None if self.resaved else _verified(file)
         self.record = load_record(metadata[_RECORD_KEY], name) if _RECORD_KEY in metadata else {}
         if not (seal or self.resaved) and self.record.get("format", 0) >= _SEALED_FROM_FORMAT:
             raise Damaged("its checksum is gone")
@@ -144,17 +148,23 @@ def open_parquet(place: Place, expected: Seal | None = None) -> Iterator[StoredP
         yield StoredParquet(file, place.name, expected)
 
 
-def _verified(file: IO[bytes], claimed: bytes) -> Seal:
-    size = file.seek(0, io.SEEK_END)
+def _verified(file: IO[bytes]) -> Seal | None:
+    """None if there is no seal. It is looked for in the raw bytes, since damage may hide it from a parser."""
+    file.seek(0, io.SEEK_END)
+    size = file.tell()
     file.seek(size - 8)
     body = size - 8 - int.from_bytes(file.read(4), "little")
+    file.seek(body)
+    footer = file.read()
+    if not (seals := re.findall(rb"dpfci-crc32:[0-9a-f]{8}", footer)):
+        return None
     file.seek(0)
     checksum = 0
     for start in range(0, body, _BLOCK):
         checksum = zlib.crc32(file.read(min(_BLOCK, body - start)), checksum)
-    before, _, after = file.read().rpartition(claimed or _BLANK)
+    before, _, after = footer.rpartition(seals[-1])
     checksum = zlib.crc32(before + _BLANK + after, checksum)
-    if _spelled(checksum) != claimed:
+    if _spelled(checksum) != seals[-1]:
         raise Damaged("its bytes do not match its checksum")
     return Seal(size, checksum)
 

@@ -36,7 +36,9 @@ def prefix_of(search: Search, root: Fork, mark: Mark) -> Prefix | None:
     path: Prefix = ()
     for depth, (then, branch) in enumerate(zip((root, *mark.forks), mark.prefix, strict=True)):
         now = search.fork(path)
-        if now is None or not np.array_equal(now.itemset, then.itemset):
+        if now is None:  # No answer lies in this subtree, on either side.
+            break
+        if not np.array_equal(now.itemset, then.itemset):
             return None
         before, rest = then.branches[:branch], then.branches[branch:]
         # If the path goes on, its item must be a branch still; otherwise any place between the sides will do.

@@ -28,8 +28,6 @@ class Tree:
     ordering = Ordering("first", "made up")
 
     def fork(self, path):
-        if path and not self.branches(path):
-            return None
         return Fork(np.array(path, np.int32), np.arange(self.branches(path), dtype=np.int32))
 
     def branches(self, node):

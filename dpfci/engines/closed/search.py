@@ -106,7 +106,7 @@ class ClosedSearch(CompiledSearch):
         )
         pins.keep(berth)
         root = berth.use(lambda walker: walker.node((0,)))
-        if root is None or not root["count"].item():  # It is pruned.
+        if root is None:
             return above._replace(root=pins.record(ClosedNode))
         root["own_row"], root["width"] = 1, root["width"] + 1
         return above._replace(root=root)

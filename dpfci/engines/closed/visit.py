@@ -62,7 +62,6 @@ def _enter(walk: ClosedWalk, depth: int, reporting: bool) -> bool:
             _report(walk, parent)
         return False
     if not _open(walk, parent, child, parent.branches[parent.branch - parent.own_row]):
-        child.count = 0
         return False
     child.top = walk.arena.top
     if reporting:
