@@ -1,7 +1,7 @@
 """A short run of all that depends on the platform: compiling, arithmetic, paths, files and the command line.
 
     python smoke.py            # prints a digest of each result, as JSON
-    python smoke.py OTHER.json # and fails unless they are those of another platform
+    python smoke.py OTHER.json # fails unless they are those of another platform
 
 It needs only an installed dpfci, and works in a temporary folder.
 """
@@ -85,8 +85,9 @@ def check_files(folder: Path) -> None:
 
 def main() -> None:
     ours = digests()
-    print(json.dumps(ours, indent=1))
-    if len(sys.argv) > 1 and ours != (theirs := json.loads(Path(sys.argv[1]).read_bytes())):
+    if len(sys.argv) == 1:
+        print(json.dumps(ours, indent=1))
+    elif ours != (theirs := json.loads(Path(sys.argv[1]).read_bytes())):
         raise SystemExit(f"other bits for: {[name for name in ours if ours[name] != theirs.get(name)]}")
     here = os.getcwd()
     with tempfile.TemporaryDirectory() as folder:
