@@ -58,8 +58,11 @@ class _Merged(NamedTuple):
 def expected_supports(
     database: PlainDatabase, offsets: NDArray[np.int64], items: NDArray[np.int32]
 ) -> NDArray[np.float64]:
-    """Of each itemset `items[offsets[i]:offsets[i + 1]]` of distinct codes. The offsets start at 0."""
-    counts, lengths = database.item_counts, np.diff(offsets)
+    """Of each itemset `items[offsets[i]:offsets[i + 1]]` of distinct codes. The offsets start at 0.
+
+    No itemset may hold two rival labels.
+    """
+    counts, lengths = database.item_rows, np.diff(offsets)
     by_count = np.argsort(counts, kind="stable").astype(np.int32)
     ranks = np.argsort(by_count)
     keys = np.sort(np.repeat(np.arange(len(lengths)) << 32, lengths) | ranks[items]).astype(np.int32)
@@ -85,7 +88,7 @@ def expected_supports(
 
 
 def _look_up(database: PlainDatabase, holders: Lists, commonest: NDArray[np.int32]) -> _Lookup:
-    rows, counts = len(database), np.diff(holders.offsets)
+    rows, counts = len(database.row_probabilities), np.diff(holders.offsets)
     commonest = commonest[counts[commonest] > 0]
     masked = commonest[: 64 if database.item_probabilities is None else 0]
     spread = commonest[: _DENSE_CELLS // max(rows, 1)]

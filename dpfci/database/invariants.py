@@ -12,18 +12,24 @@ from numpy.typing import NDArray
 from dpfci.database import arrays
 from dpfci.database.limits import check_size
 from dpfci.database.lists import first_repeat
+from dpfci.database.rivalry import NO_GROUP, fit_to_one
 from dpfci.errors import InputError
 
 
 def checked_copies(
-    offsets: Any, items: Any, labels: Any, row_probabilities: Any, item_probabilities: Any, row_ids: Any
+    offsets: Any,
+    items: Any,
+    labels: Any,
+    row_probabilities: Any,
+    item_probabilities: Any,
+    row_ids: Any,
+    record_offsets: Any,
+    rival_groups: Any,
 ) -> dict[str, Any]:
     """Copies of the fields that the data's hash covers, in their own types, if they make a database."""
     labels = _labels(labels)
     items = _copy("items", items, np.int32, 0, len(labels) - 1, "the code of a label")
-    offsets = _copy("offsets", offsets, np.int64, 0, len(items), "a place in `items`")
-    if not len(offsets) or offsets[0] != 0 or offsets[-1] != len(items) or (np.diff(offsets) < 0).any():
-        raise _fault(f"`offsets` must rise from 0 to the number of `items`, {len(items):,}")
+    offsets = _offsets("offsets", offsets, len(items), "`items`")
     rows = len(offsets) - 1
     check_size(rows, "transactions")
     check_size(len(items), "items in all transactions")
@@ -36,18 +42,32 @@ def checked_copies(
             "item_probabilities", item_probabilities, np.float64, 5e-324, 1, "above 0 and at most 1"
         )
         _check_length("item_probabilities", item_probabilities, len(items), "entry of `items`")
-        if (row_probabilities != 1).any():
-            raise _fault("with `item_probabilities`, all `row_probabilities` must be 1")
+    if record_offsets is not None:
+        record_offsets = _offsets("record_offsets", record_offsets, rows, "rows")
+        if excess := fit_to_one(record_offsets, np.zeros(rows, np.int32), row_probabilities, scale=True):
+            raise _fault(f"the `row_probabilities` of record {excess.owner} sum to {excess.total:.7g}")
+    if rival_groups is not None:
+        rival_groups = _copy("rival_groups", rival_groups, np.int32, NO_GROUP, len(labels), "a group or -1")
+        _check_length("rival_groups", rival_groups, len(labels), "label")
+        values = np.ones(len(items)) if item_probabilities is None else item_probabilities
+        if excess := fit_to_one(offsets, rival_groups[items], values, scale=True):
+            raise _fault(
+                f"in row {excess.owner}, the rival labels of group {excess.group} sum to {excess.total:.7g}"
+            )
     if row_ids is not None:
         if not isinstance(row_ids, pa.Array):
             raise _fault("`row_ids` must be a pyarrow array")
-        _check_length("row_ids", row_ids, rows, "row")
+        _check_length(
+            "row_ids", row_ids, rows if record_offsets is None else len(record_offsets) - 1, "record"
+        )
     return {
         "offsets": offsets,
         "items": items,
         "labels": labels,
         "row_probabilities": row_probabilities,
         "item_probabilities": item_probabilities,
+        "record_offsets": record_offsets,
+        "rival_groups": rival_groups,
     }
 
 
@@ -55,6 +75,13 @@ def _fault(cause: str) -> InputError:
     return InputError(
         f"these arrays make no database: {cause}. Database.from_rows and from_items take plain lists"
     )
+
+
+def _offsets(name: str, values: Any, end: int, things: str) -> NDArray[np.int64]:
+    offsets = _copy(name, values, np.int64, 0, end, f"a place among the {things}")
+    if not len(offsets) or offsets[0] != 0 or offsets[-1] != end or (np.diff(offsets) < 0).any():
+        raise _fault(f"`{name}` must rise from 0 to the number of {things}, {end:,}")
+    return offsets
 
 
 def _labels(labels: Any) -> pa.Array:

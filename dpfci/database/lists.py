@@ -37,6 +37,23 @@ def add_totals(
 
 
 @kernel
+def count_records(
+    rows: Lists,
+    row_chances: NDArray[np.float64],
+    record_offsets: NDArray[np.int64],
+    counts: NDArray[np.int64],
+    last_records: NDArray[np.int32],
+) -> None:
+    """Count the records that may hold each item. `last_records` starts as -1 for each."""
+    for record in range(len(record_offsets) - 1):
+        for row in range(record_offsets[record], record_offsets[record + 1]):
+            if row_chances[row] > 0:
+                for entry in range(rows.offsets[row], rows.offsets[row + 1]):
+                    counts[rows.numbers[entry]] += last_records[rows.numbers[entry]] != record
+                    last_records[rows.numbers[entry]] = record
+
+
+@kernel
 def transpose(rows: Lists, row_chances: NDArray[np.float64], holders: Lists, ends: NDArray[np.int64]) -> None:
     """Fill the list of each item that has room with its rows. `ends` starts as the lists' offsets."""
     for row in range(len(row_chances)):

@@ -1,8 +1,12 @@
 """The uncertain transactions, stored by row as integer codes.
 
-    rows: a b : 0.9      offsets            0     2  3     5      labels  a b c
-          c   : 0.5      items              0  1  2  2  0
-          c a : 1        row_probabilities  0.9  0.5  1
+    record 0   a b : 0.6     offsets            0     2  3     5      labels        a   b   c
+               c   : 0.3     items              0  1  2  2  0         rival_groups  -1  0   0
+    record 1   c a : 1       row_probabilities  0.6  0.3  1
+                             record_offsets     0         2   3
+
+Records are independent. A record's rows are its rival *versions*: at most one is true. Within a row, items
+are independent, but for *rival labels*, of which it has at most one from each group.
 
 Reading a stored result needs no numba, so the methods import their kernels on first use.
 """
@@ -43,13 +47,17 @@ class PlainDatabase:
     labels: pa.Array
     """All `string` or all `int64`. A label may be in no row, as when its probability is always 0."""
     row_probabilities: NDArray[np.float64]
-    """One for each row, in [0, 1]. All 1 for certain data and for item probabilities."""
+    """One for each row, in [0, 1]. Those of a record sum to at most 1."""
     item_probabilities: NDArray[np.float64] | None = None
-    """One for each entry of `items`, in (0, 1], or None."""
+    """One for each entry of `items`, in (0, 1] and given that its row is true; or None."""
     row_ids: pa.Array | None = None
-    """The user's own names for the rows, if the input had any."""
+    """The user's own names for the records, if the input had any."""
     reading: str = ""
     """One line on how the input was read."""
+    record_offsets: NDArray[np.int64] | None = None
+    """Record `i` is the rows `record_offsets[i]:record_offsets[i + 1]`. None if each row is a record."""
+    rival_groups: NDArray[np.int32] | None = None
+    """By code, its group of rival labels, or -1. In a row, a group's probabilities sum to at most 1."""
 
     def __post_init__(self) -> None:
         from dpfci.database.invariants import checked_copies
@@ -82,7 +90,13 @@ class PlainDatabase:
             vars(self)[name] = arrays.read_only(value) if isinstance(value, np.ndarray) else value
 
     def __len__(self) -> int:
-        return len(self.offsets) - 1
+        """The number of records, which users call transactions."""
+        return len(self.offsets if self.record_offsets is None else self.record_offsets) - 1
+
+    @property
+    def has_plain_rows(self) -> bool:
+        """Whether the rows are independent, and each is true as a whole or not at all."""
+        return self.item_probabilities is None and self.record_offsets is None
 
     def codes(self, labels: Iterable[Any]) -> tuple[int, ...]:
         """The code of each label, in the order given. An integer and its digits name the same item."""
@@ -106,11 +120,14 @@ class PlainDatabase:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the labels, rows and probabilities."""
+        """A hash of the labels, rows, probabilities and rivals."""
         digest = hashlib.sha256(repr((len(self), len(self.items), self.labels.to_pylist())).encode())
         for array in (self.offsets, self.items, self.row_probabilities, self.item_probabilities):
             if array is not None:
                 digest.update(array.data)
+        for name in ("record_offsets", "rival_groups"):
+            if (array := getattr(self, name)) is not None:
+                digest.update(name.encode() + array.tobytes())
         return digest.hexdigest()
 
     @property
@@ -129,9 +146,26 @@ class PlainDatabase:
         return arrays.read_only(counts), arrays.read_only(means)
 
     @property
-    def item_counts(self) -> NDArray[np.int64]:
+    def item_rows(self) -> NDArray[np.int64]:
         """By code, the rows that hold the item with a probability above 0."""
         return self._item_totals[0]
+
+    @cached_property
+    def item_counts(self) -> NDArray[np.int64]:
+        """By code, the records that do."""
+        from dpfci.database.lists import count_records
+
+        if self.record_offsets is None:
+            return self.item_rows
+        counts, last = np.zeros(len(self.labels), np.int64), np.full(len(self.labels), -1, np.int32)
+        count_records(self._rows, self.row_probabilities, self.record_offsets, counts, last)
+        return arrays.read_only(counts)
+
+    @cached_property
+    def records(self) -> NDArray[np.int32]:
+        """By row, its record."""
+        versions = 1 if self.record_offsets is None else np.diff(self.record_offsets)
+        return arrays.read_only(np.repeat(np.arange(len(self), dtype=np.int32), versions))
 
     @property
     def item_expected_supports(self) -> NDArray[np.float64]:
@@ -142,15 +176,38 @@ class PlainDatabase:
         from dpfci.database.lists import Lists, transpose
 
         counts = np.zeros(len(self.labels), np.int64)
-        counts[wanted] = self.item_counts[wanted]
+        counts[wanted] = self.item_rows[wanted]
         holders = Lists.sized(arrays.offsets_of(counts))
         transpose(self._rows, self.row_probabilities, holders, holders.offsets.copy())
         return holders
 
     def holding(self, codes: Iterable[int]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        """The ascending rows that may hold an itemset, and the probability, above 0, that each does."""
+        """The ascending records that may hold an itemset, and the probability, above 0, that each does."""
+        return self.by_record(*self.rows_holding(codes))
+
+    def by_record(
+        self, rows: NDArray[np.int64], chances: NDArray[np.float64]
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """The records of some ascending rows, and for each the sum of its rows' chances."""
+        if self.record_offsets is None or not len(rows):
+            return rows, chances
+        records, firsts = np.unique(self.records[rows], return_index=True)
+        return records.astype(np.int64), np.minimum(np.add.reduceat(chances, firsts), 1.0)
+
+    def rivals_of(self, codes: Iterable[int]) -> NDArray[np.bool_]:
+        """By code, whether it is a rival label of one of these."""
+        given, groups = np.array(sorted(set(codes)), np.int64), self.rival_groups
+        if groups is None:
+            return np.zeros(len(self.labels), bool)
+        members = np.bincount(groups[given] + 1, minlength=groups.max(initial=0) + 2)[groups + 1]
+        members[given] -= 1
+        return (members > 0) & (groups >= 0)
+
+    def rows_holding(self, codes: Iterable[int]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """As `holding`, with each version of a record on its own."""
         itemset = sorted(set(codes))
-        rows, chances = np.arange(len(self)), self.row_probabilities
+        possible = not self.rivals_of(itemset)[itemset].any()
+        rows, chances = np.arange(len(self.row_probabilities)), self.row_probabilities * possible
         holders = self.holders(np.array(itemset, np.int64))
         for code in itemset:
             own = slice(*holders.offsets[code : code + 2])

@@ -1,0 +1,85 @@
+"""Rivals exclude each other, so their probabilities sum to at most 1: a record's versions, or a group's labels."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.compiled.jit import inlined, kernel
+from dpfci.database.arrays import read_only
+
+NO_GROUP = -1
+_FLOAT32 = 2.4e-7
+_MOST_ROUNDING = 0.05
+_EXACT = 1e-12
+
+
+class Excess(NamedTuple):
+    """A sum that passes 1 by more than rounding."""
+
+    owner: int
+    """The list that it is in."""
+    group: int
+    total: float
+
+
+def fit_to_one(
+    offsets: NDArray[np.int64], groups: NDArray[np.int32], values: NDArray[np.float64], scale: bool
+) -> Excess | None:
+    """In each list `values[offsets[i]:offsets[i + 1]]`, sum the values of each of `groups`, one to a value.
+
+    Give the first sum that rounding does not explain: that of float32, or of two or more printed decimals.
+    With `scale`, the sums before it that pass 1 are scaled back in place.
+    """
+    totals = np.zeros((int(groups.max(initial=0)) + 1, 3))
+    scaled = values if scale else np.empty(0)
+    owner, group, total = _fit(read_only(offsets), read_only(groups), read_only(values), scaled, totals)
+    return Excess(owner, group, total) if owner >= 0 else None
+
+
+@inlined
+def _half_unit(value: float) -> float:
+    """How far rounding may have moved a value, judging by its decimals."""
+    scale = 100.0
+    while scale < 1e7:
+        if abs(value - int(value * scale + 0.5) / scale) < 6e-8 * value:
+            return 0.5 / scale
+        scale *= 10.0
+    return 0.0
+
+
+@kernel
+def _fit(
+    offsets: NDArray[np.int64],
+    groups: NDArray[np.int32],
+    values: NDArray[np.float64],
+    scaled: NDArray[np.float64],
+    totals: NDArray[np.float64],
+) -> tuple[int, int, float]:
+    """By group, `totals` has the sum, the number of values, and the least `_half_unit`; 0 between lists."""
+    for owner in range(len(offsets) - 1):
+        start, stop, over = offsets[owner], offsets[owner + 1], False
+        for entry in range(start, stop):
+            if groups[entry] != NO_GROUP:
+                totals[groups[entry], 0] += values[entry]
+                over |= totals[groups[entry], 0] > 1.0 + _EXACT
+        for entry in range(start, stop if over else start):
+            group, unit = groups[entry], _half_unit(values[entry])
+            if group != NO_GROUP and values[entry] > 0.0:
+                totals[group, 2] = min(totals[group, 2], unit) if totals[group, 1] else unit
+                totals[group, 1] += 1.0
+        for entry in range(start, stop if over else start):
+            group = groups[entry]
+            if group != NO_GROUP and totals[group, 0] > 1.0 + _EXACT:
+                if totals[group, 0] - 1.0 > min(
+                    totals[group, 1] * (totals[group, 2] + _FLOAT32), _MOST_ROUNDING
+                ):
+                    return owner, group, totals[group, 0]
+                if len(scaled):
+                    scaled[entry] = values[entry] / totals[group, 0]
+        for entry in range(start, stop):
+            if groups[entry] != NO_GROUP:
+                totals[groups[entry], 0] = totals[groups[entry], 1] = 0.0
+    return -1, 0, 0.0
