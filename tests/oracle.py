@@ -136,3 +136,86 @@ def expected_frequent(rows, probabilities, min_expected_support):
 
 
 KINDS = {"closed": closed, "support-closed": support_closed, "frequent": frequent, "maximal": maximal}
+
+
+# The whole model. A record is a list of versions, each a (weight, {item: probability}) pair.
+
+
+def record_outcomes(record, groups):
+    """{the items that the record truly has: probability}. It has at most one label of each group."""
+    outcomes = defaultdict(float)
+    outcomes[frozenset()] = max(1 - math.fsum(weight for weight, _ in record), 0)
+    for weight, row in record:
+        rivals = [[item for item in group if item in row] for group in groups]
+        rivals += [[item] for item in row if not any(item in group for group in groups)]
+        choices = [
+            [
+                (None, max(1 - math.fsum(row[item] for item in group), 0)),
+                *((item, row[item]) for item in group),
+            ]
+            for group in rivals
+        ]
+        for chosen in itertools.product(*choices):
+            outcomes[frozenset(item for item, _ in chosen) - {None}] += weight * math.prod(
+                p for _, p in chosen
+            )
+    return {items: p for items, p in outcomes.items() if p > 0}
+
+
+class Worlds:
+    """All the possible worlds of some records, as far as an itemset can tell them apart."""
+
+    def __init__(self, records, groups=()):
+        self.outcomes = [record_outcomes(record, groups) for record in records]
+        self.itemsets = subsets(item for record in records for _, row in record for item in row)
+
+    def chances(self, itemset):
+        held = [math.fsum(p for items, p in each.items() if itemset <= items) for each in self.outcomes]
+        return [min(p, 1.0) for p in held if p > 0]
+
+    def closed_probability(self, itemset, min_support):
+        """Record by record, track what those that hold the itemset have in common, and how many they are."""
+        states = {None: np.eye(min_support + 1)[0]}
+        for outcomes in self.outcomes:
+            after = defaultdict(float)
+            for (common, masses), (items, p) in itertools.product(states.items(), outcomes.items()):
+                if itemset <= items:
+                    shifted = np.append(0.0, masses[:-1])
+                    shifted[-1] += masses[-1]
+                    after[items if common is None else common & items] += p * shifted
+                else:
+                    after[common] += p * masses
+            states = after
+        return float(states[itemset][-1]) if itemset in states else 0.0
+
+    def closed_by_listing(self, min_support):
+        """The same for every itemset, from the worlds one by one."""
+        totals = defaultdict(float)
+        for world in itertools.product(*(each.items() for each in self.outcomes)):
+            for itemset, p in closed_probabilities([items for items, _ in world], None, min_support).items():
+                totals[itemset] += p * math.prod(weight for _, weight in world)
+        return dict(totals)
+
+    def answer(self, kind, min_support, min_probability, poisson=False):
+        """{itemset: its frequent closed probability for kind closed, otherwise its probabilistic support}."""
+        if kind == "closed":
+            values = {x: self.closed_probability(x, min_support) for x in self.itemsets}
+            return {x: p for x, p in values.items() if exceeds(p, min_probability)}
+        supports = {}
+        for x in self.itemsets:
+            held = self.chances(x)
+            rows = ["x"] * len(held) + [""] * (len(self.outcomes) - len(held))
+            supports[x] = probabilistic_support(
+                rows, held + [1] * (len(rows) - len(held)), "x", min_probability, poisson
+            )
+        found = {x: support for x, support in supports.items() if support >= min_support}
+        absorbs = {
+            "frequent": lambda x, y: False,
+            "support-closed": lambda x, y: found[y] >= found[x],
+            "maximal": lambda x, y: True,
+        }
+        return {
+            x: support
+            for x, support in found.items()
+            if not any(y > x and absorbs[kind](x, y) for y in found)
+        }

@@ -15,7 +15,7 @@ from dpfci.api import request
 from dpfci.api.foreground import foreground
 from dpfci.api.request import READING, Items
 from dpfci.database.plain import PlainDatabase
-from dpfci.engines.dispatch import assess
+from dpfci.engines.assessment import assess
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Assessment
 from dpfci.errors import InputError

@@ -48,14 +48,10 @@ class Request:
         """Fill in the defaults, turn a share into a count and labels into codes."""
         settled = dict(self.given)
         per_item = database.item_probabilities is not None
-        fitting = [kind for kind in KINDS.values() if kind.takes_item_probabilities or not per_item]
-        default = BY_EXPECTED_SUPPORT if "min_expected_support" in settled else fitting[0]
+        default = next(kind for kind in KINDS.values() if kind.default_for_item_probabilities or not per_item)
+        if "min_expected_support" in settled:
+            default = BY_EXPECTED_SUPPORT
         kind = KINDS[settled.setdefault("kind", default.name)]
-        if kind not in fitting:
-            raise InputError(
-                f'`kind="{kind.name}"` is defined for one probability to a transaction, and this data has '
-                f'one to an item: use `kind="{kind.laxer}"`'
-            )
         _check_kind(settled, kind)
         if isinstance(settled.get("min_support"), Fraction):
             settled["min_support"] = max(1, math.ceil(settled["min_support"] * len(database)))

@@ -1,4 +1,4 @@
-"""Rivals exclude each other, so their probabilities sum to at most 1: a record's versions, or a group's labels."""
+"""The probabilities of rivals sum to at most 1: a record's versions, or a group's labels in a row."""
 
 from __future__ import annotations
 

@@ -1,34 +1,24 @@
-"""From a kind to its search. A search's kernels are imported on first use."""
+"""From a kind and a database to their search. A search's kernels are imported on first use."""
 
 from __future__ import annotations
 
-import importlib
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
-
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.options import Options
-from dpfci.engines.protocol import Assessment, Search
+from dpfci.engines.protocol import Search
 
 
-def prepare(database: PlainDatabase, options: Options, floor: float = 0.0) -> Search:
-    """Choose the candidate items, and make the search of `options.kind`.
+def prepare(
+    database: PlainDatabase, options: Options, floor: float = 0.0, threshold_prunes: bool = True
+) -> Search:
+    """Choose the candidate items, and make the search.
 
     `floor` leaves out, and prunes, the itemsets whose rank is below it. The others keep their values and
-    their order.
+    their order. Without `threshold_prunes`, kind closed reports every itemset with its value, however low.
     """
-    return _engine(options).new_search(database, options, floor)
+    if options.traits.by_worlds and database.has_plain_rows:
+        from dpfci.engines.closed.search import ClosedSearch
 
+        return ClosedSearch(database, options, floor, threshold_prunes)
+    from dpfci.engines.support.search import SupportSearch
 
-def assess(
-    database: PlainDatabase, codes: tuple[int, ...], options: Options, cancel: NDArray[np.int32] | None = None
-) -> Assessment:
-    """One itemset's values, however low. Setting `cancel[0]` ends the work, and spoils the answer."""
-    flag = np.zeros(1, np.int32) if cancel is None else cancel
-    return _engine(options).assess_itemset(database, codes, options, flag)
-
-
-def _engine(options: Options) -> Any:
-    return importlib.import_module(f"dpfci.engines.{options.traits.engine}.entry")
+    return SupportSearch(database, options, floor, threshold_prunes)

@@ -16,8 +16,8 @@ class Kind:
     """In a phrase, with `{s}` for `min_support` and `{t}` for `min_probability`."""
     absorption: str = ""
     """What the value beside an absorbing item is. Empty if no item absorbs."""
-    engine: Literal["closed", "support"] = "support"
-    """The folder of its search."""
+    by_worlds: bool = False
+    """Whether absorption is judged in each possible world, and not by supports."""
     methods: tuple[Method, ...] = ("auto", "exact", "poisson")
     columns: tuple[str, ...] = ()
     """Of a result, beyond those that every kind has."""
@@ -27,9 +27,9 @@ class Kind:
     """Whether a probability must be above `min_probability`, and not merely reach it."""
     nested: bool = True
     """Whether a lower `min_support` loses no itemset."""
-    takes_item_probabilities: bool = True
+    default_for_item_probabilities: bool = True
     laxer: KindName | None = None
-    """The kind to suggest where this one cannot be had, or admits nothing that is frequent."""
+    """The kind to suggest where this one admits nothing that is frequent."""
 
     @property
     def ranks_by_mean(self) -> bool:
@@ -45,11 +45,11 @@ KINDS: dict[str, Kind] = {
             name="closed",
             definition="P(support >= {s} and closed) > {t}",
             absorption="the probability that it is frequent and never occurs without the item",
-            engine="closed",
+            by_worlds=True,
             methods=("auto", "exact", "sample"),
             columns=("probability", "error", "method"),
             exceeds=True,
-            takes_item_probabilities=False,
+            default_for_item_probabilities=False,
             laxer="support-closed",
         ),
         Kind(
@@ -68,7 +68,7 @@ KINDS: dict[str, Kind] = {
         ),
     )
 }
-"""The default is the first that takes the data."""
+"""The default is the first that may be the default for the data."""
 
 BY_EXPECTED_SUPPORT = KINDS["frequent"]
 """The one kind that `min_expected_support` finds."""

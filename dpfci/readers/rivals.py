@@ -46,7 +46,7 @@ def with_rival_labels(
 
 
 def with_versions(database: PlainDatabase, ids: pa.Array, source: str) -> PlainDatabase:
-    """Make the rows of each id, none of them missing, one record. Records go in the order of their first rows."""
+    """Make the rows of each id one record, in the order of their first rows. No id may be missing."""
     coded = ids.dictionary_encode()
     records = arrays.to_numpy(coded.indices, np.int64)
     if len(coded.dictionary) == len(records):
@@ -55,9 +55,9 @@ def with_versions(database: PlainDatabase, ids: pa.Array, source: str) -> PlainD
     weights = database.row_probabilities[rows]
     if excess := fit_to_one(record_offsets, np.zeros(len(rows), np.int32), weights, scale=True):
         raise InputError(
-            f"{source}: the versions of record {coded.dictionary[excess.owner].as_py()!r} have probabilities that "
-            f"sum to {excess.total:.7g}, above 1. Give each row its probability of being the true one or, if the "
-            "rows can be true together, pass `alternatives=False`"
+            f"{source}: the versions of record {coded.dictionary[excess.owner].as_py()!r} have probabilities "
+            f"that sum to {excess.total:.7g}, above 1. Give each row its probability of being the true one "
+            "or, if the rows can be true together, pass `alternatives=False`"
         )
     entries = slice(None) if (np.diff(records) >= 0).all() else database.entries_of(rows)[0]
     return _changed(

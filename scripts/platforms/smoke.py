@@ -44,8 +44,6 @@ def digests() -> dict[str, str]:
     hashes, sampled = {}, False
     for name, database, support in _databases():
         for kind in KINDS.values():
-            if database.item_probabilities is not None and not kind.takes_item_probabilities:
-                continue
             for method in kind.methods:
                 options: dict[str, Any] = {"kind": kind.name, "method": method}
                 rows = list(dpfci.mine(database, support, 0.1, **options))

@@ -78,7 +78,6 @@ def test_a_senseless_expected_support_is_refused(value):
         (ROWS, {"min_support": 2, "method": "poisson"}, "no meaning"),
         (ROWS, {"min_support": 2, "method": "sample", "kind": "maximal"}, "no meaning"),
         (ITEMS, {"min_support": 2, "method": "sample"}, "no meaning"),
-        (ITEMS, {"min_support": 2, "kind": "closed"}, "support-closed"),
         (ITEMS, {"min_support": 2, "min_probability": 0}, "above 0"),
         (ROWS, {"top_k": 2, "kind": "maximal"}, "depends on `min_support`"),
         (ROWS, {"min_support": 2, "min_length": 3, "max_length": 2}, "is above"),

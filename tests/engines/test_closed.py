@@ -8,7 +8,8 @@ import pytest
 
 from dpfci import Database
 from dpfci.engines import walker
-from dpfci.engines.dispatch import assess, prepare
+from dpfci.engines.assessment import assess
+from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import Options
 from tests import oracle
 from tests.engines.closed_cases import (

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from dpfci import Database
-from dpfci.engines.dispatch import assess, prepare
+from dpfci.engines.assessment import assess
+from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Stretch
 from tests import oracle

@@ -11,7 +11,7 @@ import pytest
 
 from dpfci import Database
 from dpfci.engines import walker
-from dpfci.engines.dispatch import assess
+from dpfci.engines.assessment import assess
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Stretch
 from dpfci.engines.support import search as support

@@ -53,4 +53,4 @@ def measure_support(walk: ClosedWalk, node: ClosedNode) -> bool:
         rows = rows_of(walk, node)
         probabilities = row_probabilities(walk, rows)
         transform(walk, probabilities, rows.size, probabilities, 0, 0)
-    return support.frequent + support.error > walk.goal.give_up_at and support.mean >= walk.goal.floor
+    return support.frequent + support.error > walk.aims.give_up_at and support.mean >= walk.goal.floor

@@ -18,7 +18,6 @@ from dpfci.engines.options import TIE, Options
 
 _IGNORED = TIE / 10
 """All the items that the search drops, together, move a probability by less than this."""
-_SAMPLING = {"auto": state.AUTO, "exact": state.NEVER_SAMPLE, "sample": state.ALWAYS_SAMPLE}
 _LONG = 2048
 """At a low support most nodes need their rows one by one, so merging pays only for long ones."""
 
@@ -90,15 +89,9 @@ def closed_goal(
     rejecting = max(-portable_log(1 - threshold) - 2e-16, 0.0) if threshold < 1 else nats
     goal = {
         "min_support": options.min_support,
-        "threshold": threshold,
-        "give_up_at": threshold if threshold_prunes else -1.0,
         "floor": floor if threshold_prunes else 0.0,
         "min_length": options.min_length,
         "max_length": len(database.labels) if options.max_length is None else options.max_length,
-        "sampling": _SAMPLING[options.method],
-        "epsilon": options.epsilon,
-        "log_confidence": portable_log(4) - portable_log(options.delta),
-        "seed": options.seed,
         "count_mask": (1 << count_bits) - 1,
         "live_tally": tally(max(live, floor - nats)),
         "branch_tally": tally(max(frequent, floor)),

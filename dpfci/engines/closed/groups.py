@@ -7,9 +7,10 @@ from dpfci.compiled.jit import routine
 from dpfci.compiled.lanes import LANES, as_float, load, lowest_bit, splat, store
 from dpfci.compiled.pointers import Floats, Int64s, as_floats
 from dpfci.engines.closed import spectrum
-from dpfci.engines.closed.inclusion_exclusion import OUT_OF_REACH, Level, alternating_sum, first_level
+from dpfci.engines.closed.inclusion_exclusion import Level, alternating_sum, first_level
 from dpfci.engines.closed.state import PROBABILITY, ClosedWalk, Units, sums_of
 from dpfci.engines.closed.terms import prepare_members
+from dpfci.engines.ladder import OUT_OF_REACH
 
 
 @routine

@@ -29,9 +29,7 @@ from dpfci.compiled.pointers import Floats, Int64s, address, as_floats, as_int64
 from dpfci.compiled.records import Record
 from dpfci.engines.closed.state import ClosedWalk, Units
 from dpfci.engines.closed.terms import TERM_WORDS, Term, as_term, empty_gap, first_term, prepare_members
-
-OUT_OF_REACH = math.inf
-"""The error of a sum that did not finish."""
+from dpfci.engines.ladder import OUT_OF_REACH
 
 
 class Level(Record):
@@ -141,7 +139,7 @@ def _sum_levels(
     """`small` promises gaps of one word and a spectrum of one block. As a constant, it removes loops."""
     gaps, support, for_measure = walk.gaps, walk.support, address(measure) != 0
     spare = gaps.members if for_measure or support.sure else gaps.spare
-    give_up_at = -math.inf if for_measure else walk.goal.give_up_at - support.error - gaps.error - tolerance
+    give_up_at = -math.inf if for_measure else walk.aims.give_up_at - support.error - gaps.error - tolerance
     cuts = _as_cuts(take(walk.arena, 2 * _CUTS_WORDS))
     for side in (cuts, cuts + 1):
         side.error = side.number = 0.0

@@ -10,24 +10,23 @@ The paper's Fig. 2 draws i uniformly and weights each world by its probability, 
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.hashing import GOLDEN, mix
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, bit_length, load, lowest_bit, splat, store, to_float, total, where
-from dpfci.compiled.pointers import Floats, Int64s, as_floats, is_set
-from dpfci.compiled.records import Record
+from dpfci.compiled.lanes import LANES, load, lowest_bit, splat, store, to_float, total, where
+from dpfci.compiled.pointers import Floats, Int64s, as_floats
 from dpfci.engines.closed.groups import split_rows
 from dpfci.engines.closed.state import ClosedNode, ClosedWalk, Units
-from dpfci.engines.tails.recurrence import PADDING, convolve
+from dpfci.engines.ladder import Estimate, stream_key
+from dpfci.engines.tails.recurrence import PADDING, convolve, tails_given
 
 WORLDS = 64
 _UNIT = 2.0**-53
 
 
-class Sampler(Record):
+class Sampler(Estimate):
     generator: Int64s
     """The four words of xoshiro256+, for each of eight lanes."""
     probabilities: Floats
@@ -39,9 +38,6 @@ class Sampler(Record):
     """For each member, a bit for each world."""
     drawn: Int64s
     scratch: Int64s
-    worlds: int
-    total: float
-    squares: float
 
 
 _as_sampler = Sampler.viewer()
@@ -58,15 +54,13 @@ def _next(state: Any) -> tuple[Any, Any]:
 
 @routine
 def new_sampler(walk: ClosedWalk, node: ClosedNode, rows: Units) -> Sampler:
-    """A sampler for `walk.gaps`. Its stream is keyed by the seed and the itemset, never by a task."""
+    """A sampler for `walk.gaps`."""
     arena, gaps = walk.arena, walk.gaps
     sampler = _as_sampler(take(arena, _SAMPLER_WORDS))
     sampler.generator, sampler.scratch = take(arena, 4 * LANES), take(arena, 2 * WORLDS)
     sampler.exists, sampler.drawn = take(arena, gaps.members), take(arena, gaps.count)
     sampler.worlds, sampler.total, sampler.squares = 0, 0.0, 0.0
-    key = mix(walk.goal.seed + GOLDEN)
-    for place in range(node.length):
-        key = mix(key + GOLDEN + node.itemset[place])
+    key = stream_key(walk.aims.seed, node.itemset, node.length)
     for word in range(4 * LANES):
         sampler.generator[word] = mix(key + (word + 1) * GOLDEN)
 
@@ -77,12 +71,8 @@ def new_sampler(walk: ClosedWalk, node: ClosedNode, rows: Units) -> Sampler:
     if not walk.support.sure:
         lowest, size = convolve(others, other_rows, masses)
     walk.spent += rows.size * size >> 3
-    sampler.tails, tail = as_floats(take(arena, gaps.members + 1)), 0.0
-    for existing in range(gaps.members + 1):
-        while size and lowest + size - 1 + existing >= walk.goal.min_support:
-            size -= 1
-            tail += masses[size]
-        sampler.tails[existing] = tail
+    sampler.tails = as_floats(take(arena, gaps.members + 1))
+    tails_given(masses, lowest, size, walk.goal.min_support, sampler.tails, gaps.members)
 
     sampler.cumulative, chances = as_floats(take(arena, gaps.count)), 0.0
     for gap in range(gaps.count):
@@ -94,6 +84,8 @@ def new_sampler(walk: ClosedWalk, node: ClosedNode, rows: Units) -> Sampler:
                 bits = bits & bits - 1
         chances += chance
         sampler.cumulative[gap] = chances
+    sampler.frequent, sampler.known_error = walk.support.frequent, walk.support.error + gaps.error
+    sampler.largest = chances * sampler.tails[gaps.members]
     return sampler
 
 
@@ -158,29 +150,3 @@ def draw_worlds(walk: ClosedWalk, sampler: Sampler) -> None:
     sampler.total += total(estimates)
     sampler.squares += total(squares)
     walk.spent += 60 + 20 * (gaps.members + gaps.count)
-
-
-@routine
-def sample_until(
-    walk: ClosedWalk, sampler: Sampler, half_width: float, clear_of: float, fine: float
-) -> tuple[float, float]:
-    """Return the estimate and the half-width of its interval, once that is at most `half_width`, and either
-    leaves out `clear_of` or is at most `fine`.
-
-    The interval is the empirical Bernstein bound (Maurer and Pontil 2009). Look k gets δ / k(k+1) of the
-    failure probability, so it holds at whichever look the sampling stops.
-    """
-    largest = sampler.cumulative[walk.gaps.count - 1] * sampler.tails[walk.gaps.members]
-    look, worlds = 0, 4 * WORLDS
-    while True:
-        look, worlds = look + 1, worlds + (worlds >> 1)
-        while sampler.worlds < worlds and not is_set(walk.cancel):
-            draw_worlds(walk, sampler)
-        if is_set(walk.cancel):
-            return 0.0, 1.0
-        drawn, estimate = sampler.worlds, sampler.total / sampler.worlds
-        variance = max(sampler.squares - sampler.total * estimate, 0.0) / (drawn - 1)
-        nats = walk.goal.log_confidence + 0.6932 * bit_length(look * (look + 1) - 1)
-        width = math.sqrt(2.0 * variance * nats / drawn) + 7.0 * largest * nats / (3.0 * (drawn - 1))
-        if width <= half_width and (abs(estimate - clear_of) > width or width <= fine):
-            return estimate, width

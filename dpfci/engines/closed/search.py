@@ -21,6 +21,7 @@ from dpfci.engines.closed.state import (
     Units,
 )
 from dpfci.engines.closed.visit import spell_closed_fork, walk_closed
+from dpfci.engines.ladder import Aims, aims_of
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Ordering
 from dpfci.engines.walker import Berth, Blueprint, CompiledSearch
@@ -39,7 +40,8 @@ class ClosedSearch(CompiledSearch):
     ) -> None:
         super().__init__()
         self._offsets, self._items, self._columns = database.offsets, database.items, options.columns
-        self.goal, self._pool = closed_goal(database, options, floor, threshold_prunes)
+        self._goal, self._pool = closed_goal(database, options, floor, threshold_prunes)
+        self._aims = aims_of(options, threshold_prunes)
         common = database.item_counts >= options.min_support
         order = np.flatnonzero(common)[np.argsort(-database.item_counts[common], kind="stable")]
         self._codes = np.concatenate([order, np.flatnonzero(~common)], dtype=np.int32)
@@ -53,12 +55,12 @@ class ClosedSearch(CompiledSearch):
         else:
             self._holders = np.flatnonzero((database.row_probabilities > 0) & (lengths > 0)).astype(np.int32)
         self._longest = int(lengths.max(initial=0))
-        self.width = 1 + most_branches(database, self.goal)
+        self.width = 1 + most_branches(database, self._goal)
 
     def above_root(self, pins: Pins) -> Blueprint:
         """A blueprint whose first node is the database as it is. Its one branch leads to the root."""
         items = len(self._codes)
-        goal = pins.record(ClosedGoal, codes=self._codes, excluded=self._excluded, **self.goal)
+        goal = pins.record(ClosedGoal, codes=self._codes, excluded=self._excluded, **self._goal)
         # One more item than there are, rarer than any, stands for "all the rows to be searched".
         ranks, tallies = np.full(items + 1, items, np.int32), np.zeros(items + 1, np.int64)
         ranks[self._codes], tallies[items] = np.arange(items), len(self._holders)
@@ -85,7 +87,13 @@ class ClosedSearch(CompiledSearch):
                 circle_supports=np.zeros(spectrum.KEPT_CIRCLES, np.int64),
             )
             scratch = {"item_tallies": np.zeros(items, np.int64), "item_marks": np.zeros(items, np.int32)}
-            return {"goal": goal, "support": support, "gaps": pins.record(Gaps), **scratch}
+            return {
+                "goal": goal,
+                "aims": pins.record(Aims, **self._aims),
+                "support": support,
+                "gaps": pins.record(Gaps),
+                **scratch,
+            }
 
         return Blueprint(
             walk_closed,

@@ -9,33 +9,21 @@ from __future__ import annotations
 from dpfci.compiled.jit import inlined
 from dpfci.compiled.pointers import Floats, Int32s, Int64s
 from dpfci.compiled.records import Record
+from dpfci.engines.ladder import Aims
 from dpfci.engines.traversal import PathNode, Walk
 
 TALLY, LOG, MEAN, PROBABILITY = range(4)
 ROW_WORDS, SUM_WORDS = 4, 16
 """The words of a row's sums, and how many a row and a merged unit have: see `integer_sums`."""
 
-AUTO, NEVER_SAMPLE, ALWAYS_SAMPLE = range(3)
-EXACT, BOUNDS, SAMPLED, BORDERLINE = range(4)
-"""The codes of the result's `method` column."""
-
 
 class ClosedGoal(Record):
     """What is searched for, in the units of the sums. An item's rank is 0 for the commonest."""
 
     min_support: int
-    threshold: float
-    """A probability must exceed this."""
-    give_up_at: float
-    """Work on an itemset stops once its probability is known to be at most this. -1 reports every one."""
     floor: float
     min_length: int
     max_length: int
-    sampling: int
-    epsilon: float
-    log_confidence: float
-    """ln(4 / delta)."""
-    seed: int
     codes: Int32s
     """The database's code for each rank."""
     excluded: Int32s
@@ -161,6 +149,7 @@ class ClosedWalk(Walk):
     """One thread's state."""
 
     goal: ClosedGoal
+    aims: Aims
     path: ClosedNode
     support: Distribution
     gaps: Gaps

@@ -10,33 +10,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from dpfci.compiled.jit import inlined, kernel, routine
+from dpfci.compiled.jit import inlined, kernel
 from dpfci.compiled.pointers import pointer
 from dpfci.engines.closed import dense_nodes, sparse_nodes
-from dpfci.engines.closed.closedness import closed_probability
+from dpfci.engines.closed.closedness import report_if_closed
 from dpfci.engines.closed.frequency import measure_support
-from dpfci.engines.closed.state import BORDERLINE, SAMPLED, ClosedNode, ClosedWalk, as_closed_walk
+from dpfci.engines.closed.state import ClosedNode, ClosedWalk, as_closed_walk
 from dpfci.engines.protocol import OWN_ROW
-from dpfci.engines.row_buffer import add_row
 from dpfci.engines.traversal import depth_first
-
-
-@routine
-def _report(walk: ClosedWalk, node: ClosedNode) -> None:
-    if node.length < walk.goal.min_length:
-        return
-    walk.spent += 60
-    found, mean, frequent = walk.found, walk.support.mean, walk.support.frequent
-    value, error, method = closed_probability(walk, node)
-    if value <= walk.goal.threshold and walk.goal.give_up_at >= 0.0:
-        found.borderline_out += method == BORDERLINE
-        return
-    # An itemset is closed and frequent no more often than it is frequent; the rougher value gives way.
-    frequent = min(max(frequent, value if method < SAMPLED else 0.0, 0.0), 1.0)
-    row = add_row(found, node.itemset, node.length)
-    found.count[row], found.expected_support[row] = node.count, mean
-    found.frequent_probability[row], found.probability[row] = frequent, min(max(value, 0.0), frequent)
-    found.error[row], found.method[row] = error, method
 
 
 @inlined
@@ -59,13 +40,13 @@ def _enter(walk: ClosedWalk, depth: int, reporting: bool) -> bool:
     parent, child = walk.path + depth, walk.path + (depth + 1)
     if parent.branch < parent.own_row:
         if reporting and measure_support(walk, parent):
-            _report(walk, parent)
+            report_if_closed(walk, parent)
         return False
     if not _open(walk, parent, child, parent.branches[parent.branch - parent.own_row]):
         return False
     child.top = walk.arena.top
     if reporting:
-        _report(walk, child)
+        report_if_closed(walk, child)
     return True
 
 

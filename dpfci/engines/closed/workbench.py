@@ -15,16 +15,15 @@ from dpfci.compiled.lanes import lowest_bit, popcount
 from dpfci.compiled.pointers import as_floats, is_set, pointer
 from dpfci.compiled.records import Pins
 from dpfci.database.plain import PlainDatabase
-from dpfci.engines.closed.bounds import bounds
-from dpfci.engines.closed.closedness import ACCURACY
+from dpfci.engines.closed.closedness import bound_by_gaps
 from dpfci.engines.closed.gaps import collect_gaps, list_gaps
 from dpfci.engines.closed.goal import chernoff_means
 from dpfci.engines.closed.sampling import draw_worlds, new_sampler
 from dpfci.engines.closed.search import ClosedSearch
-from dpfci.engines.closed.spectrum import row_probabilities, transform
 from dpfci.engines.closed.state import LOG, ROW_WORDS, ClosedNode, ClosedWalk, as_closed_walk, sums_of
 from dpfci.engines.closed.units import close_units, new_units
-from dpfci.engines.options import Options
+from dpfci.engines.ladder import ACCURACY
+from dpfci.engines.options import TIE, Options
 from dpfci.engines.tails.recurrence import PADDING, convolve
 from dpfci.engines.walker import Walker
 
@@ -50,7 +49,7 @@ class Workbench:
         arena_bytes = _ARENA_BYTES_PER_ROW * (len(database) + len(database.labels))
         self._walker = Walker(search.above_root(self._pins), arena_bytes)
         self.state = self._walker.state
-        self.threshold: float = search.goal["threshold"]
+        self.threshold: float = options.min_probability + TIE
         """A probability must exceed this."""
         self.chernoff_mean = chernoff_means(options.min_support, self.threshold, 0.0)[0]
         """An itemset whose expected support is at most this is too rarely frequent (Lemma 4.1)."""
@@ -115,27 +114,20 @@ def _measure_events(walk: ClosedWalk, node: ClosedNode, counts: Any) -> int:
 
 
 @routine
-def _with_gaps(state: Any, tolerance: float) -> tuple[ClosedWalk, ClosedNode]:
-    walk = as_closed_walk(pointer(state))
-    node = walk.path + 1
-    keys, listed = list_gaps(walk, node)
-    collect_gaps(walk, node, node.units, keys, listed, tolerance)
-    return walk, node
-
-
-@routine
 def closed_bounds(state: Any) -> tuple[float, float]:
     """Lemma 4.4's bounds on the frequent closed probability."""
-    walk, node = _with_gaps(state, ACCURACY)
-    probabilities = row_probabilities(walk, node.units)
-    transform(walk, probabilities, node.count, probabilities, 0, 1)
-    return bounds(walk, node.units)
+    walk = as_closed_walk(pointer(state))
+    lower, upper, _ = bound_by_gaps(walk, walk.path + 1, list_gaps(walk, walk.path + 1), ACCURACY)
+    return lower, upper
 
 
 @routine
 def sample_absorbed(state: Any, worlds: int) -> tuple[float, int]:
     """The Karp-Luby estimate of P(frequent and not closed) from at least so many worlds, and how many."""
-    walk, node = _with_gaps(state, 0.0)
+    walk = as_closed_walk(pointer(state))
+    node = walk.path + 1
+    keys, listed = list_gaps(walk, node)
+    collect_gaps(walk, node, node.units, keys, listed, 0.0)
     sampler = new_sampler(walk, node, node.units)
     while sampler.worlds < worlds and not is_set(walk.cancel):
         draw_worlds(walk, sampler)

@@ -6,26 +6,39 @@ The target is its own probabilistic support for kind support-closed, and `min_su
 
 from __future__ import annotations
 
+from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, splat, total
 from dpfci.compiled.pointers import as_floats, is_set
-from dpfci.engines.support.blocks import block_words, extend, loss, put, spell
+from dpfci.engines.support.blocks import extend, loss, put
 from dpfci.engines.support.judge import falls_short, reaches
-from dpfci.engines.support.projection import tally
-from dpfci.engines.support.state import BY_ITEM, MARGIN, SupportNode, SupportWalk, candidate, mean_of, slot_in
+from dpfci.engines.support.projection import tally_first_rows
+from dpfci.engines.support.rows import block_words, spell
+from dpfci.engines.support.state import (
+    BY_ITEM,
+    MARGIN,
+    SupportNode,
+    SupportWalk,
+    candidate,
+    is_rival_of,
+    mean_of,
+    slot_in,
+)
 
 NOTHING, ABSORBED, ALWAYS = range(3)
-"""ALWAYS is an item that is certain wherever the itemset occurs, and so absorbs its supersets too."""
+"""ALWAYS is an item that absorbs the itemset's supersets too, as one that is certain beside it does."""
 PROBE_BLOCKS = 8
 
 
 @routine
-def try_slot(walk: SupportWalk, node: SupportNode, slot: int, target: int, limit: float) -> int:
+def try_slot(walk: SupportWalk, node: SupportNode, slot: int, code: int, target: int, limit: float) -> int:
     """Try an item that may take at most `limit` from the node's expected support."""
     lost, variance = loss(walk, node, slot, limit)
-    if lost == 0.0:
+    if lost > limit or is_rival_of(walk.data, node, code):
+        return NOTHING
+    if lost <= walk.goal.rejecting_loss:
         return ALWAYS
-    if lost > limit or is_set(walk.cancel) or falls_short(walk, node.mean - lost, variance, target):
+    if is_set(walk.cancel) or falls_short(walk, node.mean - lost, variance, target):
         return NOTHING
     top = walk.arena.top
     extend(walk, node, slot, node + 1)
@@ -78,7 +91,7 @@ def earlier(walk: SupportWalk, depth: int, node: SupportNode, target: int, limit
             walk.spent += 5
             if probing and _probed_loss(walk, node, slot_in(key)) > limit:
                 continue
-            verdict = try_slot(walk, node, slot_in(key), target, limit)
+            verdict = try_slot(walk, node, slot_in(key), walk.projection.codes[slot_in(key)], target, limit)
             if verdict == ALWAYS:
                 return ALWAYS
             if verdict == ABSORBED:
@@ -87,12 +100,8 @@ def earlier(walk: SupportWalk, depth: int, node: SupportNode, target: int, limit
         return found
 
     # The items before the root's branch have no vectors. A few of the node's rows rule out nearly all.
-    spell(walk, node)
-    rows, mass = 0, 0.0
-    while rows < node.count and mass <= 2.0 * limit + 2.0:
-        walk.rows[rows] = projection.rows[walk.rows[rows]]
-        rows, mass = rows + 1, mass + walk.chances[rows]
-    for i in range(tally(walk, walk.rows, walk.chances, rows)):
+    touched, mass = tally_first_rows(walk, node, 2.0 * limit + 2.0)
+    for i in range(touched):
         code = walk.touched[i]
         kept, walk.tallies[code] = walk.tallies[code], 0.0
         if (
@@ -101,7 +110,7 @@ def earlier(walk: SupportWalk, depth: int, node: SupportNode, target: int, limit
             and 0 <= walk.data.ranks[code] < walk.data.first_rank + projection.branch
             and _write_scratch_vector(walk, node, code, limit)
         ):
-            verdict = try_slot(walk, node, 0, target, limit)
+            verdict = try_slot(walk, node, 0, code, target, limit)
             if verdict != NOTHING:
                 found, limit = verdict, 0.0
     return found
@@ -116,7 +125,7 @@ def _write_scratch_vector(walk: SupportWalk, node: SupportNode, code: int, limit
             projection.vectors[words * node.blocks[i] + word] = 0
     spell(walk, node)
     lost = 0.0
-    for i in range(node.count):
+    for i in range(node.rows):
         row, chance = projection.rows[walk.rows[i]], 0.0
         for entry in range(data.offsets[row], data.offsets[row + 1]):
             if data.items[entry] == code:
@@ -137,7 +146,7 @@ def later(walk: SupportWalk, node: SupportNode, target: int, limit: float) -> bo
         key = node.candidates[position]
         if mean_of(key) < node.mean - limit:
             break
-        if try_slot(walk, node, slot_in(key), target, limit) != NOTHING:
+        if try_slot(walk, node, slot_in(key), walk.projection.codes[slot_in(key)], target, limit) != NOTHING:
             return True
     return False
 
@@ -148,6 +157,17 @@ def all_later(walk: SupportWalk, node: SupportNode, target: int, needed: float) 
     if node.candidate_count < 2 or mean_of(node.candidates[0]) < needed:
         return False
     union = node + 1
+    union.itemset, union.length = take(walk.arena, node.length + node.candidate_count), 0
+    for place in range(node.length + node.candidate_count if walk.data.grouped else 0):
+        own = place < node.length
+        code = (
+            node.itemset[place]
+            if own
+            else walk.projection.codes[slot_in(node.candidates[place - node.length])]
+        )
+        if is_rival_of(walk.data, union, code):
+            return False
+        union.itemset[place], union.length = code, place + 1
     for position in range(node.candidate_count):
         extend(walk, union if position else node, slot_in(node.candidates[position]), union)
         if affordable(union, needed) == 0.0:

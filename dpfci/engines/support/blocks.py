@@ -18,17 +18,8 @@ from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, lowest_bit, popcount, splat, store, total, where
 from dpfci.compiled.pointers import Floats, Int64s, address, as_floats, as_int32s
 from dpfci.engines.support import float_sums
+from dpfci.engines.support.rows import block_words, list_versions, record_of, row_at, spell_records
 from dpfci.engines.support.state import BY_ITEM, BY_ROW, CERTAIN, EXACT, SupportNode, SupportWalk
-
-
-@inlined
-def block_rows(uncertainty: int) -> int:
-    return LANES if uncertainty == BY_ITEM else 64
-
-
-@inlined
-def block_words(uncertainty: int) -> int:
-    return LANES if uncertainty == BY_ITEM else 1
 
 
 @inlined
@@ -64,8 +55,8 @@ def loss(walk: SupportWalk, node: SupportNode, slot: int, limit: float) -> tuple
 @routine
 def _lost_chances(walk: SupportWalk, node: SupportNode, factors: Floats, limit: float) -> tuple[float, float]:
     size, blocks, chances = node.size, node.blocks, as_floats(node.values)
-    # The variance can only rule out more than the mean does if the limit is loose.
-    spread = walk.goal.model == EXACT and limit > 8.0
+    # The variance can only rule out more than the mean does if the limit is loose. Versions' do not add.
+    spread = walk.goal.model == EXACT and limit > 8.0 and not walk.data.versioned
     lost, squares, start, step = 0.0, splat(0.0), 0, 8
     while start < size and lost <= limit:
         stop, part = min(start + step, size), splat(0.0)
@@ -85,7 +76,7 @@ def _lost_rows(walk: SupportWalk, node: SupportNode, others: Int64s, limit: floa
     uncertainty, size, blocks, words = walk.data.uncertainty, node.size, node.blocks, node.values
     # Counting rows is cheaper than adding their probabilities, and enough when few are left.
     if uncertainty == CERTAIN or 2.0 * limit > node.mean:
-        rows, spare = 0, int(node.count - node.mean + limit)
+        rows, spare = 0, int(node.rows - node.mean + limit)
         for i in range(size):
             rows += popcount(words[i] & ~others[blocks[i]])
             if rows > spare:
@@ -93,7 +84,7 @@ def _lost_rows(walk: SupportWalk, node: SupportNode, others: Int64s, limit: floa
         walk.spent += 5 + i
         if uncertainty == CERTAIN or rows > spare:
             return math.inf if rows > spare else float(rows)
-    lost, uncertain = splat(0.0), 0
+    lost, added = splat(0.0), 0
     for i in range(size):
         word = words[i] & ~others[blocks[i]]
         if word:
@@ -101,38 +92,19 @@ def _lost_rows(walk: SupportWalk, node: SupportNode, others: Int64s, limit: floa
             gone = where(word, load(row_chances), 0.0)
             for bit in range(LANES, 64, LANES):
                 gone += where(word >> bit, load(row_chances + bit), 0.0)
-            lost, uncertain = lost + gone, uncertain + 1
-            if uncertain & 3 == 1 and total(lost) > limit:
+            lost, added = lost + gone, added + 1
+            if added & 3 == 1 and total(lost) > limit:
                 break
-    walk.spent += 5 + i // 2 + 3 * uncertain
+    walk.spent += 5 + i // 2 + 3 * added
     return total(lost)
-
-
-@routine
-def spell(walk: SupportWalk, node: SupportNode) -> None:
-    """List a node's rows of the projection in `walk.rows`, and its probability in each in `walk.chances`."""
-    rows, chances, listed = walk.rows, walk.chances, 0
-    for i in range(node.size):
-        if walk.data.uncertainty == BY_ITEM:
-            for lane in range(LANES):
-                rows[listed] = LANES * node.blocks[i] + lane
-                chances[listed] = chance = as_floats(node.values)[LANES * i + lane]
-                listed += chance > 0.0
-        else:
-            word, first = node.values[i], 64 * node.blocks[i]
-            while word:
-                rows[listed] = row = first + lowest_bit(word)
-                chances[listed] = walk.projection.chances[row]
-                listed += 1
-                word &= word - 1
-    walk.spent += 10 + 2 * listed
 
 
 @routine
 def _multiply(walk: SupportWalk, parent: SupportNode, others: Int64s, node: SupportNode) -> None:
     """`extend` for item probabilities. The sums cost little here, where the loop waits for memory."""
     size, blocks, chances, factors = parent.size, parent.blocks, as_floats(parent.values), as_floats(others)
-    kept_blocks, kept_chances, exact = node.blocks, as_floats(node.values), walk.goal.model == EXACT
+    kept_blocks, kept_chances = node.blocks, as_floats(node.values)
+    exact = walk.goal.model == EXACT and not walk.data.versioned
     kept = count = 0
     float_sums.clear(node)
     for start in range(0, size, float_sums.BATCH):
@@ -151,7 +123,9 @@ def _multiply(walk: SupportWalk, parent: SupportNode, others: Int64s, node: Supp
             float_sums.store_terms(node, terms, 1.0)
         else:
             node.sums[0] += total(mean)
-    node.size, node.count = kept, count
+    node.size, node.rows, node.count = kept, count, count
+    if walk.data.versioned:
+        _sum_afresh(walk, node)
 
 
 @routine
@@ -166,26 +140,62 @@ def _intersect(walk: SupportWalk, parent: SupportNode, others: Int64s, node: Sup
     )
     # The root has no sums.
     lost, spare = 0, parent.count // 2 if uncertain and address(parent) != address(walk.path) else -1
+    left, room = 0, spare
+    if walk.data.versioned:
+        (lost, left), room = _changed_records(walk, parent, others, spare // 4), -1
+        spare //= 4
     kept = count = 0
     for i in range(size):
         kept_blocks[kept] = block = blocks[i]
         word, gone = words[i] & others[block], words[i] & ~others[block]
         kept_words[kept] = word
         kept, count = kept + (word != 0), count + popcount(word)
-        while gone and lost <= spare:
+        while gone and lost <= room:
             lost_chances[lost] = row_chances[64 * block + lowest_bit(gone)]
             lost, gone = lost + 1, gone & (gone - 1)
-    node.size, node.count = kept, count
+    node.size, node.rows, node.count = kept, count, parent.count - lost + left if uncertain else count
     if not uncertain:
         node.sums[0] = count
         return
     if lost <= spare:
         float_sums.copy(parent, node)
-        float_sums.add_listed(walk, node, lost, -1.0)
+        float_sums.add_listed(walk, node, lost_chances, lost, -1.0)
+        if left:
+            float_sums.add_listed(walk, node, walk.new_chances, left, 1.0)
     if lost > spare or node.slack > 2e-12 * node.sums[0]:
-        spell(walk, node)
-        float_sums.clear(node)
-        float_sums.add_listed(walk, node, count, 1.0)
+        _sum_afresh(walk, node)
+
+
+@routine
+def _changed_records(walk: SupportWalk, node: SupportNode, others: Int64s, most: int) -> tuple[int, int]:
+    """Count the records that lose a row to an item, but stop past `most`; and those of them that keep one.
+
+    Their chances before go into `walk.chances`, and those that are left into `walk.new_chances`.
+    """
+    changed, left, last, places = 0, 0, -1, walk.places
+    for i in range(node.size):
+        gone = node.values[i] & ~others[node.blocks[i]]
+        while gone and changed <= most:
+            place, gone = i << 6 | lowest_bit(gone), gone & (gone - 1)
+            record = record_of(walk, row_at(walk, node, place))
+            if record == last:
+                continue
+            before, after, last = 0.0, 0.0, record
+            for version in range(list_versions(walk, node, place, places)):
+                row = row_at(walk, node, places[version])
+                before += walk.projection.chances[row]
+                after += walk.projection.chances[row] * (others[row >> 6] >> (row & 63) & 1)
+            walk.chances[changed], walk.new_chances[left] = min(before, 1.0), min(after, 1.0)
+            changed, left = changed + 1, left + (after > 0.0)
+    walk.spent += 10 * changed
+    return changed, left
+
+
+@routine
+def _sum_afresh(walk: SupportWalk, node: SupportNode) -> None:
+    node.count = spell_records(walk, node)
+    float_sums.clear(node)
+    float_sums.add_listed(walk, node, walk.chances, node.count, 1.0)
 
 
 @routine

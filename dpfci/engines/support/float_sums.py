@@ -6,6 +6,7 @@ from typing import Any
 
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, splat, store, total
+from dpfci.compiled.pointers import Floats
 from dpfci.engines.support.state import SupportNode, SupportWalk
 
 ORDER = 5
@@ -61,13 +62,13 @@ def clear(node: SupportNode) -> None:
 
 
 @routine
-def add_listed(walk: SupportWalk, node: SupportNode, rows: int, sign: float) -> None:
-    """Add the first rows of `walk.chances` to a node's sums, or take them away."""
-    store(walk.chances + rows, splat(0.0))
+def add_listed(walk: SupportWalk, node: SupportNode, chances: Floats, rows: int, sign: float) -> None:
+    """Add some records to a node's sums, or take them away. Writes over the lanes after them."""
+    store(chances + rows, splat(0.0))
     for start in range(0, rows, LANES * BATCH):
         terms = no_terms()
         for row in range(start, min(start + LANES * BATCH, rows), LANES):
-            terms = with_rows(terms, load(walk.chances + row))
+            terms = with_rows(terms, load(chances + row))
         store_terms(node, terms, sign)
     walk.spent += 20 + 2 * rows
 

@@ -21,13 +21,13 @@ _LEAST_THRESHOLD = 1e-18
 class SupportModel:
     """What it takes to reach a support."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, threshold_prunes: bool = True) -> None:
         if options.min_expected_support is not None:
             self.code, self.threshold = state.EXPECTED, max(options.min_expected_support - TIE, 0.0)
         else:
             self.code = state.POISSON if options.method == "poisson" else state.EXACT
-            self.threshold = options.min_probability - TIE
-            if self.threshold < _LEAST_THRESHOLD:
+            self.threshold = options.min_probability + (TIE if options.traits.exceeds else -TIE)
+            if self.threshold < _LEAST_THRESHOLD or not threshold_prunes:
                 self.threshold = 0.0
         self.normal_quantile = -NormalDist().inv_cdf(min(max(self.threshold, _LEAST_THRESHOLD), 1 - TIE))
 
@@ -48,12 +48,16 @@ def uncertainty_of(database: PlainDatabase) -> int:
     if database.item_probabilities is not None:
         return state.BY_ITEM
     chances = database.row_probabilities
-    return state.CERTAIN if ((chances == 1) | (chances == 0)).all() else state.BY_ROW
+    return (
+        state.CERTAIN if database.has_plain_rows and ((chances == 1) | (chances == 0)).all() else state.BY_ROW
+    )
 
 
-def support_goal(database: PlainDatabase, options: Options, floor: float) -> tuple[dict[str, Any], float]:
+def support_goal(
+    database: PlainDatabase, options: Options, floor: float, threshold_prunes: bool
+) -> tuple[dict[str, Any], float]:
     """The fields of a SupportGoal, and what its `least_mean` would be with no floor."""
-    model, kind = SupportModel(options), options.traits
+    model, kind = SupportModel(options, threshold_prunes), options.traits
     floor_support = 0 if kind.ranks_by_mean else min(math.ceil(floor), len(database) + 1)
     floor_mean = floor if kind.ranks_by_mean else 0.0
     least_mean = unfloored = model.least_mean(options.min_support)
@@ -66,6 +70,10 @@ def support_goal(database: PlainDatabase, options: Options, floor: float) -> tup
     goal = {
         "absorbing": bool(kind.absorption),
         "keeping": not kind.ranks_by_mean,
+        # P(some record holds it without the item) is at most the loss, and only falls as the itemset grows.
+        "rejecting_loss": options.min_probability * (1 - 1e-6)
+        if kind.by_worlds and threshold_prunes
+        else 0.0,
         "model": model.code,
         "min_support": options.min_support,
         "threshold": model.threshold,

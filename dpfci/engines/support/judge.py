@@ -7,13 +7,13 @@ import math
 from dpfci.compiled.elementary import exp, log
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.pointers import address
-from dpfci.engines.support.blocks import spell
 from dpfci.engines.support.float_sums import ORDER
+from dpfci.engines.support.rows import spell, spell_records
 from dpfci.engines.support.state import CERTAIN, EXACT, EXPECTED, MARGIN, POISSON, SupportNode, SupportWalk
 from dpfci.engines.tails import poisson, series
 from dpfci.engines.tails.recurrence import convolve
 
-ACCURACY = 5e-7
+TAIL_ACCURACY = 5e-7
 """Of a reported probability."""
 _NORMAL_ERROR = 1e-7
 _FEW_ROWS = 24
@@ -49,7 +49,7 @@ def value_at(walk: SupportWalk, node: SupportNode, support: int, accuracy: float
             walk.spent += 100
             if error <= accuracy and abs(value - goal.threshold) > error:
                 return value, error
-        spell(walk, node)
+        spell_records(walk, node)
         walk.lowest, walk.band = convolve(walk.chances, node.count, walk.masses)
         walk.convolved = address(node)
         walk.spent += node.count * (5 + walk.band // 8)
@@ -67,7 +67,7 @@ def _compensated_mean(walk: SupportWalk, node: SupportNode) -> float:
     """The expected support without the rounding of a long sum (Knuth's two-sum), to settle a tie."""
     spell(walk, node)
     mean = residue = 0.0
-    for row in range(node.count):
+    for row in range(node.rows):
         before, chance = mean, walk.chances[row]
         mean += chance
         added = mean - before

@@ -6,10 +6,19 @@ from typing import Any
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, kernel, routine
-from dpfci.compiled.lanes import LANES, splat, store
+from dpfci.compiled.lanes import LANES, load, lowest_bit, splat, store
 from dpfci.compiled.pointers import Floats, Int32s, as_floats, pointer, prefetch
-from dpfci.engines.support.blocks import block_rows, block_words, place, put
-from dpfci.engines.support.state import BY_ITEM, MARGIN, Projection, SupportData, SupportWalk, candidate
+from dpfci.engines.support.blocks import place, put
+from dpfci.engines.support.rows import block_rows, block_words, chance_at, row_at, rows_in
+from dpfci.engines.support.state import (
+    BY_ITEM,
+    MARGIN,
+    Projection,
+    SupportData,
+    SupportNode,
+    SupportWalk,
+    candidate,
+)
 
 _as_data, _as_projection = SupportData.viewer(), Projection.viewer()
 _AHEAD = 8
@@ -69,6 +78,24 @@ def tally(walk: SupportWalk, rows: Int32s, chances: Floats, size: int) -> int:
 
 
 @routine
+def tally_first_rows(walk: SupportWalk, node: SupportNode, enough: float) -> tuple[int, float]:
+    """`tally` a node's rows until their chances come to more than `enough`. Also return what they came to."""
+    rows, mass = 0, 0.0
+    for i in range(node.size):
+        left = rows_in(walk, node, i)
+        while left and mass <= enough:
+            place, left = i << 6 | lowest_bit(left), left & left - 1
+            walk.rows[rows], walk.chances[rows] = (
+                walk.projection.rows[row_at(walk, node, place)],
+                chance_at(walk, node, place),
+            )
+            rows, mass = rows + 1, mass + walk.chances[rows]
+        if mass > enough:
+            break
+    return tally(walk, walk.rows, walk.chances, rows), mass
+
+
+@routine
 def _project(walk: SupportWalk, rank: int) -> int:
     """Choose the rows and vectors for a branch of the root: its item, then the later ones frequent with it.
 
@@ -79,12 +106,13 @@ def _project(walk: SupportWalk, rank: int) -> int:
     start = data.holder_offsets[code]
     projection.size, projection.rows = data.holder_offsets[code + 1] - start, data.holder_rows + start
     for local in range(projection.size):
+        walk.chances[local] = projection.chances[local] = data.row_chances[projection.rows[local]]
         if data.uncertainty == BY_ITEM:
-            projection.chances[local] = data.holder_chances[start + local]
-        else:
-            projection.chances[local] = data.row_chances[projection.rows[local]]
+            walk.chances[local] *= data.holder_chances[start + local]
+        if data.versioned:
+            projection.records[local] = data.records[projection.rows[local]]
     projection.codes[1], width, projection.outside_mean = code, 1, 0.0
-    for i in range(tally(walk, projection.rows, projection.chances, projection.size)):
+    for i in range(tally(walk, projection.rows, walk.chances, projection.size)):
         other = walk.touched[i]
         mean, walk.tallies[other] = walk.tallies[other] * (1.0 + MARGIN), 0.0
         if data.ranks[other] > rank and mean >= walk.goal.least_mean:
@@ -121,7 +149,7 @@ def open_projection(walk: SupportWalk, branch: int) -> None:
     for block in range(blocks):
         root.blocks[block] = block
         if uncertainty == BY_ITEM:
-            store(as_floats(root.values) + LANES * block, splat(1.0))
+            store(as_floats(root.values) + LANES * block, load(projection.chances + LANES * block))
         else:
             root.values[block] = -1
     root.candidates = take(walk.arena, root.candidate_count)

@@ -6,6 +6,7 @@ from dpfci.compiled.jit import inlined
 from dpfci.compiled.lanes import as_bits, as_float
 from dpfci.compiled.pointers import Floats, Int32s, Int64s
 from dpfci.compiled.records import Record
+from dpfci.engines.ladder import Aims
 from dpfci.engines.traversal import PathNode, Walk
 
 EXACT, POISSON, EXPECTED = range(3)
@@ -24,6 +25,8 @@ class SupportGoal(Record):
     """1 if a further item can absorb an itemset."""
     keeping: int
     """1 if it must keep the itemset's probabilistic support to do so, and not just `min_support`."""
+    rejecting_loss: float
+    """An item that takes at most this from an itemset's expected support rules out its supersets too."""
     model: int
     min_support: int
     threshold: float
@@ -50,6 +53,13 @@ class SupportData(Record):
     items: Int32s
     item_chances: Floats
     row_chances: Floats
+    versioned: int
+    """1 if a record may have several rows. `records` then has each row's."""
+    records: Int32s
+    grouped: int
+    """1 if there are rival labels. `groups` then has each code's."""
+    groups: Int32s
+    labels: int
     holder_offsets: Int64s
     holder_rows: Int32s
     holder_chances: Floats
@@ -80,6 +90,8 @@ class Projection(Record):
     rows: Int32s
     chances: Floats
     """The probability of each row."""
+    records: Int32s
+    """The record of each row, if the data is `versioned`. A record's rows lie together."""
     vectors: Int64s
     stride: int
     codes: Int32s
@@ -99,7 +111,9 @@ class SupportNode(PathNode):
     blocks: Int32s
     values: Int64s
     """The itemset's own vector, for the listed blocks alone."""
+    rows: int
     count: int
+    """Of its records."""
     mean: float
     sums: Floats
     """What `series.tail` takes. Only the exact model, on uncertain data, may read more than the mean."""
@@ -116,10 +130,46 @@ class SupportNode(PathNode):
     """The candidate that `branch` stands for."""
 
 
+class Absorbers(Record):
+    """The items that may absorb a node, likeliest first, and the *members*: records that may lack one.
+
+    For the members {a 1, b .5} and, in two versions of weights .6 and .3, {a 1, c 1} or {a .5, b 1}, at node
+    {a}:
+
+        firsts    0    1         3       member m is the versions firsts[m]:firsts[m + 1]
+        chances   1    .6   .15          that the version is true and holds the itemset
+        held      1    .75               the sum of those for each member
+        factors   .5   0    1            b's probability in each version
+                  0    1    0            and c's
+    """
+
+    count: int
+    codes: Int32s
+    error: float
+    """What the items that were left out can amount to."""
+    members: int
+    versions: int
+    member_records: Int32s
+    firsts: Int32s
+    chances: Floats
+    held: Floats
+    factors: Floats
+    frequent: float
+    frequent_error: float
+    rest: SupportNode
+    """The count and sums of the node's other records."""
+    tails: Floats
+    """P(frequent), for each number of members that hold the itemset. NaN at 0 until it is first needed."""
+    scratch: Floats
+
+
 class SupportWalk(Walk):
     """One thread's search."""
 
     goal: SupportGoal
+    aims: Aims
+    absorbers: Absorbers
+    """With `aims`, for kind closed alone."""
     data: SupportData
     projection: Projection
     path: SupportNode
@@ -127,6 +177,9 @@ class SupportWalk(Walk):
     rows: Int32s
     chances: Floats
     """With `rows`, scratch for one itemset's rows, spelled out."""
+    new_chances: Floats
+    places: Int64s
+    """Scratch for records that change, and for one record's rows."""
     masses: Floats
     lowest: int
     band: int
@@ -137,6 +190,10 @@ class SupportWalk(Walk):
     tallies: Floats
     """By code; all 0 between uses."""
     touched: Int32s
+    keys: Int64s
+    """Scratch, with room for every item."""
+    marks: Int32s
+    """By code; all 0 between uses."""
     poisson_means: Floats
     """By support, the least mean that reaches it under the Poisson model; 0 until it is first needed."""
 
@@ -158,3 +215,17 @@ def slot_in(key: int) -> int:
 
 
 as_support_walk = SupportWalk.viewer()
+
+
+@inlined
+def are_rivals(data: SupportData, code: int, other: int) -> bool:
+    return data.grouped != 0 and data.groups[code] == data.groups[other] >= 0
+
+
+@inlined
+def is_rival_of(data: SupportData, node: SupportNode, code: int) -> bool:
+    """Whether the item is a rival label of one of the node's."""
+    for place in range(node.length if data.grouped else 0):
+        if are_rivals(data, code, node.itemset[place]):
+            return True
+    return False

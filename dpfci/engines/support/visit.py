@@ -12,7 +12,8 @@ from dpfci.engines.row_buffer import add_row
 from dpfci.engines.support import absorbers
 from dpfci.engines.support.absorbers import ALWAYS, NOTHING, affordable
 from dpfci.engines.support.blocks import extend, loss
-from dpfci.engines.support.judge import ACCURACY, falls_short, probabilistic_support, value_at
+from dpfci.engines.support.closedness import report_if_unabsorbed
+from dpfci.engines.support.judge import TAIL_ACCURACY, falls_short, probabilistic_support, value_at
 from dpfci.engines.support.projection import open_projection
 from dpfci.engines.support.state import (
     EXPECTED,
@@ -20,6 +21,7 @@ from dpfci.engines.support.state import (
     POISSON,
     SupportNode,
     SupportWalk,
+    are_rivals,
     as_support_walk,
     candidate,
     slot_in,
@@ -29,10 +31,10 @@ from dpfci.engines.traversal import depth_first
 
 
 @routine
-def _enter(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool:
-    """Make a node from its parent's branch, and report it if it is an answer."""
-    goal, projection, depth = walk.goal, walk.projection, parent_depth + 1
-    parent, node = walk.path + parent_depth, walk.path + depth
+def _open(walk: SupportWalk, parent_depth: int) -> float:
+    """Make a node from its parent's branch. Return its `value_at` the least support, or -1 if it is out."""
+    goal, projection = walk.goal, walk.projection
+    parent, node = walk.path + parent_depth, walk.path + (parent_depth + 1)
     parent.position = parent.branch
     if parent_depth == 0:
         if projection.branch != parent.branch and (projection.branch < 0 or not projection.whole):
@@ -43,12 +45,25 @@ def _enter(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool:
     node.width, node.length, node.missing = 0, parent.length + 1, parent.missing - goal.included[code]
     walk.spent += 20
     if node.length + node.missing > goal.max_length:
-        return False
+        return -1.0
     extend(walk, parent, slot, node)
-    probability, _ = value_at(walk, node, goal.min_support, ACCURACY)
+    probability, _ = value_at(walk, node, goal.min_support, TAIL_ACCURACY)
     if probability < goal.threshold or node.mean < goal.floor_mean:
-        return False
+        return -1.0
+    node.itemset = take(walk.arena, parent.length + parent.candidate_count - parent.position)
+    for i in range(parent.length):
+        node.itemset[i] = parent.itemset[i]
+    node.itemset[parent.length] = code
+    return probability
 
+
+@routine
+def _enter(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool:
+    """For the kinds that supports define."""
+    goal, depth, probability = walk.goal, parent_depth + 1, _open(walk, parent_depth)
+    if probability < 0.0:
+        return False
+    parent, node = walk.path + parent_depth, walk.path + depth
     target, needed, verdict = goal.min_support, goal.least_mean, NOTHING
     if goal.keeping:
         target, enough = probabilistic_support(walk, node)
@@ -62,10 +77,6 @@ def _enter(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool:
         if verdict == ALWAYS:
             return False
 
-    node.itemset = take(walk.arena, parent.length + parent.candidate_count - parent.position)
-    for i in range(parent.length):
-        node.itemset[i] = parent.itemset[i]
-    node.itemset[parent.length] = code
     if not _branch_out(walk, parent, node):
         return False
     wanted = reporting and node.missing == 0 and node.length >= goal.min_length and verdict == NOTHING
@@ -84,6 +95,21 @@ def _enter(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool:
 
 
 @routine
+def _enter_closed(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool:
+    """For kind closed. A low value drops its own itemset alone, since a superset can be likelier."""
+    goal, parent, node = walk.goal, walk.path + parent_depth, walk.path + (parent_depth + 1)
+    if _open(walk, parent_depth) < 0.0:
+        return False
+    if absorbers.earlier(walk, parent_depth + 1, node, goal.min_support, goal.rejecting_loss) == ALWAYS:
+        return False
+    if not _branch_out(walk, parent, node):
+        return False
+    if reporting and node.missing == 0 and node.length >= goal.min_length:
+        report_if_unabsorbed(walk, node)
+    return True
+
+
+@routine
 def _branch_out(walk: SupportWalk, parent: SupportNode, node: SupportNode) -> bool:
     """Find a node's candidates among its parent's later ones. False if no answer can hold its itemset.
 
@@ -91,10 +117,12 @@ def _branch_out(walk: SupportWalk, parent: SupportNode, node: SupportNode) -> bo
     """
     goal, codes = walk.goal, walk.projection.codes
     node.candidates = keys = take(walk.arena, parent.candidate_count - parent.position)
-    count, limit = 0, affordable(node, goal.least_mean)
+    count, limit, added = 0, affordable(node, goal.least_mean), node.itemset[parent.length]
     if goal.absorbing or node.length < goal.max_length:
         for position in range(parent.position + 1, parent.candidate_count):
             slot = slot_in(parent.candidates[position])
+            if are_rivals(walk.data, added, codes[slot]):
+                continue
             lost, variance = loss(walk, node, slot, limit)
             if lost == 0.0 and goal.absorbing:
                 node.itemset[node.length] = codes[slot]
@@ -132,12 +160,18 @@ def _report(walk: SupportWalk, node: SupportNode, probability: float, support: i
         found.probabilistic_support[row] = support
 
 
-_traverse = depth_first(_enter)
+_traverse, _traverse_closed = depth_first(_enter), depth_first(_enter_closed)
 
 
 @kernel
 def walk_support(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
     return _traverse(as_support_walk(pointer(state)), start, stop, budget, cancel)
+
+
+@kernel
+def walk_support_closed(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
+    """A kernel of its own, so that the other kinds need not wait for it to be compiled."""
+    return _traverse_closed(as_support_walk(pointer(state)), start, stop, budget, cancel)
 
 
 @kernel

@@ -41,6 +41,17 @@ def convolve(probabilities: Floats, rows: int, masses: Floats) -> tuple[int, int
     return lowest, size
 
 
+@routine
+def tails_given(masses: Floats, lowest: int, size: int, support: int, tails: Floats, most: int) -> None:
+    """From a band of masses, write P(S + k ≥ support) into `tails[k]`, for each k up to `most`."""
+    tail = 0.0
+    for more in range(most + 1):
+        while size and lowest + size - 1 + more >= support:
+            size -= 1
+            tail += masses[size]
+        tails[more] = tail
+
+
 @kernel
 def _convolve_arrays(probabilities: Any, masses: Any) -> tuple[int, int]:
     """`convolve` for arrays. `masses` starts as zeros."""

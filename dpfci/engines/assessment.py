@@ -1,0 +1,151 @@
+"""One itemset: its values, however low, and the items that absorb it."""
+
+from __future__ import annotations
+
+import bisect
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.database.plain import PlainDatabase
+from dpfci.engines.dispatch import prepare
+from dpfci.engines.options import TIE, Options
+from dpfci.engines.protocol import METHODS, Assessment, Stretch
+from dpfci.engines.support import state
+from dpfci.engines.support.goal import SupportModel
+from dpfci.engines.tails import poisson
+from dpfci.engines.tails.recurrence import frequent_probability, support_distribution
+
+_ABSORBERS = 10
+_FAINTEST_NATS, _FAINTEST = 21.0, 7.6e-10
+"""An item that absorbs less often than this is not worth naming."""
+
+
+def assess(
+    database: PlainDatabase, codes: tuple[int, ...], options: Options, cancel: NDArray[np.int32] | None = None
+) -> Assessment:
+    """Setting `cancel[0]` ends the work, and spoils the answer."""
+    judge = _by_worlds if options.traits.by_worlds else _by_supports
+    return judge(database, codes, options, np.zeros(1, np.int32) if cancel is None else cancel)
+
+
+def _by_worlds(
+    database: PlainDatabase, codes: tuple[int, ...], options: Options, cancel: NDArray[np.int32]
+) -> Assessment:
+    """The value comes from the kernel that mines, narrowed to this itemset."""
+    rows, row_chances = database.rows_holding(codes)
+    records, chances = database.by_record(rows, row_chances)
+    columns: dict[str, Any] = {
+        "count": len(records),
+        "expected_support": float(chances.sum()),
+        "frequent_probability": frequent_probability(chances, options.min_support),
+        "probability": 0.0,
+        "error": 0.0,
+        "method": "exact",
+    }
+    if len(records) >= options.min_support:
+        others = tuple(np.setdiff1d(np.arange(len(database.labels)), codes).tolist())
+        alone = dataclasses.replace(
+            options, include=codes, exclude=others, min_length=1, max_length=len(set(codes))
+        )
+        search = prepare(database, alone, threshold_prunes=False)
+        found = search.walk(Stretch((0,), (search.width,)), 1 << 60, cancel).found
+        if len(found.items):  # There is no row if a further item is certain wherever it occurs.
+            columns |= {name: found.columns[name].item() for name in ("probability", "error")}
+            columns["method"] = METHODS[found.columns["method"].item()]
+    absorbers = []
+    least = columns["expected_support"] - _FAINTEST_NATS
+    extensions = _extensions(database, codes, rows, row_chances, least, options.min_support)
+    for code, holders, with_item in itertools.islice(extensions, 3 * _ABSORBERS):
+        kept = np.zeros(len(records))
+        kept[np.searchsorted(records, holders)] = with_item
+        allowed = 1 - chances + np.minimum(kept, chances)
+        if chance := float(np.prod(allowed)):
+            absorbers.append(
+                (code, chance * frequent_probability(np.minimum(kept / allowed, 1), options.min_support))
+            )
+    absorbers = sorted((pair for pair in absorbers if pair[1] > _FAINTEST), key=lambda pair: -pair[1])[
+        :_ABSORBERS
+    ]
+    threshold = options.min_probability + TIE
+    return Assessment(
+        columns["probability"] > threshold, columns["frequent_probability"] > threshold, columns, absorbers
+    )
+
+
+def _by_supports(
+    database: PlainDatabase, codes: tuple[int, ...], options: Options, cancel: NDArray[np.int32]
+) -> Assessment:
+    """The values come from the itemset's own rows alone."""
+    model, keeping = SupportModel(options), not options.traits.ranks_by_mean
+    rows, row_chances = database.rows_holding(codes)
+    chances = database.by_record(rows, row_chances)[1]
+    mean = math.fsum(chances)
+    columns: dict[str, Any] = {"count": len(chances), "expected_support": mean}
+    if model.code == state.EXPECTED:
+        frequent = mean > 0 and mean >= model.threshold
+        return Assessment(frequent, frequent, columns, [])
+
+    columns["frequent_probability"], support = _measure(chances, model, options.min_support, len(database))
+    if keeping:
+        columns["probabilistic_support"] = support
+    frequent = support >= options.min_support
+    absorbers: list[tuple[int, float]] = []
+    if frequent and options.traits.absorption:
+        target = support if keeping else options.min_support
+        for code, _, kept in _extensions(database, codes, rows, row_chances, model.least_mean(target), 1):
+            probability, reached = _measure(kept, model, options.min_support, len(database))
+            if reached >= target:
+                absorbers.append((code, reached if keeping else probability))
+            if len(absorbers) == _ABSORBERS or cancel[0]:
+                break
+    absorbers.sort(key=lambda absorber: -absorber[1])
+    return Assessment(frequent and not absorbers, frequent, columns, absorbers)
+
+
+def _measure(
+    chances: NDArray[np.float64], model: SupportModel, min_support: int, rows: int
+) -> tuple[float, int]:
+    """The frequent probability and the probabilistic support, from the chance in each row that has one."""
+    if not len(chances):
+        return 0.0, 0
+    if model.code == state.POISSON:
+        mean = math.fsum(chances)
+        support = bisect.bisect_right(range(1, rows + 1), mean, key=model.least_mean)
+        return poisson.at_least(mean, min_support), support
+    lowest, masses = support_distribution(chances)
+    # Each tail is summed from its smaller side, so that one near 1 keeps its last digits.
+    above, below = masses[::-1].cumsum()[::-1], np.append(0.0, masses.cumsum()[:-1])
+    tails = np.append(np.where(above < 0.5, above, 1 - below), 0.0)
+    support = (
+        lowest + int(np.count_nonzero(tails >= model.threshold)) - 1 if model.threshold else len(chances)
+    )
+    return float(tails[np.clip(min_support - lowest, 0, len(masses))]), support
+
+
+def _extensions(
+    database: PlainDatabase,
+    codes: tuple[int, ...],
+    rows: NDArray[np.int64],
+    chances: NDArray[np.float64],
+    least: float,
+    least_rows: int,
+) -> Iterator[tuple[int, NDArray[np.int64], NDArray[np.float64]]]:
+    """Each item that leaves so much support and so many rows, the most first; and the records left."""
+    entries, owners = database.entries_of(rows)
+    items, kept = database.items[entries], chances[owners]
+    if database.item_probabilities is not None:
+        kept *= database.item_probabilities[entries]
+    means = np.bincount(items, kept, len(database.labels))
+    means[list(codes)] = means[database.rivals_of(codes)] = means[
+        np.bincount(items, minlength=len(means)) < least_rows
+    ] = 0
+    near = np.flatnonzero((means > 0) & (means * (1 + state.MARGIN) >= least))
+    for code in near[np.argsort(-means[near], kind="stable")]:
+        own = (items == code) & (kept > 0)
+        yield int(code), *database.by_record(rows[owners[own]], kept[own])

@@ -1,0 +1,163 @@
+"""How either search gets a frequent closed probability: the sum first, then bounds, and sampling last."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from dpfci.compiled.elementary import portable_log
+from dpfci.compiled.hashing import GOLDEN, mix
+from dpfci.compiled.jit import inlined, routine
+from dpfci.compiled.lanes import bit_length
+from dpfci.compiled.pointers import is_set
+from dpfci.compiled.records import Record
+from dpfci.engines.options import TIE, Options
+from dpfci.engines.row_buffer import add_row
+
+ACCURACY = 1e-6
+"""No computed value is further off."""
+TOLERANCE, TIE_TOLERANCE = 0.8 * ACCURACY, 1e-13
+"""What a sum may lose by leaving terms out: as a rule, and when the threshold lies within its error."""
+OUT_OF_REACH = math.inf
+"""The error of a sum that did not finish."""
+BUDGET, _NO_BUDGET = 50_000_000, 1 << 60
+_BORDERLINE_WIDTH = 1e-4
+_FIRST_WORLDS = 256
+
+COMPUTED, BOUNDS, SAMPLED, BORDERLINE = range(4)
+"""The codes of the result's `method` column."""
+_AUTO, _NEVER_SAMPLE, _ALWAYS_SAMPLE = range(3)
+
+
+class Aims(Record):
+    """What a frequent closed probability is wanted for, and how it may be had."""
+
+    threshold: float
+    """A probability must exceed this."""
+    give_up_at: float
+    """Work on an itemset stops once its probability is known to be at most this. -1 reports every one."""
+    sampling: int
+    epsilon: float
+    log_confidence: float
+    """ln(4 / delta)."""
+    seed: int
+
+
+def aims_of(options: Options, threshold_prunes: bool) -> dict[str, Any]:
+    return {
+        "threshold": options.min_probability + TIE,
+        "give_up_at": options.min_probability + TIE if threshold_prunes else -1.0,
+        "sampling": {"auto": _AUTO, "exact": _NEVER_SAMPLE, "sample": _ALWAYS_SAMPLE}[options.method],
+        "epsilon": options.epsilon,
+        "log_confidence": portable_log(4.0) - portable_log(options.delta),
+        "seed": options.seed,
+    }
+
+
+class Estimate(Record):
+    """A Karp-Luby estimate of P(frequent and not closed), as it grows. A sampler adds its own fields."""
+
+    frequent: float
+    known_error: float
+    """Of `frequent`, and from the absorbers that were left out."""
+    largest: float
+    """No world's estimate is above this."""
+    worlds: int
+    total: float
+    squares: float
+
+
+@inlined
+def stream_key(seed: int, itemset: Any, length: int) -> int:
+    """An itemset's random stream is keyed by the seed and its own items, never by a task."""
+    key = mix(seed + GOLDEN)
+    for place in range(length):
+        key = mix(key + GOLDEN + itemset[place])
+    return key
+
+
+def ladder(
+    compute: Callable[..., tuple[float, float]],
+    bound: Callable[..., tuple[float, float, bool]],
+    new_sampler: Callable[..., Any],
+    draw: Callable[..., None],
+) -> Callable[..., tuple[float, float, int]]:
+    """The steps for one search, whose walk has `aims`. `known` is whatever it has worked out of the node.
+
+    - `compute(walk, node, known, tolerance, budget)` gives the sum and its error.
+    - `bound(walk, node, known, tolerance)` gives a lower and an upper bound, and whether anything may absorb.
+    - `new_sampler(walk, node)`, after that, gives an `Estimate`; `draw(walk, sampler)` adds worlds to it.
+    """
+
+    @routine
+    def sample(walk: Any, node: Any) -> tuple[float, float]:
+        """Stop when the interval is within `epsilon`, and either leaves out the threshold or is very narrow.
+
+        It is the empirical Bernstein bound (Maurer and Pontil 2009). Look k gets δ / k(k+1) of the failure
+        probability, so it holds at whichever look the sampling stops.
+        """
+        aims, sampler = walk.aims, new_sampler(walk, node)
+        sampler.worlds, sampler.total, sampler.squares = 0, 0.0, 0.0
+        known, clear_of = sampler.known_error, sampler.frequent - aims.threshold
+        fine = (aims.epsilon if aims.sampling == _ALWAYS_SAMPLE else _BORDERLINE_WIDTH) - known
+        look, worlds = 0, _FIRST_WORLDS
+        while True:
+            look, worlds = look + 1, worlds + (worlds >> 1)
+            while sampler.worlds < worlds and not is_set(walk.cancel):
+                draw(walk, sampler)
+            if is_set(walk.cancel):
+                return 0.0, 1.0
+            drawn, absorbed = sampler.worlds, sampler.total / sampler.worlds
+            variance = max(sampler.squares - sampler.total * absorbed, 0.0) / (drawn - 1)
+            nats = aims.log_confidence + 0.6932 * bit_length(look * (look + 1) - 1)
+            width = math.sqrt(2.0 * variance * nats / drawn) + 7.0 * sampler.largest * nats / (
+                3.0 * (drawn - 1)
+            )
+            if width <= aims.epsilon - known and (abs(absorbed - clear_of) > width or width <= fine):
+                return sampler.frequent - absorbed, width + known
+
+    @inlined
+    def closed_probability(walk: Any, node: Any, known: Any) -> tuple[float, float, int]:
+        """The value, a bound on its error, and its method.
+
+        For an itemset that is found to be at most `give_up_at`, the value may be any number that is too.
+        """
+        aims, value, error, method = walk.aims, 0.0, OUT_OF_REACH, COMPUTED
+        budget = _NO_BUDGET if aims.sampling == _NEVER_SAMPLE else BUDGET
+        if aims.sampling != _ALWAYS_SAMPLE:
+            value, error = compute(walk, node, known, TOLERANCE, budget)
+        if error > ACCURACY and aims.sampling != _NEVER_SAMPLE:
+            lower, upper, absorbable = bound(walk, node, known, min(TOLERANCE, aims.epsilon))
+            value, error, method = 0.5 * (lower + upper), 0.5 * (upper - lower), BOUNDS
+            if absorbable and upper > aims.give_up_at and error > min(ACCURACY, aims.epsilon):
+                (value, error), method = sample(walk, node), SAMPLED
+
+        undecided = value - error <= aims.threshold < value + error
+        # Where no itemset is given up, a value is wanted however low, so it gets the digits that a tie would.
+        if method != SAMPLED and (undecided or (aims.give_up_at < 0.0 and method == COMPUTED)):
+            fine_value, fine_error = compute(
+                walk, node, known, TIE_TOLERANCE, budget if undecided else BUDGET
+            )
+            if fine_error != OUT_OF_REACH:
+                return fine_value, fine_error, COMPUTED
+        return value, error, BORDERLINE if undecided else method
+
+    return closed_probability
+
+
+@inlined
+def report_closed(
+    walk: Any, node: Any, mean: float, frequent: float, verdict: tuple[float, float, int]
+) -> None:
+    """Add the node's row, if what `closed_probability` gave is high enough."""
+    found, (value, error, method) = walk.found, verdict
+    if value <= walk.aims.threshold and walk.aims.give_up_at >= 0.0:
+        found.borderline_out += method == BORDERLINE
+        return
+    # An itemset is closed and frequent no more often than it is frequent; the rougher value gives way.
+    frequent = min(max(frequent, value if method < SAMPLED else 0.0, 0.0), 1.0)
+    row = add_row(found, node.itemset, node.length)
+    found.count[row], found.expected_support[row] = node.count, mean
+    found.frequent_probability[row], found.probability[row] = frequent, min(max(value, 0.0), frequent)
+    found.error[row], found.method[row] = error, method

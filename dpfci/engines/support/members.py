@@ -1,0 +1,235 @@
+"""Fills `Absorbers`: the items that may absorb a node in some world, and the records on which that depends.
+
+An item absorbs when no record holds the itemset without it. If the item takes L from the expected support,
+that has a probability of at most e^-L, so only items that take little need a closer look.
+"""
+
+from __future__ import annotations
+
+import math
+
+from dpfci.compiled.arena import take
+from dpfci.compiled.elementary import log
+from dpfci.compiled.jit import inlined, routine
+from dpfci.compiled.lanes import LANES, load, lowest_bit, splat, store
+from dpfci.compiled.pointers import Floats, Int64s, as_floats, as_int32s
+from dpfci.compiled.sorting import sort_in_place
+from dpfci.engines.support import float_sums
+from dpfci.engines.support.blocks import loss, put
+from dpfci.engines.support.judge import value_at
+from dpfci.engines.support.projection import tally_first_rows
+from dpfci.engines.support.rows import (
+    block_words,
+    chance_at,
+    list_versions,
+    record_of,
+    row_at,
+    rows_in,
+    spell_records,
+)
+from dpfci.engines.support.state import (
+    BY_ITEM,
+    SupportNode,
+    SupportWalk,
+    candidate,
+    is_rival_of,
+    mean_of,
+    slot_in,
+)
+from dpfci.engines.tails.recurrence import convolve, tails_given
+
+_LEFT_OUT = 0.1
+"""The share of the tolerance that all the items left out may come to."""
+_CODE = 0xFFFFFFFF
+
+
+@inlined
+def _may_matter(walk: SupportWalk, node: SupportNode, code: int, lost: float, nats: float) -> bool:
+    """Whether P(it absorbs, and the node is frequent) may be above e^-nats, if it takes `lost` or more."""
+    kept, support = node.mean - lost + 1e-12 * node.mean, walk.goal.min_support
+    if kept < support:  # Chernoff's bound, from 1 - a + b·z ≤ e^(b·z - a).
+        lost = node.mean - support + support * log(support / max(kept, 1e-290))
+    if lost > nats or is_rival_of(walk.data, node, code):
+        return False
+    for place in range(node.length):  # noqa: SIM110
+        if node.itemset[place] == code:
+            return False
+    return True
+
+
+@routine
+def _list_by_vectors(walk: SupportWalk, node: SupportNode, nats: float, keys: Int64s) -> int:
+    """In a whole projection, every item that can matter has a slot."""
+    root, count = walk.path, 0
+    for position in range(root.candidate_count):
+        key = root.candidates[position]
+        if mean_of(key) >= node.mean - nats:
+            code, lost = walk.projection.codes[slot_in(key)], loss(walk, node, slot_in(key), nats)[0]
+            if lost <= nats and _may_matter(walk, node, code, lost, nats):
+                keys[count], count = candidate(lost, code), count + 1
+    walk.spent += root.candidate_count
+    return count
+
+
+@routine
+def _list_by_rows(walk: SupportWalk, node: SupportNode, nats: float, keys: Int64s) -> int:
+    """Otherwise some of the node's rows show which can. One in none of them takes all their chances."""
+    (touched, mass), count = tally_first_rows(walk, node, 3.0 * nats), 0
+    for i in range(touched):
+        code = walk.touched[i]
+        lost, walk.tallies[code] = max(mass - walk.tallies[code], 0.0), 0.0
+        if _may_matter(walk, node, code, lost, nats):
+            keys[count], count = candidate(lost, code), count + 1
+    return count
+
+
+@routine
+def _own_vectors(walk: SupportWalk, node: SupportNode) -> Int64s:
+    """Each absorber's vector, for the node's blocks alone, as in `node.values`."""
+    absorbers, data, projection, words = (
+        walk.absorbers,
+        walk.data,
+        walk.projection,
+        block_words(walk.data.uncertainty),
+    )
+    stride = node.size * words
+    vectors = take(walk.arena, absorbers.count * stride)
+    walk.spent += absorbers.count * node.size
+    if projection.whole:
+        for absorber in range(absorbers.count):
+            source = projection.vectors + projection.slots[absorbers.codes[absorber]] * projection.stride
+            for i in range(node.size):
+                for word in range(words):
+                    vectors[absorber * stride + i * words + word] = source[node.blocks[i] * words + word]
+        return vectors
+    for word in range(0, absorbers.count * stride, LANES):
+        store(vectors + word, splat(0))
+    for absorber in range(absorbers.count):
+        walk.marks[absorbers.codes[absorber]] = absorber + 1
+    for i in range(node.size):
+        left = rows_in(walk, node, i)
+        while left:
+            lane, left = lowest_bit(left), left & left - 1
+            row = projection.rows[row_at(walk, node, i << 6 | lane)]
+            for entry in range(data.offsets[row], data.offsets[row + 1]):
+                if mark := walk.marks[data.items[entry]]:
+                    chance = data.item_chances[entry] if data.uncertainty == BY_ITEM else 1.0
+                    put(data.uncertainty, vectors + (mark - 1) * stride + i * words, lane, chance)
+            walk.spent += 10 + data.offsets[row + 1] - data.offsets[row]
+    for absorber in range(absorbers.count):
+        walk.marks[absorbers.codes[absorber]] = 0
+    return vectors
+
+
+@routine
+def _list_members(walk: SupportWalk, node: SupportNode, vectors: Int64s, places: Int64s) -> None:
+    """Find the records with a row in which some absorber is not certain, and the places of their versions."""
+    absorbers, by_item, last = walk.absorbers, walk.data.uncertainty == BY_ITEM, -1
+    members = versions = 0
+    for i in range(node.size):
+        certain = -1
+        for absorber in range(absorbers.count):
+            at = absorber * node.size + i
+            certain &= load(as_floats(vectors) + LANES * at) == 1.0 if by_item else vectors[at]
+        left = rows_in(walk, node, i) & ~certain
+        while left:
+            place, left = i << 6 | lowest_bit(left), left & left - 1
+            record = record_of(walk, row_at(walk, node, place))
+            if record != last:
+                absorbers.firsts[members], absorbers.member_records[members] = versions, record
+                members, versions, last = (
+                    members + 1,
+                    versions + list_versions(walk, node, place, places + versions),
+                    record,
+                )
+    absorbers.firsts[members], absorbers.members, absorbers.versions = versions, members, versions
+
+
+@routine
+def _gather(walk: SupportWalk, node: SupportNode) -> None:
+    """Fill in the members, and what is left of the node without them."""
+    arena, absorbers, vectors = walk.arena, walk.absorbers, _own_vectors(walk, node)
+    absorbers.firsts, absorbers.member_records = (
+        as_int32s(take(arena, node.count >> 1)),
+        as_int32s(take(arena, node.count >> 1)),
+    )
+    places = take(arena, node.rows)
+    _list_members(walk, node, vectors, places)
+    members, versions = absorbers.members, absorbers.versions
+    absorbers.chances, absorbers.held = (
+        as_floats(take(arena, versions)),
+        as_floats(take(arena, members + LANES)),
+    )
+    absorbers.factors = factors = as_floats(take(arena, absorbers.count * versions))
+    absorbers.scratch, absorbers.tails = (
+        as_floats(take(arena, members + LANES)),
+        as_floats(take(arena, members)),
+    )
+    absorbers.tails[0] = math.nan
+    for member in range(members):
+        held = 0.0
+        for version in range(absorbers.firsts[member], absorbers.firsts[member + 1]):
+            absorbers.chances[version] = chance = chance_at(walk, node, places[version])
+            held += chance
+        absorbers.held[member] = min(held, 1.0)
+    for absorber in range(absorbers.count):
+        for version in range(versions):
+            at, lane = absorber * node.size + (places[version] >> 6), places[version] & 63
+            by_item = walk.data.uncertainty == BY_ITEM
+            factors[absorber * versions + version] = (
+                as_floats(vectors)[LANES * at + lane] if by_item else vectors[at] >> lane & 1
+            )
+    walk.spent += (5 + absorbers.count) * versions
+
+    absorbers.rest = rest = node + 1
+    rest.sums, (rest + 1).sums = (
+        as_floats(take(arena, float_sums.WORDS)),
+        as_floats(take(arena, float_sums.WORDS)),
+    )
+    rest.count = node.count - members
+    float_sums.clear(rest)
+    if rest.count:
+        float_sums.copy(node, rest)
+        float_sums.add_listed(walk, rest, absorbers.held, members, -1.0)
+
+
+@routine
+def find_absorbers(walk: SupportWalk, node: SupportNode, tolerance: float) -> bool:
+    """Fill `walk.absorbers`. Return False, and stop, if one alone is enough to rule the node out."""
+    absorbers, whole = walk.absorbers, walk.projection.whole
+    absorbers.frequent, absorbers.frequent_error = value_at(
+        walk, node, walk.goal.min_support, 0.25 * tolerance
+    )
+    absorbers.error = _LEFT_OUT * tolerance
+    nats, keys = log(walk.data.labels / absorbers.error), walk.keys
+    absorbers.count = count = (
+        _list_by_vectors(walk, node, nats, keys) if whole else _list_by_rows(walk, node, nats, keys)
+    )
+    if count == 0:
+        return True
+    sort_in_place(keys, count)
+    if (whole or node.mean < nats) and mean_of(keys[0]) < walk.goal.rejecting_loss:
+        return False
+    absorbers.codes = as_int32s(take(walk.arena, count >> 1))
+    for absorber in range(count):
+        absorbers.codes[absorber] = keys[absorber] & _CODE
+    _gather(walk, node)
+    return True
+
+
+@routine
+def frequent_given(walk: SupportWalk, node: SupportNode) -> Floats:
+    """`absorbers.tails`, from the recurrence over the records that are no members."""
+    absorbers, member, others = walk.absorbers, 0, 0
+    if math.isnan(absorbers.tails[0]):
+        for at in range(spell_records(walk, node) if absorbers.rest.count else 0):
+            is_member = member < absorbers.members and absorbers.member_records[member] == record_of(
+                walk, walk.rows[at]
+            )
+            walk.chances[others] = walk.chances[at]
+            member, others = member + is_member, others + 1 - is_member
+        walk.convolved = 0
+        lowest, size = convolve(walk.chances, others, walk.masses)
+        tails_given(walk.masses, lowest, size, walk.goal.min_support, absorbers.tails, absorbers.members)
+        walk.spent += others * (5 + size // 8)
+    return absorbers.tails
