@@ -112,7 +112,8 @@ def _own_vectors(walk: SupportWalk, node: SupportNode) -> Int64s:
             lane, left = lowest_bit(left), left & left - 1
             row = projection.rows[row_at(walk, node, i << 6 | lane)]
             for entry in range(data.offsets[row], data.offsets[row + 1]):
-                if mark := walk.marks[data.items[entry]]:
+                mark = walk.marks[data.items[entry]]
+                if mark:
                     chance = data.item_chances[entry] if data.uncertainty == BY_ITEM else 1.0
                     put(data.uncertainty, vectors + (mark - 1) * stride + i * words, lane, chance)
             walk.spent += 10 + data.offsets[row + 1] - data.offsets[row]
