@@ -15,7 +15,7 @@ from dpfci.engines.options import Options
 from dpfci.readers.loading import load_database
 from dpfci.results.labels import show
 from dpfci.scheduling.estimate import Count, count_at, count_down
-from dpfci.wording import printable
+from dpfci.wording import counted, printable
 
 _MINING = tuple(name for name in CHECKS if name not in ("min_support", "min_expected_support", "top_k"))
 _COMMONEST = 10
@@ -91,13 +91,22 @@ class Description:
             f"Items in a transaction: {lengths.sum() / max(len(lengths), 1):,.1f} on average, "
             f"{lengths.max(initial=0):,} at most",
         ]
-        holder, values = "item", database.item_probabilities
-        if values is None:
-            holder, values = "transaction", database.row_probabilities
-        if (values == 1).all():
-            return [*filter(None, lines), "Probabilities: all 1, so the data is certain"]
-        spread = f"from {values.min():.4g} to {values.max():.4g}, mean {values.mean():.4g}"
-        return [*filter(None, lines), f"Probabilities, one to each {holder}: {spread}"]
+        if database.record_offsets is not None:
+            versions = np.diff(database.record_offsets)
+            lines.append(
+                f"Versions of a transaction: {versions.mean():,.1f} on average, {versions.max():,} at most"
+            )
+        if (groups := database.rival_groups) is not None:
+            lines.append(
+                f"Rival labels: {np.count_nonzero(groups >= 0):,} in {counted(groups.max() + 1, 'group')}"
+            )
+        row = "transaction" if database.record_offsets is None else "version"
+        spreads = [
+            f"Probabilities, one to each {holder}: from {values.min():.4g} to {values.max():.4g}, mean {values.mean():.4g}"
+            for holder, values in ((row, database.row_probabilities), ("item", database.item_probabilities))
+            if values is not None and (values != 1).any()
+        ]
+        return [*filter(None, lines), *(spreads or ["Probabilities: all 1, so the data is certain"])]
 
     def _cliff(self) -> list[str]:
         for at, low in enumerate(self.counts):

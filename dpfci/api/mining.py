@@ -62,8 +62,8 @@ def mine(
         data: A `Database`, a path or a frame.
         min_support: A count of transactions (an int), or a share of them (a float up to 1, or "5%").
         min_probability: How probable an itemset must be; 0.8 if not given.
-        kind: "closed" (the default for row probabilities and certain data), "support-closed" (the default
-            for item probabilities), "frequent" or "maximal".
+        kind: "closed" (the default where items are certain within their rows), "support-closed" (the
+            default where they have probabilities), "frequent" or "maximal".
         min_expected_support: In place of the two thresholds: the frequent itemsets by expected support.
         method: "auto" computes, and samples only where computing is out of reach. "exact" never samples,
             "sample" follows the paper of Tong et al., and "poisson" approximates the other kinds.

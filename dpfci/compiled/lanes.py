@@ -187,6 +187,19 @@ def store_chosen(_: Any, target: Any, bits: Any, lanes: Any) -> Any:
     return types.none(target, types.int64, _INTS), lower
 
 
+def _mover(distance: int) -> Any:
+    @primitive
+    def move(_: Any, lanes: Any) -> Any:
+        order = [(lane - distance) % LANES for lane in range(LANES)]
+        return lanes(lanes), lambda _, builder, __, values: _shuffle(builder, values[0], order)
+
+    return move
+
+
+up_1, up_2, up_4 = map(_mover, (1, 2, 4))
+"""Each value so many lanes higher, and the last ones round to the start."""
+
+
 def _reduction(for_floats: str, for_integers: str) -> Any:
     @primitive
     def reduce(_: Any, lanes: Any) -> Any:

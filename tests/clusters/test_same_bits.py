@@ -13,6 +13,7 @@ from dpfci.scheduling import threads
 from dpfci.scheduling.frontier import Pace
 from dpfci.scheduling.journal import FILE_NAME
 from tests.clusters.farm import until
+from tests.engines.model_cases import model_database
 
 CASES = {
     "closed": ("rows", {}),
@@ -20,6 +21,8 @@ CASES = {
     "support-closed": ("items", {}),
     "maximal": ("items", {"kind": "maximal"}),
     "frequent": ("rows", {"kind": "frequent"}),
+    "closed with rivals": ("rivals", {"kind": "closed"}),
+    "sampled with rivals": ("rivals", {"kind": "closed", "method": "sample", "epsilon": 0.1, "delta": 0.1}),
 }
 
 
@@ -28,6 +31,11 @@ def database(on):
     rows = [chance.sample(range(14), chance.randint(5, 12)) for _ in range(60)]
     if on == "rows":
         return dpfci.Database.from_rows(rows, [chance.uniform(0.1, 0.7) for _ in rows])
+    if on == "rivals":
+        scores = [{item: 0.4 if item < 2 else chance.choice([0.6, 0.9, 1]) for item in row} for row in rows]
+        return model_database(
+            [[(0.6, scores[at]), (0.4, scores[at + 1])] for at in range(0, 60, 2)], [[0, 1]]
+        )
     return dpfci.Database.from_items([{item: chance.choice([0.6, 0.9, 1]) for item in row} for row in rows])
 
 
@@ -47,7 +55,7 @@ def test_threads_budgets_and_processes_give_the_same_bits(case, two_processes, m
     monkeypatch.setattr(threads, "PACE", Pace(1 << 50, 1 << 50))
     whole = mine(case, workers=1).to_arrow()
     assert len(whole) > 200
-    assert case != "sampled" or "sampled" in whole["method"].to_pylist()
+    assert "sampled" not in case or "sampled" in whole["method"].to_pylist()
     for workers, budget in ((2, 1), (3, 20_000), (8, 1_000_000)):
         monkeypatch.setattr(threads, "PACE", Pace(budget, budget))
         assert mine(case, workers=workers).to_arrow().equals(whole)

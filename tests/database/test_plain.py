@@ -108,3 +108,46 @@ def test_no_array_can_be_written(again):
                 array.flags.writeable = True
         with pytest.raises(dataclasses.FrozenInstanceError):
             database.items = database.items.copy()
+
+
+RIVALS = {"item_probabilities": [0.5, 0.5, 1], "record_offsets": [0, 2], "rival_groups": [0, 0]}
+
+
+def test_the_hash_covers_versions_and_rival_labels():
+    choices = [
+        RIVALS,
+        RIVALS | {"record_offsets": None},
+        RIVALS | {"rival_groups": None},
+        {"item_probabilities": [0.5, 0.5, 1]},
+    ]
+    assert len({dpfci.Database(**fields(**changes)).fingerprint for changes in choices}) == len(choices)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"record_offsets": [0, 1]}, "`record_offsets` must rise"),
+        ({"row_probabilities": [0.7, 0.4]}, "record 0 sum to 1.1"),
+        ({"rival_groups": [0]}, "one for each label"),
+        ({"item_probabilities": [0.5, 0.52, 1]}, "in row 0, the rival labels of group 0 sum to 1.02"),
+        ({"item_probabilities": [0.501, 0.502, 1]}, "sum to 1.003"),
+        ({"item_probabilities": None}, "sum to 2"),
+        ({"row_ids": pa.array([1, 2])}, "one for each record: 1"),
+    ],
+)
+def test_rivals_that_do_not_fit_are_refused(changes, words):
+    with pytest.raises(dpfci.InputError, match=words):
+        dpfci.Database(**fields(**RIVALS | changes))
+
+
+@pytest.mark.parametrize(
+    "pair", [[0.34, 0.67], [0.334, 0.667], np.float32([1 / 3, 2 / 3]), [1 / 3, 2 / 3 + 1e-8]]
+)
+def test_a_sum_that_passes_one_by_rounding_is_scaled_back(pair):
+    pair = np.array(pair, float)
+    assert pair.sum() > 1
+    database = dpfci.Database(
+        **fields(**RIVALS | {"row_probabilities": pair, "item_probabilities": [*pair, 1]})
+    )
+    for scaled in database.row_probabilities, database.item_probabilities[:2]:
+        assert scaled == pytest.approx(pair / pair.sum(), abs=1e-15)

@@ -21,6 +21,7 @@ from dpfci.scheduling.frontier import Pace
 from dpfci.scheduling.journal import FILE_NAME, Journal
 
 FORMAT_1 = Path(__file__).parent / "format1"
+KINDS = ["closed", "support-closed", "frequent", "maximal", "closed on items"]
 
 
 @pytest.fixture(autouse=True)
@@ -81,11 +82,11 @@ def random_run(kind, seed):
         database = dpfci.Database.from_items(
             [{item: rng.choice([0.6, 0.9, 1]) for item in row} for row in rows]
         )
-    return lambda **how: list(dpfci.mine(database, 4, 0.5, kind=kind, workers=3, **how))
+    return lambda **how: list(dpfci.mine(database, 4, 0.5, kind=kind.split()[0], workers=3, **how))
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("kind", ["closed", "support-closed", "frequent", "maximal"])
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("tuned", ["before", "after"])
 def test_a_tuned_bound_keeps_all_that_was_saved(kind, seed, tuned, tmp_path, capsys):
     mine, chance = random_run(kind, seed), random.Random(seed)
@@ -103,7 +104,7 @@ def test_a_tuned_bound_keeps_all_that_was_saved(kind, seed, tuned, tmp_path, cap
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("kind", ["closed", "support-closed", "frequent", "maximal"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_another_order_neither_loses_nor_doubles_a_row(kind, seed, tmp_path, monkeypatch):
     mine, chance = random_run(kind, seed), random.Random(seed)
     fresh = mine(checkpoint=tmp_path)

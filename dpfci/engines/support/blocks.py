@@ -15,7 +15,20 @@ import math
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, load, lowest_bit, popcount, splat, store, total, where
+from dpfci.compiled.lanes import (
+    LANES,
+    lane,
+    load,
+    lowest_bit,
+    popcount,
+    splat,
+    store,
+    total,
+    up_1,
+    up_2,
+    up_4,
+    where,
+)
 from dpfci.compiled.pointers import Floats, Int64s, address, as_floats, as_int32s
 from dpfci.engines.support import float_sums
 from dpfci.engines.support.rows import block_words, list_versions, record_of, row_at, spell_records
@@ -23,7 +36,7 @@ from dpfci.engines.support.state import BY_ITEM, BY_ROW, CERTAIN, EXACT, Support
 
 
 @inlined
-def place(walk: SupportWalk, node: SupportNode, blocks: int) -> None:
+def give_room(walk: SupportWalk, node: SupportNode, blocks: int) -> None:
     """Give a node room for so many blocks."""
     words = blocks * block_words(walk.data.uncertainty)
     memory = take(walk.arena, float_sums.WORDS + words + blocks // 2)
@@ -125,7 +138,36 @@ def _multiply(walk: SupportWalk, parent: SupportNode, others: Int64s, node: Supp
             node.sums[0] += total(mean)
     node.size, node.rows, node.count = kept, count, count
     if walk.data.versioned:
-        _sum_afresh(walk, node)
+        _sum_by_record(walk, node)
+
+
+@routine
+def _sum_by_record(walk: SupportWalk, node: SupportNode) -> None:
+    """Count and sum records, from blocks of 8 versions. A running sum leaves each in its last lane."""
+    chances, blocks, records = as_floats(node.values), node.blocks, walk.projection.records
+    count, carried = 0, 0.0  # `carried` is the start of a record that goes on in the next block.
+    float_sums.clear(node)
+    for start in range(0, node.size, float_sums.BATCH):
+        terms = float_sums.no_terms()
+        for i in range(start, min(start + float_sums.BATCH, node.size)):
+            joins, p = walk.projection.joins[blocks[i]], load(chances + LANES * i) + where(1, carried, 0.0)
+            one = joins & 0xFE
+            two = one & one << 1
+            p += where(one, up_1(p), 0.0)
+            p += where(two, up_2(p), 0.0)
+            p += where(two & two << 2, up_4(p), 0.0)
+            ends, carried = ~joins >> 1 | 0x80, 0.0
+            if (
+                joins >> LANES
+                and i + 1 < node.size
+                and records[LANES * blocks[i + 1]] == records[LANES * blocks[i] + LANES]
+            ):
+                ends, carried = ends & 0x7F, lane(p, LANES - 1)
+            p = where(ends, where(p > 1.0, 1.0, p), 0.0)
+            terms, count = float_sums.with_rows(terms, p), count + popcount(p > 0.0)
+        float_sums.store_terms(node, terms, 1.0)
+    node.count = count
+    walk.spent += 3 * node.size
 
 
 @routine
@@ -202,7 +244,7 @@ def _sum_afresh(walk: SupportWalk, node: SupportNode) -> None:
 def extend(walk: SupportWalk, parent: SupportNode, slot: int, node: SupportNode) -> None:
     """Make `node` the rows of `parent` with a slot's item added. The two may be the same node."""
     if address(node) != address(parent):
-        place(walk, node, parent.size)
+        give_room(walk, node, parent.size)
     walk.convolved = 0
     walk.spent += 30 + 2 * parent.size
     others = walk.projection.vectors + slot * walk.projection.stride

@@ -11,11 +11,11 @@ import math
 from dpfci.compiled.arena import take
 from dpfci.compiled.elementary import log
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, load, lowest_bit, splat, store
+from dpfci.compiled.lanes import LANES, load, lowest_bit, splat, store, total
 from dpfci.compiled.pointers import Floats, Int64s, as_floats, as_int32s
 from dpfci.compiled.sorting import sort_in_place
 from dpfci.engines.support import float_sums
-from dpfci.engines.support.blocks import loss, put
+from dpfci.engines.support.blocks import give_room, loss, put
 from dpfci.engines.support.judge import value_at
 from dpfci.engines.support.projection import tally_first_rows
 from dpfci.engines.support.rows import (
@@ -40,6 +40,7 @@ from dpfci.engines.tails.recurrence import convolve, tails_given
 
 _LEFT_OUT = 0.1
 """The share of the tolerance that all the items left out may come to."""
+_HEAVY, _LIGHT = 1.2, 0.5
 _CODE = 0xFFFFFFFF
 
 
@@ -51,20 +52,66 @@ def _may_matter(walk: SupportWalk, node: SupportNode, code: int, lost: float, na
         lost = node.mean - support + support * log(support / max(kept, 1e-290))
     if lost > nats or is_rival_of(walk.data, node, code):
         return False
-    for place in range(node.length):  # noqa: SIM110
-        if node.itemset[place] == code:
+    for at in range(node.length):  # noqa: SIM110
+        if node.itemset[at] == code:
             return False
     return True
 
 
 @routine
+def _heaviest_first(walk: SupportWalk, node: SupportNode) -> SupportNode:
+    """The node with its blocks in three tiers, by their likeliest rows. Most items soon take too much."""
+    ordered, chances, tiers = node + 1, as_floats(node.values), take(walk.arena, 3 * node.size)
+    give_room(walk, ordered, node.size)
+    typical = max(
+        1.0 - 0.25 * node.sums[1] / node.mean, 0.0
+    )  # The chance of a row that is picked by its chance.
+    heavy = middling = light = 0
+    for i in range(node.size):
+        p = load(chances + LANES * i)
+        high, low = (p > _HEAVY * typical) != 0, (p > _LIGHT * typical) == 0
+        tiers[heavy] = tiers[node.size + middling] = tiers[2 * node.size + light] = i
+        heavy, middling, light = heavy + high, middling + 1 - high - low, light + low
+    size = 0
+    for first, count in (0, heavy), (node.size, middling), (2 * node.size, light):
+        for at in range(first, first + count):
+            ordered.blocks[size] = node.blocks[tiers[at]]
+            store(as_floats(ordered.values) + LANES * size, load(chances + LANES * tiers[at]))
+            size += 1
+    ordered.size = size
+    walk.spent += 2 * size
+    return ordered
+
+
+@inlined
+def _quick_loss(walk: SupportWalk, node: SupportNode, factors: Floats, limit: float) -> float:
+    """As `loss`, with a look at the limit after every few blocks."""
+    chances, blocks, lost, start = as_floats(node.values), node.blocks, splat(0.0), 0
+    while start < node.size and total(lost) <= limit:
+        for i in range(start, min(start + 8, node.size)):
+            lost += load(chances + LANES * i) * (1.0 - load(factors + LANES * blocks[i]))
+        start += 8
+    walk.spent += 5 + start
+    return total(lost)
+
+
+@routine
 def _list_by_vectors(walk: SupportWalk, node: SupportNode, nats: float, keys: Int64s) -> int:
     """In a whole projection, every item that can matter has a slot."""
-    root, count = walk.path, 0
+    root, count, projection, by_item = walk.path, 0, walk.projection, walk.data.uncertainty == BY_ITEM
+    ordered = _heaviest_first(walk, node) if by_item else node
     for position in range(root.candidate_count):
         key = root.candidates[position]
         if mean_of(key) >= node.mean - nats:
-            code, lost = walk.projection.codes[slot_in(key)], loss(walk, node, slot_in(key), nats)[0]
+            code, factors = (
+                projection.codes[slot_in(key)],
+                as_floats(projection.vectors + slot_in(key) * projection.stride),
+            )
+            lost = (
+                _quick_loss(walk, ordered, factors, nats)
+                if by_item
+                else loss(walk, node, slot_in(key), nats)[0]
+            )
             if lost <= nats and _may_matter(walk, node, code, lost, nats):
                 keys[count], count = candidate(lost, code), count + 1
     walk.spent += root.candidate_count
@@ -134,13 +181,13 @@ def _list_members(walk: SupportWalk, node: SupportNode, vectors: Int64s, places:
             certain &= load(as_floats(vectors) + LANES * at) == 1.0 if by_item else vectors[at]
         left = rows_in(walk, node, i) & ~certain
         while left:
-            place, left = i << 6 | lowest_bit(left), left & left - 1
-            record = record_of(walk, row_at(walk, node, place))
+            at, left = i << 6 | lowest_bit(left), left & left - 1
+            record = record_of(walk, row_at(walk, node, at))
             if record != last:
                 absorbers.firsts[members], absorbers.member_records[members] = versions, record
                 members, versions, last = (
                     members + 1,
-                    versions + list_versions(walk, node, place, places + versions),
+                    versions + list_versions(walk, node, at, places + versions),
                     record,
                 )
     absorbers.firsts[members], absorbers.members, absorbers.versions = versions, members, versions

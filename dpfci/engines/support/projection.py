@@ -8,7 +8,7 @@ from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, kernel, routine
 from dpfci.compiled.lanes import LANES, load, lowest_bit, splat, store
 from dpfci.compiled.pointers import Floats, Int32s, as_floats, pointer, prefetch
-from dpfci.engines.support.blocks import place, put
+from dpfci.engines.support.blocks import give_room, put
 from dpfci.engines.support.rows import block_rows, block_words, chance_at, row_at, rows_in
 from dpfci.engines.support.state import (
     BY_ITEM,
@@ -124,6 +124,17 @@ def _project(walk: SupportWalk, rank: int) -> int:
 
 
 @routine
+def _mark_joins(walk: SupportWalk, blocks: int) -> None:
+    projection, records = walk.projection, walk.projection.records
+    projection.joins = take(walk.arena, blocks)
+    for block in range(blocks):
+        joins = 0
+        for row in range(max(LANES * block, 1), min(LANES * (block + 1) + 1, projection.size)):
+            joins |= (records[row] == records[row - 1]) << row - LANES * block
+        projection.joins[block] = joins
+
+
+@routine
 def open_projection(walk: SupportWalk, branch: int) -> None:
     """Set up the projection for a branch of the root, and make its slots the root's candidates."""
     data, projection, root, uncertainty = walk.data, walk.projection, walk.path, walk.data.uncertainty
@@ -144,7 +155,9 @@ def open_projection(walk: SupportWalk, branch: int) -> None:
             projection.slots[projection.codes[slot]] = 0
         walk.spent += 100 + words // 4
 
-    place(walk, root, blocks)
+    if data.versioned and uncertainty == BY_ITEM:
+        _mark_joins(walk, blocks)
+    give_room(walk, root, blocks)
     root.size, root.mean = blocks, projection.size
     for block in range(blocks):
         root.blocks[block] = block

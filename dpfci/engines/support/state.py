@@ -92,6 +92,8 @@ class Projection(Record):
     """The probability of each row."""
     records: Int32s
     """The record of each row, if the data is `versioned`. A record's rows lie together."""
+    joins: Int64s
+    """For blocks of 8 such rows: bit i, up to 8, is set if row i has the record of the row before."""
     vectors: Int64s
     stride: int
     codes: Int32s
