@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import unicodedata
+from collections.abc import Mapping
 from typing import Any
+
+_NO_BREAK = dict.fromkeys(map(ord, "\N{NO-BREAK SPACE}\N{FIGURE SPACE}\N{NARROW NO-BREAK SPACE}"), " ")
 
 
 def counted(count: Any, noun: str) -> str:
@@ -21,3 +26,21 @@ def summary(*parts: str) -> str:
 def printable(text: str) -> str:
     """Escape the characters that a terminal would obey or hide."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def canonical(label: str) -> str:
+    """With its accents composed, and plain spaces for those that do not break."""
+    return unicodedata.normalize("NFC", label.translate(_NO_BREAK))
+
+
+def spelled(options: Mapping[str, Any]) -> str:
+    """Options as they are typed in Python, between the backticks by which the command line finds them."""
+
+    def literal(value: Any) -> str:
+        if isinstance(value, list | tuple):
+            return literal(value[0]) if len(value) == 1 else f"[{', '.join(map(literal, value))}]"
+        if isinstance(value, str):
+            return printable(json.dumps(value, ensure_ascii=False)).replace("`", r"\x60")
+        return repr(value)
+
+    return "`" + ", ".join(f"{name}={literal(value)}" for name, value in options.items()) + "`"

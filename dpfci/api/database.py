@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from dpfci.database.plain import PlainDatabase
 from dpfci.readers import loading, objects
+from dpfci.readers.reading import Reading
 from dpfci.wording import counted, summary
 
 if TYPE_CHECKING:
@@ -18,11 +19,11 @@ _ROWS_SHOWN, _ITEMS_SHOWN = 10, 20
 
 
 def read(path: str | os.PathLike[str], **options: Any) -> Database:
-    """Read a text file, CSV, TSV or Parquet; or a folder or glob of such parts. `-` is standard input.
+    """Read text, CSV, TSV, Parquet, Excel, JSON or ARFF; or a folder or glob of parts. `-` is standard input.
 
-    The options override what is recognised: `format`; and for tables `layout`, the columns `transaction`,
-    `item`, `probability` and `row_probability`, and those to `ignore`.
-    `duplicates` is "error", "max" or "any".
+    The options override what is recognised: `format`; and for tables `layout`, `header`, `sheet`, and the
+    columns `transaction`, `item`, `probability`, `row_probability` and `quantity`. `ignore` takes columns and
+    items. `duplicates` is "error", "max" or "any".
     """
     return Database.sharing(loading.read_path(path, **options))
 
@@ -40,7 +41,7 @@ class Database(PlainDatabase):
         rows: Iterable[Mapping[Any, float] | Iterable[tuple[Any, float]]], duplicates: str = "error"
     ) -> Database:
         """Rows that give each of their items a probability, as dicts or as (item, probability) pairs."""
-        return Database.sharing(objects.from_items(rows, duplicates))
+        return Database.sharing(objects.from_items(rows, Reading.of({"duplicates": duplicates})))
 
     @staticmethod
     def from_frame(frame: Any, *, labels: Iterable[Any] | None = None, **options: Any) -> Database:

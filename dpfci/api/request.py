@@ -13,6 +13,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, get_args
 
+import numpy as np
+
 from dpfci.engines.kinds import BY_EXPECTED_SUPPORT, KINDS, Kind, Method
 from dpfci.engines.options import TIE, Options
 from dpfci.errors import InputError
@@ -26,6 +28,8 @@ Items = str | int | Iterable[str | int]
 READING = tuple(field.name for field in dataclasses.fields(Reading))
 """The options that say how to read a path or a frame."""
 _LARGEST = 2**63 - 1
+_ROUNDING = Fraction(1, 2**50)
+"""The relative error of a quotient of doubles, also after it was scaled to a percentage and printed."""
 
 
 @dataclass(frozen=True)
@@ -163,14 +167,19 @@ def _support(name: str, value: Any) -> int | Fraction:
             f"`{name}` must be a whole count of transactions, such as 400, or a share of them above 0 and "
             f"up to 1, such as 0.05 or 5%, not {_shown(value)}"
         )
-    return number
+    if isinstance(number, int) or isinstance(value, Fraction) or number == 1:
+        return number
+    # Rounding may have left k/n a hair above itself, where it would ask for k + 1 of n rows.
+    if isinstance(value, np.float32 | np.float16):
+        return min(number, Fraction(float(value)) - Fraction(float(np.spacing(value))) / 2)
+    return number * (1 - _ROUNDING)
 
 
 def _expected_support(name: str, value: Any) -> float:
     number = _number(value)
     if number is None or number <= TIE or str(value).strip().endswith("%"):
         raise InputError(
-            f"`{name}` must be a number of transactions above 0, such as 2.5, not {_shown(value)}"
+            f"`{name}` must be a number of transactions above {TIE:g}, such as 2.5, not {_shown(value)}"
         )
     return float(min(number, _LARGEST))
 
@@ -249,10 +258,14 @@ def _check_kind(given: Mapping[str, Any], kind: Kind) -> None:
     if kind.exceeds and threshold >= 1 - TIE:
         raise InputError(
             f'`min_probability` must be below 1 for `kind="{kind.name}"`, whose itemsets have to exceed it'
+            + f", and a value within {TIE:g} of 1 counts as 1" * (threshold < 1)
         )
     if not kind.exceeds and threshold <= TIE:
         raise InputError(
             f'`min_probability` must be above 0 for `kind="{kind.name}"`, or every itemset is frequent'
+            if threshold == 0
+            else f"`min_probability` must be above {TIE:g}, not {threshold:g}: a probability that close to "
+            "the threshold counts as reaching it, so even an itemset of probability 0 would be frequent"
         )
 
 

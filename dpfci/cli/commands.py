@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import re
+import shlex
 import sys
 from contextlib import redirect_stderr
 from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn, TextIO, cast
@@ -13,6 +15,7 @@ import click
 import dpfci
 from dpfci.cli.flags import DEFINITION_FLAGS, READING_FLAGS, RUN_FLAGS, SUPPORT_FLAGS, flag
 from dpfci.errors import InputError, RunError
+from dpfci.wording import printable
 
 if TYPE_CHECKING:
     from dpfci.results.listing import Listing
@@ -33,8 +36,24 @@ class _Respelling:
         return getattr(self._stream, name)
 
 
+class _Command(click.Command):
+    """Refuses a second value for a flag that takes one, where click would keep the last."""
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        given = self.make_parser(context).parse_args(list(arguments))[2]
+        for option in given:
+            if (
+                not (option.multiple or option.is_eager or context.resilient_parsing)
+                and given.count(option) > 1
+            ):
+                raise InputError(f"`{option.name}` is given {given.count(option)} times: give it once")
+        return super().parse_args(context, arguments)
+
+
 class _Program(click.Group):
     """Turns every expected failure into one line and an exit status."""
+
+    command_class = _Command
 
     def list_commands(self, context: click.Context) -> list[str]:
         return list(self.commands)
@@ -62,7 +81,7 @@ class _Program(click.Group):
 
 
 def _fail(status: int, cause: object) -> NoReturn:
-    _say(f"dpfci: error: {cause}")
+    _say("\n".join(map(printable, f"dpfci: error: {cause}".split("\n"))))
     sys.exit(status)
 
 
@@ -75,8 +94,8 @@ def _say(message: str) -> None:
 def main() -> None:
     """Mine probabilistic frequent closed itemsets from uncertain transactions.
 
-    FILE is a text file with a transaction on each line, such as "a b c : 0.9"; a CSV, TSV or Parquet table; a
-    folder or glob of parts; or - for standard input.
+    FILE is a text file with a transaction on each line, such as "a b c : 0.9"; a table in CSV, TSV, Parquet,
+    Excel, JSON or ARFF; a folder or glob of parts; or - for standard input.
     """
 
 
@@ -223,6 +242,32 @@ def as_flags(message: str) -> str:
         name, value = match.groups("")
         if name not in names:
             return match[0]
-        return f"--{name.replace('_', '-')} {value.replace(chr(34), '')}".rstrip()
+        try:
+            call: Any = ast.parse(f"options({match[0][1:-1]})", mode="eval").body
+            options = [(keyword.arg, ast.literal_eval(keyword.value)) for keyword in call.keywords]
+        except (SyntaxError, ValueError, AttributeError):
+            options = []
+        typed = [word for option in options for word in _typed(*option)]
+        return " ".join(typed) or f"--{name.replace('_', '-')} {value.replace(chr(34), '')}".rstrip()
 
     return re.sub(r"`(\w+)(?:=([^`]*))?`", respell, message)
+
+
+def _typed(name: str, value: Any) -> list[str]:
+    """An option as it is typed in a shell."""
+    flag = f"--{name.replace('_', '-')}"
+    if isinstance(value, list):
+        return [word for each in value for word in _typed(name, each)]
+    if isinstance(value, bool):
+        return [flag, str(value).lower()] if name == "quantity" else [flag if value else f"--no-{flag[2:]}"]
+    word = str(value)
+    if word.isprintable():
+        return [flag, shlex.quote(word)]
+    return [
+        flag,
+        "$'" + "".join(char if char.isalnum() and char.isascii() else _escaped(char) for char in word) + "'",
+    ]
+
+
+def _escaped(char: str) -> str:
+    return "".join(f"\\x{byte:02x}" for byte in char.encode(errors="surrogateescape"))

@@ -62,13 +62,31 @@ READING_FLAGS = _flags(
     flag(
         "--format",
         "FORMAT",
-        "csv, tsv, parquet, or a text form: dpfci, fimi, spmf, peterson, pami, trailing, basket.",
+        "csv, tsv, parquet, xlsx, json, jsonl, arff, or a text form: dpfci, fimi, spmf, peterson, numbered, "
+        "pami, trailing, basket.",
     ),
-    flag("--layout", "LAYOUT", "A table's layout: long, lists, attributes or matrix."),
-    flag("--transaction", "COLUMN", "The column that names the transaction."),
+    flag("--layout", "LAYOUT", "A table's layout: long, lists, slots, attributes or matrix."),
+    click.option(
+        "--header/--no-header", default=None, help="Whether a table's first line names its columns."
+    ),
+    flag("--sheet", "NAME", "The sheet of a workbook."),
+    flag(
+        "--transaction",
+        "COLUMN",
+        "The column that names the transaction. Repeat it for a key of several.",
+        multiple=True,
+    ),
     flag("--item", "COLUMN", "The column of items."),
     flag("--probability", "COLUMN", "The column of probabilities."),
     flag("--row-probability", "COLUMN", "The column of each whole transaction's probability."),
-    flag("--ignore", "COLUMN", "A column to leave out. Repeatable.", multiple=True),
+    flag(
+        "--quantity",
+        "[COLUMN]",
+        "The column of amounts. Alone or as true: a matrix of amounts. As false: none.",
+        is_flag=False,
+        flag_value="true",
+        callback=lambda context, option, value: {"true": True, "false": False}.get(str(value).lower(), value),
+    ),
+    flag("--ignore", "NAME", "A column or an item to leave out. Repeatable.", multiple=True),
     flag("--duplicates", "RULE", "For an item twice in a transaction: error, max or any. [error]"),
 )

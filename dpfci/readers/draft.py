@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,8 +17,11 @@ from dpfci.database import arrays
 from dpfci.database.limits import check_size
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
+from dpfci.readers.advice import Choice, Doubt
+from dpfci.readers.labels import respelled
 from dpfci.readers.probabilities import Locator
 from dpfci.readers.reading import DUPLICATES, check_choice
+from dpfci.wording import canonical, note, summary
 
 _ERROR, _MAX, _ANY = range(3)
 
@@ -36,9 +41,60 @@ class Draft:
     order: NDArray[np.intp] | None = None
     """The codes in the order of their labels, where the reader has a faster way to it than Arrow's sort."""
 
-    def finish(self, duplicates: str = "error") -> PlainDatabase:
-        """Make the database, in the draft's own arrays."""
+    @classmethod
+    def copy_of(cls, database: PlainDatabase) -> Draft:
+        chances = database.item_probabilities
+        return cls(
+            database.offsets.copy(),
+            database.items.copy(),
+            database.labels,
+            str,
+            database.row_probabilities,
+            None if chances is None else chances.copy(),
+            database.row_ids,
+            database.reading,
+        )
+
+    def relabel(self, labels: pa.Array) -> None:
+        """Give each code a new label. Equal labels become one item, and a null drops its item."""
+        merged = labels.dictionary_encode()
+        self.labels, self.order = merged.dictionary, None
+        if len(self.labels) < len(labels):
+            self.items = arrays.to_numpy(merged.indices, np.int32, -1)[self.items]
+            self.drop(np.flatnonzero(self.items < 0))
+
+    def drop(self, entries: NDArray[np.intp]) -> None:
+        """Take some ascending entries out of their rows."""
+        if len(entries):
+            self.offsets = self.offsets - np.searchsorted(entries, self.offsets)
+            self.items = np.delete(self.items, entries)
+            if self.item_probabilities is not None:
+                self.item_probabilities = np.delete(self.item_probabilities, entries)
+
+    def _ignore(self, names: Iterable[Any], columns: Iterable[Any]) -> None:
+        wanted = list(dict.fromkeys(canonical(str(name)) for name in names))
+        spellings = self.labels.cast(pa.string())
+        places = pc.index_in(arrays.strings_of(wanted), spellings).to_pylist()
+        if None in places:
+            name, columns = wanted[places.index(None)], list(map(str, columns))
+            close = difflib.get_close_matches(name, columns + spellings[:10_000].to_pylist(), 1)
+            raise InputError(
+                f"`ignore` names {name!r}, which is no {'column and no ' * bool(columns)}item"
+                + (f". Did you mean {close[0]!r}?" if close else "")
+            )
+        unwanted = pc.is_in(spellings, arrays.strings_of(wanted))
+        self.relabel(pc.if_else(unwanted, pa.nulls(1, self.labels.type)[0], self.labels))
+        self.reading = summary(self.reading, note(len(wanted), "item", "ignored"))
+
+    def finish(
+        self, duplicates: str = "error", ignore: tuple[Any, ...] = (), columns: Iterable[Any] = ()
+    ) -> PlainDatabase:
+        """Make the database, in the draft's own arrays. A misspelled `ignore` may mean one of `columns`."""
         check_choice("duplicates", duplicates, DUPLICATES)
+        if (labels := respelled(self.labels)) is not self.labels:
+            self.relabel(labels)
+        if ignore:
+            self._ignore(ignore, columns)
         rows = len(self.offsets) - 1
         check_size(rows, "transactions")
         check_size(len(self.items), "items in all transactions")
@@ -50,10 +106,13 @@ class Draft:
         row, entry = _tidy(self.offsets, self.items, chances, codes, latest, DUPLICATES.index(duplicates))
         if row < rows:
             code = self.items[entry]
-            raise InputError(
+            raise Doubt(
                 f"{self.place(row)}: item {self.labels[code].as_py()!r} comes twice, with probabilities "
-                f'{chances[latest[code]]} and {chances[entry]}. Pass `duplicates="max"` to keep the highest, '
-                'or `duplicates="any"` for the chance that any of them is right'
+                f"{chances[latest[code]]} and {chances[entry]}",
+                [
+                    Choice({"duplicates": "max"}, "the highest of an item's probabilities counts"),
+                    Choice({"duplicates": "any"}, "an item's repeats are independent detections"),
+                ],
             )
         return PlainDatabase.adopt(
             offsets=self.offsets,

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import glob
+import io
+import itertools
 import os
 import re
 import sys
@@ -22,11 +25,59 @@ TABLES = {
     ".parquet": "parquet",
     ".pq": "parquet",
     ".parq": "parquet",
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".arff": "arff",
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "xlsx"),
 }
 """The formats that a suffix names."""
 BLOCK = 1 << 20
+_KEPT = 64
+"""The blocks of a pipe that are kept, so that advice can be tried on them."""
 _GZIP = b"\x1f\x8b"
 _BYTE_ORDER_MARK = "\ufeff".encode()
+
+
+class Part:
+    """A file whose text can be read again. Of a long pipe, a second reading gets only the start."""
+
+    def __init__(self, name: str, text: bytes | None = None, delimiter: str | None = None) -> None:
+        """`text` stands in for the file's own, and is then known to have the `delimiter`."""
+        self.name, self.delimiter = name, delimiter
+        self._kept = [] if text is None else [text]
+        self._rest = blocks(name) if text is None else iter(())
+        self._reopens = text is None and name != "-" and os.path.isfile(name)
+
+    def blocks(self) -> Iterator[bytes]:
+        if self._reopens:
+            yield from blocks(self.name)
+            return
+        yield from self._kept
+        rest = self._rest
+        for block in rest:
+            if len(self._kept) < _KEPT:
+                self._kept.append(block)
+            else:
+                self._rest = iter(())
+            yield block
+
+    @functools.cached_property
+    def head(self) -> bytes:
+        return b"".join(itertools.islice(self.blocks(), 1))
+
+    def raw(self) -> bytes:
+        return self._piped if self.name == "-" else Path(self.name).read_bytes()
+
+    @functools.cached_property
+    def _piped(self) -> bytes:
+        return sys.stdin.buffer.read()
+
+    def text(self) -> bytes:
+        # Unlike a join, this never holds the text twice.
+        whole = io.BytesIO()
+        whole.writelines(self.blocks())
+        return whole.getvalue()
 
 
 def find(source: str) -> list[str]:
@@ -68,11 +119,11 @@ def table_format(path: str) -> str | None:
 
 
 @contextlib.contextmanager
-def blaming(path: str) -> Iterator[None]:
+def blaming(path: str, *faults: type[Exception]) -> Iterator[None]:
     """Blames the input for a file that cannot be read."""
     try:
         yield
-    except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+    except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError, *faults) as error:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 

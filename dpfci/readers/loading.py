@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-import itertools
+import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
 from dpfci.readers import files
+from dpfci.readers.advice import settled
 from dpfci.readers.reading import TABLE_FORMATS, Reading
+
+if TYPE_CHECKING:
+    from dpfci.readers.tables.sheet import Sheet
 
 
 def load_database(source: Any, **options: Any) -> PlainDatabase:
@@ -24,18 +28,17 @@ def load_database(source: Any, **options: Any) -> PlainDatabase:
     ):
         return from_frame(source, **options)
     reading = Reading.of(options)
-    if reading.format or reading.layout or reading.named_columns:
-        raise InputError(
-            f"the data is a {type(source).__name__}: a format, a layout or columns do not apply to it"
-        )
-    if isinstance(source, PlainDatabase):
+    reading.allow_only(f"the data is a {type(source).__name__}")
+    if isinstance(source, PlainDatabase) and not reading.ignore:
         return source
-    from dpfci.readers import objects
+    from dpfci.readers import draft, objects
 
+    if isinstance(source, PlainDatabase):
+        return draft.Draft.copy_of(source).finish(ignore=reading.ignore)
     rows = list(source)
     if any(isinstance(row, Mapping) for row in rows[:1]):
-        return objects.from_items(rows, reading.duplicates)
-    return objects.from_rows(rows, None)
+        return objects.from_items(rows, reading)
+    return objects.from_rows(rows, None, reading.ignore)
 
 
 def read_path(path: str | os.PathLike[str], **options: Any) -> PlainDatabase:
@@ -44,35 +47,46 @@ def read_path(path: str | os.PathLike[str], **options: Any) -> PlainDatabase:
         raise InputError(
             f"read takes a path, not a {type(path).__name__}: for a frame, use Database.from_frame"
         )
-    reading, source = Reading.of(options), os.fspath(path)
-    names = files.find(source)
-    formats = {reading.format or files.table_format(name) for name in names}
-    if len(formats) > 1:
-        raise InputError(f"{source} holds files of several formats: choose some with a glob like *.csv")
-    form = formats.pop()
-    parts: Iterable[tuple[str, Iterator[bytes]]] = ((name, files.blocks(name)) for name in names)
-    if form is None:
-        blocks = files.blocks(names[0])
-        head = next(blocks, b"")
-        parts = itertools.chain(
-            [(names[0], itertools.chain([head], blocks))], itertools.islice(parts, 1, None)
-        )
-        if reading.layout or reading.named_columns or reading.opens_table(head):
-            form = "csv"
-    if form not in TABLE_FORMATS:
-        from dpfci.readers.text.lines import read_text
+    return settled(_Files(os.fspath(path)).read, Reading.of(options))
 
-        if reading.layout or reading.named_columns:
-            raise InputError(f'`format="{form}"` has no columns or layout: those options are for tables')
-        return read_text(parts, form, source).finish(reading.duplicates)
 
-    from dpfci.readers.tables import delimited, frames, layouts
+class _Files:
+    """The files of a source. Advice is tried on them, so they keep the table that they parsed last."""
 
-    if form == "parquet":
-        pieces = [frames.read_parquet(name) for name in names]
-    else:
-        pieces = [delimited.read_delimited(name, blocks, reading) for name, blocks in parts]
-    return layouts.from_table(frames.joined(source, pieces), reading).finish(reading.duplicates)
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._parsed: dict[tuple[Any, ...], Sheet] = {}
+
+    @functools.cached_property
+    def parts(self) -> list[files.Part]:
+        return [files.Part(name) for name in files.find(self.source)]
+
+    def read(self, reading: Reading) -> PlainDatabase:
+        from dpfci.readers import formats
+
+        named = {reading.format or files.table_format(part.name) for part in self.parts}
+        if len(named) > 1:
+            raise InputError(
+                f"{self.source} holds files of several formats: choose some with a glob like *.csv"
+            )
+        parts, form = formats.recognise(self.parts, named.pop(), reading)
+        if form not in TABLE_FORMATS:
+            from dpfci.readers.text.baskets import read_baskets
+            from dpfci.readers.text.lines import read_text
+
+            reading.allow_only(f"{self.source} has a transaction on each line", "format", "header", "sheet")
+            draft = (
+                read_baskets(parts, self.source) if form == "basket" else read_text(parts, form, self.source)
+            )
+            return draft.finish(reading.duplicates, reading.ignore)
+
+        from dpfci.readers.tables import frames, layouts
+
+        key = (form, reading.header, reading.sheet, reading.layout == "slots")
+        if key not in self._parsed:
+            sheets = [formats.read_sheet(part, form, reading) for part in parts]
+            self._parsed = {key: frames.joined(self.source, sheets)}
+        return layouts.from_table(self._parsed[key], reading)
 
 
 def from_frame(frame: Any, labels: Iterable[Any] | None = None, **options: Any) -> PlainDatabase:
@@ -80,12 +94,17 @@ def from_frame(frame: Any, labels: Iterable[Any] | None = None, **options: Any) 
     from dpfci.readers.tables import frames, layouts
 
     reading = Reading.of(options)
-    if reading.format:
-        raise InputError("`format` is for files: a frame has a `layout`")
+    if reading.format or reading.sheet is not None:
+        raise InputError("`format` and `sheet` are for files: a frame has a `layout`")
     if hasattr(frame, "tocoo") or (isinstance(frame, np.ndarray) and not frame.dtype.names):
-        return matrices.from_matrix(frame, reading, labels).finish(reading.duplicates)
+        return matrices.from_matrix(frame, reading, labels)
     if labels is not None:
         raise InputError(
             "labels are for a numpy or scipy.sparse matrix: a frame's columns have their own names"
         )
-    return layouts.from_table(frames.sheet_of(frame), reading).finish(reading.duplicates)
+    if reading.header is False:
+        raise InputError(
+            "a frame's names are not among its rows: have its own reader take the file as headerless"
+        )
+    sheet = functools.cache(lambda: frames.sheet_of(frame))
+    return settled(lambda reading: layouts.from_table(sheet(), reading), reading)

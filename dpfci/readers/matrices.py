@@ -1,40 +1,70 @@
-"""Databases from numpy and scipy.sparse matrices of probabilities or booleans, with one column to an item."""
+"""Databases from numpy and scipy.sparse matrices of probabilities, booleans or amounts."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from dpfci.database import arrays
 from dpfci.database.limits import check_size
+from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
 from dpfci.readers import objects
+from dpfci.readers.advice import Choice, Doubt, settled
 from dpfci.readers.draft import Draft, Entries, by_row
 from dpfci.readers.probabilities import check_probabilities
 from dpfci.readers.reading import Reading
 from dpfci.wording import counted, note, summary
 
 
-def from_matrix(matrix: Any, reading: Reading, labels: Iterable[Any] | None) -> Draft:
+def from_matrix(matrix: Any, reading: Reading, labels: Iterable[Any] | None) -> PlainDatabase:
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise InputError(
             f"a matrix needs two dimensions and numbers or booleans, not {matrix.ndim} and {matrix.dtype}. "
             "For rows of items, use Database.from_rows"
         )
-    if (
-        reading.layout not in (None, "matrix")
-        or reading.ignore
-        or (reading.transaction, reading.item) != (None, None)
-    ):
+    reading.allow_only(
+        "the data is a matrix", "layout", "header", "probability", "row_probability", "quantity"
+    )
+    if reading.layout not in (None, "matrix") or not isinstance(reading.quantity, bool | None):
         raise InputError("a matrix has no named columns: to choose a layout or columns, make it a frame")
+    names = None if labels is None else objects.distinct_labels(labels, matrix.shape[1])
+    given = [
+        objects.row_probabilities(values, matrix.shape[0])
+        for values in (reading.probability, reading.row_probability)
+        if values is not None
+    ]
+
+    def attempt(reading: Reading) -> PlainDatabase:
+        draft = _draft(matrix, bool(reading.quantity), names)
+        if given and (draft.item_probabilities is not None or len(given) > 1):
+            raise InputError("data has probabilities on its rows or on its items, not both: give them once")
+        draft.row_probabilities = given[0] if given else None
+        return draft.finish(reading.duplicates, reading.ignore)
+
+    return settled(attempt, replace(reading, probability=None, row_probability=None))
+
+
+def _summed(matrix: Any) -> Any:
+    """In coordinates, with repeated entries added up as scipy defines them. The matrix is untouched."""
+    entries = matrix.tocoo()
+    if getattr(matrix, "has_canonical_format", True):
+        return entries
+    summed = entries.tocsr()
+    return summed.tocoo() if summed.nnz < entries.nnz else entries
+
+
+def _draft(matrix: Any, amounts: bool, names: pa.Array | None) -> Draft:
     height, width = matrix.shape
     check_size(height, "transactions")
     check_size(width, "columns")
     if hasattr(matrix, "tocoo"):
         check_size(matrix.nnz, "items in all transactions")
-        entries = matrix.tocoo()
+        entries = _summed(matrix)
         rows, columns, values = entries.row, entries.col, entries.data
     else:
         dense = np.asarray(np.ma.filled(matrix, 0))
@@ -44,31 +74,29 @@ def from_matrix(matrix: Any, reading: Reading, labels: Iterable[Any] | None) -> 
     missing = np.isnan(values)
     if missing.any():
         rows, columns, values = rows[~missing], columns[~missing], values[~missing]
-    check_probabilities(
-        values,
-        lambda entry: f"row {rows[entry]}, column {columns[entry]} of the matrix",
-        ". For counts, pass matrix > 0; for rows of items, use Database.from_rows",
-    )
+    if amounts:
+        values = values > 0
+    try:
+        check_probabilities(values, lambda entry: f"row {rows[entry]}, column {columns[entry]} of the matrix")
+    except InputError as error:
+        counts = (values == np.floor(values)).all() or 2 * np.count_nonzero(values > 1) > len(values)
+        raise Doubt(
+            f"{error}. For rows of items, use Database.from_rows",
+            [Choice({"quantity": True}, "the cells are amounts")] * bool(counts),
+        ) from None
     chances = None if ((values == 1) | (values == 0)).all() else values.astype(np.float64)
     if chances is None and not values.all():
         rows, columns = rows[values != 0], columns[values != 0]
 
-    if labels is not None:
-        names = objects.distinct_labels(labels, width)
-    elif width > max(len(columns), 1 << 20):
+    if names is None and width > max(len(columns), 1 << 20):
         # Memory must follow the entries, so a hashed feature space keeps only the columns in use.
         used, columns = np.unique(columns, return_inverse=True)
         names = arrays.to_arrow(used.astype(np.int64))
-    else:
+    elif names is None:
         names = arrays.to_arrow(np.arange(width))
     draft = by_row([Entries(rows, columns, chances)], height, names, lambda row: f"row {row} of the matrix")
     draft.reading = summary(
-        f"matrix layout, items from {counted(width, 'column')}",
+        f"matrix layout, items from {counted(width, 'column')}" + " of amounts" * amounts,
         note(missing.sum(), "empty cell", "read as 0"),
     )
-    given = [values for values in (reading.probability, reading.row_probability) if values is not None]
-    if given and (chances is not None or len(given) > 1):
-        raise InputError("data has probabilities on its rows or on its items, not both: give them once")
-    if given:
-        draft.row_probabilities = objects.row_probabilities(given[0], height)
     return draft

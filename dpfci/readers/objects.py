@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,17 +15,21 @@ from dpfci.database import arrays
 from dpfci.database.limits import MOST, check_size
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
+from dpfci.readers.advice import settled
 from dpfci.readers.draft import Draft
 from dpfci.readers.probabilities import Locator, check_probabilities
+from dpfci.readers.reading import Reading
 
 _CODED_STRINGS = pa.large_list(pa.dictionary(pa.int32(), pa.string()))
 
 
-def from_rows(rows: Iterable[Iterable[Any]], probabilities: Iterable[float] | None) -> PlainDatabase:
+def from_rows(
+    rows: Iterable[Iterable[Any]], probabilities: Iterable[float] | None, ignore: tuple[Any, ...] = ()
+) -> PlainDatabase:
     draft = draft_of(_listed(rows, "rows"), _place)
     if probabilities is not None:
         draft.row_probabilities = row_probabilities(probabilities, len(draft.offsets) - 1)
-    return draft.finish()
+    return draft.finish(ignore=ignore)
 
 
 def row_probabilities(probabilities: Any, rows: int) -> NDArray[np.float64]:
@@ -42,10 +46,17 @@ def distinct_labels(labels: Iterable[Any], count: int) -> pa.Array:
     return draft.labels
 
 
-def from_items(rows: Iterable[Any], duplicates: str) -> PlainDatabase:
+def from_items(rows: Iterable[Any], reading: Reading) -> PlainDatabase:
+    rows = _listed(rows, "rows")
+    if any(issubclass(kind, Iterator) for kind in set(map(type, rows))):  # Advice reads them again.
+        rows = [list(row) if isinstance(row, Iterator) else row for row in rows]
+    return settled(lambda reading: _weighted(rows).finish(reading.duplicates, reading.ignore), reading)
+
+
+def _weighted(rows: list[Any]) -> Draft:
     labels: list[list[Any]] = []
     values: list[Any] = []
-    for number, row in enumerate(_listed(rows, "rows")):
+    for number, row in enumerate(rows):
         if hasattr(row, "items"):
             labels.append(list(row.keys()))
             values += row.values() if isinstance(row, Mapping) else list(row)
@@ -65,7 +76,7 @@ def from_items(rows: Iterable[Any], duplicates: str) -> PlainDatabase:
         return f"{_place(arrays.row_of(draft.offsets, entry))}, item {label!r}"
 
     draft.item_probabilities = _probabilities(values, place)
-    return draft.finish(duplicates)
+    return draft
 
 
 def draft_of(rows: list[Any], place: Locator) -> Draft:

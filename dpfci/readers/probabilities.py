@@ -30,16 +30,8 @@ def parse_numbers(words: pa.Array | pa.ChunkedArray) -> NDArray[np.float64]:
     return arrays.to_numpy(pc.if_else(numeric, words, arrays.strings_of(["nan"])[0]), np.float64)
 
 
-def parse_probabilities(
-    words: pa.Array | pa.ChunkedArray, place: Locator, advice: str = ""
-) -> NDArray[np.float64]:
-    values = parse_numbers(words)
-    check_probabilities(values, place, advice, lambda index: words[index].as_py())
-    return values
-
-
 def check_probabilities(
-    values: NDArray[Any], place: Locator, advice: str = "", spelling: Callable[[int], str] | None = None
+    values: NDArray[Any], place: Locator, spelling: Callable[[int], str] | None = None
 ) -> None:
     """Refuse the first value that is not in [0, 1]."""
     if len(values) == 0 or (values.min() >= 0 and values.max() <= 1):
@@ -53,4 +45,4 @@ def check_probabilities(
         cause = (
             f"probability {typed!r} is not a number from 0 to 1" if typed else "the probability is missing"
         )
-    raise InputError(f"{place(index)}: {cause}{advice}")
+    raise InputError(f"{place(index)}: {cause}")

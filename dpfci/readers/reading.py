@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from dpfci.errors import InputError
 
-TABLE_FORMATS = ("csv", "tsv", "parquet")
-FORMATS = ("dpfci", "fimi", "spmf", "peterson", "pami", "trailing", "basket", *TABLE_FORMATS)
-LAYOUTS = ("long", "lists", "attributes", "matrix")
+TABLE_FORMATS = ("csv", "tsv", "parquet", "xlsx", "json", "jsonl", "arff")
+FORMATS = ("dpfci", "fimi", "spmf", "peterson", "numbered", "pami", "trailing", "basket", *TABLE_FORMATS)
+LAYOUTS = ("long", "lists", "slots", "attributes", "matrix")
 DUPLICATES = ("error", "max", "any")
 
 IDS = frozenset({"tid", "id", "transactionid", "transid", "basketid", "orderid", "imageid", "rowid"})
@@ -32,9 +33,17 @@ RESULT_COLUMNS = frozenset({"itemset", "count", "expected_support"})
 USUAL = IDS | GROUPS | ITEMS | LISTS | LISTS_OR_IDS | PROBABILITIES | ITEM_PROBABILITIES | ROW_PROBABILITIES
 
 
+@functools.lru_cache(1 << 14, typed=True)
 def plain(name: Any) -> str:
     """A column's name without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", str(name).casefold())
+
+
+def column_name(name: Any) -> str | int:
+    """A frame's name for a column, as the readers know it. The levels `(name, value)` give `name=value`."""
+    if isinstance(name, tuple):
+        return "=".join(str(level) for level in name if level != "")
+    return name if isinstance(name, str | int) else str(name)
 
 
 def check_choice(option: str, value: Any, choices: tuple[str, ...]) -> None:
@@ -48,11 +57,16 @@ class Reading:
 
     format: str | None = None
     layout: str | None = None
-    transaction: Any = None
+    header: bool | None = None
+    sheet: str | int | None = None
+    transaction: tuple[Any, ...] = ()
     item: Any = None
     probability: Any = None
     row_probability: Any = None
+    quantity: Any = None
+    """A column; True for a matrix of amounts; False to take no column as amounts."""
     ignore: tuple[Any, ...] = ()
+    """Columns and items."""
     duplicates: str = "error"
 
     @classmethod
@@ -64,30 +78,43 @@ class Reading:
         for option, choices in (("format", FORMATS), ("layout", LAYOUTS), ("duplicates", DUPLICATES)):
             if option in given:
                 check_choice(option, given[option], choices)
-        ignore = given.get("ignore", ())
-        given["ignore"] = (
-            tuple(ignore) if isinstance(ignore, Iterable) and not isinstance(ignore, str) else (ignore,)
-        )
+        if not isinstance(given.get("header", True), bool):
+            raise InputError(f"`header` must be True or False, not {given['header']!r:.60}")
+        for option in given.keys() & {"transaction", "ignore"}:
+            given[option] = _several(given[option])
         return cls(**given)
+
+    def following(self, advice: dict[str, Any]) -> Reading:
+        """With further options. Those to ignore join the ones that are ignored already."""
+        changes = dict(advice)
+        changes["ignore"] = tuple(dict.fromkeys((*self.ignore, *advice.get("ignore", ()))))
+        changes["transaction"] = _several(advice.get("transaction", self.transaction))
+        return replace(self, **changes)
+
+    def allow_only(self, source: str, *options: str) -> None:
+        """Refuse the options that mean nothing for a source with no named columns."""
+        for field in fields(self):
+            value = getattr(self, field.name)
+            absent = value is None or (isinstance(value, tuple) and not value)
+            if not absent and field.name not in (*options, "ignore", "duplicates"):
+                raise InputError(f"{source}: `{field.name}` is for tables with named columns")
 
     @property
     def named_columns(self) -> list[Any]:
-        """Those that the user named."""
-        roles = (self.transaction, self.item, self.probability, self.row_probability)
-        return [name for name in (*roles, *self.ignore) if name is not None]
+        """Those to which the user gave a role."""
+        roles = (*self.transaction, self.item, self.probability, self.row_probability, self.quantity)
+        return [name for name in roles if name is not None and not isinstance(name, bool)]
+
+    @property
+    def shapes_table(self) -> bool:
+        return bool(self.layout or self.named_columns or self.quantity)
 
     def known_names(self, names: Iterable[str]) -> int:
-        """How many different names are usual ones, or the user's."""
-        return len(set(map(plain, names)) & (USUAL | set(map(plain, self.named_columns))) - {""})
+        """How many different names are usual ones, or the user's. One to ignore may as well be an item."""
+        found = set(map(plain, names)) - {""}
+        known = found & (USUAL | {plain(str(name)) for name in self.named_columns})
+        return len(known) and len(known | (found & {plain(str(name)) for name in self.ignore}))
 
-    def opens_table(self, block: bytes) -> bool:
-        """Whether text with no telling suffix has a header with two usual names, or a result's."""
-        lines = block[:2000].decode(errors="ignore").split("\n")[:10]
-        rows = [re.split(r"[\t;,|]", line) for line in lines if line.strip() and not line.startswith("#")]
-        words = rows[0][0].split() if rows else []
-        if self.known_names(words) == len(words) > 1:
-            return True
-        first = next((cells for cells in rows if len(cells) > 1), [])
-        if RESULT_COLUMNS.issubset(first):
-            return True
-        return self.known_names(first) >= 2 and not any(re.search(r"[:(] ?[0-9]", cell) for cell in first)
+
+def _several(names: Any) -> tuple[Any, ...]:
+    return tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else (names,)

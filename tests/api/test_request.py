@@ -38,6 +38,24 @@ def test_a_support_is_a_count_or_a_decimal_share(given, count):
     assert support == count and type(support) is int
 
 
+@pytest.mark.parametrize("spell", [float, repr, np.float32, lambda share: f"{100 * share}%"])
+def test_a_quotient_means_that_many_rows(spell):
+    for rows in (3, 6, 7, 9, 11, 49, 97, 1001):
+        data = database(["a"] * rows)
+        counts = [settled(data, min_support=spell(count / rows)).min_support for count in range(1, rows + 1)]
+        assert counts == list(range(1, rows + 1))
+        assert settled(data, min_support=1 / rows + 1e-12).min_support == 2
+
+
+@pytest.mark.parametrize(
+    ("data", "threshold", "words"),
+    [(ITEMS, "1e-13", "above 1e-12, not 1e-13"), (ROWS, 1 - 1e-13, "within 1e-12 of 1 counts as 1")],
+)
+def test_a_threshold_that_ties_with_its_limit_is_told_so(data, threshold, words):
+    with pytest.raises(dpfci.InputError, match=words):
+        settled(data, min_support=2, min_probability=threshold)
+
+
 NO_NUMBERS = [True, np.True_, float("nan"), np.nan, float("inf"), "nan", "", "0,5", "1/2", "%", [1], 1j, b"1"]
 BAD = {
     "min_support": [0, 0.0, -1, "0%", "101%", 1.5, 400.0, "1e-999999999", "1e999999999", *NO_NUMBERS],

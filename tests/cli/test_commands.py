@@ -70,6 +70,7 @@ def test_an_empty_result_is_no_error():
         ("explain table.txt z -s 2", "'z' is not in the data"),
         ("plot missing.parquet -o figure.png", "missing.parquet"),
         ("generate T20", "T20"),
+        ("mine table.txt -s 2 --min-support 3", "--min-support is given 2 times"),
     ],
 )
 def test_bad_input_gets_a_message_and_status_2(arguments, words, folder):

@@ -1,3 +1,6 @@
+import ast
+import re
+
 import numpy as np
 
 TRAFFIC = [(set("abcd"), 0.9), (set("abc"), 0.6), (set("abc"), 0.7), (set("abcd"), 0.9)]
@@ -39,6 +42,14 @@ def contents(database):
         else:
             rows.append(dict(zip(items, chances[entries].tolist(), strict=True)))
     return rows
+
+
+def advice_in(message):
+    """The options of each reading that a message offers."""
+    calls = (
+        ast.parse(f"f({options})", mode="eval").body for options in re.findall(r"`(\w+=[^`]*)`", message)
+    )
+    return [{each.arg: ast.literal_eval(each.value) for each in call.keywords} for call in calls]
 
 
 def certain(*rows):

@@ -168,7 +168,7 @@ def test_readings(reads, text, options, expected):
         ("id,item,weight\n1,a,0.5\n1,b,0.4", {}, 'probability="weight"'),
         ("id,item,score,confidence\n1,a,1,1", {}, "each of 'score', 'confidence'"),
         ("id,item\n1,a b\n2,c", {}, 'layout="long".*layout="lists"'),
-        ("photo,label,score\n1,a,0.5\n1,b,0.4", {}, "`transaction`.*'photo'"),
+        ("photo,label,score\n1,a,0.5\n1,b,0.4", {}, 'transaction="photo"'),
         ("id,a,b\n1,x,y\n1,z,y", {}, "ids in 'id' repeat"),
         ("gene,a,b\n85,0.5,0\n86,0,0.5", {}, "line 2, column 'gene'.*transaction=\"gene\""),
         ("a,b\n1,0\n0,3", {}, "line 3, column 'b': '3' is no probability"),

@@ -8,6 +8,7 @@ import itertools
 import os
 import re
 import urllib.parse
+import uuid
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -18,26 +19,44 @@ from dpfci.database import arrays
 from dpfci.database.limits import check_size
 from dpfci.errors import InputError
 from dpfci.readers import files
+from dpfci.readers.probabilities import Locator
+from dpfci.readers.reading import column_name
 from dpfci.readers.tables.sheet import Column, Sheet, SparseColumn, cells_of, columns_of
 from dpfci.wording import counted
 
+_LISTS = {list, tuple, set, frozenset, np.ndarray}
 
-def read_parquet(path: str) -> tuple[pa.Table, Sheet]:
+
+def read_parquet(part: files.Part) -> Sheet:
     import pyarrow.parquet
 
+    path = part.name
     with files.blaming(path), pyarrow.parquet.ParquetFile(path) as file:
         check_size(file.metadata.num_rows, f"rows in {path}")
         cells = file.read()
-    return cells, Sheet(
-        path, columns_of(cells), len(cells), lambda row: f"{path} row {row + 1}", notes=["Parquet"]
-    )
+    return table_sheet(path, cells, lambda row: f"{path} row {row + 1}", ["Parquet"])
 
 
-def joined(source: str, parts: list[tuple[pa.Table, Sheet]]) -> Sheet:
+def table_sheet(name: str, cells: pa.Table, place: Locator, notes: list[str], typed: bool = False) -> Sheet:
+    """Knows the columns in which pandas, Dask or R saved a frame's index."""
+    columns = columns_of(cells, typed)
+    names = (cells.schema.pandas_metadata or {}).get("index_columns", [])
+    index = [
+        column
+        for position, column in enumerate(columns)
+        if column.name in names or (position == 0 and column.name in ("", "Unnamed: 0"))
+    ]
+    return Sheet(name, columns, len(cells), place, index, notes)
+
+
+def joined(source: str, parts: list[Sheet]) -> Sheet:
     """One table of a source's parts. Subfolders named `key=value` give a column, as in Hive."""
-    first = parts[0][1]
+    first = parts[0]
+    if len(parts) == 1 and not os.path.isdir(source):
+        return first
     pieces = []
-    for cells, part in parts:
+    for part in parts:
+        cells = pa.table([column.values for column in part.columns], [column.name for column in part.columns])
         if os.path.isdir(source):
             for key, value in re.findall(r"([^/\\=]+)=([^/\\]*)[/\\]", os.path.relpath(part.name, source)):
                 label = "" if value == "__HIVE_DEFAULT_PARTITION__" else urllib.parse.unquote(value)
@@ -52,32 +71,40 @@ def joined(source: str, parts: list[tuple[pa.Table, Sheet]]) -> Sheet:
         whole = pa.concat_tables(pieces, promote_options="permissive") if len(pieces) > 1 else pieces[0]
     except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
         raise InputError(f"{source}: the parts do not match: {error}") from None
-    starts = [0, *itertools.accumulate(part.rows for _, part in parts)]
-    places = [part.place for _, part in parts]
+    starts = [0, *itertools.accumulate(part.rows for part in parts)]
+    places = [part.place for part in parts]
 
     def place(row: int) -> str:
         part = bisect.bisect_right(starts, row) - 1
         return places[part](row - starts[part])
 
-    notes = list(dict.fromkeys(note for _, part in parts for note in part.notes))
+    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
     notes += [counted(len(parts), "part")] * (len(parts) > 1)
     columns = columns_of(whole, typed=any(column.typed for column in first.columns))
-    return Sheet(source, columns, len(whole), place, _saved_index(whole, columns), notes)
+    index = {column.name for column in first.index}
+    return Sheet(source, columns, len(whole), place, [each for each in columns if each.name in index], notes)
 
 
-def _saved_index(cells: pa.Table, columns: list[Column]) -> list[Column]:
-    """The columns in which pandas, Dask or R saved a frame's index."""
-    names = (cells.schema.pandas_metadata or {}).get("index_columns", [])
-    return [
-        column
-        for position, column in enumerate(columns)
-        if column.name in names or (position == 0 and column.name in ("", "Unnamed: 0"))
-    ]
+def _computed(frame: Any) -> Any:
+    """Dask's `from_pandas` prints lists as strings, and cuts long ones short: take them as they were."""
+    if not hasattr(frame, "expr"):
+        return frame.compute()
+    expression = frame.expr
+    for node in list(expression.walk()):
+        if type(node).__name__ == "FromPandas" and _holds_lists(node.frame):
+            unconverted = node.substitute_parameters({"pyarrow_strings_enabled": False})
+            expression = expression.substitute(node, unconverted)
+    return type(frame)(expression).compute()
+
+
+def _holds_lists(frame: Any) -> bool:
+    columns = [frame] if frame.ndim == 1 else [series for _, series in frame.items()]
+    return any(series.dtype == object and _LISTS.intersection(map(type, series)) for series in columns)
 
 
 def sheet_of(frame: Any) -> Sheet:
     if hasattr(frame, "__dask_graph__"):
-        frame = frame.compute()
+        frame = _computed(frame)
     elif hasattr(frame, "collect_schema"):
         frame = frame.lazy().collect()
     if hasattr(frame, "iloc"):
@@ -91,10 +118,7 @@ def sheet_of(frame: Any) -> Sheet:
             f"the data, of type {type(frame).__name__}, is no table ({error}): pass a path, a frame or a "
             "matrix, or use Database.from_rows"
         ) from None
-    columns = columns_of(cells)
-    return Sheet(
-        "the frame", columns, len(cells), lambda row: f"row {row} of the frame", _saved_index(cells, columns)
-    )
+    return table_sheet("the frame", cells, lambda row: f"row {row} of the frame", [])
 
 
 def _from_pandas(frame: Any) -> Sheet:
@@ -105,12 +129,11 @@ def _from_pandas(frame: Any) -> Sheet:
         for level, name in enumerate(frame.index.names):
             unnamed = name is None or name in frame.columns
             values = frame.index.get_level_values(level)
-            index.append(Column("" if unnamed else name, functools.partial(_converted, name, values)))
+            index.append(Column("" if unnamed else name, functools.partial(_from_series, name, values)))
     columns = index.copy()
     for name, series in frame.items():
-        if not isinstance(name, str | int):
-            name = "=".join(map(str, name)) if isinstance(name, tuple) else str(name)
-        load = functools.partial(_converted, name, series)
+        name = column_name(name)
+        load = functools.partial(_from_series, name, series)
         dtype = series.dtype
         if (
             isinstance(dtype, pd.SparseDtype)
@@ -122,7 +145,7 @@ def _from_pandas(frame: Any) -> Sheet:
             columns.append(SparseColumn(name, load, cells._replace(rows=rows), len(frame)))
         else:
             columns.append(Column(name, load))
-    if frame.columns[:1].isin(["Unnamed: 0"]).any():
+    if frame.columns[:1].tolist() == ["Unnamed: 0"]:
         index.insert(0, columns[len(index)])
 
     def place(row: int) -> str:
@@ -132,30 +155,38 @@ def _from_pandas(frame: Any) -> Sheet:
     return Sheet("the frame", columns, len(frame), place, index)
 
 
-def _converted(name: Any, series: Any) -> pa.Array | pa.ChunkedArray:
-    """A pandas column in Arrow. Objects of mixed types, as from a spreadsheet, become text."""
+def _from_series(name: Any, series: Any) -> pa.Array | pa.ChunkedArray:
     import pandas as pd
-
-    def text(cell: Any) -> Any:
-        if isinstance(cell, Iterable) and not isinstance(cell, str | bytes):
-            return [text(element) for element in cell]
-        return None if pd.isna(cell) else str(cell)
 
     if isinstance(series.dtype, pd.SparseDtype):
         series = np.asarray(series)
     if isinstance(getattr(series.dtype, "categories", series).dtype, pd.IntervalDtype | pd.PeriodDtype):
         series = series.astype("category").map(str, na_action="ignore")
-    if series.dtype == object:
-        kinds = set(map(type, series))
-        if any(issubclass(kind, Mapping) for kind in kinds):
-            raise InputError(f"column {name!r} holds dicts: use Database.from_items on it, or `ignore` it")
-        if frozenset in kinds:
-            series = [list(cell) if isinstance(cell, frozenset) else cell for cell in series]
-        if str in kinds and kinds & {list, tuple, set, frozenset, np.ndarray}:
-            raise InputError(f"column {name!r} mixes lists and strings: make every cell a list")
-    for cells in (series, map(text, series)):
+    return converted(name, series)
+
+
+def converted(name: Any, cells: Any) -> pa.Array | pa.ChunkedArray:
+    """A series or a list in Arrow. Objects of mixed types, as from a spreadsheet, become text."""
+
+    def text(cell: Any) -> Any:
+        import pandas as pd
+
+        if isinstance(cell, Iterable) and not isinstance(cell, str | bytes):
+            return [text(element) for element in cell]
+        return None if pd.isna(cell) else str(cell)
+
+    kinds = set(map(type, cells)) if getattr(cells, "dtype", object) == object else set()  # noqa: E721
+    if any(issubclass(kind, Mapping) for kind in kinds):
+        raise InputError(f"column {name!r} holds dicts: use Database.from_items on it, or `ignore` it")
+    if str in kinds and kinds & _LISTS:
+        raise InputError(f"column {name!r} mixes lists and strings: make every cell a list")
+    if frozenset in kinds:
+        cells = [list(cell) if isinstance(cell, frozenset) else cell for cell in cells]
+    if uuid.UUID in kinds:
+        cells = [str(cell) if isinstance(cell, uuid.UUID) else cell for cell in cells]
+    for attempt in (cells, map(text, cells)):
         try:
-            return pa.array(cells, from_pandas=True)
+            return pa.array(attempt, from_pandas=True)
         except (pa.ArrowException, OverflowError, UnicodeError, TypeError) as error:
             cause = error
     raise InputError(f"column {name!r} cannot be read ({cause}): convert it, or `ignore` it")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import uuid
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -16,7 +17,8 @@ from numpy.typing import NDArray
 
 from dpfci.database import arrays
 from dpfci.errors import InputError
-from dpfci.readers.probabilities import Locator, parse_numbers
+from dpfci.readers.labels import respelled
+from dpfci.readers.probabilities import Locator, check_probabilities, parse_numbers
 
 MISSING = -1
 """The code of an empty cell."""
@@ -29,12 +31,20 @@ _PROBE = 64
 _WORTH_THREADS = 20_000
 
 Value = TypeVar("Value")
+Content = Literal["flags", "fractions", "numbers", "words"]
 
 
 class Encoded(NamedTuple):
     codes: NDArray[np.int32]
     labels: pa.Array
     """Strings or int64, in the order of their first cells."""
+
+    def relabelled(self, labels: pa.Array) -> Encoded:
+        """With a new label for each code. Equal labels merge, and a null stands for a missing cell."""
+        if labels is self.labels or (labels.equals(self.labels) and not labels.null_count):
+            return self
+        merged, labels = _dictionary_encode(pa.chunked_array([labels]))
+        return Encoded(np.append(merged, np.int32(MISSING))[self.codes], labels)
 
 
 class Cells(NamedTuple):
@@ -61,8 +71,14 @@ class Column:
     """Nothing is converted until it is asked for, so that unused columns may hold anything."""
 
     def __init__(
-        self, name: Any, load: Callable[[], pa.Array | pa.ChunkedArray], typed: bool = False
+        self,
+        name: Any,
+        load: Callable[[], pa.Array | pa.ChunkedArray],
+        typed: bool = False,
+        content: Content | None = None,
     ) -> None:
+        if content:
+            self.__dict__.update(content=content)
         self.name, self._load = name, load
         self.typed = typed
         """The cells were typed in a text file: spaces around them mean nothing, and `NaN` is no label."""
@@ -72,11 +88,31 @@ class Column:
         values = self._load()
         if pa.types.is_dictionary(values.type) and pa.types.is_string_view(values.type.value_type):
             values = values.cast(pa.dictionary(values.type.index_type, pa.large_string()))
-        return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+        return _ordinary(values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values]))
+
+    @property
+    def height(self) -> int:
+        return len(self.values)
+
+    @kept
+    def _type(self) -> pa.DataType | None:
+        """None for objects that Arrow cannot hold, which is no fault until they are needed."""
+        try:
+            return self.values.type
+        except InputError:
+            return None
+
+    @property
+    def readable(self) -> bool:
+        """Whether each cell is a single value."""
+        return self._type is not None and not pa.types.is_nested(self._type)
 
     @property
     def holds_lists(self) -> bool:
-        return isinstance(self.values.type, _LISTS)
+        return isinstance(self._type, _LISTS)
+
+    def head(self, rows: int) -> Column:
+        return Column(self.name, lambda: self.values[:rows], self.typed)
 
     def flattened(self) -> tuple[NDArray[np.int64], Column]:
         """For a column of lists: their offsets, and their elements as one column."""
@@ -90,17 +126,13 @@ class Column:
     @kept
     def encoded(self) -> Encoded:
         try:
-            codes, labels = _dictionary_encode(self.values)
-            tidy = _tidy_labels(labels, self.typed)
+            raw = _dictionary_encode(self.values)
+            return raw.relabelled(_tidy_labels(raw.labels, self.typed))
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
             raise InputError(
                 f"column {self.name!r} of type {self.values.type} holds no labels ({error}): convert it, "
                 "or `ignore` it"
             ) from None
-        if tidy is labels:
-            return Encoded(codes, labels)
-        merged, labels = _dictionary_encode(pa.chunked_array([tidy]))
-        return Encoded(np.append(merged, np.int32(MISSING))[codes], labels)
 
     def numbers(self) -> NDArray[np.float64]:
         """NaN for a missing cell, and WORD for one that is no number."""
@@ -122,6 +154,14 @@ class Column:
         numbers[known != MISSING] = np.array(list(NUMBER_WORDS.values()))[known[known != MISSING]]
         return np.append(numbers, np.nan)[codes]
 
+    def probabilities(self, place: Locator, excused: NDArray[np.bool_] | None = None) -> NDArray[np.float64]:
+        """A missing probability is refused, unless its row is excused: then it is 0."""
+        values = self.numbers()
+        if excused is not None:
+            values[excused & np.isnan(values)] = 0
+        check_probabilities(values, place, self.spelling)
+        return values
+
     @kept
     def cells(self) -> Cells:
         if pa.types.is_boolean(self.values.type):
@@ -130,10 +170,9 @@ class Column:
         return cells_of(self.numbers())
 
     @kept
-    def content(self) -> Literal["flags", "fractions", "numbers", "words"]:
+    def content(self) -> Content:
         """Only 0 and 1; numbers in [0, 1]; other numbers; or something else."""
-        head = Column(self.name, lambda: self.values[:_PROBE], self.typed)
-        if len(self.values) > _WORTH_THREADS and head.content == "words":
+        if not self.readable or (len(self.values) > _WORTH_THREADS and self.head(_PROBE).content == "words"):
             return "words"
         return content_of(self.cells, len(self.values))
 
@@ -142,12 +181,13 @@ class SparseColumn(Column):
     """Knows its cells without ever laying out its zeros."""
 
     def __init__(self, name: Any, load: Callable[[], pa.Array], cells: Cells, rows: int) -> None:
-        super().__init__(name, load)
-        self.__dict__.update(cells=cells, content=content_of(cells, rows))
+        super().__init__(name, load, content=content_of(cells, rows))
+        self.__dict__.update(cells=cells, _type=pa.float64())
+        self._rows = rows
 
     @property
-    def holds_lists(self) -> bool:
-        return False
+    def height(self) -> int:
+        return self._rows
 
 
 @dataclass
@@ -185,7 +225,7 @@ def cells_of(numbers: NDArray[Any]) -> Cells:
     return Cells(rows, None if (values == 1).all() else values, int(np.count_nonzero(missing)))
 
 
-def content_of(cells: Cells, rows: int) -> Literal["flags", "fractions", "numbers", "words"]:
+def content_of(cells: Cells, rows: int) -> Content:
     if cells.values is None:
         return "flags"
     words = cells.values == WORD
@@ -196,6 +236,21 @@ def content_of(cells: Cells, rows: int) -> Literal["flags", "fractions", "number
     if 2 * np.count_nonzero(words) >= rows - cells.missing:
         return "words"
     return "flags" if (numbers == 1).all() else "fractions"
+
+
+def _ordinary(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """In a type for which Arrow has kernels. UUIDs are spelled as usual."""
+    kind = values.type
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return values.cast(pa.decimal128(kind.precision, kind.scale))
+    if isinstance(kind, pa.BaseExtensionType) and kind.extension_name == "arrow.uuid":
+        kind = kind.storage_type
+        values = pa.chunked_array([chunk.storage for chunk in values.chunks], kind)
+    if kind != pa.binary(16):
+        return values
+    coded = values.combine_chunks().dictionary_encode()
+    spellings = arrays.strings_of(str(uuid.UUID(bytes=id)) for id in coded.dictionary.to_pylist())
+    return pa.chunked_array([spellings.take(coded.indices)])
 
 
 def _dictionary_encode(values: pa.ChunkedArray) -> Encoded:
@@ -212,7 +267,7 @@ def _dictionary_encode(values: pa.ChunkedArray) -> Encoded:
 
 
 def _tidy_labels(labels: pa.Array, typed: bool) -> pa.Array:
-    """As strings or int64, null where they stand for a missing cell. The same object if nothing changes."""
+    """As strings or int64, null where they stand for a missing cell."""
     if pa.types.is_int64(labels.type) and not labels.null_count:
         return labels
     tidy = labels
@@ -233,8 +288,7 @@ def _tidy_labels(labels: pa.Array, typed: bool) -> pa.Array:
             # A quote after a space opens no quoted cell for the parser.
             unquoted = pc.replace_substring_regex(labels, r'^\s+"(.*)"\s*$', r"\1")
             tidy = pc.utf8_trim_whitespace(unquoted)
-    tidy = _without(tidy, pc.is_in(tidy, arrays.strings_of(["", "NaN"] if typed else [""])))
-    return labels if tidy.equals(labels) and not tidy.null_count else tidy
+    return _without(respelled(tidy), pc.is_in(tidy, arrays.strings_of(["", "NaN"] if typed else [""])))
 
 
 def _without(labels: pa.Array, missing: pa.Array) -> pa.Array:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import bisect
-import csv
 import itertools
 import re
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -19,78 +18,68 @@ from numpy.typing import NDArray
 from dpfci.database import arrays
 from dpfci.database.limits import check_size
 from dpfci.errors import InputError
+from dpfci.readers.advice import Choice, Doubt
 from dpfci.readers.draft import Draft
-from dpfci.readers.probabilities import parse_probabilities
+from dpfci.readers.files import Part
+from dpfci.readers.probabilities import check_probabilities, parse_numbers
 from dpfci.readers.text import forms, scanner
 from dpfci.readers.text.scanner import Counts, Form, Scanned
 from dpfci.readers.text.vocabulary import Vocabulary
 from dpfci.wording import note, summary
 
-_SAMPLE = 300
-"""The lines from which the form is recognised."""
 _AHEAD = 4
 """The blocks that threads may scan before their labels are numbered."""
 _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
+_ITEM_NAME = re.compile(rb"@(?<![^\n]@)ITEM=([^=\n]+)=(.*)")
 
 
 class _Block(NamedTuple):
     name: str
     text: NDArray[np.uint8]
     comments: int
+    names: list[tuple[bytes, bytes]]
+    """What SPMF's `@ITEM` lines call the items."""
     found: Scanned
     counts: Counts
 
 
-def read_text(parts: Iterable[tuple[str, Iterable[bytes]]], form: str | None, source: str) -> Draft:
+def read_text(parts: list[Part], form: str | None, source: str) -> Draft:
     """Read the blocks of each named file in the given form, or in that of its first lines."""
     blocks = (
-        (name, text if text.isascii() else text.replace(_NO_BREAK_SPACE, b" "))
-        for name, texts in parts
-        for text in texts
+        (part.name, text if text.isascii() else text.replace(_NO_BREAK_SPACE, b" "))
+        for part in parts
+        for text in part.blocks()
     )
     opening = []
     for name, text in blocks:
         opening.append((name, text))
-        if sample := _first_lines(forms.blank_comments(text, form)[0]):
+        if sample := forms.first_lines(forms.blank_comments(text, form)[0]):
             break
     else:
         raise InputError(f"{source} holds no transactions")
-    if form == "basket":
-        return _read_baskets(itertools.chain(opening, blocks))
-    recognised, form = form is None, form or forms.recognise(sample, name)
-    tabs = form == "pami" and any("\t" in line for line in sample)
-    settings = Form(scanner.FORMS.index(form), ord(" ") - tabs, recognised)
-    reader = _Reader(form, recognised)
-    for block in _scanned(itertools.chain(opening, blocks), settings):
+    dialect = forms.dialect_of(sample, form, name)
+    reader = _Reader(dialect.form, recognised=form is None)
+    for block in _scanned(itertools.chain(opening, blocks), dialect, reader.recognised):
         reader.add(block)
     return reader.draft()
 
 
-def _first_lines(text: bytes) -> list[str]:
-    lines = (match[0].decode().strip() for match in re.finditer(rb"[^\0- ].*", text))
-    return list(itertools.islice(filter(None, lines), _SAMPLE))
-
-
-def _reading(form: str, comments: int) -> str:
-    return summary(f"text in {forms.example_of(form)}", note(comments, "comment line", "skipped"))
-
-
-def _scanned(texts: Iterator[tuple[str, bytes]], form: Form) -> Iterator[_Block]:
+def _scanned(
+    texts: Iterator[tuple[str, bytes]], dialect: forms.Dialect, recognised: bool
+) -> Iterator[_Block]:
     """Scan the first block here, and any others on threads. A block's arrays are used again after it."""
     rooms = [Scanned.sized(0)] * (_AHEAD + 1)
+    numbered = dialect.form == "numbered"
+    number = scanner.FORMS.index("peterson" if numbered else dialect.form)
+    form = Form(number, ord(" ") - dialect.tabs, recognised, numbered, dialect.totals)
 
     def scan(room: int, name: str, text: bytes) -> _Block:
-        text, comments = forms.blank_comments(text, scanner.FORMS[form.number])
+        names = _ITEM_NAME.findall(text) if b"@" in text else []
+        text, comments = forms.blank_comments(text, dialect.form, dialect.marked)
         padded = np.frombuffer(text.join([scanner.PADDING] * 2), np.uint8)
         if len(rooms[room].labels) < len(padded):
             rooms[room] = Scanned.sized(2 * len(padded))
-        return _Block(
-            name,
-            padded,
-            comments,
-            rooms[room],
-            scanner.scan(padded, form, rooms[room]),
-        )
+        return _Block(name, padded, comments, names, rooms[room], scanner.scan(padded, form, rooms[room]))
 
     yield scan(0, *next(texts))
     pending: deque[Future[_Block]] = deque()
@@ -116,6 +105,8 @@ class _Reader:
         self.starts: list[tuple[int, str, int]] = []
         """For each block: its first row, its file, and the lines before it there."""
         self.comments = self.lines_read = 0
+        self.ids: list[pa.Array] = []
+        self.names: dict[str, str] = {}
 
     def add(self, block: _Block) -> None:
         found, counts = block.found, block.counts
@@ -137,11 +128,18 @@ class _Reader:
         if counts.marks:
             self._parse_marked(block)
         self.numbers.add(found.numbers[: counts.numbers])
+        if self.form == "numbered" and counts.rows:
+            self.ids.append(_spanned(block, found.ids[: 2 * counts.rows]))
+        for label, name in ((label.decode().strip(), name.decode().strip()) for label, name in block.names):
+            if name and self.names.setdefault(label, name) != name:
+                raise InputError(
+                    f"{block.name}: item {label} is named both {self.names[label]!r} and {name!r}"
+                )
 
     def _refuse_strays(self, block: _Block, known: int, items: NDArray[np.int32]) -> None:
         """Look among the new labels for one that belongs to another form."""
         start, stop = self.vocabulary.offsets[[known, self.vocabulary.size[0]]]
-        if not any(map(self.vocabulary.text[start:stop].tobytes().count, b':(#"')):
+        if not any(map(self.vocabulary.text[start:stop].tobytes().count, b':(#%"')):
             return
         new = self.vocabulary.strings()[known:]
         pattern = forms.STRAY_IN_FIMI if self.form == "fimi" else forms.STRAY_IN_TEXT
@@ -151,17 +149,31 @@ class _Reader:
     def _parse_marked(self, block: _Block) -> None:
         found, counts = block.found, block.counts
         marked = np.flatnonzero(np.isnan(found.numbers[: counts.numbers]))
-        words = arrays.strings(found.marks[: counts.marks], block.text)
-        in_doubt = self.recognised and self.form == "peterson"
-        found.numbers[marked] = parse_probabilities(
-            words.take(arrays.to_arrow(np.arange(0, counts.marks, 2))),
-            lambda i: self._line(-1, found.lines[marked[i]] if self.on_rows else _line_of(block, marked[i])),
-            '. If it is a part of the item, pass `format="fimi"`' if in_doubt else "",
+        words = _spanned(block, found.marks[: counts.marks])
+        found.numbers[marked] = values = parse_numbers(words)
+        try:
+            check_probabilities(
+                values,
+                lambda i: self._line(
+                    -1, found.lines[marked[i]] if self.on_rows else _line_of(block, marked[i])
+                ),
+                lambda i: words[i].as_py(),
+            )
+        except InputError as error:
+            raise Doubt(str(error), self._as_labels(block)) from None
+
+    def _as_labels(self, block: _Block) -> list[Choice]:
+        return (
+            forms.as_labels(block.text.tobytes())
+            if self.recognised and self.form in ("dpfci", "peterson")
+            else []
         )
 
     def _misfit(self, block: _Block, line: int, stray: str = "") -> InputError:
         text = block.text[len(scanner.PADDING) :].tobytes().split(b"\n", line + 1)[line].decode().strip()
-        return InputError(f"{self._line(-1, line)}: {forms.misfit(text, self.form, self.recognised, stray)}")
+        doubt = forms.misfit(self._line(-1, line), text, self.form, self.recognised, stray)
+        doubt.choices += self._as_labels(block)
+        return doubt
 
     def _line(self, block: int, line: int) -> str:
         _, name, before = self.starts[block]
@@ -172,36 +184,38 @@ class _Reader:
         return self._line(block, self.lines.array[row])
 
     def draft(self) -> Draft:
-        return Draft(
+        draft = Draft(
             offsets=self.offsets.array,
             items=self.items.array,
             labels=self.vocabulary.strings(),
             place=self._place,
             row_probabilities=self.numbers.array if self.on_rows else None,
             item_probabilities=None if self.on_rows or self.form == "fimi" else self.numbers.array,
-            reading=_reading(self.form, self.comments),
+            row_ids=pa.concat_arrays(self.ids) if self.ids else None,
+            reading=summary(
+                forms.summary_of(self.form, self.comments), note(len(self.names), "item", "named")
+            ),
             order=self.vocabulary.order(),
         )
+        if self.names:
+            draft.relabel(_named(draft.labels.to_pylist(), self.names))
+        return draft
+
+
+def _named(labels: list[str], names: dict[str, str]) -> pa.Array:
+    """Items that share a name are still two: each keeps its number beside the name."""
+    called = [names.get(label, label) for label in labels]
+    counts = Counter(called)
+    return arrays.strings_of(
+        name if counts[name] == 1 or name == label else f"{name} ({label})"
+        for label, name in zip(labels, called, strict=True)
+    )
+
+
+def _spanned(block: _Block, spans: NDArray[np.int32]) -> pa.Array:
+    """The words whose starts and ends are given by turns."""
+    return arrays.strings(spans, block.text).take(arrays.to_arrow(np.arange(0, len(spans), 2)))
 
 
 def _line_of(block: _Block, entry: int | np.integer) -> int:
     return int(block.found.lines[np.searchsorted(block.found.ends[: block.counts.rows], entry, "right")])
-
-
-def _read_baskets(texts: Iterable[tuple[str, bytes]]) -> Draft:
-    """Certain items between commas, semicolons or tabs, quoted as in CSV where they hold one."""
-    rows: list[list[str]] = []
-    comments = 0
-    for name, blocks in itertools.groupby(texts, key=lambda block: block[0]):
-        text, count = forms.blank_comments(b"".join(text for _, text in blocks), "basket")
-        comments += count
-        delimiter = max(",;\t", key=re.sub(r'"[^"]*"', "", "".join(_first_lines(text))).count)
-        lines = re.findall(".*\n", text.decode())
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-        try:
-            rows += filter(None, (list(filter(None, map(str.strip, cells))) for cells in reader))
-        except csv.Error as error:
-            raise InputError(f"{name} line {reader.line_num}: {error}. Check its quotes") from None
-    coded = arrays.strings_of(itertools.chain.from_iterable(rows)).dictionary_encode()
-    offsets, items = arrays.offsets_of(list(map(len, rows))), arrays.to_numpy(coded.indices, np.int32)
-    return Draft(offsets, items, coded.dictionary, str, reading=_reading("basket", comments))

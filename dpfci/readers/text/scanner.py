@@ -20,7 +20,7 @@ PADDING = bytes(_PAD)
 FORMS = ("fimi", "dpfci", "trailing", "pami", "peterson", "spmf")
 _FIMI, _DPFCI, _TRAILING, _PAMI, _PETERSON, _SPMF = range(len(FORMS))
 
-_NEWLINE, _SPACE, _PERCENT, _OPEN, _CLOSE, _COLON, _ZERO = b"\n %():0"
+_NEWLINE, _SPACE, _PERCENT, _OPEN, _CLOSE, _COLON, _ZERO, _POINT = b"\n %():0."
 _ZERO_POINT = int.from_bytes(b"0.", "little")
 _EACH_BYTE = 0x0101010101010101
 _HIGH_BITS = 0x8080808080808080 - 2**64
@@ -35,6 +35,10 @@ class Form(NamedTuple):
     """Bytes up to this one part the words: a space, or the byte before it if only tabs do."""
     recognised: bool
     """If the user did not name the form, a line that might be in another one does not fit."""
+    numbered: bool
+    """A line's first word is its id."""
+    totals: bool
+    """A total stands between the items and their probabilities, as in `a<TAB>b:0.7:0.3<TAB>0.4`."""
 
 
 class Counts(NamedTuple):
@@ -62,12 +66,15 @@ class Scanned(NamedTuple):
     """The probabilities. NaN stands for one that is not plain, like `1e-3` or `90%`."""
     marks: NDArray[np.int32]
     """Where each of those starts and ends."""
+    ids: NDArray[np.int32]
+    """Where each row's id starts and ends, if the lines are numbered."""
 
     @classmethod
     def sized(cls, size: int) -> Scanned:
         """Room for a block of so many bytes, in which a row or a word takes at least two."""
         lines, ends = np.empty((2, size // 2), np.int32)
-        return cls(lines, ends, np.empty(size, np.int32), np.empty(size // 2), np.empty(size, np.int32))
+        labels, marks, ids = np.empty((3, size), np.int32)
+        return cls(lines, ends, labels, np.empty(size // 2), marks, ids)
 
 
 @kernel
@@ -90,6 +97,17 @@ def scan(block: NDArray[np.uint8], form: Form, found: Scanned) -> Counts:
                 fits = False
                 break
         number = _skip_blanks(text, cut + 1, stop)
+        if form.totals:
+            cut = _before_total(text, start, cut)
+            fits = cut > 0
+        if form.numbered:
+            end = _word_end(text, start, stop, _SPACE)
+            end_of_id = end - (text[end - 1] == _COLON)
+            fits = _last(text, _COLON, start, end_of_id) < start
+            found.ids[2 * rows], found.ids[2 * rows + 1] = start, end_of_id
+            start = _skip_blanks(text, end, stop)
+        if not fits:
+            break
         while start < cut:
             end = label_end = _word_end(text, start, cut, form.blank)
             number_end = 0
@@ -137,7 +155,7 @@ def _cut(text: Bytes, form: Form, start: int, stop: int) -> int:
     if form.recognised:
         spaced = colon == start or text[colon - 1] <= _SPACE
         if form.number == _PAMI:
-            return 0 if spaced else colon
+            return 0 if spaced and not form.totals else colon
         number = _skip_blanks(text, colon + 1, stop)
         if _word_end(text, number, stop, _SPACE) < stop and text[stop - 1] != _PERCENT:
             return 0
@@ -146,6 +164,17 @@ def _cut(text: Bytes, form: Form, start: int, stop: int) -> int:
             if find_byte(text, start, first_end, _COLON) < first_end:
                 return 0
     return colon
+
+
+@routine
+def _before_total(text: Bytes, start: int, stop: int) -> int:
+    """The colon before the one word that ends at `stop` and starts like a number, or 0."""
+    colon = _last(text, _COLON, start, stop)
+    if colon < start:
+        return 0
+    total, stop = _skip_blanks(text, colon + 1, stop), _drop_blanks(text, colon, stop)
+    numeric = 0 <= text[total] - _ZERO <= 9 or text[total] == _POINT
+    return colon if numeric and _word_end(text, total, stop, _SPACE) == stop else 0
 
 
 @inlined

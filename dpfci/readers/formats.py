@@ -1,0 +1,70 @@
+"""Which format a file has, where its name does not settle it; and the reader of each format of table."""
+
+from __future__ import annotations
+
+import re
+
+from dpfci.errors import InputError
+from dpfci.readers.files import Part
+from dpfci.readers.reading import RESULT_COLUMNS, Reading
+from dpfci.readers.tables import delimited, documents, frames, headers, ragged, weka, workbooks
+from dpfci.readers.tables.sheet import Sheet
+from dpfci.readers.text import forms
+
+_OPENINGS = {
+    "arff": re.compile(rb"(?i)(?:\s*+%.*+\n)*+\s*+@relation\s"),
+    "json": re.compile(rb'\s*+(?:\[\s*+(?:\{\s*+"|\[)|\{\s*+"[^"\n]*+"\s*+:|\["[^"\n]*+"[,\]])'),
+}
+_SELF_NAMING = {"parquet": frames.read_parquet, "arff": weka.read_arff} | dict.fromkeys(
+    ("json", "jsonl"), documents.read_json
+)
+"""The formats that name their columns by themselves."""
+
+
+def recognise(parts: list[Part], form: str | None, reading: Reading) -> tuple[list[Part], str | None]:
+    """The parts as they are to be read, and their format. None is text in a form yet to be seen."""
+    if form == "xlsx":
+        parts = [workbooks.as_text(part, reading.sheet) for part in parts]
+    elif reading.sheet is not None:
+        raise InputError(f"{parts[0].name} is no workbook: leave out `sheet`")
+    if form in (None, "csv", "tsv", "xlsx"):
+        head = parts[0].head
+        form = form or _by_content(head, reading)
+        if form in ("csv", "tsv", "xlsx") and ragged.holds_baskets(parts[0], reading):
+            return parts, "basket"
+    return parts, form
+
+
+def read_sheet(part: Part, form: str, reading: Reading) -> Sheet:
+    if form not in _SELF_NAMING:
+        return delimited.read_delimited(part, reading)
+    if reading.header is False:
+        raise InputError(f"{part.name} names its columns apart from its rows: leave out `header`")
+    return _SELF_NAMING[form](part)
+
+
+def _by_content(head: bytes, reading: Reading) -> str | None:
+    for form, opening in _OPENINGS.items():
+        if opening.match(head):
+            return form
+    if reading.shapes_table or reading.header or _opens_with_names(head, reading):
+        return "csv"
+    return "csv" if forms.is_delimited(head, headerless=reading.header is False) else None
+
+
+def _opens_with_names(head: bytes, reading: Reading) -> bool:
+    """Whether there is a header with two usual names or one to ignore, or that of a result or of R."""
+    text = head[:2000].decode(errors="ignore")
+    lines = [line for line in text.split("\n")[:10] if line.strip() and not line.startswith("#")]
+    rows = [[cell.strip(' "') for cell in re.split(r"[\t;,|]", line)] for line in lines]
+    words = rows[0][0].split() if rows else []
+    if reading.known_names(words) == len(words) > 1 or headers.SPACED_BY_R.match(head):
+        return True
+    first, *below = [cells for cells in rows if len(cells) > 1] or [[]]
+    if RESULT_COLUMNS.issubset(first):
+        return True
+    if any(re.search(r"[:(] ?[0-9]", cell) for cell in first):
+        return False
+    ignored = set(first).intersection(map(str, reading.ignore)).difference(*below)
+    regular = all(len(cells) == len(first) for cells in below[:-1] or below)
+    return reading.known_names(first) >= 2 or (bool(ignored) and regular)

@@ -1,0 +1,86 @@
+"""Telling a file of baskets, one to a line, from a table."""
+
+from __future__ import annotations
+
+import itertools
+import re
+
+from dpfci.readers.advice import Choice, Doubt
+from dpfci.readers.files import Part
+from dpfci.readers.reading import USUAL, Reading, plain
+from dpfci.readers.tables.headers import AS_BASKETS, FRACTION, find, first_records
+from dpfci.readers.tables.spread import Spread, unevenness
+from dpfci.readers.text import baskets, forms
+
+
+def holds_baskets(part: Part, reading: Reading) -> bool:
+    """Whether the lines list items: they differ in length, and the first is like the others."""
+    if reading.shapes_table or reading.header or not part.head.strip():
+        return False
+    text = part.head
+    header = find(part, text, Reading())
+    if header.known >= 2 or header.numbers_its_columns or not header.record.cells[0]:
+        return False
+    regular = header.regular
+    delimiter = part.delimiter or (header.delimiter if regular else baskets.delimiter_of(text))
+    rows = [record.cells for record in first_records(text, delimiter)[0]]
+    if not rows or (header.known and header.delimiter != delimiter and header.fitting == len(header.below)):
+        return False
+    cells = {cell for row in rows[1:] for cell in row if cell}
+    if cells <= {"0", "1"} or any(FRACTION.fullmatch(cell) or re.search(forms.STRAY, cell) for cell in cells):
+        return False
+    opens_with_data = reading.header is False or _recurs(rows[0], text, delimiter)
+    body = rows if opens_with_data else rows[1:]
+    spread, ragged = Spread.of(body), unevenness(map(len, body)) > 0.1
+    keyed = Spread.of([row[1:] for row in rows])
+    if _opens_with_ids(rows) and (ragged or (keyed.like_baskets and keyed.uneven > 0.1)):
+        first_is_data = any(map(str.isdigit, rows[0][0]))
+        options = {
+            "layout": "slots",
+            "header": not first_is_data,
+            "transaction": 1 if first_is_data else rows[0][0],
+        }
+        raise Doubt(
+            f"{part.name}: the lines differ in length, and start with cells like {rows[1][0][:60]!r}",
+            [Choice(options, "a line's first cell is no item")] + [AS_BASKETS] * all(map(str.isdigit, cells)),
+        )
+    if not spread.packed or not (ragged or (spread.like_baskets and spread.uneven > 0.1)):
+        return False
+    if opens_with_data:
+        return True
+    if spread.like_baskets and (not regular or _recurs(header.record.cells, text, delimiter)):
+        raise Doubt(
+            f"{part.name}: the lines seem to list items, but nothing in the first, "
+            f"{delimiter.join(rows[0])[:60]!r}, comes again",
+            [AS_BASKETS] * USUAL.isdisjoint(map(plain, rows[0]))
+            + [Choice({"layout": "slots", "header": True}, "the first line is a header or a title")],
+        )
+    return False
+
+
+def _recurs(cells: list[str], text: bytes, delimiter: str) -> bool:
+    """Whether a cell of a line is also a cell of another."""
+    for cell in set(filter(None, cells[:20])):
+        pattern = rb'%s(?= *"? *[\n%s])' % (re.escape(cell.encode()), delimiter.encode())
+        starts = (match.start() for match in re.finditer(pattern, text))
+        whole = (
+            start
+            for start in starts
+            if text[max(start - 9, 0) : start].rstrip(b' "')[-1:] in b"\n" + delimiter.encode()
+        )
+        if next(itertools.islice(whole, cells.count(cell), None), None) is not None:
+            return True
+    return False
+
+
+def _opens_with_ids(rows: list[list[str]]) -> bool:
+    """Whether first cells are numbers, codes or dates among words; or count the lines among numbers."""
+    firsts, rest = [row[0] for row in rows[1:]], {cell for row in rows for cell in row[1:] if cell}
+    shapes = {re.sub(r"[0-9]+", "0", cell) for cell in firsts}
+    if not rest or not firsts or not all("0" in shape for shape in shapes):
+        return False
+    if len(shapes) == 1 and shapes.isdisjoint(re.sub(r"[0-9]+", "0", cell) for cell in rest):
+        return True
+    return len(rows) > 2 and [row[0] for row in rows] in (
+        [*map(str, range(n, n + len(rows)))] for n in (0, 1)
+    )

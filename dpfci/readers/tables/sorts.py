@@ -1,0 +1,109 @@
+"""The sorts of column in the wide layouts, where each row is a transaction and many columns give items.
+
+A *sort* turns one column into items, on its own. A layout only says which sort each column is of.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dpfci.database import arrays
+from dpfci.errors import InputError
+from dpfci.readers.draft import Draft, Entries, by_row
+from dpfci.readers.probabilities import check_probabilities
+from dpfci.readers.tables.roles import Roles
+from dpfci.readers.tables.sheet import WORD, Column, Encoded, Sheet
+from dpfci.wording import note
+
+_PADDINGS = ("NA", "N/A", "nan", "None", "null", "NULL")
+"""What programs write in an empty slot."""
+
+
+class Items(NamedTuple):
+    """What one column gives: row `rows[i]` holds `labels[codes[i]]`, unless that code is MISSING."""
+
+    labels: pa.Array
+    rows: NDArray[np.integer] | None
+    """None for every row in turn."""
+    codes: NDArray[np.int32] | None
+    """None if there is one label."""
+    chances: NDArray[np.float64] | None = None
+    blanks: int = 0
+    """The empty cells that were read as 0."""
+
+
+Sort = Callable[[Column, Sheet], Items]
+
+
+def word(column: Column, sheet: Sheet) -> Items:
+    """The item `name=value`."""
+    codes, labels = column.encoded
+    return Items(pc.binary_replace_slice(labels.cast(pa.string()), 0, 0, f"{column.name}="), None, codes)
+
+
+def slot(column: Column, sheet: Sheet) -> Items:
+    """The cell itself."""
+    codes, labels = slot_labels(column)
+    return Items(labels, None, codes)
+
+
+def chance(column: Column, sheet: Sheet) -> Items:
+    """The column's name, with the cell as its probability."""
+    rows, values, blanks = column.cells
+    if values is not None:
+        check_probabilities(
+            values,
+            lambda index: sheet.cell(column)(int(rows[index])),
+            lambda index: column.spelling(int(rows[index])),
+        )
+    return Items(_name(column), rows, None, values, blanks)
+
+
+def amount(column: Column, sheet: Sheet) -> Items:
+    """The column's name, where the cell is above 0."""
+    rows, values, blanks = column.cells
+    if values is not None and (values == WORD).any():
+        row = int(rows[(values == WORD).argmax()])
+        raise InputError(f"{sheet.cell(column)(row)}: quantity {column.spelling(row)[:60]!r} is not a number")
+    return Items(_name(column), rows if values is None else rows[values > 0], None, None, blanks)
+
+
+def _name(column: Column) -> pa.Array:
+    name = column.name
+    return (
+        arrays.to_arrow(np.array([name], np.int64)) if type(name) is int else arrays.strings_of([str(name)])
+    )
+
+
+def slot_labels(column: Column) -> Encoded:
+    """In a file, a slot's padding may be spelled out, and has made floats of whole numbers."""
+    codes, labels = column.encoded
+    if not column.typed:
+        return Encoded(codes, labels)
+    tidy = pc.replace_substring_regex(labels, r"^([0-9]+)\.0$", r"\1")
+    padding = pc.is_in(tidy, arrays.strings_of(_PADDINGS))
+    return Encoded(codes, labels).relabelled(pc.if_else(padding, pa.nulls(1, tidy.type)[0], tidy))
+
+
+def gathered(roles: Roles, sorts: list[tuple[Column, Sort]]) -> Draft:
+    """Each row's items in the order of their columns. Labels are integers only if all columns give those."""
+    sheet, sort_of = roles.sheet, dict(sorts)
+    given = sheet.each(lambda column: sort_of[column](column, sheet), sort_of)
+    labels = [items.labels for items in given]
+    kind = pa.int64() if all(pa.types.is_integer(own.type) for own in labels if len(own)) else pa.string()
+    every_row, zeros = np.arange(sheet.rows, dtype=np.int32), np.zeros(sheet.rows, np.int32)
+    pieces = []
+    for items, first in zip(given, arrays.offsets_of(list(map(len, labels))), strict=False):
+        rows = every_row if items.rows is None else items.rows
+        codes = zeros[: len(rows)] if items.codes is None else items.codes
+        pieces.append(Entries(rows, codes, items.chances, int(first)))
+    joined = pa.concat_arrays([own if own.type == kind else own.cast(kind) for own in labels])
+    draft = by_row(pieces, sheet.rows, joined, sheet.place)
+    draft.reading = note(sum(items.blanks for items in given), "empty cell", "read as 0")
+    return draft

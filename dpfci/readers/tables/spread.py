@@ -1,0 +1,72 @@
+"""How the cells of some rows lie: in columns that mean something, or in any order, as in baskets."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from dpfci.readers.reading import plain
+
+_ITEM_STEM = re.compile(r"(item|product|prod|article|good|label|tag|purchase|slot)s?(no|nr|name|id)?")
+
+
+class Spread(NamedTuple):
+    packed: bool
+    """Empty cells come only at the ends of rows."""
+    uneven: float
+    """The share of the rows that do not have the commonest number of filled cells."""
+    wandering: float
+    """The share of the cells whose value is also in another column of another row."""
+    doubled: float
+    """The share of the cells that repeat one in their row."""
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[str]]) -> Spread:
+        filled = [list(filter(None, row)) for row in rows]
+        cells = sum(map(len, filled)) or 1
+        places = Counter(
+            value for value, _ in {(value, row.index(value)) for row in rows for value in set(row)}
+        )
+        gaps = sum(not all(row[: len(own)]) for row, own in zip(rows, filled, strict=True))
+        return cls(
+            packed=50 * gaps <= len(rows),
+            uneven=unevenness(map(len, filled)),
+            wandering=sum(places[value] > 1 for row in filled for value in row) / cells,
+            doubled=sum(len(row) - len(set(row)) for row in filled) / cells,
+        )
+
+    @property
+    def like_baskets(self) -> bool:
+        """Answers such as yes and no wander too, but a basket seldom holds an item twice."""
+        return self.packed and self.wandering >= 0.2 and self.doubled <= 0.05
+
+
+def unevenness(lengths: Iterable[int]) -> float:
+    counts = Counter(lengths)
+    return 1 - max(counts.values()) / counts.total() if counts else 0
+
+
+def stem(name: Any) -> str:
+    """A name without its number: `Item 1` and `item_2` have the same."""
+    return plain(name).rstrip("0123456789")
+
+
+def is_item_stem(stem: str) -> bool:
+    return bool(_ITEM_STEM.fullmatch(stem))
+
+
+def numbered(names: Sequence[Any]) -> list[int]:
+    """The places of the most names that differ only in a number that counts up, as `Item1`, `Item2` do."""
+    groups: dict[str, list[tuple[int, int]]] = {}
+    for place, name in enumerate(names):
+        if digits := plain(name)[len(stem(name)) :]:
+            groups.setdefault(stem(name), []).append((place, int(digits[:18])))
+    runs = [
+        [place for place, _ in group]
+        for group in groups.values()
+        if len(group) > 1
+        and all(number == group[0][1] + step <= 2 + step for step, (_, number) in enumerate(group))
+    ]
+    return max(runs, key=len, default=[])
