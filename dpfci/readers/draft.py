@@ -60,7 +60,8 @@ class Draft:
         merged = labels.dictionary_encode()
         self.labels, self.order = merged.dictionary, None
         if len(self.labels) < len(labels):
-            self.items = arrays.to_numpy(merged.indices, np.int32, -1)[self.items]
+            _recode(self.items, arrays.to_numpy(merged.indices, np.int32, -1))
+        if labels.null_count:
             self.drop(np.flatnonzero(self.items < 0))
 
     def drop(self, entries: NDArray[np.intp]) -> None:
@@ -156,6 +157,12 @@ def by_row(pieces: list[Entries], rows: int, labels: pa.Array, place: Locator) -
     for piece in pieces:
         _scatter(piece, ends, items, chances)
     return Draft(offsets, items, labels, place, item_probabilities=chances if uncertain else None)
+
+
+@kernel
+def _recode(items: NDArray[np.int32], codes: NDArray[np.int32]) -> None:
+    for entry in range(len(items)):
+        items[entry] = codes[np.uint32(items[entry])]
 
 
 @kernel

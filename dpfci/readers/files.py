@@ -12,6 +12,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -73,6 +74,13 @@ class Part:
     def _piped(self) -> bytes:
         return sys.stdin.buffer.read()
 
+    def document(self) -> bytes:
+        """The text of a format that may keep it all on one line, of any length."""
+        if not self._reopens:
+            return self.text()
+        with _unpacked(self.name) as stream:
+            return _checked(stream.read(), self.name)
+
     def text(self) -> bytes:
         # Unlike a join, this never holds the text twice.
         whole = io.BytesIO()
@@ -127,11 +135,16 @@ def blaming(path: str, *faults: type[Exception]) -> Iterator[None]:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 
-def blocks(path: str) -> Iterator[bytes]:
-    """A file's text, unpacked if it is gzip, as blocks of whole lines that each end with a newline."""
+@contextlib.contextmanager
+def _unpacked(path: str) -> Iterator[Any]:
     with blaming(path), contextlib.nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
         packed = file.peek(2).startswith(_GZIP)  # type: ignore[union-attr]
-        stream = pa.CompressedInputStream(file, "gzip") if packed else file
+        yield pa.CompressedInputStream(file, "gzip") if packed else file
+
+
+def blocks(path: str) -> Iterator[bytes]:
+    """A file's text, unpacked if it is gzip, as blocks of whole lines that each end with a newline."""
+    with _unpacked(path) as stream:
         rest = b""
         while len(chunk := stream.read(BLOCK)) == BLOCK:
             # A final CR may be the first half of a CRLF.

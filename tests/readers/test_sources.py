@@ -16,6 +16,7 @@ import scipy.sparse
 
 from dpfci import Database, mine, read
 from dpfci.errors import InputError
+from dpfci.readers import files
 from dpfci.readers.loading import load_database
 from tests.readers.helpers import SCORES, advice_in, certain, contents
 
@@ -98,6 +99,13 @@ def test_coco(reads):
     assert contents(Database.from_frame(pd.DataFrame(found), duplicates="max")) == [{1: 0.5}, {3: 1}]
     whole = json.dumps({"images": [{"id": 7}], "annotations": found, "categories": [{"id": 1}]})
     assert contents(reads(whole, "a.json", duplicates="any")) == [{1: 0.625}, {3: 1}]
+
+
+def test_json_may_be_one_long_line(reads, monkeypatch):
+    monkeypatch.setattr(files, "LONGEST_LINE", 1 << 20)
+    label = "a" * (3 << 20)
+    for name in ("a.json", "a.jsonl"):
+        assert contents(reads(json.dumps({"id": 1, "items": [label]}), name)) == certain([label])
 
 
 def test_json_strings_stay_as_they_are(reads):

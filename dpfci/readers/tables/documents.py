@@ -16,11 +16,11 @@ from dpfci.readers.reading import USUAL, plain
 from dpfci.readers.tables.frames import converted
 from dpfci.readers.tables.sheet import Column, Sheet, columns_of
 
-_TWO_LINES = re.compile(rb"\s*+(?:\{.*\}|\[.*\])[ \t]*+\n\s*+[\[{]")
+_TWO_LINES = re.compile(rb"\s*+[\[{].*+(?<=[\]}])\n\s*+[\[{]")
 
 
 def read_json(part: Part) -> Sheet:
-    text, name = part.text(), part.name
+    text, name = part.document(), part.name
     lines = suffix(name) in (".jsonl", ".ndjson") or bool(_TWO_LINES.match(text))
     if lines and re.match(rb"\s*+\{", text):
         table = _read_records(text, name)
@@ -74,6 +74,13 @@ def _field(name: str, records: list[dict[str, Any]]) -> Column:
     return Column(name, lambda: converted(name, [record.get(name) for record in records]))
 
 
+def _keys(records: list[dict[str, Any]]) -> list[str]:
+    """In the order in which they first appear. Mostly the first record has them all."""
+    if set().union(*records) <= records[0].keys():
+        return list(records[0])
+    return list(dict.fromkeys(itertools.chain.from_iterable(records)))
+
+
 def _columns(document: Any, name: str) -> tuple[list[Column], int]:
     if isinstance(document, dict):
         return _unwrapped(document, name)
@@ -81,7 +88,7 @@ def _columns(document: Any, name: str) -> tuple[list[Column], int]:
     if kinds <= {list}:
         return [_column("items", document)], len(document)
     if kinds == {dict}:
-        return [_field(key, document) for key in dict.fromkeys(itertools.chain(*document))], len(document)
+        return [_field(key, document) for key in _keys(document)], len(document)
     raise _no_table(name)
 
 
@@ -108,7 +115,7 @@ def _unwrapped(document: dict[str, Any], name: str) -> tuple[list[Column], int]:
     if len(tables) == 1:
         return _columns(document[tables[0]], name)
     if values and all(isinstance(value, dict) for value in values):
-        inner = list(dict.fromkeys(itertools.chain(*values)))
+        inner = _keys(values)
         by_row, by_column = (all(re.search("[0-9]", key) for key in names) for names in (keys, inner))
         if by_row and not by_column:
             return [_column("", keys), *_columns(values, name)[0]], len(keys)

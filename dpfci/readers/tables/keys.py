@@ -28,7 +28,7 @@ class Key:
 
     @functools.cached_property
     def distinct(self) -> int:
-        return int(self.codes.max()) + 1
+        return len(self.columns[0].encoded.labels) if len(self.columns) == 1 else int(self.codes.max()) + 1
 
     @functools.cached_property
     def repeats(self) -> bool:

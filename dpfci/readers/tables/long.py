@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -17,6 +18,7 @@ from dpfci.readers.advice import Choice, Doubt
 from dpfci.readers.draft import Draft, Entries, by_row
 from dpfci.readers.reading import ITEM_PROBABILITIES, plain
 from dpfci.readers.tables.evidence import (
+    HEAD,
     ID,
     LOOKED_AT,
     Claim,
@@ -55,12 +57,11 @@ def for_long(roles: Roles) -> Iterator[Claim]:
     if (item and item.holds_lists) or roles.reading.quantity is True:
         return
     free = [column for column in roles.others if not is_quantity(column)]
-    listing = bool(item and is_plural(item) and separated(item))
     if item and key and (key.repeats or roles.quantity):
-        yield Claim(Weight.WEAK if listing else Weight.FAIR, _CONDITION, {})
+        yield Claim(Weight.WEAK if is_plural(item) and separated(item) else Weight.FAIR, _CONDITION, {})
     elif key and not item and key.repeats and len(free) == 1 and holds_labels(free[0]):
         yield Claim(Weight.STRONG, _CONDITION, {})
-    elif not listing:
+    elif not (item and is_plural(item) and separated(item.head(HEAD))):
         if item and key and not is_plural(item):
             named = roles.reading.item is not None
             singular = named and plain(item.name) in usual.ITEMS
@@ -74,7 +75,8 @@ def for_long(roles: Roles) -> Iterator[Claim]:
 
 def _searched(roles: Roles, free: list[Column]) -> Iterator[Claim]:
     """The likeliest pairs of a key and a column of items, where their names are not the usual ones."""
-    labels = [column for column in free[:LOOKED_AT] if holds_labels(column)]
+    holding = roles.sheet.each(holds_labels, free[:LOOKED_AT])
+    labels = list(itertools.compress(free, holding))
     for key, called in _keys(roles, labels):
         rest = [column for column in labels if column not in key.columns]
         items, known = ([roles.item], True) if roles.item else _items(key, rest)
@@ -98,7 +100,9 @@ def _keys(roles: Roles, columns: list[Column]) -> list[tuple[Key, bool]]:
         + columns
         + [column for column in roles.others[:1] if roles.item and column not in columns]
     )
-    keys = [key for key in (Key([column]) for column in columns if column.readable) if key.repeats]
+    readable = [column for column in columns if column.readable]
+    roles.sheet.each(lambda column: column.encoded, readable)
+    keys = [key for key in (Key([column]) for column in readable) if key.repeats]
     times = [column for column in columns if _TIME.fullmatch(plain(column.name))][:1]
 
     def timed(key: Key) -> list[Key]:

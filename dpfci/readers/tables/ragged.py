@@ -27,7 +27,7 @@ def holds_baskets(part: Part, reading: Reading) -> bool:
     if not rows or (header.known and header.delimiter != delimiter and header.fitting == len(header.below)):
         return False
     cells = {cell for row in rows[1:] for cell in row if cell}
-    if cells <= {"0", "1"} or any(FRACTION.fullmatch(cell) or re.search(forms.STRAY, cell) for cell in cells):
+    if cells <= {"0", "1"} or any(map(_holds_probability, cells.union(rows[0]))):
         return False
     opens_with_data = reading.header is False or _recurs(rows[0], text, delimiter)
     body = rows if opens_with_data else rows[1:]
@@ -56,6 +56,10 @@ def holds_baskets(part: Part, reading: Reading) -> bool:
             + [Choice({"layout": "slots", "header": True}, "the first line is a header or a title")],
         )
     return False
+
+
+def _holds_probability(cell: str) -> bool:
+    return bool(FRACTION.fullmatch(cell) or re.search(forms.STRAY, cell))
 
 
 def _recurs(cells: list[str], text: bytes, delimiter: str) -> bool:
