@@ -149,6 +149,7 @@ FILES = {
     "unquoted-lists.csv": table(["TID", "Items"], *headed(str, BASKETS)),
     "lists-under-any-name.csv": table(["bought"], *([f'"{",".join(basket)}"'] for basket in BASKETS)),
     "slots.csv": table(SLOTS, *PADDED),
+    "slots-reversed.csv": table(*(row[::-1] for row in [SLOTS, *PADDED])),
     "slots-unpadded.csv": table(SLOTS, *BASKETS),
     "slots-from-pandas.csv": table(["", *range(6)], *headed(str, PADDED)),
     "slots-from-r.csv": table(
@@ -179,6 +180,7 @@ FILES = {
     "counts.csv": table(GOODS, *COUNTS),
     "counts-with-blanks.csv": table(GOODS, *([count or "" for count in row] for row in COUNTS)),
     "counts-with-names.csv": table(["who", *GOODS], *headed("c{}".format, COUNTS)),
+    "counts-with-remarks.csv": table([*GOODS, "remark"], *([*row, "checked"] for row in COUNTS)),
     "counts-with-numbers.csv": table(["nr", *GOODS], *headed(str, COUNTS)),
     "counts-from-r.txt": table(
         [f'"{good}"' for good in GOODS], *headed(lambda number: f'"{number + 1}"', COUNTS), between=" "
@@ -241,6 +243,8 @@ def test_each_likely_reading_is_offered_and_no_other(reads, name, text, readings
         ("a.csv", "id,items\n1,a:0.5 b:0.25\n"),
         ("a.csv", "id,item\n1,a\n1,b\nTotal,2\n"),
         ("a.csv", "id,item,qty\n1,a,-1\n1,b,\n"),
+        ("a.csv", "id,item,qty\n1,a,-1 kg\n1,b,2 kg\n"),
+        ("a.csv", "id,a,b\n,-,-\n1,2,0\n2,0,3\n"),
         ("a.csv", "sky,wind\nwet,low\ndry\nwet,high\ndry,low\n"),
     ],
 )

@@ -82,6 +82,8 @@ def test_json_as_pandas_writes_it(reads, orient):
             LINES.to_json(orient="records", lines=True) if orient == "lines" else LINES.to_json(orient=orient)
         )
     assert contents(reads(text, "a.json")) == SCORES
+    if orient in ("records", "lines"):
+        assert contents(reads(text, "a.jsonl")) == SCORES
 
 
 def test_coco(reads):
@@ -164,6 +166,13 @@ def test_quantities_are_totalled_within_a_transaction(reads):
     counts = np.array([[2, 0], [-1, 0.5]])
     for matrix in (counts, scipy.sparse.csr_array(counts), pd.DataFrame(counts)):
         assert contents(Database.from_frame(matrix, quantity=True)) == certain([0], [1])
+
+
+@pytest.mark.parametrize("returned", ["-300", "(300)", "300-", "\N{MINUS SIGN}300"])
+def test_quantities_as_ledgers_spell_them(reads, returned):
+    text = f'id,item,qty\n1,a,"1,200"\n1,a,{returned}\n1,b,300\n1,b,{returned}\n'
+    assert contents(reads(text, "a.csv")) == certain("a")
+    assert contents(reads(text + '2,c,"0,5"\n', "a.csv")) == certain("", "c")
 
 
 def test_a_key_of_several_columns():

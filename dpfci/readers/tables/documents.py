@@ -21,7 +21,8 @@ _TWO_LINES = re.compile(rb"\s*+[\[{].*+(?<=[\]}])\n\s*+[\[{]")
 
 def read_json(part: Part) -> Sheet:
     text, name = part.document(), part.name
-    lines = suffix(name) in (".jsonl", ".ndjson") or bool(_TWO_LINES.match(text))
+    called_lines = suffix(name) in (".jsonl", ".ndjson") and not re.match(rb"\s*+\[\s*+[\[{]", text)
+    lines = called_lines or bool(_TWO_LINES.match(text))
     if lines and re.match(rb"\s*+\{", text):
         table = _read_records(text, name)
         columns, rows = columns_of(table), len(table)

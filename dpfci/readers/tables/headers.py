@@ -181,10 +181,14 @@ def _find(text: bytes, delimiter: str, reading: Reading, spaces: bool) -> Header
 def _has_row_names(header: Header, quoted: bool) -> bool:
     """R's write.table gives the column of row names no name."""
     names, rows = header.record.cells, header.rows
-    if not rows or any(len(row) != len(names) + 1 for row in rows) or not any(row[-1] for row in rows):
+    if not rows or any(len(row) != len(names) + 1 for row in rows):
+        return False
+    if names[-1] and not any(row[-1] for row in rows):  # Final delimiters.
         return False
     firsts = {row[0] for row in rows}
-    if len(firsts) < len(rows) or not set(names).isdisjoint(cell for row in rows for cell in row[1:]):
+    if len(firsts) < len(rows) or not set(filter(None, names)).isdisjoint(
+        cell for row in rows for cell in row[1:]
+    ):
         return False
     coded = all(any(map(str.isdigit, name)) for name in firsts)
     if len(names) == 1:  # Or else it is a title.

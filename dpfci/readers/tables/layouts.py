@@ -23,7 +23,7 @@ from dpfci.readers.tables import lists, long, slots, wide
 from dpfci.readers.tables.evidence import Claim, Weight
 from dpfci.readers.tables.keys import Key
 from dpfci.readers.tables.roles import Roles, assign, listed
-from dpfci.readers.tables.sheet import Column, Sheet
+from dpfci.readers.tables.sheet import WORD, Column, Sheet
 from dpfci.wording import counted, summary
 
 _MARGIN = re.compile(r"(?i)[-\N{EN DASH}#%]+|[(\[]\D*[)\]]|no\.|units?|(?:grand )?totals?:?|sum")
@@ -125,6 +125,17 @@ def _check_roles(roles: Roles, layout: str) -> None:
         for ids in (roles.transaction or roles.index)[:1]:
             if ids.typed:
                 _refuse_margins(sheet, ids, layout)
+        if layout == "attributes" and sheet.rows > 2 and all(map(_has_unit, roles.others)):
+            raise InputError(f"{sheet.place(0)} seems to be a row of units. Start the line with '# '")
+
+
+def _has_unit(column: Column) -> bool:
+    """Whether a column of numbers starts with something like `-` or `(kg)`."""
+    return (
+        column.typed
+        and bool(_MARGIN.fullmatch(column.spelling(0).strip()))
+        and not (column.numbers()[1:] == WORD).any()
+    )
 
 
 def _refuse_margins(sheet: Sheet, ids: Column, layout: str) -> None:

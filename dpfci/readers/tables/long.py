@@ -226,7 +226,7 @@ def _alike(rows: NDArray[np.int32], values: NDArray[Any]) -> bool:
 
 
 def _amounts(column: Column, sheet: Sheet, excused: NDArray[np.bool_]) -> NDArray[np.float64]:
-    amounts = column.numbers()
+    amounts = column.amounts()
     amounts[excused] = 0
     if (faulty := ~np.isfinite(amounts)).any():
         row = int(faulty.argmax())
@@ -235,7 +235,8 @@ def _amounts(column: Column, sheet: Sheet, excused: NDArray[np.bool_]) -> NDArra
             if amounts[row] == WORD
             else "the quantity is missing"
         )
-        harmless = not (amounts[~excused] <= 0).any()
+        words = column.encoded.labels.cast(pa.string())
+        harmless = not pc.match_substring_regex(words, r"^[-(\x{2212}]|^0([^.,]|$)|-$").true_count
         raise Doubt(
             f"{sheet.cell(column)(row)}: {cause}",
             [Choice({"quantity": False}, "every row is a purchase")] * harmless,

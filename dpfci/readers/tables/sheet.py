@@ -154,6 +154,20 @@ class Column:
         numbers[known != MISSING] = np.array(list(NUMBER_WORDS.values()))[known[known != MISSING]]
         return np.append(numbers, np.nan)[codes]
 
+    def amounts(self) -> NDArray[np.float64]:
+        """As `numbers`, also with the ledgers' `(2)`, `2-` and `1,200`."""
+        numbers = self.numbers()
+        if not self.typed or ((numbers == np.floor(numbers)) & (numbers != WORD)).all():
+            return numbers
+        codes, words = self.encoded
+        words = pc.replace_substring_regex(words, r"^(?:\((.*)\)|(.*)-|[\x{2212}\x{2013}](.*))$", r"-\1\2\3")
+        commas = words.filter(pc.match_substring(words, ","))
+        if pc.match_substring_regex(commas, r"^-?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?$").true_count == len(
+            commas
+        ):
+            words = pc.replace_substring(words, ",", "")
+        return np.append(Column(self.name, lambda: words, typed=True).numbers(), np.nan)[codes]
+
     def probabilities(self, place: Locator, excused: NDArray[np.bool_] | None = None) -> NDArray[np.float64]:
         """A missing probability is refused, unless its row is excused: then it is 0."""
         values = self.numbers()

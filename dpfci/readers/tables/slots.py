@@ -53,11 +53,9 @@ def for_slots(roles: Roles) -> Iterator[Claim]:
         weight = Weight.WEAK
     else:
         return
-    # A first slot may be called `item`, but numbers under `Item(s)` count the slots.
+    # A first slot may be called `item`, but `Item(s)` counts or repeats the slots.
     further = [
-        column
-        for column in columns
-        if column not in slots and not (column is item and item.content == "words")
+        column for column in columns if column not in slots and not (column is item and not is_plural(item))
     ]
     yield Claim(weight, "each cell is an item, whatever its column", set_aside(roles, further))
 

@@ -18,7 +18,7 @@ from dpfci.errors import InputError
 from dpfci.readers.draft import Draft, Entries, by_row
 from dpfci.readers.probabilities import check_probabilities
 from dpfci.readers.tables.roles import Roles
-from dpfci.readers.tables.sheet import WORD, Column, Encoded, Sheet
+from dpfci.readers.tables.sheet import WORD, Column, Encoded, Sheet, cells_of
 from dpfci.wording import note
 
 _PADDINGS = ("NA", "N/A", "nan", "None", "null", "NULL")
@@ -68,6 +68,8 @@ def chance(column: Column, sheet: Sheet) -> Items:
 def amount(column: Column, sheet: Sheet) -> Items:
     """The column's name, where the cell is above 0."""
     rows, values, blanks = column.cells
+    if values is not None and (values == WORD).any():
+        rows, values, blanks = cells_of(column.amounts())
     if values is not None and (values == WORD).any():
         row = int(rows[(values == WORD).argmax()])
         raise InputError(f"{sheet.cell(column)(row)}: quantity {column.spelling(row)[:60]!r} is not a number")

@@ -58,15 +58,15 @@ def is_item_stem(stem: str) -> bool:
 
 
 def numbered(names: Sequence[Any]) -> list[int]:
-    """The places of the most names that differ only in a number that counts up, as `Item1`, `Item2` do."""
+    """The places of the most names that differ only in a count, as `Item1` and `Item2` do, in its order."""
     groups: dict[str, list[tuple[int, int]]] = {}
     for place, name in enumerate(names):
         if digits := plain(name)[len(stem(name)) :]:
-            groups.setdefault(stem(name), []).append((place, int(digits[:18])))
+            groups.setdefault(stem(name), []).append((int(digits[:18]), place))
     runs = [
-        [place for place, _ in group]
-        for group in groups.values()
+        [place for _, place in group]
+        for group in map(sorted, groups.values())
         if len(group) > 1
-        and all(number == group[0][1] + step <= 2 + step for step, (_, number) in enumerate(group))
+        and all(number == group[0][0] + step <= 2 + step for step, (number, _) in enumerate(group))
     ]
     return max(runs, key=len, default=[])
