@@ -130,6 +130,7 @@ def test_a_messy_file_gives_the_clean_result(reads, layout, mess):
         ("""items\n"['a, b', ""it's"", nan]"\n[]\n['c' 'd']""", {}, certain(["a, b", "it's"], "", "cd")),
         ("0,1,2\n1,0,1\n0,1,0", {}, certain("02", "1")),
         ("a,b,\n1,TRUE,FALSE,\n2,TRUE,TRUE,", {}, certain("a", "ab")),
+        ("shop,items\nx,a\nx,b", {}, certain("a", "b")),
         ("cat,2024\nTrue,NA\nFalse,1", {}, certain(["cat"], ["2024"])),
         ("cat,tags,basket\n1,0,1\n0,1,1", {}, certain(["cat", "basket"], ["tags", "basket"])),
         ("cat,basket\n0.5,0.25\n0,1", {}, [{"cat": 0.5, "basket": 0.25}, {"basket": 1}]),

@@ -23,7 +23,7 @@ def read_json(part: Part) -> Sheet:
     text, name = part.document(), part.name
     called_lines = suffix(name) in (".jsonl", ".ndjson") and not re.match(rb"\s*+\[\s*+[\[{]", text)
     lines = called_lines or bool(_TWO_LINES.match(text))
-    if lines and re.match(rb"\s*+\{", text):
+    if lines and re.match(rb"\s*+\{", text) and _has_short_lines(text):
         table = _read_records(text, name)
         columns, rows = columns_of(table), len(table)
     else:
@@ -40,20 +40,19 @@ def read_json(part: Part) -> Sheet:
     return Sheet(name, columns, rows, lambda row: f"{name} record {row + 1}", index, notes)
 
 
+def _has_short_lines(text: bytes) -> bool:
+    """pyarrow takes no record longer than a megabyte."""
+    step = 1 << 18
+    return all(text.find(b"\n", start, start + step) >= 0 for start in range(0, len(text) - step, step))
+
+
 def _read_records(text: bytes, name: str) -> pa.Table:
     import pyarrow.json
 
     def read(fields: list[pa.Field]) -> pa.Table:
-        return pyarrow.json.read_json(
-            pa.BufferReader(text),
-            pyarrow.json.ReadOptions(block_size=block),
-            pyarrow.json.ParseOptions(explicit_schema=pa.schema(fields)),
-        )
+        options = pyarrow.json.ParseOptions(explicit_schema=pa.schema(fields))
+        return pyarrow.json.read_json(pa.BufferReader(text), parse_options=options)
 
-    # A block must hold a whole line.
-    step = 1 << 19
-    short = all(text.find(b"\n", start, start + step) >= 0 for start in range(0, len(text), step))
-    block = 4 * step if short else min(len(text) + 1, 1 << 30)
     with blaming(name):
         table = read([])
         # pyarrow takes a string that looks like a date for one, and would respell it.

@@ -119,7 +119,9 @@ def _keys(roles: Roles, columns: list[Column]) -> list[tuple[Key, bool]]:
         return []
     if parties := called(_PARTY):
         return [((timed(key) or [key])[0], True) for key in parties[:_OFFERED]]
-    likely = [key for key in keys if _is_keylike(key, roles)] or (keys if roles.item else [])
+    likely = [key for key in keys if _is_keylike(key, roles)] or (
+        keys if roles.item and not is_plural(roles.item) else []
+    )
     return [(each, False) for key in likely[:_OFFERED] for each in (*timed(key), key)]
 
 
@@ -130,7 +132,8 @@ def _is_keylike(key: Key, roles: Roles) -> bool:
         return False
     leading = column in (*roles.index, *roles.others[:1])
     if np.count_nonzero(np.diff(key.codes)) < 1.1 * key.distinct - 1:
-        return (leading and _is_coded(column)) or key.distinct >= _MANY
+        early = leading or column in roles.others[:2]
+        return (leading and _is_coded(column)) or (early and key.distinct >= _MANY) or _are_serials(key)
     called = re.search(f".{ID}$", plain(column.name)) and (leading or key.distinct >= _MANY)
     return _is_coded(column) and bool(called or (leading and _are_serials(key)))
 
@@ -159,7 +162,8 @@ def _items(key: Key, columns: list[Column]) -> tuple[list[Column], bool]:
             column for column in columns if pattern.fullmatch(plain(column.name)) and varies(column, 0)
         ]:
             return named[:_OFFERED], True
-    found = [column for column in columns if varies(column, 0.8)]
+    recurring = [column for column in columns if column.height < _MANY or Key([column]).repeats]
+    found = [column for column in recurring if varies(column, 0.8)]
     words = [column for column in found if column.content == "words"]
     return (words or [column for column in found if len(columns) <= _OFFERED])[:_OFFERED], False
 

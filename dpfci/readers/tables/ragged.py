@@ -29,12 +29,13 @@ def holds_baskets(part: Part, reading: Reading) -> bool:
     cells = {cell for row in rows[1:] for cell in row if cell}
     if cells <= {"0", "1"} or any(map(_holds_probability, cells.union(rows[0]))):
         return False
-    opens_with_data = reading.header is False or _recurs(rows[0], text, delimiter)
+    # A table's name may be a cell by chance, so above rows that all fit, most of the names have to be.
+    opens_with_data = reading.header is False or _recurring(rows[0], text, delimiter) > regular / 2
     body = rows if opens_with_data else rows[1:]
-    spread, ragged = Spread.of(body), unevenness(map(len, body)) > 0.1
-    keyed = Spread.of([row[1:] for row in rows])
-    if _opens_with_ids(rows) and (ragged or (keyed.like_baskets and keyed.uneven > 0.1)):
-        first_is_data = any(map(str.isdigit, rows[0][0]))
+    ragged = unevenness(map(len, body)) > 0.1
+    spread = Spread.of(rows[1:] if len(rows) > 10 else body)
+    keyed, first_is_data = Spread.of([row[1:] for row in rows]), any(map(str.isdigit, rows[0][0]))
+    if _opens_with_ids(rows) and (ragged or (first_is_data and keyed.like_baskets and keyed.uneven > 0.1)):
         options = {
             "layout": "slots",
             "header": not first_is_data,
@@ -48,7 +49,7 @@ def holds_baskets(part: Part, reading: Reading) -> bool:
         return False
     if opens_with_data:
         return True
-    if spread.like_baskets and (not regular or _recurs(header.record.cells, text, delimiter)):
+    if spread.like_baskets and (not regular or _recurring(header.record.cells, text, delimiter) > 0.5):
         raise Doubt(
             f"{part.name}: the lines seem to list items, but nothing in the first, "
             f"{delimiter.join(rows[0])[:60]!r}, comes again",
@@ -62,19 +63,18 @@ def _holds_probability(cell: str) -> bool:
     return bool(FRACTION.fullmatch(cell) or re.search(forms.STRAY, cell))
 
 
-def _recurs(cells: list[str], text: bytes, delimiter: str) -> bool:
-    """Whether a cell of a line is also a cell of another."""
-    for cell in set(filter(None, cells[:20])):
-        pattern = rb'%s(?= *"? *[\n%s])' % (re.escape(cell.encode()), delimiter.encode())
-        starts = (match.start() for match in re.finditer(pattern, text))
-        whole = (
-            start
-            for start in starts
-            if text[max(start - 9, 0) : start].rstrip(b' "')[-1:] in b"\n" + delimiter.encode()
-        )
-        if next(itertools.islice(whole, cells.count(cell), None), None) is not None:
-            return True
-    return False
+def _recurring(cells: list[str], text: bytes, delimiter: str) -> float:
+    """The share of a line's first cells that are also cells of another line."""
+    edges = b"\n" + delimiter.encode()
+
+    def recurs(cell: str) -> bool:
+        found = re.finditer(rb'%s(?= *"? *[%s])' % (re.escape(cell.encode()), edges), text)
+        before = (text[max(match.start() - 9, 0) : match.start()].rstrip(b' "')[-1:] for match in found)
+        whole = (True for edge in before if edge in edges)
+        return any(itertools.islice(whole, cells.count(cell), None))
+
+    tried = set(filter(None, cells[:20]))
+    return sum(map(recurs, tried)) / max(len(tried), 1)
 
 
 def _opens_with_ids(rows: list[list[str]]) -> bool:

@@ -27,6 +27,7 @@ WORD = np.inf
 
 NUMBER_WORDS = {"true": 1, "false": 0, "nan": np.nan, "na": np.nan, "n/a": np.nan, "null": np.nan}
 _LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
+_THOUSANDS = r"^-?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?$"
 _PROBE = 64
 _WORTH_THREADS = 20_000
 
@@ -162,9 +163,7 @@ class Column:
         codes, words = self.encoded
         words = pc.replace_substring_regex(words, r"^(?:\((.*)\)|(.*)-|[\x{2212}\x{2013}](.*))$", r"-\1\2\3")
         commas = words.filter(pc.match_substring(words, ","))
-        if pc.match_substring_regex(commas, r"^-?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?$").true_count == len(
-            commas
-        ):
+        if pc.match_substring_regex(commas, _THOUSANDS).true_count == len(commas):
             words = pc.replace_substring(words, ",", "")
         return np.append(Column(self.name, lambda: words, typed=True).numbers(), np.nan)[codes]
 

@@ -14,6 +14,7 @@ from dpfci.readers.tables.evidence import (
     Claim,
     Weight,
     holds_labels,
+    is_plural,
     set_aside,
 )
 from dpfci.readers.tables.roles import Roles

@@ -45,7 +45,7 @@ def for_attributes(roles: Roles) -> Iterator[Claim]:
         return
     if not words and (not numbers or zeros(numbers + flags) >= 1 / 3 or any(map(_is_mistyped, numbers))):
         return
-    if words and not fractions and len(columns) > 2 and _may_be_amounts(words, flags + numbers):
+    if words and not fractions and _may_be_amounts(words, flags + numbers) and any(for_matrix(roles)):
         return
     plain_table = words and 2 * len(flags) <= len(columns) and not roles.item
     weight = Weight.FAIR if plain_table and not (roles.key and roles.key.repeats) else Weight.WEAK

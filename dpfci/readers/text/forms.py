@@ -27,7 +27,7 @@ NAMES = {"fimi": "FIMI", "spmf": "SPMF", "peterson": "Peterson", "pami": "PAMI"}
 _NUMBER = r"(?i:[-+]?(?:(?:(?:0|[1-9][0-9]*)(?:[.,][0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?%?|nan|inf))"
 _FRACTION = r"(?:[01]?[.,][0-9]+|[0-9](?:[.,][0-9]+)?[eE]-[0-9]+|[0-9.,]+%)"
 
-STRAY = rf"[:(]-?{_FRACTION}(?:[),; ]|$)"
+STRAY = rf"[:(]-?{_FRACTION}(?:[),; \t]|$)"
 """A label that holds a probability: a sign that its line is in another form."""
 STRAY_IN_TEXT = STRAY + r'|:$|^"[^"]*$'
 STRAY_IN_FIMI = STRAY_IN_TEXT + r"|[:(]-?(?:[01]|[0-9]+\.[0-9]+)\)?$|^:|^#.|^%[^0-9]"
