@@ -101,7 +101,9 @@ def _split(column: Column, sheet: Sheet) -> tuple[Column, str]:
     """Lists from text like `a b`, `a, b`, `{a;b}` or `['a', 'b']`, and what parts their items."""
     if pa.types.is_nested(column.values.type):
         raise InputError(f"{sheet.name}: column {column.name!r} of type {column.values.type} lists no items")
-    text = column.values.cast(pa.large_string() if column.values.nbytes >> 31 else pa.string())
+    text = column.values.cast(
+        pa.large_string() if column.values.get_total_buffer_size() >> 31 else pa.string()
+    )
     if pa.types.is_floating(column.values.type):
         text = pc.if_else(pc.is_nan(column.values), pa.nulls(1, text.type)[0], text)
     marks: set[str] = set()
