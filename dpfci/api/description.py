@@ -102,7 +102,8 @@ class Description:
             )
         row = "transaction" if database.record_offsets is None else "version"
         spreads = [
-            f"Probabilities, one to each {holder}: from {values.min():.4g} to {values.max():.4g}, mean {values.mean():.4g}"
+            f"Probabilities, one to each {holder}: from {values.min():.4g} to {values.max():.4g}, "
+            f"mean {values.mean():.4g}"
             for holder, values in ((row, database.row_probabilities), ("item", database.item_probabilities))
             if values is not None and (values != 1).any()
         ]

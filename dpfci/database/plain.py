@@ -29,6 +29,7 @@ from numpy.typing import NDArray
 
 from dpfci.database import arrays
 from dpfci.errors import InputError
+from dpfci.wording import canonical
 
 if TYPE_CHECKING:
     from dpfci.database.lists import Lists
@@ -106,7 +107,7 @@ class PlainDatabase:
         wanted: str | int | None = None
         if isinstance(label, str | numbers.Integral):
             if not pa.types.is_integer(self.labels.type):
-                wanted = str(label)
+                wanted = canonical(str(label))
             elif re.fullmatch(r"-?[0-9]{1,19}", str(label)):
                 wanted = int(label)
         if wanted is not None:

@@ -12,7 +12,7 @@ import pytest
 
 import dpfci
 from dpfci.api.request import READING
-from dpfci.cli import commands as cli
+from dpfci.cli import program as cli
 from tests.examples import TABLE_II, as_text, column
 
 PROGRAM = [sys.executable, "-m", "dpfci"]
@@ -128,7 +128,7 @@ def modules_after(*arguments):
     script = """if True:
         import os, sys
         sys.addaudithook(lambda event, _: event == "socket.__new__" and os._exit(99))
-        from dpfci.cli.commands import main
+        from dpfci.cli import main
         main(standalone_mode=False)
         print(*sys.modules)
     """

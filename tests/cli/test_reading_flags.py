@@ -7,7 +7,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from dpfci.cli.commands import as_flags, main
+from dpfci.cli.program import as_flags, main
 from dpfci.wording import spelled
 from tests.readers.test_kinds import INPUTS, SAMPLES
 
