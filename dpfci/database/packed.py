@@ -1,0 +1,127 @@
+"""Some rows of a database, in as few bytes as they allow, for keeping and for sending.
+
+a b : 0.6      lengths   2  1              rows that hold the same items may share a *pattern*
+c   : 0.3      items     0  1  2
+b a : 1        patterns  0  1  0
+               weights   0.6  0.3  1
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dpfci.database import arrays
+from dpfci.database.plain import PlainDatabase
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    """What is None holds nothing but the usual value."""
+
+    lengths: NDArray[np.unsignedinteger]
+    items: NDArray[np.unsignedinteger]
+    chances: NDArray[np.float64] | None = None
+    """The items' probabilities."""
+    weights: NDArray[np.float64] | None = None
+    """The rows' probabilities."""
+    follows: NDArray[np.bool_] | None = None
+    """By row, whether it is a further version of the record of the row before."""
+    patterns: NDArray[np.unsignedinteger] | None = None
+    """By row, which of the lists it holds."""
+    ids: pa.Array | None = None
+    """By record."""
+
+    @classmethod
+    def of(cls, database: PlainDatabase) -> Packed:
+        weights, follows = database.row_probabilities, None
+        if database.record_offsets is not None:
+            follows = np.diff(database.records, prepend=-1) == 0
+        return cls(
+            narrowed(np.diff(database.offsets)),
+            narrowed(database.items),
+            database.item_probabilities,
+            None if (weights == 1).all() else weights,
+            follows,
+            ids=database.row_ids,
+        )
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Packed]) -> Packed:
+        """One after another."""
+        if len(pieces) == 1:
+            return pieces[0]
+
+        def column(name: str, usual: Any, size: str = "rows") -> Any:
+            given = [getattr(piece, name) for piece in pieces]
+            if all(each is None for each in given):
+                return None
+            return np.concatenate(
+                [
+                    np.full(getattr(piece, size), usual) if each is None else each
+                    for piece, each in zip(pieces, given, strict=True)
+                ]
+            )
+
+        patterns, firsts = None, arrays.offsets_of([len(piece.lengths) for piece in pieces])
+        if any(piece.patterns is not None for piece in pieces):
+            kind = np.min_scalar_type(firsts[-1])
+            patterns = np.concatenate(
+                [
+                    piece.row_patterns.astype(kind) + kind.type(first)
+                    for piece, first in zip(pieces, firsts, strict=False)
+                ]
+            )
+        ids = [piece.ids for piece in pieces if piece.ids is not None]
+        return cls(
+            np.concatenate([piece.lengths for piece in pieces]),
+            np.concatenate([piece.items for piece in pieces]),
+            column("chances", 1.0, "entries"),
+            column("weights", 1.0),
+            column("follows", False),
+            patterns,
+            pa.concat_arrays(ids) if ids else None,
+        )
+
+    @property
+    def rows(self) -> int:
+        return len(self.lengths if self.patterns is None else self.patterns)
+
+    @property
+    def entries(self) -> int:
+        return len(self.items)
+
+    @property
+    def row_patterns(self) -> NDArray[Any]:
+        return np.arange(self.rows) if self.patterns is None else self.patterns
+
+    def __sizeof__(self) -> int:
+        return sum(each.nbytes for each in vars(self).values() if each is not None)
+
+    def recoded(self, codes: NDArray[np.integer]) -> Packed:
+        """With `codes[item]` for each item."""
+        return replace(self, items=narrowed(codes).take(self.items))
+
+    def unpacked(self, labels: pa.Array, rival_groups: NDArray[np.int32] | None = None) -> PlainDatabase:
+        assert self.patterns is None
+        starts = None if self.follows is None else np.append(np.flatnonzero(~self.follows), self.rows)
+        return PlainDatabase.adopt(
+            offsets=arrays.offsets_of(self.lengths),
+            items=self.items.astype(np.int32),
+            labels=labels,
+            row_probabilities=np.ones(self.rows) if self.weights is None else self.weights,
+            item_probabilities=self.chances,
+            row_ids=self.ids,
+            record_offsets=starts,
+            rival_groups=rival_groups,
+        )
+
+
+def narrowed(numbers: NDArray[np.integer]) -> NDArray[Any]:
+    """Numbers from 0 up, in the smallest type that holds them."""
+    return numbers.astype(np.min_scalar_type(int(numbers.max(initial=0))), copy=False)
