@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from dpfci.api.generation import generate
     from dpfci.api.mining import mine
     from dpfci.api.result import Result, read_result
+    from dpfci.api.rule_mining import mine_rules
     from dpfci.results.rules import Rules
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "explain",
     "generate",
     "mine",
+    "mine_rules",
     "read",
     "read_result",
 ]
@@ -43,6 +45,7 @@ _HOMES = {
     "api.generation": ("generate",),
     "api.mining": ("mine",),
     "api.result": ("Result", "read_result"),
+    "api.rule_mining": ("mine_rules",),
     "results.rules": ("Rules",),
 }
 

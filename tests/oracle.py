@@ -167,6 +167,7 @@ class Worlds:
 
     def __init__(self, records, groups=()):
         self.outcomes = [record_outcomes(record, groups) for record in records]
+        self.records = math.fsum(weight for record in records for weight, _ in record)
         self.itemsets = subsets(item for record in records for _, row in record for item in row)
 
     def chances(self, itemset):
@@ -219,3 +220,62 @@ class Worlds:
             for x, support in found.items()
             if not any(y > x and absorbs[kind](x, y) for y in found)
         }
+
+
+# Findings.
+
+
+def mean_support(worlds, itemset):
+    """The expected support. That of the empty itemset counts the records that exist."""
+    return math.fsum(worlds.chances(frozenset(itemset))) if itemset else worlds.records
+
+
+def association_rules(worlds, itemsets):
+    """{(antecedent, consequent): measures} for every way to split each itemset."""
+    found = {}
+    for itemset in filter(worlds.chances, map(frozenset, itemsets)):
+        for consequent in subsets(itemset)[:-1]:
+            antecedent, n = itemset - consequent, worlds.records
+            both, left, right = (mean_support(worlds, x) for x in (itemset, antecedent, consequent))
+            rivals = [frozenset(), *subsets(antecedent)[:-1]]
+            best = max(mean_support(worlds, x | consequent) / mean_support(worlds, x) for x in rivals)
+            found[antecedent, consequent] = {
+                "expected_support": both,
+                "confidence": both / left,
+                "lift": both / left / (right / n),
+                "leverage": both / n - left * right / n**2,
+                "improvement": both / left - best,
+            }
+    return found
+
+
+def rule_holds(hits, misses, min_support, min_confidence):
+    return (hits >= min_support) & (hits >= (min_confidence - TIE) * (hits + misses))
+
+
+def rule_probability_by_listing(worlds, antecedent, consequent, min_support, min_confidence):
+    """From the possible worlds, one by one."""
+    total = 0.0
+    for world in itertools.product(*(each.items() for each in worlds.outcomes)):
+        sides = [consequent <= items for items, _ in world if antecedent <= items]
+        if rule_holds(sum(sides), len(sides) - sum(sides), min_support, min_confidence):
+            total += math.prod(p for _, p in world)
+    return total
+
+
+def rule_probability(worlds, antecedent, consequent, min_support, min_confidence):
+    """The same, from the table of P(so many records hold both sides, and so many the antecedent alone)."""
+    masses = np.ones((1, 1))
+    for outcomes in worlds.outcomes:
+        hit, miss = (
+            math.fsum(
+                p for items, p in outcomes.items() if antecedent <= items and (consequent <= items) == side
+            )
+            for side in (True, False)
+        )
+        before, (rows, columns) = masses, masses.shape
+        masses = np.zeros((rows + (hit > 0), columns + (miss > 0)))
+        masses[:rows, :columns] = before * (1 - hit - miss)
+        masses[-rows:, :columns] += before * hit
+        masses[:rows, -columns:] += before * miss
+    return float(masses[rule_holds(*np.indices(masses.shape), min_support, min_confidence)].sum())

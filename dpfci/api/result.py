@@ -5,19 +5,20 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
-from dpfci.api.request import probability
+from dpfci.api.foreground import foreground
+from dpfci.api.request import READING, Items, codes, refuse_unknown
+from dpfci.api.rule_request import RULE_CHECKS, rule_options, with_support
 from dpfci.database.plain import PlainDatabase
-from dpfci.engines.options import Options
 from dpfci.errors import InputError
 from dpfci.readers.loading import load_database
+from dpfci.results.batches import label_type
 from dpfci.results.listing import Contents, Listing
+from dpfci.results.rules import Rules
 from dpfci.results.stored import open_stored
-from dpfci.wording import printable
+from dpfci.wording import counted, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from dpfci.results.rules import Rules
 
 
 def read_result(path: str | os.PathLike[str]) -> Result:
@@ -35,46 +36,91 @@ class Result(Listing):
         """Why the result is empty, where that is known."""
 
     def summary(self) -> str:
-        rows, sampled, borderline_in, borderline_out = self._counts
-        line = f"{rows:,} itemset{'s' * (rows != 1)}"
+        line = counted(len(self), "itemset")
         if source := self.provenance:
-            plural = "s" * (source.transactions != 1)
-            line += f" in {source.transactions:,} transaction{plural} ({source.definition})"
-            narrowing = [
-                f"{name}={source.options[name]}"
-                for name in ("top_k", "min_length", "max_length", "include", "exclude")
-                if source.options[name] not in ([], getattr(Options, name))
-            ]
-            line += f" with {', '.join(narrowing)}" if narrowing else ""
+            line += f" in {counted(source.transactions, 'transaction')} ({source.definition})"
+            line += source.narrowing and f" with {source.narrowing}"
+        return printable("; ".join([line, *self._remarks(source.reading if source else "")]))
+
+    def _remarks(self, reading: str) -> list[str]:
+        """What a summary adds to its first clause, also that of anything made from this result."""
+        _, sampled, borderline_in, borderline_out = self._counts
+        sampling = ""
         if sampled or borderline_out:
-            line += f"; {sampled:,} sampled; borderline: {borderline_in:,} kept"
-            line += f", {borderline_out:,} left out" if source else ""
-        remarks = [self.note, source.reading if source else ""]
-        return printable("; ".join([line, *filter(None, remarks)]))
+            sampling = f"{sampled:,} sampled; borderline: {borderline_in:,} kept"
+            sampling += f", {borderline_out:,} left out" if self.provenance else ""
+        return list(filter(None, [sampling, self.note, reading]))
 
-    def rules(self, min_confidence: float = 0.8, data: Any = None) -> Rules:
-        """Form the rules `X - {y} => y`, for each itemset X of the result and each of its items y.
+    def rules(
+        self,
+        min_confidence: float = 0.8,
+        data: Any = None,
+        *,
+        consequent: Items | None = None,
+        max_consequent: int | None = 1,
+        min_lift: float | None = None,
+        min_improvement: float | None = None,
+        min_rule_probability: float | None = None,
+        min_support: int | float | str | None = None,
+        **reading: Any,
+    ) -> Rules:
+        """Split each itemset into an antecedent and a consequent. The measures come from expected supports.
 
-        Confidence and lift come from expected supports in the data. A result that was read from a file
-        needs that `data`: a Database, path or frame.
+        Args:
+            min_confidence, min_lift: The least confidence and lift of a rule.
+            data: For a result that was read from a file, what it was mined from: a Database, path or frame.
+            consequent: An item or items. Only the rules whose consequent lies among them are formed.
+            max_consequent: The most items in a consequent; None for any number.
+            min_improvement: The least gain in confidence over every rule with the same consequent and a
+                proper subset of the antecedent, the empty one included.
+            min_rule_probability: The least P(support >= min_support and confidence >= min_confidence). When
+                given, also as 0, the rules get the columns `probability` and `error`.
+            min_support: The support in that probability; by default, that of the result.
+            reading: The options of `read`, for `data`.
         """
-        from dpfci.results.rules import form_rules
+        from dpfci.findings.passes import Passes
+        from dpfci.findings.rules import form_rules
 
-        if data is not None:
-            database = load_database(data)
-            if self.provenance and self.provenance.data_hash != database.fingerprint:
-                raise InputError(
-                    "`data` is not what this result was mined from: give the same data, read in the same way"
-                )
-        elif self._database is not None:
-            database = self._database
-        else:
-            raise InputError(
-                "rules need the transactions that this result was mined from: give them as `data`"
-            )
-        return form_rules(
-            self._batches(), database, probability("min_confidence", min_confidence), self._provenance
+        refuse_unknown(self.rules, reading, (*RULE_CHECKS, *READING))
+        options = rule_options(
+            min_confidence=min_confidence,
+            consequent=consequent,
+            max_consequent=max_consequent,
+            min_lift=min_lift,
+            min_improvement=min_improvement,
+            min_rule_probability=min_rule_probability,
         )
+        with foreground():
+            database = self._own_data(data, reading)
+            tails_hold = False
+            if options.min_rule_probability is not None or min_support is not None:
+                options = with_support(options, min_support, self.provenance, len(database))
+                mined = self.provenance.options if self.provenance else {}
+                tails_hold = (
+                    "frequent_probability" in self.columns
+                    and mined.get("min_support") == options.min_support
+                    and mined.get("method") != "poisson"
+                )
+            targets = codes(database, "consequent", options.consequent)
+            batches = form_rules(self._batches(), Passes(database), options, targets, tails_hold)
+        remarks = self._remarks(database.reading)
+        return Rules(label_type(database.labels.type), batches, options, self._provenance, remarks)
+
+    def _own_data(self, data: Any, reading: dict[str, Any]) -> PlainDatabase:
+        if data is None:
+            if self._database is None:
+                raise InputError(
+                    "rules need the transactions that this result was mined from: give them as `data`"
+                )
+            if reading:
+                raise InputError(f"`{min(reading)}` says how to read `data`: give that too, or leave it out")
+            return self._database
+        database = load_database(data, **reading)
+        if self.provenance and self.provenance.data_hash != database.fingerprint:
+            raise InputError(
+                "`data` is not what this result was mined from: give the same data, read in the same way"
+            )
+        return database
 
     def plot(self, path: str | os.PathLike[str] | None = None, top: int = 20) -> Figure:
         """Draw the leading itemsets beside their supports and probabilities, and save to `path` if given."""

@@ -59,7 +59,7 @@ def _cell(name: str, row: dict[str, Any]) -> str:
         if name == "error":
             return f"{value:.2g}"
         decimals = 6 if name.endswith("probability") else 3
-        return f"{value:.{decimals}f}" if value >= 0.001 or value == 0 else f"{value:.2e}"
+        return f"{value:.{decimals}f}" if abs(value) >= 0.001 or value == 0 else f"{value:.2e}"
     return show([value])
 
 

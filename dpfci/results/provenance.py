@@ -39,6 +39,15 @@ class Provenance:
             given, options.definition, database.fingerprint, len(database), database.reading, __version__
         )
 
+    @property
+    def narrowing(self) -> str:
+        """The options that chose among the itemsets of the definition, such as `max_length=2`."""
+        return ", ".join(
+            f"{name}={self.options[name]}"
+            for name in ("top_k", "min_length", "max_length", "include", "exclude")
+            if self.options[name] not in ([], getattr(Options, name))
+        )
+
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 

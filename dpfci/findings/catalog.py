@@ -1,0 +1,158 @@
+"""Numbers for distinct itemsets, so that the data is asked once for the expected support of each.
+
+An itemset's key is the exclusive or of its items' two random words, so that of a neighbour, with one item
+more or fewer, takes one step. Among a billion itemsets, two share their 128 bits with probability 1e-21.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.compiled.hashing import GOLDEN, mix
+from dpfci.compiled.jit import inlined, kernel
+from dpfci.findings.itemsets import Itemsets
+from dpfci.results.headroom import Growth
+
+Numbers = NDArray[np.int32]
+EMPTY = 0
+"""The number of the empty itemset."""
+
+
+class _Shelves(NamedTuple):
+    table: NDArray[np.int32]
+    """1 + an itemset's number, at or after the place that its key gives; or 0."""
+    keys: NDArray[np.int64]
+    offsets: NDArray[np.int64]
+    items: NDArray[np.int32]
+
+
+class Catalog:
+    def __init__(self, measure: Callable[[Itemsets], NDArray[np.float64]], advice: str) -> None:
+        self._measure, self._growth = measure, Growth(advice)
+        self._shelves = _Shelves(
+            np.zeros(0, np.int32), np.zeros((1, 2), np.int64), np.zeros(2, np.int64), np.empty(0, np.int32)
+        )
+        self._size, self._supports = 1, np.empty(0)
+
+    @property
+    def entries(self) -> int:
+        return int(self._shelves.offsets[self._size])
+
+    def add(self, itemsets: Itemsets) -> Numbers:
+        """The numbers of itemsets whose codes ascend."""
+        numbers = self._room_for(itemsets.size, len(itemsets.items))
+        self._size = _add(self._shelves, self._size, itemsets, numbers)
+        return numbers
+
+    def toggled(self, numbers: Numbers, items: NDArray[np.int32]) -> Numbers:
+        """Each itemset with the item beside it; or, if it has that item, without."""
+        found = self._room_for(len(numbers), int(self.lengths(numbers).sum()) + len(numbers))
+        self._size = _toggle(self._shelves, self._size, numbers, items, found)
+        return found
+
+    def lengths(self, numbers: Numbers) -> NDArray[np.int64]:
+        return self._shelves.offsets[1:].take(numbers) - self._shelves.offsets.take(numbers)
+
+    def item(self, numbers: Numbers, places: NDArray[np.int64] | int) -> NDArray[np.int32]:
+        """Of each itemset, the item at a place."""
+        return self._shelves.items.take(self._shelves.offsets.take(numbers) + places)
+
+    def itemsets(self, numbers: Numbers) -> Itemsets:
+        return Itemsets(self._shelves.offsets, self._shelves.items).take(numbers)
+
+    def supports(self, numbers: Numbers) -> NDArray[np.float64]:
+        """This goes to the data for all the itemsets that are new since the last time."""
+        if len(self._supports) < self._size:
+            new = Itemsets(self._shelves.offsets, self._shelves.items).between(
+                len(self._supports), self._size
+            )
+            self._supports = np.concatenate([self._supports, self._measure(new)])
+            self._growth.add(40 * new.size + new.items.nbytes, f"the rules compare {self._size:,} itemsets")
+        return self._supports.take(numbers)
+
+    def _room_for(self, itemsets: int, entries: int) -> Numbers:
+        """Make room, and give an array for the numbers."""
+        table, keys, offsets, items = self._shelves
+        size, wanted = self._size, self._size + itemsets
+        if wanted >= len(keys):
+            keys, offsets = _longer(keys[:size], 2 * wanted), _longer(offsets[: size + 1], 2 * wanted + 1)
+        if self.entries + entries > len(items):
+            items = _longer(items[: self.entries], 2 * (self.entries + entries))
+        crowded = 4 * wanted > 3 * len(table)
+        table = np.zeros(1 << (2 * wanted).bit_length(), np.int32) if crowded else table
+        self._shelves = _Shelves(table, keys, offsets, items)
+        if crowded:
+            _refill(self._shelves, size)
+        return np.empty(itemsets, np.int32)
+
+
+def _longer(array: np.ndarray, length: int) -> np.ndarray:
+    longer = np.empty((length, *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
+@inlined
+def _words(item: int) -> tuple[int, int]:
+    return mix((2 * item + 1) * GOLDEN), mix((2 * item + 2) * GOLDEN)
+
+
+@inlined
+def _shelve(shelves: _Shelves, size: int, first: int, second: int) -> int:
+    """The number that has this key. If none has, that is now `size`."""
+    table, keys, mask = shelves.table, shelves.keys, len(shelves.table) - 1
+    slot = first & mask
+    while table[slot]:
+        number = table[slot] - 1
+        if keys[number, 0] == first and keys[number, 1] == second:
+            return number
+        slot = (slot + 1) & mask
+    table[slot], keys[size, 0], keys[size, 1] = size + 1, first, second
+    return size
+
+
+@kernel
+def _refill(shelves: _Shelves, size: int) -> None:
+    for number in range(size):
+        _shelve(shelves, number, shelves.keys[number, 0], shelves.keys[number, 1])
+
+
+@kernel
+def _add(shelves: _Shelves, size: int, itemsets: Itemsets, numbers: Numbers) -> int:
+    for place in range(len(numbers)):
+        first, second, end = 0, 0, shelves.offsets[size]
+        for entry in range(itemsets.offsets[place], itemsets.offsets[place + 1]):
+            words = _words(itemsets.items[entry])
+            shelves.items[end] = itemsets.items[entry]
+            first, second, end = first ^ words[0], second ^ words[1], end + 1
+        numbers[place] = _shelve(shelves, size, first, second)
+        if numbers[place] == size:
+            shelves.offsets[size + 1], size = end, size + 1
+    return size
+
+
+@kernel
+def _toggle(shelves: _Shelves, size: int, numbers: Numbers, items: NDArray[np.int32], found: Numbers) -> int:
+    for place in range(len(numbers)):
+        number, item = numbers[place], items[place]
+        first, second = _words(item)
+        found[place] = _shelve(
+            shelves, size, shelves.keys[number, 0] ^ first, shelves.keys[number, 1] ^ second
+        )
+        if found[place] == size:
+            end, due = shelves.offsets[size], True
+            for entry in range(shelves.offsets[number], shelves.offsets[number + 1]):
+                other = shelves.items[entry]
+                if due and other > item:
+                    shelves.items[end], end = item, end + 1
+                due &= other < item
+                if other != item:
+                    shelves.items[end], end = other, end + 1
+            if due:
+                shelves.items[end], end = item, end + 1
+            shelves.offsets[size + 1], size = end, size + 1
+    return size

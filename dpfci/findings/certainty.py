@@ -1,0 +1,137 @@
+"""The probability that a rule reaches both its support and its confidence.
+
+Each step is dearer than the one before, and takes only the rules that are left:
+
+1. Bernstein's bound from the expected supports shows that the confidence is all but sure. The probability is
+   then the itemset's frequent probability.
+2. The same bound with the true variance, after one pass over the data.
+3. The joint distribution of hits and misses, from a second pass.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.compiled.lanes import LANES
+from dpfci.database.arrays import offsets_of
+from dpfci.engines.options import TIE
+from dpfci.engines.support.judge import TAIL_ACCURACY
+from dpfci.findings.catalog import Catalog
+from dpfci.findings.inversion import Windows, invert
+from dpfci.findings.itemsets import Itemsets
+from dpfci.findings.passes import Passes
+from dpfci.findings.spectra import HIT_BLANK, HIT_MISS, HITS, MISS_BLANK, MISSES, RECORDS, Grids
+from dpfci.findings.splits import Splits
+from dpfci.findings.threads import in_threads, shares
+
+_NATS, _FAR = 17.0, 4.14e-8
+"""A count passes its reach on one side with probability e^-_NATS at most, which is below _FAR."""
+_CUT_NATS = 18.0
+"""A grid ends where the bound on φ has fallen by so many."""
+_SERIES_ERROR = 5e-7
+_LIGHT = 0.075
+"""Times the root of the damping, the probability up to which the series is first tried."""
+_FEW = 48
+"""Up to this many records, all are heavy."""
+_RULES_AT_ONCE = 1 << 13
+
+Floats = NDArray[np.float64]
+
+
+class Thresholds(NamedTuple):
+    min_support: int
+    min_confidence: float
+
+
+def rule_probabilities(
+    passes: Passes, catalog: Catalog, rules: Splits, frequent: Floats | None, thresholds: Thresholds
+) -> tuple[Floats, Floats]:
+    """The probabilities, and bounds on their errors. `frequent` is P(support ≥ `min_support`), if known."""
+    support, confidence = thresholds.min_support, max(thresholds.min_confidence - TIE, 0.0)
+    hits = catalog.supports(rules.whole)
+    misses = np.maximum(catalog.supports(rules.antecedent) - hits, 0)
+    if passes.is_certain:
+        return ((hits >= support) & (hits >= confidence * (hits + misses))).astype(float), np.zeros(len(hits))
+    # NaN stands for a probability that is not known yet.
+    if frequent is None:
+        frequent = np.where(hits - support >= _reach(hits), 1.0, np.nan)
+    margin = (1 - confidence) * hits - confidence * misses
+    variance = (1 - confidence) ** 2 * hits + confidence * confidence * misses
+    probability = np.where(
+        (margin >= _reach(variance)) | (misses < _FAR) | (not confidence), frequent, np.nan
+    )
+    error = np.full(len(hits), TAIL_ACCURACY + _FAR)
+
+    def settle(chosen: NDArray[np.intp]) -> None:
+        sides = catalog.itemsets(rules.antecedent[chosen]), catalog.itemsets(rules.consequent[chosen])
+        sums = passes.spreads(*sides)
+        variance = sums[:, HIT_MISS] + (1 - confidence) * (1 - confidence) * sums[:, HIT_BLANK]
+        variance += confidence * confidence * sums[:, MISS_BLANK]
+        probability[chosen] = np.where(margin[chosen] >= _reach(variance), frequent[chosen], np.nan)
+        left = np.flatnonzero(np.isnan(probability[chosen]))
+        probability[chosen[left]], error[chosen[left]] = by_spectra(
+            passes, sides[0].take(left), sides[1].take(left), sums[left], Thresholds(support, confidence)
+        )
+
+    left = np.flatnonzero(np.isnan(probability))
+    left = left[np.argsort(rules.antecedent[left], kind="stable")]
+    most = max(min(_RULES_AT_ONCE, passes.itemsets_at_once // 8), 1)
+    in_threads(settle, [left[share] for share in shares(len(left), 64, most)])
+    return probability, error
+
+
+def by_spectra(
+    passes: Passes, antecedents: Itemsets, consequents: Itemsets, sums: Floats, thresholds: Thresholds
+) -> tuple[Floats, Floats]:
+    """Where the series is not accurate enough, more records are heavy in the next round, and at last all."""
+    probability, error = np.empty((2, len(sums)))
+    left = np.arange(len(sums))
+    for lightness in (1, 0.75, 0.5, 0.25, 0):
+        if not len(left):
+            break
+        grids, windows, outside = _plan(sums[left], lightness)
+        spectra = passes.spectra(antecedents.take(left), consequents.take(left), grids)
+        verdicts = invert(grids, windows, spectra, *thresholds)
+        rounding = 1e-15 * windows.records + 1e-12 * np.sqrt(windows.records)
+        probability[left] = verdicts.probability
+        error[left] = outside + verdicts.left_out + verdicts.series_error + rounding
+        left = left[~(verdicts.series_error <= _SERIES_ERROR)]
+    return probability, error
+
+
+def _reach(variance: Floats) -> Floats:
+    """Bernstein's bound, for a sum of independent terms that each vary by 1 at most."""
+    return _NATS / 3 + np.sqrt(_NATS * _NATS / 9 + 2 * _NATS * variance)
+
+
+def _plan(sums: Floats, lightness: float) -> tuple[Grids, Windows, Floats]:
+    """The grids, the windows, and the chance of lying outside them. Only roots are taken, for equal bits."""
+    records, rules = sums[:, [RECORDS]], np.arange(len(sums))[:, None]
+    # Count the two outcomes that compete least, so that φ falls along both axes and on the diagonal.
+    products = sums[:, [HIT_MISS, HIT_BLANK, MISS_BLANK]]
+    counted = products.argmin(axis=1)
+    means = np.hstack([sums[:, [HITS, MISSES]], records - sums[:, [HITS]] - sums[:, [MISSES]]])
+    means = means[rules, np.array([[0, 1], [0, 2], [1, 2]])[counted]]
+    damping = products[rules, np.array([[1, 2], [0, 2], [0, 1]])[counted]]
+    variances = damping + products.min(axis=1, keepdims=True)
+    # A count of no variance is its mean, which rounding may have moved.
+    reach = np.where(variances > 0, _reach(variances), 0.5)
+    lowest, highest = np.maximum(np.ceil(means - reach), 0), np.minimum(np.floor(means + reach), records)
+    outside = _FAR * ((variances > 0) * ((lowest > 0) * 1 + (highest < records))).sum(axis=1)
+    periods = (highest - lowest).astype(np.int64) + 1 | 1
+    # The bound has fallen far enough at the angle with this squared sine. The polynomial is above arcsin.
+    squares = _CUT_NATS / np.maximum(2 * damping, _CUT_NATS)
+    angles = np.sqrt(squares) * (1 + squares / 6 + 0.405 * squares * squares)
+    tops = np.minimum((angles * periods / np.pi).astype(np.int64), periods // 2)
+    light = lightness * _LIGHT * np.sqrt(np.maximum(damping, 1)) * (records > _FEW)
+    cells = (2 * tops[:, 0] + 1) * (tops[:, 1] // LANES + 1) * LANES
+    return (
+        Grids(counted, *map(np.ascontiguousarray, (periods, tops, light)), offsets_of(cells)),
+        Windows(
+            records[:, 0].astype(np.int64), lowest.astype(np.int64, order="C"), np.ascontiguousarray(damping)
+        ),
+        outside,
+    )

@@ -1,0 +1,215 @@
+"""From a rule's spectrum to its probability, with a bound on the error.
+
+The two counts lie in a window, but for a known chance, so the inverse Fourier transform over it gives their
+joint distribution. The probability sums that over a region, whose own transform has a norm of at most 1
+(Parseval). So the sum is off by at most the norm of what is wrong with φ, or left out of it. Both follow from
+
+    |φ(u, v)| ≤ exp(-2·S₀·sin²(u/2) - 2·S₁·sin²(v/2)),
+
+where S₀ sums p·(1 - p - q) over the records, and S₁ sums q·(1 - p - q).
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.compiled.elementary import exp, log, sin_pi
+from dpfci.compiled.jit import inlined, kernel, routine
+from dpfci.compiled.lanes import LANES, lane_numbers, load, splat, store, total, where
+from dpfci.compiled.pointers import pointer
+from dpfci.findings.spectra import (
+    HITS_AND_BLANKS,
+    HITS_AND_MISSES,
+    ORDER,
+    Grids,
+    Spectra,
+    padded,
+    times,
+    turned,
+)
+
+
+class Windows(NamedTuple):
+    """For each rule. A window is as long as its grid's period."""
+
+    records: NDArray[np.int64]
+    lowest: NDArray[np.int64]
+    damping: NDArray[np.float64]
+    """S₀ and S₁."""
+
+
+class Verdicts(NamedTuple):
+    probability: NDArray[np.float64]
+    left_out: NDArray[np.float64]
+    """A bound on the error from the frequencies beyond the grid."""
+    series_error: NDArray[np.float64]
+
+
+class _Tables(NamedTuple):
+    turns: NDArray[np.float64]
+    """The cosine and the sine at each step of the first period."""
+    running: NDArray[np.float64]
+    """Lanes of Σ e^(-ivc) over the second window's counts c before each one; real, then imaginary."""
+    folded: NDArray[np.float64]
+    """For each k, lanes of φ(k) + φ(-k) and of φ(k) - φ(-k)."""
+    envelopes: NDArray[np.float64]
+    """For each axis, the bound on |φ| and |x| at each frequency."""
+
+
+def invert(
+    grids: Grids, windows: Windows, spectra: Spectra, min_support: int, min_confidence: float
+) -> Verdicts:
+    """P(hits ≥ `min_support` and hits ≥ `min_confidence` · (hits + misses))."""
+    periods, top = grids.periods.max(axis=0) + LANES, grids.tops.max() + LANES
+    tables = _Tables(
+        np.empty((2, periods[0])),
+        np.empty(2 * LANES * periods[1]),
+        np.empty(4 * LANES * top),
+        np.empty((2, 2, periods.max())),
+    )
+    verdicts = Verdicts(*np.empty((3, len(grids.counted))))
+    _invert(grids, windows, spectra, min_support, min_confidence, tables, verdicts)
+    return verdicts
+
+
+@kernel
+def _invert(
+    grids: Grids,
+    windows: Windows,
+    spectra: Spectra,
+    support: int,
+    confidence: float,
+    tables: _Tables,
+    verdicts: Verdicts,
+) -> None:
+    for rule in range(len(grids.counted)):
+        period, other_period = grids.periods[rule, 0], grids.periods[rule, 1]
+        for step in range(0, period, LANES):
+            cosine, sine = turned((lane_numbers() + float(step)) * (2.0 / period))
+            store(pointer(tables.turns[0]) + step, cosine)
+            store(pointer(tables.turns[1]) + step, sine)
+        mass = 0.0
+        for at in range(0, grids.tops[rule, 1] + 1, LANES):
+            _fold(grids, spectra, rule, at, tables)
+            _run_up(at, grids.tops[rule, 1], other_period, windows.lowest[rule, 1], tables)
+            mass += _sum_region(grids, windows, rule, support, confidence, tables)
+        verdicts.probability[rule] = min(max(mass / (period * other_period), 0.0), 1.0)
+        kept, beyond = _envelope(tables.envelopes[0], period, grids.tops[rule, 0], windows.damping[rule, 0])
+        other = _envelope(tables.envelopes[1], other_period, grids.tops[rule, 1], windows.damping[rule, 1])
+        verdicts.left_out[rule] = math.sqrt(beyond * (other[0] + other[1]) + kept * other[1])
+        verdicts.series_error[rule] = _series_error(grids, spectra, rule, tables)
+
+
+@routine
+def _fold(grids: Grids, spectra: Spectra, rule: int, at: int, tables: _Tables) -> None:
+    top, width = grids.tops[rule, 0], padded(grids.tops[rule, 1] + 1)
+    middle = grids.offsets[rule] + top * width + at
+    for part, values in enumerate((spectra.real, spectra.imaginary)):
+        for k in range(top + 1):
+            above = load(pointer(values) + (middle + k * width))
+            below = load(pointer(values) + (middle - k * width)) if k else splat(0.0)
+            store(pointer(tables.folded) + (4 * k + part) * LANES, above + below)
+            store(pointer(tables.folded) + (4 * k + 2 + part) * LANES, above - below)
+
+
+@routine
+def _run_up(at: int, top: int, period: int, lowest: int, tables: _Tables) -> None:
+    """A frequency above 0 stands for its negative too, and so counts twice."""
+    numbers, running = lane_numbers() + float(at), pointer(tables.running)
+    weights = where(numbers > float(top), 0.0, where(numbers > 0.0, splat(2.0), 1.0))
+    step = turned(numbers * (-2.0 / period))
+    real, imaginary = turned(numbers * (-2.0 * (lowest % period) / period))
+    real, imaginary = real * weights, imaginary * weights
+    real_sum = imaginary_sum = splat(0.0)
+    for count in range(period + 1):
+        store(running + 2 * count * LANES, real_sum)
+        store(running + (2 * count + 1) * LANES, imaginary_sum)
+        real_sum, imaginary_sum = real_sum + real, imaginary_sum + imaginary
+        real, imaginary = times(real, imaginary, step[0], step[1])
+
+
+@inlined
+def _allowed(counted: int, count: int, records: int, support: int, confidence: float) -> tuple[int, int]:
+    """Given the first count, the least and the most of the second with which the rule holds."""
+    if counted == HITS_AND_MISSES or counted == HITS_AND_BLANKS:  # noqa: SIM109
+        if count < support:
+            return 0, -1
+        misses = records if count >= confidence * (count + records) else int(count / confidence) - count
+        return (0, misses) if counted == HITS_AND_MISSES else (records - count - misses, records)
+    hits = math.ceil(min(confidence * count / (1.0 - confidence), records + 1.0))
+    return 0, records - count - max(support, hits)
+
+
+@routine
+def _sum_region(
+    grids: Grids, windows: Windows, rule: int, support: int, confidence: float, tables: _Tables
+) -> float:
+    period, lowest, folded = grids.periods[rule, 0], windows.lowest[rule], pointer(tables.folded)
+    cosines, sines, mass = pointer(tables.turns[0]), pointer(tables.turns[1]), splat(0.0)
+    for count in range(lowest[0], lowest[0] + period):
+        least, most = _allowed(grids.counted[rule], count, windows.records[rule], support, confidence)
+        start, stop = max(least - lowest[1], 0), min(most + 1 - lowest[1], grids.periods[rule, 1])
+        if start >= stop:
+            continue
+        real = imaginary = splat(0.0)
+        step, turn = count % period, 0
+        for k in range(grids.tops[rule, 0] + 1):
+            own = folded + 4 * k * LANES
+            real += load(own) * cosines[turn] + load(own + 3 * LANES) * sines[turn]
+            imaginary += load(own + LANES) * cosines[turn] - load(own + 2 * LANES) * sines[turn]
+            turn += step if turn + step < period else step - period
+        before, through = (
+            pointer(tables.running) + 2 * start * LANES,
+            pointer(tables.running) + 2 * stop * LANES,
+        )
+        mass += real * (load(through) - load(before)) - imaginary * (
+            load(through + LANES) - load(before + LANES)
+        )
+    return total(mass)
+
+
+@routine
+def _envelope(envelope: NDArray[np.float64], period: int, top: int, damping: float) -> tuple[float, float]:
+    """Fill one axis. Give the sums of the squared bound over the grid's frequencies, and over the others."""
+    kept = beyond = splat(0.0)
+    for k in range(0, period // 2 + 1, LANES):
+        numbers = lane_numbers() + float(k)
+        sine, outside = sin_pi(numbers / float(period)), numbers > float(top)
+        nats = 2.0 * damping * sine * sine
+        bound = where(numbers > float(period // 2), 0.0, exp(-1.0 * where(nats > 100.0, 100.0, nats)))
+        store(pointer(envelope[0]) + k, where(outside, 0.0, bound))
+        store(pointer(envelope[1]) + k, where(outside, 0.0, 2.0 * sine))
+        kept += where(outside, 0.0, bound * bound)
+        beyond += where(outside, bound * bound, 0.0)
+    return 2.0 * total(kept) - 1.0, 2.0 * total(beyond)
+
+
+@routine
+def _series_error(grids: Grids, spectra: Spectra, rule: int, tables: _Tables) -> float:
+    """With t = p|x| + q|y|, a record's series leaves t^(ORDER + 1) / ((ORDER + 1)(1 - t)) at most.
+
+    Minkowski's inequality bounds the sum of those powers by the two residues.
+    """
+    residues, first, second = spectra.residues[rule], tables.envelopes[0], tables.envelopes[1]
+    if residues[0] == residues[1] == 0.0:
+        return 0.0
+    norms = exp(log(residues[0] + 1e-200) / (ORDER + 1)), exp(log(residues[1] + 1e-200) / (ORDER + 1))
+    most, squares = (min(grids.light[rule, 0], norms[0]), min(grids.light[rule, 1], norms[1])), splat(0.0)
+    for k in range(grids.tops[rule, 0] + 1):
+        for at in range(0, grids.tops[rule, 1] + 1, LANES):
+            y = load(pointer(second[1]) + at)
+            norm, slack = first[1, k] * norms[0] + y * norms[1], 1.0 - (first[1, k] * most[0] + y * most[1])
+            nats = norm / ((ORDER + 1) * slack)
+            for _ in range(ORDER):
+                nats *= norm
+            bound = first[0, k] * load(pointer(second[0]) + at)
+            # φ is off by the factor e^nats at most, and never by more than 2.
+            nats = where((slack > 0.0) & (splat(100.0) > nats), nats, 100.0)
+            wrong = bound * nats * exp(nats)
+            wrong = where(wrong > 2.0, 2.0, wrong)
+            squares += wrong * wrong
+    return math.sqrt(4.0 * total(squares))

@@ -1,0 +1,120 @@
+"""Association rules from the itemsets of a result, with their measures from expected supports in the data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from dpfci.database.arrays import offsets_of, to_arrow
+from dpfci.engines.options import TIE
+from dpfci.errors import InputError
+from dpfci.findings.catalog import EMPTY, Catalog
+from dpfci.findings.itemsets import Itemsets, runs
+from dpfci.findings.passes import Passes
+from dpfci.findings.splits import Splits, confidences, confident_splits, improving, joined, pick
+from dpfci.results.batches import unwrap
+from dpfci.results.headroom import Growth
+from dpfci.results.rules import RuleOptions
+
+_ADVICE = "raise `min_confidence`, lower `max_consequent`, or mine fewer itemsets"
+_CATALOG_ENTRIES = 1 << 25
+"""A catalog that has grown to so many items is replaced by an empty one."""
+_ITEMS_IN_BATCH = 1 << 23
+
+
+def form_rules(
+    itemsets: Iterable[pa.RecordBatch],
+    passes: Passes,
+    options: RuleOptions,
+    targets: tuple[int, ...],
+    tails_hold: bool,
+) -> list[pa.RecordBatch]:
+    """The rules in the order of their itemsets, then by the consequent's length and items.
+
+    `targets` are the codes of `options.consequent`. `tails_hold` says that the itemsets' frequent
+    probabilities are exact, and are those at `options.min_support`.
+    """
+    batches: list[pa.RecordBatch] = []
+    catalog, growth = Catalog(passes.supports, _ADVICE), Growth(_ADVICE)
+    for batch in itemsets:
+        if catalog.entries > _CATALOG_ENTRIES:
+            catalog = Catalog(passes.supports, _ADVICE)
+        pieces, count = [], sum(map(len, batches))
+        for splits in _splits(batch, passes, catalog, options, targets):
+            pieces.append(splits)
+            count += len(splits.owner)
+            growth.add(60 * len(splits.owner), f"the rules have grown to {count:,}")
+        if not pieces:
+            continue
+        rules = joined(pieces)
+        if options.max_consequent != 1:
+            rules = pick(rules, np.lexsort([catalog.lengths(rules.consequent), rules.owner]))
+        for run in runs(catalog.lengths(rules.whole), _ITEMS_IN_BATCH):
+            batches.append(_measured(pick(rules, run), batch, passes, catalog, options, tails_hold))
+            growth.add(batches[-1].nbytes, f"the rules have grown to {count:,}")
+    return list(filter(len, batches))
+
+
+def _splits(
+    batch: pa.RecordBatch, passes: Passes, catalog: Catalog, options: RuleOptions, targets: tuple[int, ...]
+) -> Iterator[Splits]:
+    """The rules of some itemsets that pass every test but that of their probability."""
+    itemsets, stored = passes.match(batch["itemset"]), unwrap(batch["expected_support"])
+    if (stored[itemsets.lengths == 0] > 0).any():
+        raise InputError("`data` is not what this result was mined from: it lacks some of the result's items")
+    eligible = itemsets
+    if targets:
+        wanted = np.isin(itemsets.items, targets)
+        eligible = Itemsets(offsets_of(wanted)[itemsets.offsets], itemsets.items[wanted])
+    rows = np.flatnonzero((stored > 0) & (eligible.lengths > 0))
+    whole = catalog.add(itemsets.take(rows))
+    supports = catalog.supports(whole)
+    if not np.allclose(supports, stored[rows], rtol=1e-6, atol=1e-6):
+        raise InputError("`data` is not what this result was mined from: its expected supports differ")
+    start = pick(Splits(rows, eligible.offsets[rows], whole, whole, np.full_like(whole, EMPTY)), supports > 0)
+    steps = options.max_consequent or len(passes.labels)
+    for rules in confident_splits(catalog, start, eligible, options.min_confidence, steps):
+        if options.min_lift is not None:
+            rules = pick(rules, _measures(catalog, rules)["lift"] >= options.min_lift * (1 - TIE))
+        if options.min_improvement is not None:
+            rules = pick(rules, improving(catalog, rules, options.min_improvement))
+        yield rules
+
+
+def _measures(catalog: Catalog, rules: Splits) -> dict[str, np.ndarray]:
+    both, antecedent, consequent = map(catalog.supports, (rules.whole, rules.antecedent, rules.consequent))
+    records = catalog.supports(np.array([EMPTY], np.int32))[0]
+    confidence = confidences(catalog, rules.whole, rules.antecedent)
+    return {
+        "expected_support": both,
+        "confidence": confidence,
+        "lift": confidence * records / consequent,
+        "leverage": (both - antecedent * (consequent / records)) / records,
+    }
+
+
+def _measured(
+    rules: Splits,
+    batch: pa.RecordBatch,
+    passes: Passes,
+    catalog: Catalog,
+    options: RuleOptions,
+    tails_hold: bool,
+) -> pa.RecordBatch:
+    odds = {}
+    if options.min_rule_probability is not None:
+        from dpfci.findings.certainty import Thresholds, rule_probabilities
+
+        assert options.min_support is not None
+        frequent = unwrap(batch["frequent_probability"])[rules.owner] if tails_hold else None
+        thresholds = Thresholds(options.min_support, options.min_confidence)
+        probability, error = rule_probabilities(passes, catalog, rules, frequent, thresholds)
+        kept = probability >= options.min_rule_probability - TIE
+        rules, odds = pick(rules, kept), {"probability": probability[kept], "error": error[kept]}
+    values = _measures(catalog, rules) | odds
+    sides = [catalog.itemsets(side).labelled(passes.labels) for side in (rules.antecedent, rules.consequent)]
+    return pa.RecordBatch.from_arrays(
+        [*sides, *map(to_arrow, values.values())], ["antecedent", "consequent", *values]
+    )

@@ -1,0 +1,308 @@
+"""Two passes over the data that give the joint distribution of a rule's hits and misses.
+
+A record that may hold the antecedent has three outcomes: a *hit* (both sides), a *miss* (the antecedent
+alone) or a *blank*. Two of them are counted, with probabilities p and q in that record. With x = e^iu - 1 and
+y = e^iv - 1, the two counts have the characteristic function
+
+    φ(u, v) = Π over records (1 + p·x + q·y),
+
+which is wanted at the few frequencies where it is not negligible. *Heavy* records are multiplied in one by
+one. The *light* ones, with small p and q, go through the logarithm's series, which needs only sums Σ pⁱqʲ.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.compiled.elementary import exp, sin_pi
+from dpfci.compiled.jit import inlined, kernel, routine
+from dpfci.compiled.lanes import (
+    LANES,
+    as_bits,
+    lane_numbers,
+    load,
+    popcount,
+    splat,
+    store,
+    store_chosen,
+    total,
+    where,
+)
+from dpfci.compiled.pointers import Floats, pointer
+from dpfci.database.plain import PlainDatabase
+from dpfci.findings.itemsets import Itemsets
+from dpfci.findings.walk import Walk, descend, pair_up, start_walk
+
+ORDER = 10
+"""Of the series."""
+HITS_AND_MISSES, HITS_AND_BLANKS, MISSES_AND_BLANKS = range(3)
+RECORDS, HITS, MISSES, HIT_MISS, HIT_BLANK, MISS_BLANK = range(6)
+"""The columns of `spreads`: a count, two means, and three sums of a product of two probabilities."""
+
+_SIDE = ORDER + 2
+_SERIES = np.array(
+    [
+        [
+            (-1) ** (i + j + 1) * math.comb(i + j, i) / max(i + j, 1) * (0 < i + j <= ORDER)
+            for j in range(_SIDE)
+        ]
+        for i in range(_SIDE)
+    ]
+)
+_STRETCH = 8192
+"""Records are summed so many at a time, which keeps the rounding small."""
+
+
+class Grids(NamedTuple):
+    """By rule: u = 2πk / periods[0] for |k| ≤ tops[0], and v = 2πl / periods[1] for 0 ≤ l ≤ tops[1]."""
+
+    counted: NDArray[np.int64]
+    """Which two outcomes."""
+    periods: NDArray[np.int64]
+    tops: NDArray[np.int64]
+    light: NDArray[np.float64]
+    """The most p and q of a light record."""
+    offsets: NDArray[np.int64]
+    """Into a spectrum, which has a line for each k from the lowest, each of whole lanes."""
+
+
+class Spectra(NamedTuple):
+    real: NDArray[np.float64]
+    imaginary: NDArray[np.float64]
+    residues: NDArray[np.float64]
+    """By rule, Σ p^(ORDER + 1) and Σ q^(ORDER + 1) over the light records. They bound the series' error."""
+
+    def joined(self, other: Spectra) -> Spectra:
+        """Those of two disjoint sets of records together."""
+        real = self.real * other.real - self.imaginary * other.imaginary
+        imaginary = self.real * other.imaginary + self.imaginary * other.real
+        return Spectra(real, imaginary, self.residues + other.residues)
+
+
+class _Desk(NamedTuple):
+    lists: NDArray[np.float64]
+    """Two lines each for the records of a rule, the light ones and the heavy ones."""
+    axes: NDArray[np.float64]
+    """By axis: x, and the product over the heavy records that count on it alone; real, then imaginary."""
+    partial: NDArray[np.float64]
+    sums: NDArray[np.float64]
+    terms: NDArray[np.float64]
+
+
+def spreads(database: PlainDatabase, antecedents: Itemsets, consequents: Itemsets) -> NDArray[np.float64]:
+    """Six sums for each rule, over the records that may hold its antecedent."""
+    sums = np.zeros((antecedents.size, 6))
+    _sum_spreads(start_walk(database, antecedents, consequents.items), consequents, _lines(database, 2), sums)
+    return sums
+
+
+def spectra(database: PlainDatabase, antecedents: Itemsets, consequents: Itemsets, grids: Grids) -> Spectra:
+    found = Spectra(np.empty(grids.offsets[-1]), np.empty(grids.offsets[-1]), np.zeros((antecedents.size, 2)))
+    desk = _Desk(
+        _lines(database, 6),
+        np.empty((2, 4, grids.tops.max(initial=0) + LANES)),
+        np.empty(_SIDE * _SIDE * LANES),
+        np.empty((_SIDE, _SIDE)),
+        np.empty((2, _SIDE)),
+    )
+    _fill_spectra(start_walk(database, antecedents, consequents.items), consequents, grids, desk, found)
+    return found
+
+
+def _lines(database: PlainDatabase, count: int) -> NDArray[np.float64]:
+    return np.empty((count, database.item_rows.max(initial=0) + 4 * LANES))
+
+
+@inlined
+def _outcomes(held: Any, both: Any) -> tuple[Any, Any, Any]:
+    return both, held - both, where(held > 0.0, 1.0 - held, 0.0)
+
+
+@kernel
+def _sum_spreads(
+    walk: Walk, consequents: Itemsets, lists: NDArray[np.float64], sums: NDArray[np.float64]
+) -> None:
+    held, both = pointer(lists[0]), pointer(lists[1])
+    for rule in walk.order:
+        size, records = pair_up(walk, descend(walk, rule), consequents, rule, held, both), 0
+        hits = misses = hit_miss = hit_blank = miss_blank = splat(0.0)
+        for entry in range(0, size, LANES):
+            hit, miss, blank = _outcomes(load(held + entry), load(both + entry))
+            records += popcount(load(held + entry) > 0.0)
+            hits, misses, hit_miss = hits + hit, misses + miss, hit_miss + hit * miss
+            hit_blank, miss_blank = hit_blank + hit * blank, miss_blank + miss * blank
+        row = sums[rule]
+        row[RECORDS], row[HITS], row[MISSES], row[HIT_MISS] = (
+            records,
+            total(hits),
+            total(misses),
+            total(hit_miss),
+        )
+        row[HIT_BLANK], row[MISS_BLANK] = total(hit_blank), total(miss_blank)
+
+
+@kernel
+def _fill_spectra(walk: Walk, consequents: Itemsets, grids: Grids, desk: _Desk, found: Spectra) -> None:
+    for rule in walk.order:
+        level = descend(walk, rule)
+        size = pair_up(walk, level, consequents, rule, pointer(desk.lists[0]), pointer(desk.lists[1]))
+        light, heavy, joint = _sort_out(desk, size, grids.counted[rule], grids.light[rule])
+        _sum_powers(desk, light, joint)
+        found.residues[rule, 0], found.residues[rule, 1] = desk.sums[ORDER + 1, 0], desk.sums[0, ORDER + 1]
+        top, width = grids.tops[rule, 0], padded(grids.tops[rule, 1] + 1)
+        for axis in range(2):
+            _start_axis(desk.axes[axis], grids.periods[rule, axis], grids.tops[rule, axis])
+        heavy = _multiply_axes(desk, heavy, top, width)
+        middle = grids.offsets[rule] + top * width
+        for k in range(top + 1):
+            _expand(desk, k)
+            for sign in range(1, -2 if k else 0, -2):
+                line = middle + sign * k * width
+                _fill_line(
+                    desk, k, sign, width, heavy, pointer(found.real) + line, pointer(found.imaginary) + line
+                )
+
+
+@inlined
+def padded(count: int) -> int:
+    return (count + LANES - 1) & -LANES
+
+
+@inlined
+def times(real: Any, imaginary: Any, other_real: Any, other_imaginary: Any) -> tuple[Any, Any]:
+    return real * other_real - imaginary * other_imaginary, real * other_imaginary + imaginary * other_real
+
+
+@inlined
+def turned(half_turns: Any) -> tuple[Any, Any]:
+    """e^(iπ·half_turns)."""
+    return sin_pi(half_turns + 0.5), sin_pi(half_turns)
+
+
+@routine
+def _sort_out(desk: _Desk, size: int, counted: int, most: NDArray[np.float64]) -> tuple[int, int, bool]:
+    """List the p and q of the light records and of the heavy. Tell whether a light one has both above 0."""
+    held, both, light, heavy, joint = pointer(desk.lists[0]), pointer(desk.lists[1]), 0, 0, 0
+    light_p, light_q = pointer(desk.lists[2]), pointer(desk.lists[3])
+    heavy_p, heavy_q = pointer(desk.lists[4]), pointer(desk.lists[5])
+    for entry in range(0, size, LANES):
+        hit, miss, blank = _outcomes(load(held + entry), load(both + entry))
+        p, q = miss if counted == MISSES_AND_BLANKS else hit, miss if counted == HITS_AND_MISSES else blank
+        large = (p > most[0]) | (q > most[1])
+        small = (p + q > 0.0) & ~large
+        joint |= small & (p * q > 0.0)
+        store_chosen(light_p + light, small, as_bits(p))
+        store_chosen(light_q + light, small, as_bits(q))
+        store_chosen(heavy_p + heavy, large, as_bits(p))
+        store_chosen(heavy_q + heavy, large, as_bits(q))
+        light, heavy = light + popcount(small), heavy + popcount(large)
+    for entry in range(light, light + 2 * LANES):
+        light_p[entry] = light_q[entry] = 0.0
+    return light, heavy, joint != 0
+
+
+@routine
+def _sum_powers(desk: _Desk, size: int, joint: bool) -> None:
+    """Σ pⁱqʲ over the light records: for i + j ≤ ORDER, and one step further along each axis."""
+    ps, qs, partial, sums = (
+        pointer(desk.lists[2]),
+        pointer(desk.lists[3]),
+        pointer(desk.partial),
+        pointer(desk.sums),
+    )
+    for place in range(_SIDE * _SIDE):
+        sums[place] = 0.0
+    for first in range(0, size, _STRETCH):
+        for place in range(_SIDE * _SIDE):
+            store(partial + place * LANES, splat(0.0))
+        for entry in range(first, min(first + _STRETCH, size), 2 * LANES):
+            p, q = (load(ps + entry), load(ps + entry + LANES)), (load(qs + entry), load(qs + entry + LANES))
+            _add_powers(partial + LANES, q, q, ORDER + 1, 1)
+            _add_powers(partial + _SIDE * LANES, p, p, ORDER + 1, _SIDE)
+            if joint:
+                power = p[0] * q[0], p[1] * q[1]
+                for i in range(1, ORDER):
+                    _add_powers(partial + (i * _SIDE + 1) * LANES, power, q, ORDER - i, 1)
+                    power = power[0] * p[0], power[1] * p[1]
+        for place in range(_SIDE * _SIDE):
+            sums[place] += total(load(partial + place * LANES))
+
+
+@inlined
+def _add_powers(partial: Floats, power: Any, factor: Any, count: int, step: int) -> None:
+    for done in range(count):
+        place = partial + done * step * LANES
+        store(place, load(place) + (power[0] + power[1]))
+        power = power[0] * factor[0], power[1] * factor[1]
+
+
+@routine
+def _start_axis(axis: NDArray[np.float64], period: int, top: int) -> None:
+    for k in range(0, top + 1, LANES):
+        numbers = lane_numbers() + float(k)
+        cosine, sine = turned(where(numbers > float(top), 0.0, numbers) / float(period))
+        store(pointer(axis[0]) + k, -2.0 * sine * sine)
+        store(pointer(axis[1]) + k, 2.0 * sine * cosine)
+        store(pointer(axis[2]) + k, splat(1.0))
+        store(pointer(axis[3]) + k, splat(0.0))
+
+
+@routine
+def _multiply_axes(desk: _Desk, heavy: int, top: int, width: int) -> int:
+    """Take in the heavy records that count on one axis alone. Give the number of those left in the list."""
+    ps, qs, left = pointer(desk.lists[4]), pointer(desk.lists[5]), 0
+    for entry in range(heavy):
+        p, q = ps[entry], qs[entry]
+        if p > 0.0 and q > 0.0:
+            ps[left], qs[left], left = p, q, left + 1
+            continue
+        axis = desk.axes[0 if p > 0.0 else 1]
+        for k in range(0, top + 1 if p > 0.0 else width, LANES):
+            real, imaginary = pointer(axis[2]) + k, pointer(axis[3]) + k
+            factor = 1.0 + (p + q) * load(pointer(axis[0]) + k), (p + q) * load(pointer(axis[1]) + k)
+            product = times(load(real), load(imaginary), factor[0], factor[1])
+            store(real, product[0])
+            store(imaginary, product[1])
+    return left
+
+
+@routine
+def _expand(desk: _Desk, k: int) -> None:
+    """At frequency k of the first axis, the light records' log φ as a polynomial in y."""
+    x_real, x_imaginary = desk.axes[0, 0, k], desk.axes[0, 1, k]
+    for j in range(ORDER + 1):
+        real = imaginary = 0.0
+        for i in range(ORDER - j, -1, -1):
+            real, imaginary = times(real, imaginary, x_real, x_imaginary)
+            real += _SERIES[i, j] * desk.sums[i, j]
+        desk.terms[0, j], desk.terms[1, j] = real, imaginary
+
+
+@routine
+def _fill_line(
+    desk: _Desk, k: int, sign: int, width: int, heavy: int, reals: Floats, imaginaries: Floats
+) -> None:
+    """φ at frequency sign·k of the first axis, and at all of the second."""
+    first, second, ps, qs = desk.axes[0], desk.axes[1], pointer(desk.lists[4]), pointer(desk.lists[5])
+    x_real, x_imaginary = first[0, k], sign * first[1, k]
+    for at in range(0, width, LANES):
+        y_real, y_imaginary = load(pointer(second[0]) + at), load(pointer(second[1]) + at)
+        real = imaginary = splat(0.0)
+        for j in range(ORDER, -1, -1):
+            real, imaginary = times(real, imaginary, y_real, y_imaginary)
+            real, imaginary = real + desk.terms[0, j], imaginary + sign * desk.terms[1, j]
+        modulus = exp(where(real > 0.0, 0.0, where(real > -200.0, real, -200.0)))
+        real, imaginary = turned(imaginary * (1.0 / math.pi))
+        real, imaginary = times(real * modulus, imaginary * modulus, first[2, k], sign * first[3, k])
+        real, imaginary = times(real, imaginary, load(pointer(second[2]) + at), load(pointer(second[3]) + at))
+        for entry in range(heavy):
+            p, q = ps[entry], qs[entry]
+            real, imaginary = times(
+                real, imaginary, (1.0 + p * x_real) + q * y_real, p * x_imaginary + q * y_imaginary
+            )
+        store(reals + at, real)
+        store(imaginaries + at, imaginary)

@@ -1,0 +1,111 @@
+"""The ways to split itemsets into an antecedent and a consequent, as numbers of a catalog."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.engines.options import TIE
+from dpfci.findings.catalog import EMPTY, Catalog, Numbers
+from dpfci.findings.itemsets import Itemsets, runs
+
+_ITEMS_AT_ONCE = 1 << 23
+"""An itemset of length k has k(k - 1) items in its antecedents, so long itemsets go fewer at a time."""
+
+Columns = TypeVar("Columns", "Splits", "_Subsets")
+
+
+class Splits(NamedTuple):
+    owner: NDArray[np.int64]
+    """The itemset's row."""
+    next: NDArray[np.int64]
+    """The first of the eligible items that may still join the consequent."""
+    whole: Numbers
+    antecedent: Numbers
+    consequent: Numbers
+
+
+class _Subsets(NamedTuple):
+    """Antecedents from which some items were dropped. Each array has the consequent's items too, but one."""
+
+    rule: NDArray[np.int64]
+    antecedent: Numbers
+    whole: Numbers
+    core: Numbers
+    """The consequent, and the items that were looked at and kept: all further subsets hold them."""
+
+
+def pick(columns: Columns, rows: NDArray[np.intp] | NDArray[np.bool_] | slice) -> Columns:
+    if isinstance(rows, np.ndarray) and rows.dtype == bool:
+        rows = np.flatnonzero(rows)
+    return type(columns)(*(column[rows] for column in columns))
+
+
+def joined(pieces: list[Columns]) -> Columns:
+    return type(pieces[0])(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def confidences(catalog: Catalog, whole: Numbers, antecedent: Numbers) -> NDArray[np.float64]:
+    return np.minimum(catalog.supports(whole) / catalog.supports(antecedent), 1.0)
+
+
+def confident_splits(
+    catalog: Catalog, splits: Splits, eligible: Itemsets, min_confidence: float, steps: int
+) -> Iterator[Splits]:
+    """Move up to `steps` of its itemset's eligible items from each antecedent to the consequent.
+
+    Confidence only falls on the way, so only the rules that reach it go on (Agrawal and Srikant 1994).
+    """
+    lengths = catalog.lengths(splits.antecedent)
+    choices = (eligible.offsets[splits.owner + 1] - splits.next) * (lengths > 1)
+    for run in runs(choices * lengths, _ITEMS_AT_ONCE):
+        counts = choices[run]
+        owner, start, whole, antecedent, consequent = (column[run].repeat(counts) for column in splits)
+        entries = start + np.arange(len(start)) - (np.cumsum(counts) - counts).repeat(counts)
+        antecedent = catalog.toggled(antecedent, eligible.items[entries])
+        kept = confidences(catalog, whole, antecedent) >= min_confidence - TIE
+        found = pick(Splits(owner, entries + 1, whole, antecedent, consequent), kept)
+        found = found._replace(consequent=catalog.toggled(found.consequent, eligible.items[found.next - 1]))
+        yield found
+        if steps > 1 and len(found.owner):
+            yield from confident_splits(catalog, found, eligible, min_confidence, steps - 1)
+
+
+def improving(catalog: Catalog, rules: Splits, min_improvement: float) -> NDArray[np.bool_]:
+    """Whether each rule is so much more confident than all with a part of its antecedent, or none of it."""
+    ceilings = confidences(catalog, rules.whole, rules.antecedent) - min_improvement + TIE
+    alive = confidences(catalog, rules.consequent, np.full_like(rules.consequent, EMPTY)) <= ceilings
+    lengths = catalog.lengths(rules.antecedent)
+    start = _Subsets(np.arange(len(alive)), rules.antecedent, rules.whole, rules.consequent)
+    start = pick(start, alive & (lengths > 1) & (ceilings < 1))
+
+    def drop(subsets: _Subsets, items: NDArray[np.int32]) -> _Subsets:
+        """Drop an item from each, and strike out the rules that one of these smaller ones matches."""
+        fewer = subsets._replace(
+            antecedent=catalog.toggled(subsets.antecedent, items), whole=catalog.toggled(subsets.whole, items)
+        )
+        alive[fewer.rule[confidences(catalog, fewer.whole, fewer.antecedent) > ceilings[fewer.rule]]] = False
+        return fewer
+
+    # Most rules fall to a subset that lacks just one item.
+    for place in range(lengths[start.rule].max(initial=0)):
+        subsets = pick(start, alive[start.rule] & (lengths[start.rule] > place))
+        drop(subsets, catalog.item(subsets.antecedent, place))
+
+    stack = [(0, pick(start, lengths[start.rule] > 2))]
+    while stack:
+        place, subsets = stack.pop()
+        subsets = pick(subsets, alive[subsets.rule] & (lengths[subsets.rule] > place))
+        # Dropping items adds hits, up to the core's, and takes no misses away (Bayardo et al. 1999).
+        hits = catalog.supports(subsets.core)
+        misses = np.maximum(catalog.supports(subsets.antecedent) - catalog.supports(subsets.whole), 0)
+        subsets = pick(subsets, hits > ceilings[subsets.rule] * (hits + misses))
+        for run in runs(lengths[subsets.rule], _ITEMS_AT_ONCE):
+            some = pick(subsets, run)
+            items = catalog.item(rules.antecedent[some.rule], place)
+            keeping = some._replace(core=catalog.toggled(some.core, items))
+            stack.append((place + 1, joined([keeping, drop(some, items)])))
+    return alive
