@@ -1,220 +1,319 @@
-"""A simulation: replay a real job's task tree, through the real frontier, on more workers than are here.
+"""Measure the real scheduler, coordinator and workers on more cores than are here: tasks sleep, not compute.
 
-    python scripts/replay.py record TREE.json [--core-minutes 10]
-    python scripts/replay.py replay TREE.json --out DIR
+    python scripts/replay.py record TREE.pickle [--support 900]
+    python scripts/replay.py replay TREE.pickle --out DIR [--runs folder:64 file:16 ...] [--seconds 120]
 
-`record` mines in short timed tasks, and measures what a task costs on two real worker processes. `replay`
-models one-core workers, and one process that is both scheduler and coordinator, as with --cluster: once for
-rows that workers write to a folder, once for rows sent to the coordinator, whose writing is not counted. It
-leaves out the batch queue, the sending of the data, and any network or disk that is slower than here.
+`record` mines a real job in walks of a millisecond, and keeps each one's place, duration and rows. `replay`
+starts Dask workers of 16 threads on this machine, and mines a search that sleeps through those walks, all
+stretched alike so that the job lasts `--seconds` on those threads. Efficiency is that time over the time of
+the whole run, from sending the job to the finished output.
+
+For a folder, the rows grow with the job: a thread sleeps for as long as it would write them, and leaves an
+empty part, which the coordinator commits. For a file, real rows travel and are written, `--megabytes` a
+second. It leaves out the batch queue, and any network or disk that is slower than here.
 """
 
 from __future__ import annotations
 
 import argparse
-import heapq
-import json
-import statistics
+import asyncio
+import multiprocessing
+import os
+import pickle
+import secrets
+import signal
 import tempfile
+import threading
 import time
-from bisect import bisect_left
-from concurrent.futures import wait
-from contextlib import closing
-from itertools import accumulate
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from scale_out import DENSE, Ladder, cluster_of
+import dask
+import numpy as np
+from distributed import Client, LocalCluster, Worker
+from numpy.typing import NDArray
 
 import dpfci
-from dpfci.clusters import remote
+from dpfci.clusters.execution import Execution
+from dpfci.clusters.specs import QUIET
 from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import Options
+from dpfci.engines.protocol import Found, Harvest, Ordering, Prefix, Stretch
+from dpfci.engines.walker import BUFFER_ROWS
+from dpfci.results.folder import Part, PendingWriter
 from dpfci.results.sinks import open_sink
-from dpfci.scheduling.coordinator import Coordinator
-from dpfci.scheduling.frontier import Frontier, Outcome, Pace, Piece
-from dpfci.scheduling.task import MILLISECOND, Job, mine_piece
-from dpfci.scheduling.threads import ThreadCrew
+from dpfci.scheduling.running import run
+from dpfci.scheduling.task import MILLISECOND
 
-WORKERS = (8, 16, 32, 64, 128, 256, 512, 1024)
+MODEL = "T20I10D100KP40"
+THREADS = 16
+WORKERS_IN_A_PROCESS = 8  # To fit in this machine's memory.
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 
-class RecordingCrew(ThreadCrew):
-    def __init__(self, job: Job) -> None:
-        super().__init__(job, None)
-        self.tasks: list[tuple[Any, ...]] = []
+class Recording(NamedTuple):
+    support: int
+    width: int
+    starts: NDArray[np.bytes_]
+    widths: NDArray[np.bytes_]
+    sums: NDArray[np.float64]
+    """The seconds, work and itemsets before each walk, as three rows."""
+    sample: Found
+    finding: float
+    """Seconds for a thread to find a new place in the tree."""
+    writing: float
+    """Seconds for a thread to write an itemset to a part."""
 
-    def submit(self, function: Any, *arguments: Any) -> Any:
-        return super().submit(self._timed, *arguments)
 
-    def _timed(self, job: Job, piece: Piece, budget: int) -> Outcome:
+def spelled(numbers: Prefix) -> bytes:
+    """Bytes that sort as the prefixes do."""
+    return bytes(byte for number in numbers for byte in (1 + (number + 1) // 255, 1 + (number + 1) % 255))
+
+
+def numbers_in(text: bytes) -> Prefix:
+    return tuple((high - 1) * 255 + low - 2 for high, low in zip(text[::2], text[1::2], strict=True))
+
+
+def record(support: int) -> Recording:
+    database, options = dpfci.generate(MODEL, seed=1), Options(min_support=support)
+    search, cancel = prepare(database, options), np.zeros(1, np.int32)
+    end = (search.width,)
+
+    def timed(start: Prefix, budget: int) -> tuple[Harvest, float]:
         began = time.thread_time()
-        outcome = mine_piece(job, piece, budget)
-        self.tasks.append(
-            (piece.start, piece.widths, time.thread_time() - began, outcome.work, outcome.nbytes)
-        )
-        return outcome
+        return search.walk(Stretch(start, end), budget, cancel), time.thread_time() - began
 
-
-def measure_costs(job: Job, pieces: list[Piece]) -> dict[str, float]:
-    """Seconds for a task that only finds its place in the tree and visits one node; and for a byte."""
-    local = Path(__file__).parents[1] / "cluster" / "local.yaml"
-    with cluster_of(local, 2) as client, closing(remote.RemoteCrew(job, client)) as crew:
-
-        def cost(function: Any, calls: list[tuple[Any, ...]]) -> tuple[float, float, float]:
-            workers, here, trips = sum(client.run(time.process_time).values()), time.process_time(), []
-            for first in range(0, len(calls), 16):  # A busy scheduler always has several in hand.
-                wait([crew.submit(function, *call) for call in calls[first : first + 16]])
-            here = time.process_time() - here
-            workers = sum(client.run(time.process_time).values()) - workers
-            for call in calls[:20]:
-                began = time.perf_counter()
-                crew.submit(function, *call).result()
-                trips.append(time.perf_counter() - began)
-            return here / len(calls), workers / len(calls), statistics.median(trips)
-
-        while crew.cores < 2:
-            time.sleep(0.1)
-        scheduler, worker, trip = cost(mine_piece, [(piece, 1) for piece in pieces])
-        scheduler_large, worker_large, _ = cost(lambda _: bytes(4_000_000), [()] * 64)
-    return {
-        "scheduler": scheduler,
-        "worker": worker,
-        "post": max(trip - scheduler - worker, 0) / 2,
-        "scheduler_byte": max(scheduler_large - scheduler, 0) / 4e6,
-        "worker_byte": max(worker_large - worker, 0) / 4e6,
-    }
-
-
-def measure_writing(database: dpfci.Database, options: Options, job: Job, places: list[Piece]) -> float:
-    """Seconds of a worker for each byte of rows that it writes to a folder, in parts of the usual size."""
-    outcomes = [mine_piece(job, place, remote.PACE.most // 2) for place in places[:: len(places) // 4 + 1]]
+    timed(end, 1)
+    places, amounts = [((0,), end)], [(0.0, 0, 0)]
+    while places[-1][0] < end:
+        harvest, seconds = timed(places[-1][0], MILLISECOND)
+        places.append((harvest.reached, harvest.widths))
+        amounts.append((seconds, harvest.work, len(harvest.found.offsets) - 1))
+    spread = [start for start, _ in places[: -1 : len(places) // 500 + 1]]
+    finding = float(np.mean([timed(start, 1)[1] for start in spread]))
+    sample = max((timed(start, 1 << 50)[0].found for start in spread[::100]), key=lambda found: found.nbytes)
     with tempfile.TemporaryDirectory() as folder, open_sink(folder, database, options) as sink:
-        assert sink.part_writer
-        sink.part_writer(outcomes[0].rows)
-        began = time.perf_counter()
-        for outcome in outcomes:
-            sink.part_writer(outcome.rows)
-        return (time.perf_counter() - began) / sum(outcome.nbytes for outcome in outcomes)
-
-
-def record(core_minutes: float) -> dict[str, Any]:
-    database = dpfci.generate(DENSE, seed=1)
-    assert database is not None
-    ladder = Ladder(database)
-    ladder.climb(30 * core_minutes / 12)
-    support = ladder.aim(30 * core_minutes * 1.3)
-    options = Options(min_support=support)
-    search = prepare(database, options)
-    with closing(RecordingCrew(Job(search))) as crew:
-        frontier = Frontier(search.width, Pace(5 * MILLISECOND, 5 * MILLISECOND))
-        itemsets = sum(outcome.itemsets for outcome in Coordinator(frontier, crew).outcomes())
-    tasks = sorted(crew.tasks)
-    places = [Piece(start, (search.width,), widths) for start, widths, *_ in tasks[:: len(tasks) // 500 + 1]]
-    name = f"{DENSE} at support {support}, {itemsets:,} itemsets"
-    costs = measure_costs(Job(search), places)
-    costs["writing"] = measure_writing(database, options, Job(search), places)
-    return {"job": name, "width": search.width, "costs": costs, "tasks": tasks}
-
-
-class RecordedTree:
-    """Walks the recording: each recorded task is an atom, which lies wholly at its start."""
-
-    def __init__(self, tasks: list[Any]) -> None:
-        starts, self.widths, *amounts = zip(*tasks, strict=True)
-        self.starts = list(map(tuple, starts))
-        self.seconds, self.work, self.nbytes = (list(accumulate(each, initial=0)) for each in amounts)
-
-    def walk(self, piece: Piece, budget: int) -> tuple[Outcome, float]:
-        first, end = bisect_left(self.starts, piece.start), bisect_left(self.starts, piece.stop)
-        last = min(bisect_left(self.work, self.work[first] + budget), end)
-        reached, widths = (self.starts[last], tuple(self.widths[last])) if last < end else (piece.stop, ())
-        seconds, work, nbytes = (sums[last] - sums[first] for sums in (self.seconds, self.work, self.nbytes))
-        return Outcome(piece.start, reached, widths, work, 0, nbytes, None), seconds
-
-
-def simulate(
-    tree: RecordedTree, width: int, costs: dict[str, float], workers: int
-) -> tuple[float, int, float]:
-    """Return the seconds, the tasks and the scheduler's busy seconds. The frontier's own time is real."""
-    frontier, slots = Frontier(width, remote.PACE), remote.SLOTS_PER_CORE * workers
-    free_at, loads = [0.0] * workers, [0] * workers
-    arrivals: list[tuple[float, int, Outcome]] = []
-    clock = busy = 0.0
-    tasks = 0
-    while not frontier.complete:
+        sink.part_writer(sample)
         began = time.thread_time()
-        if arrivals:
-            arrival, worker, outcome = heapq.heappop(arrivals)
-            loads[worker] -= 1
-            frontier.finish(outcome, slots)
-            cost = costs["scheduler"] / 2 + outcome.nbytes * costs["scheduler_byte"]
-            clock, busy = max(clock, arrival) + cost, busy + cost
-        while frontier.release():
-            pass
-        started = list(iter(lambda: frontier.take(slots), None))
-        planning = time.thread_time() - began
-        clock, busy = clock + planning, busy + planning
-        for task in started:
-            clock, busy, tasks = clock + costs["scheduler"] / 2, busy + costs["scheduler"] / 2, tasks + 1
-            outcome, seconds = tree.walk(*task)
-            worker = loads.index(min(loads))
-            loads[worker] += 1
-            seconds += costs["worker"] + outcome.nbytes * costs["worker_byte"]
-            free_at[worker] = max(free_at[worker], clock + costs["post"]) + seconds
-            heapq.heappush(arrivals, (free_at[worker] + costs["post"], worker, outcome))
-    return clock, tasks, busy
+        rows = sink.part_writer(*[sample] * 5).rows
+        writing = (time.thread_time() - began) / rows
+    starts, widths = (np.array([spelled(each) for each in column]) for column in zip(*places, strict=True))
+    return Recording(
+        support, search.width, starts, widths, np.cumsum(amounts, axis=0).T.copy(), sample, finding, writing
+    )
 
 
-def replay(recording: dict[str, Any], out: Path) -> None:
+@cache
+def recording_at(path: Path) -> Recording:
+    return Recording(*pickle.loads(path.read_bytes()))
+
+
+_last = threading.local()
+
+
+@dataclass
+class SleepingSearch:
+    """A recorded walk lies wholly at its start. A task may stop `k` ticks into it, at `(*start, -1, k)`; but
+    what is left of it cannot be shared among threads, as it could be in a real job."""
+
+    path: Path
+    stretch: float
+    row_share: float
+    real_rows: bool
+    ordering = Ordering("first", "recorded")
+
+    @property
+    def width(self) -> int:
+        return recording_at(self.path).width
+
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
+        tree = recording_at(self.path)
+        ticks = max(int(self.stretch), 1)  # So a tick is about a millisecond.
+
+        def position(place: Prefix) -> int:
+            inside = place[-2:-1] == (-1,)
+            return (
+                int(tree.starts.searchsorted(spelled(place[:-2] if inside else place))) * ticks
+                + inside * place[-1]
+            )
+
+        def sum_at(row: int, at: int) -> float:
+            sums, (walk, tick) = tree.sums[row], divmod(at, ticks)
+            return float(sums[walk] + (sums[walk + 1] - sums[walk]) * tick / ticks if tick else sums[walk])
+
+        def reach(row: int, amount: float) -> int:
+            sums, goal = tree.sums[row], sum_at(row, first) + amount
+            if (walk := int(sums.searchsorted(goal, "right")) - 1) == len(sums) - 1:
+                return end
+            return walk * ticks + int(ticks * (goal - sums[walk]) / (sums[walk + 1] - sums[walk])) + 1
+
+        first, end = map(position, stretch)
+        last = min(reach(1, budget / self.stretch), reach(2, BUFFER_ROWS / self.row_share), end)
+        seconds = self.stretch * (sum_at(0, last) - sum_at(0, first))
+        seconds += tree.finding * (getattr(_last, "reached", None) != stretch.start)
+        deadline = time.monotonic() + seconds
+        while not cancel[0] and (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(left, 0.5))
+        reached, widths = stretch.stop, ()
+        if last < end:
+            walk, tick = divmod(last, ticks)
+            reached, widths = numbers_in(tree.starts[walk]), numbers_in(tree.widths[walk])
+            reached, widths = ((*reached, -1, tick), (*widths, 0, 0)) if tick else (reached, widths)
+        _last.reached = reached
+        rows = int(self.row_share * sum_at(2, last)) - int(self.row_share * sum_at(2, first))
+        work = int(self.stretch * (sum_at(1, last) - sum_at(1, first)))
+        return Harvest(self._rows(tree.sample, rows), reached, widths, work)
+
+    def _rows(self, sample: Found, count: int) -> Found:
+        if not self.real_rows:  # Arrays of the right size, which take no memory.
+            size = count * sample.nbytes // len(sample.offsets)
+            return Found(np.broadcast_to(np.int8(0), count + 1), np.broadcast_to(np.int8(0), size), {})
+        lengths = np.resize(np.diff(sample.offsets[: count + 1]), count)
+        offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
+        columns = {name: np.resize(values[:count], count) for name, values in sample.columns.items()}
+        return Found(offsets, np.resize(sample.items[: offsets[-1]], offsets[-1]), columns)
+
+
+@dataclass
+class SleepingWriter:
+    pending: PendingWriter
+    seconds_a_row: float
+
+    def __call__(self, *finds: Found) -> Part:
+        if not (rows := sum(len(found.offsets) - 1 for found in finds)):
+            return Part("", 0, 0, 0, 0)
+        time.sleep(rows * self.seconds_a_row)
+        name = self.pending.run + secrets.token_hex(8)
+        Path(self.pending.place.path, f"_pending-{name}.dpfci").touch()
+        return Part(name, rows, 0, 0, 0)
+
+
+def serve(scheduler: str, workers: int, path: Path) -> None:
+    async def all_of_them() -> None:
+        options = {"nthreads": THREADS, "memory_limit": 0, "dashboard": False, **LOOPBACK}
+        started = [await Worker(scheduler, **options) for _ in range(workers)]
+        await asyncio.gather(*(worker.finished() for worker in started))
+
+    recording_at(path)
+    with dask.config.set(QUIET):
+        asyncio.run(all_of_them())
+
+
+@contextmanager
+def cluster_of(workers: int, path: Path) -> Iterator[Client]:
+    """The scheduler shares a process with the coordinator, as it does with --cluster."""
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(QUIET))
+        options = {
+            "protocol": "tcp://",
+            "scheduler_kwargs": {"dashboard": False},
+            "silence_logs": 50,
+            **LOOPBACK,
+        }
+        client = stack.enter_context(Client(stack.enter_context(LocalCluster(n_workers=0, **options))))
+        for first in range(0, workers, WORKERS_IN_A_PROCESS):
+            arguments = client.scheduler.address, min(WORKERS_IN_A_PROCESS, workers - first), path
+            (process := multiprocessing.get_context("spawn").Process(target=serve, args=arguments)).start()
+            stack.callback(process.kill)
+        client.wait_for_workers(workers)
+        yield client
+
+
+def measure(given: argparse.Namespace, where: str, workers: int) -> tuple[float, list[str]]:
+    """The efficiency, and the cells of its row in the table."""
+    tree, cores, to_file = recording_at(given.tree), workers * THREADS, where == "file"
+    seconds, _, itemsets = tree.sums[:, -1]
+    stretch = given.seconds * cores / (seconds + (0 if to_file else itemsets * tree.writing))
+    row_bytes = tree.sample.nbytes / len(tree.sample.offsets)
+    share = given.megabytes * 1e6 * given.seconds / row_bytes / itemsets if to_file else stretch
+    search = SleepingSearch(given.tree, stretch, share, real_rows=to_file)
+    database = dpfci.generate(MODEL, seed=1)
+
+    def mine(output: Path) -> None:
+        with open_sink(output, database, Options(min_support=tree.support)) as sink:
+            if sink.part_writer:
+                sink.part_writer = SleepingWriter(sink.part_writer.pending, tree.writing)
+            run(search, sink, Execution(client=client).hire, None, False)
+            assert sink.finish().counts.rows == int(share * itemsets)
+
+    with cluster_of(workers, given.tree) as client, tempfile.TemporaryDirectory(dir=given.out) as scratch:
+        scheduler, output = client.cluster.scheduler, Path(scratch, "all.parquet" if to_file else "parts")
+        began, busy = time.perf_counter(), time.process_time()
+        mine(output)
+        took, busy = time.perf_counter() - began, time.process_time() - busy
+        tasks = scheduler.task_prefixes["dpfci_work"].state_counts["processing"]
+        left = (
+            f"{output.stat().st_size / 1e9:.1f} GB of Parquet"
+            if to_file
+            else f"{len(os.listdir(output)) - 2:,} parts"
+        )
+
+        began = time.perf_counter() + given.seconds / 8
+        threading.Timer(given.seconds / 8, os.kill, [os.getpid(), signal.SIGINT]).start()
+        with suppress(KeyboardInterrupt):
+            mine(output.with_stem("interrupted"))
+        stopped = time.perf_counter() - began
+        while any(client.run(lambda dask_worker: dask_worker.state.executing_count).values()):
+            time.sleep(0.05)
+        idle = time.perf_counter() - began
+    cells = [
+        where,
+        f"{cores:,}",
+        f"{took:.1f}",
+        f"{given.seconds / took:.0%}",
+        f"{tasks:,}",
+        f"{busy / took:.0%}",
+    ]
+    rows = f"{share * itemsets * row_bytes / 1e9:,.1f} GB, {left}"
+    return given.seconds / took, [*cells, rows, f"{stopped:.1f}", f"{idle:.1f}"]
+
+
+def replay(given: argparse.Namespace) -> None:
     from matplotlib.figure import Figure
 
-    tasks, costs = recording["tasks"], recording["costs"]
-    sent = RecordedTree(tasks)
-    written = RecordedTree(
-        [(*place, took + size * costs["writing"], work, 0) for *place, took, work, size in tasks]
-    )
-    milliseconds = {name: 1e3 * cost for name, cost in costs.items()}
+    tree = recording_at(given.tree)
     text = [
-        f"Simulation of {recording['job']}: {sent.seconds[-1] / 60:.1f} core-minutes of search, and "
-        f"{sent.nbytes[-1] / 1e9:.1f} GB of rows ({written.seconds[-1] / 60:.1f} core-minutes with Parquet).",
-        f"Scheduler and coordinator: {milliseconds['scheduler']:.1f} ms a task, and "
-        f"{1e6 * milliseconds['scheduler_byte']:.1f} ms a MB of rows.",
-        f"Worker: {milliseconds['worker']:.1f} ms a task. Post: {milliseconds['post']:.1f} ms each way.\n",
-        "| rows go to | workers | seconds | efficiency | tasks | scheduler busy |\n|---|---|---|---|---|---|",
+        f"Real Dask, sleeping tasks. {MODEL} at support {tree.support}: {tree.sums[0, -1]:.0f} "
+        f"core-seconds and {tree.sums[2, -1]:,.0f} itemsets in {len(tree.starts) - 1:,} walks, stretched to "
+        f"{given.seconds:g} s on each cluster.\n",
+        "| output | cores | seconds | efficiency | tasks | scheduler and coordinator busy | rows "
+        "| seconds from Ctrl-C to the end | to idle workers |\n" + "|---" * 9 + "|",
     ]
-    figure = Figure(figsize=(7, 3.6), layout="constrained")
-    axes = figure.subplots()
-    for where, tree in (("a folder", written), ("the coordinator", sent)):
-        shares = []
-        for workers in WORKERS:
-            seconds, count, busy = simulate(tree, recording["width"], costs, workers)
-            shares.append(tree.seconds[-1] / workers / seconds)
-            cells = f"{seconds:.1f} | {shares[-1]:.0%} | {count:,} | {busy / seconds:.0%}"
-            text.append(f"| {where} | {workers} | {cells} |")
-        axes.plot(list(map(str, WORKERS)), shares, "o-", label=f"rows go to {where}")
     print(*text, sep="\n")
-    out.mkdir(parents=True, exist_ok=True)
-    (out / "replay.md").write_text("\n".join(text) + "\n")
-    axes.set(xlabel="workers", ylabel="efficiency", ylim=(0, 1.05))
-    axes.set_title(f"Simulation: a recorded job of {sent.seconds[-1] / 60:.1f} core-minutes")
-    axes.legend()
-    figure.savefig(out / "replay.png", dpi=110)
+    given.out.mkdir(parents=True, exist_ok=True)
+    bars = {}
+    for where, workers in (each.split(":") for each in given.runs):
+        bars[f"{where}, {int(workers) * THREADS:,} cores"], cells = measure(given, where, int(workers))
+        text.append(f"| {' | '.join(cells)} |")
+        print(text[-1], flush=True)
+    (given.out / "replay.md").write_text("\n".join(text) + "\n")
+    figure = Figure(figsize=(7, 1.2 + 0.4 * len(bars)), layout="constrained")
+    axes = figure.subplots()
+    axes.bar_label(axes.barh(list(bars), list(bars.values()), color="#4878a8"), fmt="{:.0%}", padding=4)
+    axes.set(xlabel="efficiency", xlim=(0, 1.05), title="Real Dask and coordinator, with tasks that sleep")
+    figure.savefig(given.out / "replay.png", dpi=110)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("step", choices=["record", "replay"])
     parser.add_argument("tree", type=Path)
+    parser.add_argument("--support", type=int, default=900, help="of the recorded job")
     parser.add_argument(
-        "--core-minutes", type=float, default=10, help="the least work to aim for in recording"
+        "--runs", nargs="+", default=["folder:64", "file:16"], help="outputs, and numbers of workers"
     )
+    parser.add_argument("--seconds", type=float, default=120, help="that a perfect run would take")
+    parser.add_argument("--megabytes", type=float, default=50, help="of rows a second, for a file")
     parser.add_argument("--out", type=Path, default=Path())
     given = parser.parse_args()
     if given.step == "record":
-        given.tree.write_text(json.dumps(record(given.core_minutes)))
+        given.tree.write_bytes(pickle.dumps(tuple(record(given.support))))
     else:
-        replay(json.loads(given.tree.read_text()), given.out)
+        replay(given)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import contextlib
 import numbers
 import os
 import sys
+import uuid
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -55,8 +56,11 @@ class Execution:
         """The client to use, or None for local threads. There is no active one unless it was imported."""
         if self.client is None and self.workers is None and (distributed := sys.modules.get("distributed")):
             with contextlib.suppress(ValueError):
+                distributed.get_worker()
+                return None  # A Dask task mines where it is, unless it names a client.
+            with contextlib.suppress(ValueError):
                 active = distributed.default_client()
-                return None if active.asynchronous else active
+                return active if _is_ours(active) and not active.asynchronous else None
         return self.client
 
     def _check_client(self) -> None:
@@ -66,7 +70,17 @@ class Execution:
             raise InputError(f"`client` must be a distributed.Client, not {self.client!r}")
         if self.workers is not None:
             raise InputError("`workers` counts local threads, and a cluster brings its own: leave it out")
+        if not _is_ours(self.client):
+            raise InputError(
+                "`client` was made before this process was forked, and does not work in it: give "
+                "`scheduler` its address, and start processes with multiprocessing's spawn method"
+            )
         if self.client.status != "running":
             raise InputError(f"`client` is {self.client.status}: connect a new one")
         if self.client.asynchronous:
             raise InputError("`client` is asynchronous, and mining blocks: call it with asyncio.to_thread")
+
+
+def _is_ours(client: Client) -> bool:
+    """A forked child inherits a client without its thread. Dask puts 14 bits of the process id in its id."""
+    return uuid.UUID(client.id[-36:]).clock_seq == os.getpid() % (1 << 14)

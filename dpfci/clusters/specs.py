@@ -22,7 +22,7 @@ _EXTRAS = {
     "asyncssh": "ssh",
     "dask_kubernetes": "kubernetes",
 }
-_QUIET = {
+QUIET = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.system-monitor.interval": "2s",
@@ -66,7 +66,7 @@ def read_spec(path: str | os.PathLike[str]) -> Spec:
 
 def start_cluster(spec: Spec, stack: ExitStack) -> Any:
     """Start the cluster without waiting for queued workers. Closing `stack` shuts it down."""
-    stack.enter_context(dask.config.set(_QUIET))
+    stack.enter_context(dask.config.set(QUIET))
     others = set(SpecCluster._instances)
     try:
         cluster = spec.factory(**safe_options(spec.factory, spec.options, stack))

@@ -8,6 +8,7 @@ or a run resumed with other cuts leaves at most a stray pending file, and never 
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import secrets
@@ -58,7 +59,7 @@ class PendingWriter:
     schema: pa.Schema
     record: str
 
-    def write(self, batches: list[pa.RecordBatch]) -> tuple[str, Seal]:
+    def write(self, batches: Iterable[pa.RecordBatch]) -> tuple[str, Seal]:
         name = self.run + secrets.token_hex(8)
         if self.place.is_local and not os.path.isdir(self.place.path):
             raise RunError(
@@ -81,12 +82,14 @@ class PartWriter:
     pending: PendingWriter
     labels: pa.Array
 
-    def __call__(self, found: Found) -> Part:
-        counts = found_counts(found)
+    def __call__(self, *finds: Found) -> Part:
+        counts = functools.reduce(RowCounts.plus, map(found_counts, finds))
         if not counts.rows:
             return Part("", *counts)
-        batch = found_batch(found, self.labels, self.pending.schema)
-        name, seal = self.pending.write(list(recut([batch])))
+        filled = (found for found in finds if len(found.offsets) > 1)
+        name, seal = self.pending.write(
+            recut(found_batch(found, self.labels, self.pending.schema) for found in filled)
+        )
         return Part(name, *counts, *seal)
 
 

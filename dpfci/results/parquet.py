@@ -11,7 +11,7 @@ import contextlib
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
@@ -104,7 +104,7 @@ class ParquetWriter:
         self._writer.is_open = False
 
 
-def write_parquet(file: IO[bytes], schema: pa.Schema, batches: list[pa.RecordBatch], record: str) -> Seal:
+def write_parquet(file: IO[bytes], schema: pa.Schema, batches: Iterable[pa.RecordBatch], record: str) -> Seal:
     writer = ParquetWriter(file, schema)
     try:
         for batch in batches:

@@ -6,32 +6,40 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
+from functools import partial
 
 from dpfci.scheduling.checkpoint import Checkpoint
-from dpfci.scheduling.frontier import Frontier, Outcome
+from dpfci.scheduling.frontier import Frontier
+from dpfci.scheduling.pieces import Order, Outcome, Report
 from dpfci.scheduling.progress import Progress
-from dpfci.scheduling.task import TICK, Crew, mine_piece
+from dpfci.scheduling.shift import mine_order
+from dpfci.scheduling.stock import Stock
+from dpfci.scheduling.task import TICK
 
 
 class Coordinator:
     """Keeps a crew busy and yields the outcomes in the order of the result.
 
     The thread that learns of a task's end starts the next task at once. So no worker waits for the
-    caller's thread, which is free to write rows, save checkpoints and hear Ctrl-C.
+    caller's thread, which is free to write rows, save checkpoints, open shards and hear Ctrl-C.
     """
 
-    def __init__(self, frontier: Frontier, crew: Crew, checkpoint: Checkpoint | None = None) -> None:
+    def __init__(self, frontier: Frontier, stock: Stock, checkpoint: Checkpoint | None = None) -> None:
         self._frontier = frontier
-        self._crew = crew
+        self._stock, self._crew = stock, stock.crew
         self._checkpoint = checkpoint
         self._unsaved: deque[Outcome] = deque()
         self._changed = threading.Condition()  # Guards the frontier.
         self._failure: BaseException | None = None
+        self._shards_changed = False
+        stock.on_made = self._note_shard
 
     def outcomes(self, progress: Progress | None = None) -> Iterator[Outcome]:
         frontier = self._frontier
         while not frontier.complete:
             self._crew.check()
+            self._shards_changed = False
+            self._stock.keep(frontier.unfinished_shards.copy())
             self._dispatch()
             with self._changed:
                 self._changed.wait_for(self._has_news, TICK)
@@ -44,27 +52,38 @@ class Coordinator:
                 raise self._failure
             if progress:
                 progress.report()
+            # With no estimate, or one that has been outrun, a search is taken to be half done.
+            left = progress.work_left if progress else 0
+            self._crew.expect(left if left > 0 else frontier.work - frontier.saved_work)
             if outcome:
                 yield outcome
 
     def _has_news(self) -> bool:
-        return bool(self._frontier.releasable or self._unsaved or self._failure)
+        return bool(self._frontier.releasable or self._unsaved or self._failure or self._shards_changed)
+
+    def _note_shard(self) -> None:
+        with self._changed:
+            self._shards_changed = True
+            self._changed.notify()
 
     def _dispatch(self) -> None:
+        stock = self._stock
         while not self._failure:
             with self._changed:
-                task = self._frontier.take(self._crew.slots)
-            if not task:
-                return
-            self._crew.submit(mine_piece, *task).add_done_callback(self._accept)
+                if not (order := self._frontier.take(self._crew.hands, stock.ready, stock.choose)):
+                    return
+                future = stock.submit(order.shard, mine_order, order)
+            future.add_done_callback(partial(self._accept, order))
 
-    def _accept(self, future: Future[Outcome]) -> None:
+    def _accept(self, order: Order, future: Future[Report]) -> None:
         try:
-            outcome = future.result()
+            report = future.result()
             with self._changed:
-                self._frontier.finish(outcome._replace(marks=None), self._crew.slots)
+                shards = len(self._frontier.unfinished_shards)
+                self._frontier.finish(order, report, self._crew.hands, len(self._stock.ready))
+                self._shards_changed |= len(self._frontier.unfinished_shards) < shards
                 if self._checkpoint:
-                    self._unsaved.append(outcome)
+                    self._unsaved += report.outcomes
             self._dispatch()
         except BaseException as error:
             self._failure = self._failure or error

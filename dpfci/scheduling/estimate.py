@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import Options
-from dpfci.scheduling.frontier import Piece
+from dpfci.scheduling.pieces import Piece
 from dpfci.scheduling.survey import survey
 from dpfci.scheduling.task import MILLISECOND, Job
 

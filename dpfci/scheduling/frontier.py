@@ -5,65 +5,23 @@ It knows nothing of threads, Dask or clocks, so it can be tested, and simulated,
 
 from __future__ import annotations
 
-from bisect import bisect_left, insort
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from dpfci.engines.protocol import Prefix
-from dpfci.scheduling.marks import Mark
+from dpfci.scheduling.pieces import MAX_CUTS, Order, Outcome, Piece, Report, Size
 
 MAX_HELD = 512 << 20
 """Bytes of finished rows that may wait for earlier ones; the tasks still running add an eighth or so."""
 
-_BOOKKEEPING = 2048  # Bytes charged for a finished piece, so that empty ones are bounded too.
+_BOOKKEEPING = 512  # Bytes charged for a finished piece, so that empty ones are bounded too.
 _NEARNESS = 2  # See `Frontier._startable`.
 _HASTE = 8  # With no piece to spare, a task comes back this much sooner, so that its rest can be shared.
 _PIECES_PER_SLOT = 5  # Sizes are unknown and uneven: with fewer, slots wait for the few large ones.
-_MAX_CUTS = 4  # More at a time would mostly make pieces too small to be worth a task.
-
-
-class Piece(NamedTuple):
-    """A stretch to walk. `widths[d]` is the number of branches of the node `start[:d]`."""
-
-    start: Prefix
-    stop: Prefix
-    widths: tuple[int, ...]
-
-    def branches(self, depth: int) -> tuple[int, int]:
-        """The first branch of the node `start[:depth]` that the piece touches, and the one after its last."""
-        if self.stop[:depth] == self.start[:depth]:
-            return self.start[depth], self.stop[depth] + (len(self.stop) > depth + 1)
-        return self.start[depth], self.widths[depth]
-
-    def split(self, cuts: int) -> list[Piece]:
-        """Cut at up to `cuts` evenly spaced branches of the shallowest node that has any to give."""
-        for depth in range(len(self.start)):
-            path, (first, end) = self.start[:depth], self.branches(depth)
-            parts = min(cuts + 1, end - first)
-            if parts > 1:
-                places = [(*path, first + (end - first) * part // parts) for part in range(1, parts)]
-                widths = self.widths[: depth + 1]
-                rest = [Piece(start, stop, widths) for start, stop in pairwise([*places, self.stop])]
-                return [self._replace(stop=places[0]), *rest]
-        return [self]
-
-
-class Outcome(NamedTuple):
-    """What a task did: it walked from `start` up to, and without, `reached`."""
-
-    start: Prefix
-    reached: Prefix
-    widths: tuple[int, ...]
-    """As in `Harvest`: empty if the task finished its piece."""
-    work: int
-    itemsets: int
-    nbytes: int
-    """The memory that `rows` takes."""
-    rows: Any
-    """A `Found`, or a note of where it is stored."""
-    marks: tuple[Mark, Mark] | None = None
-    """`start` and `reached` as a checkpoint keeps them."""
+_PIECES_PER_THREAD = 2  # The most that a task is given.
+_STRIDES = 16  # A task longer than `Pace.most` adds at most one part in so many to the run's time.
 
 
 class Pace(NamedTuple):
@@ -75,73 +33,112 @@ class Pace(NamedTuple):
     """One scheduler serves all slots, so more of them need longer tasks."""
     growth: float = 1 / 8
     """What a round of tasks may add to the work so far. It bounds the share of idle time at the end."""
+    most_per_core: int = 0
+    """One coordinator hears from all cores, so a long run on many of them may go beyond `most`."""
+
+
+class Hands(NamedTuple):
+    """The size of a crew."""
+
+    slots: int
+    """The tasks to keep in flight."""
+    threads: int = 1
+    """Those that work on one task."""
+    cores: int = 0
+
+
+Choose = Callable[[list[int]], int | None]
+"""Picks which of some shards a free slot is to work in, if any."""
 
 
 class Frontier:
     """Tiles the tree with waiting, running and finished pieces, and releases the finished in order.
 
-    The earliest waiting piece always goes first. What a task did not reach is split only when few
+    The earliest waiting pieces of a shard always go first. What a task did not reach is split only when few
     pieces are left to start. Not thread-safe.
     """
 
-    def __init__(self, width: int, pace: Pace, saved: Iterable[Outcome] = ()) -> None:
-        """Plan the search below a root of `width` branches, but for what `saved` covers."""
-        self.work = 0
-        self.itemsets = 0
-        self.held = 0
-        self.running: dict[Prefix, Piece] = {}
+    def __init__(
+        self, width: int, pace: Pace, saved: Iterable[Outcome] = (), starts: Sequence[Prefix] = ((0,),)
+    ) -> None:
+        """Plan the search below a root of `width` branches, but for what `saved` covers.
+
+        No piece crosses one of `starts`, which are those of the shards.
+        """
+        self.work = self.itemsets = self.held = 0
+        self.done = [Size(0, 0)] * len(starts)
+        """In each shard."""
         self._pace = pace
+        self._bounds = [*starts, (width,)]
         self._waiting: list[Piece] = []
+        self._running: dict[Prefix, Order] = {}
+        self._out = [0] * len(starts)  # Each shard's running pieces.
         self._finished: list[Outcome] = []
         self._sizes: list[int] = []
         self._released: Prefix = (0,)
-        self._end: Prefix = (width,)
         self._bytes_per_work = 0.0
-        self._root_is_whole = True
 
         place: Prefix = (0,)
-        widths: tuple[int, ...] = (width,)
         for outcome in sorted(saved, key=_start):
-            if place < outcome.start:
-                self._waiting.append(Piece(place, outcome.start, widths))
+            self._plan(place, outcome.start)
             self._hold(outcome)
-            place, widths = outcome.reached, outcome.widths or _without_cuts(outcome.reached, width)
-        if place < self._end:
-            self._waiting.append(Piece(place, self._end, widths))
+            place = outcome.reached
+        self._plan(place, (width,))
         self.saved_work = self.work
+        self.unfinished_shards = sorted({self._shard_of(piece.start) for piece in self._waiting})
+        self._whole = set(self.unfinished_shards)
 
     @property
     def complete(self) -> bool:
-        return self._released == self._end
+        return self._released == self._bounds[-1]
 
     @property
     def releasable(self) -> bool:
         return bool(self._finished) and self._finished[0].start == self._released
 
-    @property
-    def unfinished(self) -> list[Piece]:
-        return [*self.running.values(), *self._waiting]
+    def unfinished(self, shard: int) -> list[Piece]:
+        running = [
+            piece for order in self._running.values() if order.shard == shard for piece in order.pieces
+        ]
+        return running + self._waiting[slice(*self._span(shard, len(self._waiting)))]
 
-    def take(self, slots: int) -> tuple[Piece, int] | None:
-        """The next piece and its budget, or None if all `slots` are busy or nothing may start."""
-        if len(self.running) >= slots or not (startable := self._startable()):
+    def take(self, hands: Hands, ready: Sequence[int] = (0,), choose: Choose = min) -> Order | None:
+        """The next task, in one of the `ready` shards; None if all slots are busy or nothing may start."""
+        if len(self._running) >= hands.slots:
             return None
-        if self._root_is_whole and slots > 1:
-            self._root_is_whole = False
-            self._waiting[:1] = self._waiting[0].split(2 * slots - 1)
-            return self.take(slots)
-        piece = self._waiting.pop(0)
-        self.running[piece.start] = piece
-        return piece, self._budget(slots, spare=startable - 1)
+        startable = self._startable()
+        spans = {shard: span for shard in ready if (span := self._span(shard, startable))[0] < span[1]}
+        if not spans or (shard := choose(list(spans))) is None:
+            return None
+        (first, end), slots = spans[shard], _share(hands, len(ready))
+        if shard in self._whole and slots > 1:
+            self._whole.remove(shard)
+            self._waiting[first : first + 1] = self._waiting[first].split(2 * slots - 1)
+            return self.take(hands, ready, choose)
+        supply = end - first + self._out[shard]
+        count = min(max(supply // slots, 1), _PIECES_PER_THREAD * hands.threads - 1, end - first)
+        pieces, self._waiting[first : first + count] = self._waiting[first : first + count], []
+        self._out[shard] += count
+        scarce = slots > 1 and supply < 1.25 * slots
+        order = self._running[pieces[0].start] = Order(pieces, *self._limits(hands, scarce), shard)
+        return order
 
-    def finish(self, outcome: Outcome, slots: int) -> None:
-        """Accept the outcome of a running piece, and queue what it did not reach."""
-        piece = self.running.pop(outcome.start)
-        self._hold(outcome)
-        density = outcome.nbytes / max(outcome.work, self._pace.least)
+    def finish(self, order: Order, report: Report, hands: Hands, ready: int = 1) -> None:
+        """Accept what a task did, and queue what it left. `ready` shards are being worked in."""
+        del self._running[order.pieces[0].start]
+        self._out[order.shard] -= len(order.pieces)
+        work, held = self.work, self.held
+        for outcome in report.outcomes:
+            self._hold(outcome._replace(marks=None))
+        density = (self.held - held) / max(self.work - work, self._pace.least)
         self._bytes_per_work += (density - self._bytes_per_work) / 4
-        if outcome.reached < piece.stop:
-            self._wait(Piece(outcome.reached, piece.stop, outcome.widths), slots)
+        for piece in report.left:
+            insort(self._waiting, piece)
+        if (slots := _share(hands, ready)) > 1:
+            self._cut(report.left, order.shard, _PIECES_PER_SLOT * slots)
+        first, end = self._span(order.shard, len(self._waiting))
+        if first == end and not self._out[order.shard]:
+            self.unfinished_shards.remove(order.shard)
 
     def release(self) -> Outcome | None:
         """The next outcome in the order of the result, if it is there."""
@@ -152,6 +149,24 @@ class Frontier:
         self._released = outcome.reached
         return outcome
 
+    def _plan(self, start: Prefix, stop: Prefix) -> None:
+        """Queue a stretch. Only the root's width is known, so its pieces offer no cut further down."""
+        cuts = self._bounds[bisect_right(self._bounds, start) : bisect_left(self._bounds, stop)]
+        for first, end in pairwise([start, *cuts, stop]):
+            if first < end:
+                widths = (*self._bounds[-1], *(branch + 1 for branch in first[1:]))
+                self._waiting.append(Piece(first, end, widths))
+
+    def _shard_of(self, place: Prefix) -> int:
+        return bisect_right(self._bounds, place) - 1
+
+    def _span(self, shard: int, among: int) -> tuple[int, int]:
+        """Where a shard's pieces lie among the first that wait."""
+        first, end = (
+            bisect_left(self._waiting, at, hi=among, key=_start) for at in self._bounds[shard : shard + 2]
+        )
+        return first, end
+
     def _hold(self, outcome: Outcome) -> None:
         index = bisect_left(self._finished, outcome.start, key=_start)
         self._finished.insert(index, outcome)
@@ -159,15 +174,17 @@ class Frontier:
         self.held += self._sizes[index]
         self.work += outcome.work
         self.itemsets += outcome.itemsets
+        work, itemsets = self.done[shard := self._shard_of(outcome.start)]
+        self.done[shard] = Size(work + outcome.work, itemsets + outcome.itemsets)
 
-    def _wait(self, piece: Piece, slots: int) -> None:
-        """Queue a piece, and cut it if few are left to start."""
-        insort(self._waiting, piece)
-        index = bisect_left(self._waiting, piece)
-        startable = self._startable()
-        lacking = _PIECES_PER_SLOT * slots - len(self.running) - startable
-        if slots > 1 and lacking > 0 and index < startable:
-            self._waiting[index : index + 1] = piece.split(min(lacking, _MAX_CUTS))
+    def _cut(self, pieces: list[Piece], shard: int, wanted: int) -> None:
+        """Cut some waiting pieces, while their shard has fewer than `wanted` that run or may start."""
+        first, end = self._span(shard, self._startable())
+        for piece in pieces:
+            lacking, index = wanted - self._out[shard] - (end - first), bisect_left(self._waiting, piece)
+            if lacking > 0 and index < end:
+                self._waiting[index : index + 1] = parts = piece.split(min(lacking, MAX_CUTS))
+                end += len(parts) - 1
 
     def _startable(self) -> int:
         """How many of the waiting pieces may start.
@@ -183,22 +200,22 @@ class Frontier:
         horizon = self._finished[too_far].start if room > 0 else self._released
         return max(bisect_left(self._waiting, horizon, key=_start), self._waiting[0].start == self._released)
 
-    def _budget(self, slots: int, spare: int) -> int:
-        least = max(self._pace.least, self._pace.least_per_slot * slots)
-        budget = min(int(self.work * self._pace.growth / slots), self._pace.most)
-        if slots > 1 and len(self.running) + spare < 1.25 * slots:
-            budget //= _HASTE
-        budget = max(budget, min(least, self._pace.most))
+    def _limits(self, hands: Hands, scarce: bool) -> tuple[int, int]:
+        """A task's budget, and the most bytes of rows that it may return."""
+        pace, (slots, threads, cores) = self._pace, hands
+        most = max(pace.most, min(pace.most_per_core * cores, self.work // (_STRIDES * max(cores, 1))))
+        budget = min(int(self.work * pace.growth / (slots * threads)), most) // (_HASTE if scarce else 1)
+        budget = max(budget, min(max(pace.least, pace.least_per_slot * slots), most))
+        most_bytes = max(MAX_HELD * min(threads, 4) // (16 * slots), MAX_HELD // 512)
         if self._bytes_per_work:
-            task_bytes = max(MAX_HELD // (16 * slots), MAX_HELD // 512)
-            budget = min(budget, max(int(task_bytes / self._bytes_per_work), self._pace.least))
-        return budget
+            budget = min(budget, max(int(most_bytes / threads / self._bytes_per_work), pace.least))
+        return budget, 2 * most_bytes
 
 
 def _start(piece: Piece | Outcome) -> Prefix:
     return piece.start
 
 
-def _without_cuts(prefix: Prefix, width: int) -> tuple[int, ...]:
-    """Widths for a path on which only the root's is known: they offer no cut further down."""
-    return (width, *(branch + 1 for branch in prefix[1:]))
+def _share(hands: Hands, shards: int) -> int:
+    """The slots that one of so many shards should be able to keep busy."""
+    return max(hands.slots // max(shards, 1), min(hands.slots, 2))

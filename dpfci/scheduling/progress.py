@@ -7,9 +7,12 @@ import time
 from concurrent.futures import Future
 from typing import Any
 
-from dpfci.scheduling.frontier import Frontier, Piece
-from dpfci.scheduling.survey import Size, survey
-from dpfci.scheduling.task import Crew
+import numpy as np
+
+from dpfci.scheduling.frontier import Frontier
+from dpfci.scheduling.pieces import Piece, Size
+from dpfci.scheduling.stock import Stock
+from dpfci.scheduling.survey import survey
 
 LONG_SECONDS = 300
 MANY_ITEMSETS = 1e7
@@ -30,8 +33,8 @@ def notice(message: str) -> None:
 class Progress:
     """Follows a frontier, and now and then has the crew survey what is left of the tree."""
 
-    def __init__(self, crew: Crew, show_bar: bool | None) -> None:
-        self._crew = crew
+    def __init__(self, stock: Stock, show_bar: bool | None) -> None:
+        self._stock = stock
         self._show_bar = _has_audience() if show_bar is None else show_bar
         self._bar: Any = None
         self._opened = time.monotonic()
@@ -40,8 +43,17 @@ class Progress:
         self._began: tuple[float, float] | None = None  # The time and work after compiling and resuming.
         self._next_survey = _FIRST_SURVEY
         self._to_survey: list[Piece] = []
-        self._survey: tuple[Future[Size | None], Size] | None = None
+        self._shard = 0  # The one that is surveyed.
+        self._survey: Future[Size | None] | None = None
+        self._before: list[Size] = []  # What was done in each shard when the survey began.
+        self._unfinished: set[int] = set()
+        self._surveyed: dict[int, Size] = {}
         self._warned = False
+
+    @property
+    def work_left(self) -> float:
+        """By the last estimate. Not above 0 if there is none, or if it has proved too low."""
+        return self._total.work - self._done.work if self._total else 0
 
     def observe(self, frontier: Frontier) -> None:
         """Copy what `report` needs, quickly: the frontier is locked meanwhile."""
@@ -50,18 +62,23 @@ class Progress:
         self._done = Size(frontier.work, frontier.itemsets)
         wanted = self._show_bar or not self._warned
         if wanted and not self._survey and self._seconds > self._next_survey:
-            self._to_survey = frontier.unfinished
+            self._before, self._unfinished = frontier.done.copy(), set(frontier.unfinished_shards)
+            if ready := self._unfinished.intersection(self._stock.ready):
+                self._shard = min(ready - self._surveyed.keys() or ready)
+                self._to_survey = frontier.unfinished(self._shard)
 
     def report(self) -> None:
         if self._to_survey:
             pause = min(self._seconds, 60)
             self._next_survey = self._seconds + pause
-            self._survey = self._crew.submit(survey, self._to_survey, pause * _SURVEY_SHARE), self._done
+            self._survey = self._stock.submit(self._shard, survey, self._to_survey, pause * _SURVEY_SHARE)
             self._to_survey = []
-        elif self._survey and self._survey[0].done():
-            (future, before), self._survey = self._survey, None
-            if left := future.result():
-                self._total = Size(before.work + left.work, before.itemsets + left.itemsets)
+        elif self._survey and self._survey.done():
+            future, self._survey = self._survey, None
+            if not future.cancelled() and (left := future.result()):
+                self._surveyed[self._shard] = Size(*np.add(self._before[self._shard], left).tolist())
+            if self._surveyed or len(self._unfinished) < len(self._before):
+                self._total = self._estimate()
                 self._warn_of_explosion(self._total)
         if self._show_bar and time.monotonic() > self._opened + _BAR_DELAY:
             self._draw()
@@ -73,6 +90,14 @@ class Progress:
     @property
     def _seconds(self) -> float:
         return time.monotonic() - self._began[0] if self._began else 0.0
+
+    def _estimate(self) -> Size:
+        """A shard that is neither finished nor surveyed is taken to be like the average of those that are."""
+        finished = {shard: size for shard, size in enumerate(self._before) if shard not in self._unfinished}
+        known = self._surveyed | finished
+        average = np.mean(list(known.values()), axis=0)
+        sizes = [known.get(shard, average) for shard in range(len(self._before))]
+        return Size(*np.maximum(np.array(sizes), self._before).sum(axis=0).tolist())
 
     def _warn_of_explosion(self, total: Size) -> None:
         if self._warned or not self._began or self._done.work == self._began[1]:

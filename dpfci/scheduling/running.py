@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dpfci.engines.protocol import Found, Prefix, Search
@@ -12,7 +13,9 @@ from dpfci.scheduling.checkpoint import Checkpoint, Resumed
 from dpfci.scheduling.coordinator import Coordinator
 from dpfci.scheduling.frontier import Frontier
 from dpfci.scheduling.journal import Journal
+from dpfci.scheduling.outline import Outline
 from dpfci.scheduling.progress import Progress, notice
+from dpfci.scheduling.stock import Shards, Stock
 from dpfci.scheduling.task import Hire, Job
 
 if TYPE_CHECKING:
@@ -20,32 +23,50 @@ if TYPE_CHECKING:
 
 
 def run(
-    search: Search, sink: Sink, hire: Hire, folder: str | os.PathLike[str] | None, show_bar: bool | None
+    search: Search,
+    sink: Sink,
+    hire: Hire,
+    folder: str | os.PathLike[str] | None,
+    show_bar: bool | None,
+    shards: Shards | None = None,
 ) -> None:
-    """Add everything that the search finds to the sink, in the order of the result."""
+    """Add everything that the search finds to the sink, in the order of the result.
+
+    With `shards`, `search` need only be the `top` of their `Outline`.
+    """
     with ExitStack() as stack:
         checkpoint = (
             None if folder is None else Checkpoint(stack.enter_context(closing(Journal(folder))), sink)
         )
-        crew = stack.enter_context(closing(hire(Job(search, sink.part_writer, marking=folder is not None))))
-        if saved := checkpoint.resume(search, crew) if checkpoint else []:
+        job = Job(search, sink.part_writer, marking=folder is not None)
+        stock = stack.enter_context(_stocked(job, hire, shards))
+        if saved := checkpoint.resume(search, stock) if checkpoint else []:
             notice(
                 f"resuming from {folder}, which holds {sum(outcome.itemsets for outcome in saved):,} itemsets"
             )
-        progress = stack.enter_context(closing(Progress(crew, show_bar)))
-        coordinator = Coordinator(Frontier(search.width, crew.pace, saved), crew, checkpoint)
-        for outcome in coordinator.outcomes(progress):
+        progress = stack.enter_context(closing(Progress(stock, show_bar)))
+        frontier = Frontier(search.width, stock.crew.pace, saved, stock.starts)
+        for outcome in Coordinator(frontier, stock, checkpoint).outcomes(progress):
             rows = outcome.rows
             for piece in checkpoint.rows(rows) if checkpoint and isinstance(rows, Resumed) else [rows]:
                 sink.add(piece)
 
 
 @contextmanager
-def stream(search: Search, hire: Hire) -> Iterator[Iterator[tuple[Prefix, Found]]]:
-    """Give each task's start and rows, in the order of the result; leaving the context stops the search.
+def stream(
+    search: Search, hire: Hire, shards: Shards | None = None
+) -> Iterator[Iterator[tuple[Prefix, Found]]]:
+    """Give each stretch's start and rows, in the order of the result; leaving the context stops the search.
 
     It shows no progress and keeps no checkpoint.
     """
-    with closing(hire(Job(search))) as crew:
-        coordinator = Coordinator(Frontier(search.width, crew.pace), crew)
+    with _stocked(Job(search), hire, shards) as stock:
+        coordinator = Coordinator(Frontier(search.width, stock.crew.pace, (), stock.starts), stock)
         yield ((outcome.start, outcome.rows) for outcome in coordinator.outcomes())
+
+
+@contextmanager
+def _stocked(job: Job, hire: Hire, shards: Shards | None) -> Iterator[Stock]:
+    crew = hire(replace(job, search=Outline(job.search, shards.starts)) if shards else job)
+    with closing(Stock(crew, shards)) as stock, closing(crew):
+        yield stock

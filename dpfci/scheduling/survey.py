@@ -9,11 +9,10 @@ from __future__ import annotations
 
 import random
 import time
-from typing import NamedTuple
 
 import numpy as np
 
-from dpfci.scheduling.frontier import Piece
+from dpfci.scheduling.pieces import Piece, Size
 from dpfci.scheduling.task import MILLISECOND, Job
 
 _POPULATION = 8
@@ -23,11 +22,6 @@ _STAGES = ((1, _POPULATION, 1), (3, _POPULATION // 2, 1), (10, _POPULATION // 4,
 _VAST = 1e12  # So much work is worth knowing of even as a lower bound.
 
 _Weighted = list[tuple[float, Piece]]
-
-
-class Size(NamedTuple):
-    work: float
-    itemsets: float
 
 
 def survey(job: Job, pieces: list[Piece], seconds: float) -> Size | None:

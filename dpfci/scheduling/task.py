@@ -1,23 +1,27 @@
-"""The task that workers run, the same on a local thread and on a cluster."""
+"""A job, and the crew that works on it: the same on local threads and on a cluster."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Future, wait
-from dataclasses import dataclass, field
+from concurrent.futures import CancelledError, Executor, Future
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.engines.protocol import Found, Harvest, Search, Stretch
-from dpfci.scheduling.frontier import Outcome, Pace, Piece
-from dpfci.scheduling.marks import mark_of
+from dpfci.engines.protocol import Harvest, Search, Stretch
+from dpfci.scheduling.frontier import Hands, Pace
+from dpfci.scheduling.outline import Outline
+from dpfci.scheduling.pieces import Piece
 
 MILLISECOND = 1_000_000
 """In a search's units of work, roughly."""
 TICK = 0.1
 """Seconds between looks at the crew when nothing finishes."""
+
+Value = Any
+"""The future of a shard's `Search`: Dask's on a cluster, and that of `concurrent.futures` on threads."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +29,21 @@ class Job:
     """What all tasks of a run share. It travels once to each worker."""
 
     search: Search
-    part_writer: Callable[[Found], Any] | None = None
-    """If given, workers store their rows through it, and return its receipt."""
+    part_writer: Any = None
+    """If given, a `PartWriter`: workers store their rows through it, and return its receipt."""
     marking: bool = False
     """Whether outcomes need their marks, for a checkpoint."""
     cancel: NDArray[np.int32] = field(default_factory=lambda: np.zeros(1, np.int32))
+    threads: int = 1
+    pool: Executor | None = None
+    """Of so many threads, if a task has more than its own."""
+
+    def within(self, shard: Search | None) -> Job:
+        """The job as a task sees it that has a shard at hand."""
+        if shard is None:
+            return self
+        assert isinstance(self.search, Outline)
+        return replace(self, search=replace(self.search, shard=shard))
 
     def walk(self, piece: Piece, budget: int) -> Harvest:
         harvest = self.search.walk(Stretch(piece.start, piece.stop), budget, self.cancel)
@@ -38,35 +52,29 @@ class Job:
         return harvest
 
 
-def mine_piece(job: Job, piece: Piece, budget: int) -> Outcome:
-    """Walk a piece until it ends or the budget is spent."""
-    found, reached, widths, work = job.walk(piece, budget)
-    widths = widths if reached < piece.stop else ()
-    itemsets = len(found.offsets) - 1
-    outcome = Outcome(piece.start, reached, widths, work, itemsets, found.nbytes, found)
-    if job.part_writer:
-        outcome = outcome._replace(nbytes=0, rows=job.part_writer(found))
-    if job.marking:
-        end = mark_of(job.search, reached)  # First, while the walk's last nodes are still open.
-        outcome = outcome._replace(marks=(mark_of(job.search, piece.start), end))
-    return outcome
-
-
 class Crew(Protocol):
-    """The workers of one job."""
+    """The workers of one job. Any thread may call its methods."""
 
     pace: Pace
 
     @property
-    def cores(self) -> int:
-        """The threads that can work on the job just now."""
+    def hands(self) -> Hands:
+        """What can work on the job just now."""
 
-    @property
-    def slots(self) -> int:
-        """How many tasks to keep in flight."""
+    def submit(self, function: Callable[..., Any], *arguments: Any, value: Value = None) -> Future[Any]:
+        """Run `function(job, *arguments)` on a worker, within the shard of an adopted `value` if given."""
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        """Run `function(job, *arguments)` on a worker. Any thread may call this."""
+    def adopt(self, value: Value) -> Future[Any]:
+        """Follow a shard's value. The future that this gives is done when the value is, or has failed."""
+
+    def forget(self, value: Value) -> None:
+        """No more tasks will need it."""
+
+    def welcome(self, value: Value) -> float:
+        """How well a task within this shard could be placed just now: 0 if it had better wait."""
+
+    def expect(self, work: float) -> None:
+        """Hear how much is thought to be left, so that a cluster which can grow does."""
 
     def check(self) -> None:
         """Raise if the job cannot go on."""
@@ -77,16 +85,3 @@ class Crew(Protocol):
 
 Hire = Callable[[Job], Crew]
 """Puts workers on a job."""
-
-
-def ask_each(crew: Crew, function: Callable[[Job, Any], Any], values: list[Any]) -> list[Any]:
-    """`function(job, value)` for each value, shared out among the crew in runs of neighbours."""
-    size = len(values) // max(crew.slots, 1) + 1
-    futures = [crew.submit(_each, function, values[at : at + size]) for at in range(0, len(values), size)]
-    while wait(futures, TICK).not_done:
-        crew.check()
-    return [answer for future in futures for answer in future.result()]
-
-
-def _each(job: Job, function: Callable[[Job, Any], Any], values: list[Any]) -> list[Any]:
-    return [function(job, value) for value in values if not job.cancel[0]]

@@ -8,8 +8,8 @@ from typing import Any
 
 from dask.system import cpu_count
 
-from dpfci.scheduling.frontier import Pace
-from dpfci.scheduling.task import MILLISECOND, Job
+from dpfci.scheduling.frontier import Hands, Pace
+from dpfci.scheduling.task import MILLISECOND, Job, Value
 
 PACE = Pace(least=MILLISECOND, most=50 * MILLISECOND)
 PACE_OF_PARTS = Pace(least=100 * MILLISECOND, most=250 * MILLISECOND)  # Each task leaves a file.
@@ -21,17 +21,31 @@ class ThreadCrew:
     """A `Crew` of threads, by default one for each core that the process may use."""
 
     def __init__(self, job: Job, workers: int | None) -> None:
-        self.cores = self.slots = workers or cpu_count()
+        cores = workers or cpu_count()
+        self.hands = Hands(cores, 1, cores)
         self.pace = PACE_OF_PARTS if job.part_writer else PACE
         self._job = job
-        self._pool = ThreadPoolExecutor(self.cores, thread_name_prefix="dpfci")
+        self._pool = ThreadPoolExecutor(cores, thread_name_prefix="dpfci")
         self._running: set[Future[Any]] = set()
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        future = self._pool.submit(function, self._job, *arguments)
+    def submit(self, function: Callable[..., Any], *arguments: Any, value: Value = None) -> Future[Any]:
+        job = self._job.within(value.result() if value else None)
+        future = self._pool.submit(function, job, *arguments)
         self._running.add(future)
         future.add_done_callback(self._running.discard)
         return future
+
+    def adopt(self, value: Value) -> Future[Any]:
+        return value
+
+    def forget(self, value: Value) -> None:
+        """Nothing is kept of it."""
+
+    def welcome(self, value: Value) -> float:
+        return 1
+
+    def expect(self, work: float) -> None:
+        """There are no more cores to be had."""
 
     def check(self) -> None:
         """Threads are never lost."""

@@ -51,7 +51,7 @@ def short_tasks(monkeypatch):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_threads_budgets_and_processes_give_the_same_bits(case, two_processes, monkeypatch):
+def test_threads_budgets_and_processes_give_the_same_bits(case, two_processes, client, monkeypatch):
     monkeypatch.setattr(threads, "PACE", Pace(1 << 50, 1 << 50))
     whole = mine(case, workers=1).to_arrow()
     assert len(whole) > 200
@@ -61,6 +61,7 @@ def test_threads_budgets_and_processes_give_the_same_bits(case, two_processes, m
         assert mine(case, workers=workers).to_arrow().equals(whole)
     monkeypatch.setattr(remote, "PACE", Pace(1_000_000, 1_000_000))
     assert mine(case, client=two_processes).to_arrow().equals(whole)
+    assert mine(case, client=client).to_arrow().equals(whole)  # Whose tasks have two threads.
 
 
 @pytest.mark.usefixtures("short_tasks")

@@ -6,21 +6,26 @@ import random
 import pytest
 
 from dpfci.scheduling import frontier as planner
-from dpfci.scheduling.frontier import Frontier, Pace, Piece
-from dpfci.scheduling.task import Job, mine_piece
+from dpfci.scheduling.frontier import Frontier, Hands, Pace
+from dpfci.scheduling.pieces import Piece
+from dpfci.scheduling.shift import mine_order
+from dpfci.scheduling.task import Job
 from tests.scheduling.trees import Tree, rows
 
 
-def drive_at_random(tree, frontier, chance, tasks=10**9):
-    """Finish up to `tasks` tasks in random order, on a changing number of slots."""
+def drive_at_random(tree, frontier, chance, tasks=10**9, starts=((0,),)):
+    """Finish up to `tasks` tasks in random order, on a changing number of slots and of open shards."""
     running, finished, released = [], [], []
     while not frontier.complete and len(finished) < tasks:
-        slots = chance.randint(0, 9)
-        while task := frontier.take(slots):
-            running.append(task)
+        hands, ready = Hands(chance.randint(0, 9), chance.choice([1, 4])), frontier.unfinished_shards
+        while order := frontier.take(hands, ready[: chance.randint(1, 3)], chance.choice):
+            running.append(order)
+            first, end = [*starts, (tree.width,)][order.shard : order.shard + 2]
+            assert all(first <= piece.start < piece.stop <= end for piece in order.pieces)
         if running:
-            finished.append(mine_piece(Job(tree), *running.pop(chance.randrange(len(running)))))
-            frontier.finish(finished[-1], slots)
+            order = running.pop(chance.randrange(len(running)))
+            frontier.finish(order, report := mine_order(Job(tree), order), hands)
+            finished += report.outcomes
         while chance.random() < 0.7 and (outcome := frontier.release()):
             released += rows(outcome.rows)
     return finished, released
@@ -30,11 +35,11 @@ def simulate(tree, slots, pace):
     """Return the efficiency, and the most bytes ever held, if each unit of work takes one of time."""
     frontier, clock, running, peak = Frontier(tree.width, pace), 0, [], 0
     while not frontier.complete:
-        while task := frontier.take(slots):
-            outcome = mine_piece(Job(tree), *task)
-            heapq.heappush(running, (clock + outcome.work, outcome))
-        clock, outcome = heapq.heappop(running)
-        frontier.finish(outcome, slots)
+        while order := frontier.take(Hands(slots)):
+            report = mine_order(Job(tree), order)
+            heapq.heappush(running, (clock + sum(each.work for each in report.outcomes), order, report))
+        clock, order, report = heapq.heappop(running)
+        frontier.finish(order, report, Hands(slots))
         peak = max(peak, frontier.held)
         while frontier.release():
             pass
@@ -46,8 +51,10 @@ def test_any_schedule_releases_each_node_once_and_in_order(seed, monkeypatch):
     chance = random.Random(seed)
     monkeypatch.setattr(planner, "MAX_HELD", chance.choice([1, 30_000, 1 << 30]))
     tree = Tree(chance.randint(0, 9), chance.choice(["lattice", "lopsided", "random"]), seed, node_work=1)
-    frontier = Frontier(tree.width, Pace(1, chance.choice([1, 5, 100])))
-    assert drive_at_random(tree, frontier, chance)[1] == list(tree.nodes())
+    starts = sorted({(0,), *(node for node in tree.nodes() if chance.random() < 0.05 * (seed % 2))})
+    frontier = Frontier(tree.width, Pace(1, chance.choice([1, 5, 100])), (), starts)
+    assert drive_at_random(tree, frontier, chance, starts=starts)[1] == list(tree.nodes())
+    assert frontier.unfinished_shards == []
     assert frontier.held == 0
 
 
@@ -57,7 +64,8 @@ def test_any_subset_of_saved_outcomes_resumes_without_redoing_them(seed):
     tree = Tree(8, chance.choice(["lattice", "random"]), seed, node_work=1)
     finished, _ = drive_at_random(tree, Frontier(8, Pace(1, 5)), chance, tasks=chance.randint(0, 80))
     saved = [outcome for outcome in finished if chance.random() < 0.7]
-    again, released = drive_at_random(tree, Frontier(8, Pace(2, 9), saved), chance)
+    starts = sorted({(0,), *chance.sample(list(tree.nodes()), seed % 4)})
+    again, released = drive_at_random(tree, Frontier(8, Pace(2, 9), saved, starts), chance, starts=starts)
     assert released == list(tree.nodes())
     assert sum(outcome.work for outcome in saved + again) == len(released)
 
@@ -87,9 +95,9 @@ def test_a_full_buffer_turns_the_workers_to_the_front_and_keeps_them_busy(monkey
 def test_nothing_piles_up_behind_a_task_that_never_ends(monkeypatch):
     monkeypatch.setattr(planner, "MAX_HELD", 200_000)
     tree, frontier = Tree(30, node_work=1), Frontier(30, Pace(10, 10))
-    frontier.take(2)
+    frontier.take(Hands(2))
     for _ in range(1000):
-        if task := frontier.take(2):
-            frontier.finish(mine_piece(Job(tree), *task), 2)
+        if task := frontier.take(Hands(2)):
+            frontier.finish(task, mine_order(Job(tree), task), Hands(2))
     assert task is None
     assert 0 < frontier.held < 200_000

@@ -10,7 +10,7 @@ import pytest
 from dpfci.clusters.execution import Execution
 from dpfci.errors import InputError
 from dpfci.scheduling import progress
-from dpfci.scheduling.frontier import Piece
+from dpfci.scheduling.pieces import Piece
 from dpfci.scheduling.running import stream
 from dpfci.scheduling.survey import survey
 from dpfci.scheduling.task import Job

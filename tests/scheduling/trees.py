@@ -35,6 +35,8 @@ class Tree:
             return self.width
         if self.shape == "lattice":  # All subsets: the first branch has half of the work.
             return self.width - sum(node) - len(node)
+        if self.shape == "even":  # 85 nodes to a branch of the root.
+            return 4 * (len(node) < 4)
         if self.shape == "lopsided":  # The first branch has nearly all of it.
             return 0 if node[0] else self.width - sum(node) - len(node)
         return random.Random(f"{self.seed}{node}").choice([0, 0, 1, 2, 3, 7]) if len(node) < 5 else 0
@@ -121,8 +123,69 @@ class ListSink:
             self.on_add(self)
 
 
+@dataclass
+class Shard:
+    """Answers for a range of a tree's prefixes, and for no others. `log` notes who walks in it."""
+
+    tree: Tree
+    start: tuple
+    stop: tuple
+    log: Path = None
+
+    width = property(lambda self: self.tree.width)
+    ordering = Tree.ordering
+
+    def walk(self, stretch, budget, cancel):
+        assert stretch.start == stretch.stop or self.start <= stretch.start < stretch.stop <= self.stop
+        if self.log:
+            with self.log.open("a") as file:
+                print(os.getpid(), *self.start, file=file)
+        return self.tree.walk(stretch, budget, cancel)
+
+    def fork(self, path):
+        if self.start < self.stop:  # Or else this is the top, which has no range.
+            assert self.start <= path
+            assert (*path[:-1], path[-1] + 1) <= self.stop or path[-1] + 1 == self.tree.branches(path[:-1])
+        return self.tree.fork(path)
+
+
+@dataclass
+class ToyShards:
+    """Deals a tree out to shards, which `submit` makes. `events` gets each opening and closing."""
+
+    tree: Tree
+    starts: list
+    submit: object
+    limit: int = 2
+    log: Path = None
+    make: object = Shard
+    events: list = field(default_factory=list)
+    opened: dict = field(default_factory=dict)
+
+    @property
+    def top(self):
+        return Shard(self.tree, (0,), (0,))
+
+    def most_open(self, crew):
+        return self.limit
+
+    def open(self, index):
+        assert index not in self.opened
+        assert len(self.opened) < self.limit
+        self.events.append(("open", index))
+        start, stop = [*self.starts, (self.tree.width,)][index : index + 2]
+        self.opened[index] = self.submit(self.make, self.tree, start, stop, self.log)
+        return self.opened[index]
+
+    def close(self, index):
+        self.events.append(("close", index))
+        getattr(self.opened.pop(index), "release", list)()
+
+
 def mined(tree, sink=None, **execution):
+    """`tree` may be `ToyShards`."""
+    tree, shards = (tree.top, tree) if isinstance(tree, ToyShards) else (tree, None)
     sink = sink or ListSink()
     how = Execution(**execution)
-    run(tree, sink, how.hire, how.checkpoint, how.progress)
+    run(tree, sink, how.hire, how.checkpoint, how.progress, shards)
     return sink.rows

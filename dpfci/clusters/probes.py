@@ -1,0 +1,62 @@
+"""Questions to a cluster's processes: whether they can run our code, and can reach each other.
+
+What travels is a nested function, which is sent by value, so a process without dpfci can answer.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import distributed
+
+from dpfci.clusters.build import search_code_hash
+from dpfci.version import __version__
+
+LINK_SECONDS = 5.0
+"""A process that takes longer to answer a greeting counts as out of reach, until it does."""
+
+
+def python_problem(versions: dict[str, Any]) -> str:
+    """Judge Dask's own report, which is plain data: the code of one Python release crashes another."""
+    theirs, ours = ".".join(versions["host"]["python"].split(".")[:2]), "{}.{}".format(*sys.version_info)
+    return "" if theirs == ours else f"runs Python {theirs}, not {ours}"
+
+
+async def versions_of(client: distributed.Client, address: str) -> dict[str, Any] | None:
+    """None if the scheduler cannot reach the worker, as it must to pass on any result."""
+    question = client.scheduler.broadcast(msg={"op": "versions"}, workers=[address], on_error="ignore")
+    return (await question).get(address)
+
+
+def inspection() -> Callable[[], str]:
+    """A task that says what is wrong with a worker's dpfci, if anything."""
+    ours, our_code = __version__, search_code_hash()
+
+    def inspect_dpfci() -> str:
+        try:
+            installed = importlib.import_module("dpfci")
+            if (theirs := getattr(installed, "__version__", "of unknown version")) != ours:
+                return f"has dpfci {theirs}, not {ours}"
+            from dpfci.clusters import build
+        except ImportError as error:
+            return f"cannot import dpfci ({error})"
+        return "" if build.search_code_hash() == our_code else f"has another build of dpfci {ours}"
+
+    return inspect_dpfci
+
+
+async def peers_out_of_reach(client: distributed.Client, address: str) -> list[str]:
+    """The workers that this one is fetching data from, and that do not answer it."""
+    seconds = LINK_SECONDS
+
+    async def greet_peers(dask_worker: distributed.Worker) -> list[str]:
+        peers = list(dask_worker.state.in_flight_workers)
+        greetings = [asyncio.wait_for(dask_worker.rpc(peer).identity(), seconds) for peer in peers]
+        answers = await asyncio.gather(*greetings, return_exceptions=True)
+        return [peer for peer, answer in zip(peers, answers, strict=True) if isinstance(answer, OSError)]
+
+    return (await client.run(greet_peers, workers=[address], on_error="ignore")).get(address, [])

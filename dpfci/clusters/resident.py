@@ -1,0 +1,71 @@
+"""What runs on a worker: it keeps a job, and runs tasks on it.
+
+The job is kept beside Dask's own data, which may be spilled to disk. It lasts as long as the worker holds a
+small result, its *anchor*. So releasing that future, or the client's death, stops the job's tasks in mid-node
+and frees its memory.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import pickle
+import types
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import distributed
+import numpy as np
+
+from dpfci.engines.protocol import Search, Stretch
+from dpfci.scheduling.task import Job
+
+_POLL_SECONDS = 0.05
+
+_jobs: dict[str, Job] = {}
+"""By the key of the anchor. Tasks get that as bytes, since Dask may take a string for the key's value."""
+
+
+def packed(job: Job) -> types.SimpleNamespace:
+    """The job in a form that Dask moves without a look inside, and without a copy of its arrays."""
+    buffers: list[pickle.PickleBuffer] = []
+    outline = pickle.dumps(replace(job, threads=1, pool=None), protocol=5, buffer_callback=buffers.append)
+    return types.SimpleNamespace(
+        outline=outline, buffers=[np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
+    )
+
+
+def load(anchor: bytes, payload: types.SimpleNamespace, cores: int) -> None:
+    """Unpack the job, and compile, so that the first real task is as short as any."""
+    # The job's arrays share the payload's memory, unless they arrived out of alignment.
+    buffers = [buffer if buffer.ctypes.data % 16 == 0 else buffer.copy() for buffer in payload.buffers]
+    job: Job = replace(pickle.loads(payload.outline, buffers=buffers), cancel=np.zeros(1, np.int32))
+    if cores > 1:
+        job = replace(job, threads=cores, pool=ThreadPoolExecutor(cores, thread_name_prefix="dpfci"))
+    _jobs[anchor.decode()] = job
+    worker = distributed.get_worker()
+    worker.loop.add_callback(_keep, worker, anchor.decode())
+    job.search.walk(Stretch((0,), (0,)), 1, job.cancel)
+
+
+def pack(anchor: bytes) -> types.SimpleNamespace:
+    return packed(_jobs[anchor.decode()])
+
+
+def work(anchor: bytes, shard: Search | None, function: Callable[..., Any], *arguments: Any) -> Any:
+    """The answer in a list, which is empty if the job is gone: the log need not show that as a failure."""
+    with contextlib.suppress(CancelledError):
+        if job := _jobs.get(anchor.decode()):
+            answer = function(job.within(shard), *arguments)
+            return [] if job.cancel[0] else [answer]
+    return []
+
+
+async def _keep(worker: distributed.Worker, anchor: str) -> None:
+    try:
+        while anchor in worker.data and worker.status.name in ("running", "paused", "closing_gracefully"):
+            await asyncio.sleep(_POLL_SECONDS)
+    finally:
+        _jobs.pop(anchor).cancel[0] = 1  # The pool's threads end when the last task lets go of it.

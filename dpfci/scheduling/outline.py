@@ -1,0 +1,51 @@
+"""One tree whose subtrees lie in shards, each with a search of its own.
+
+root ─┬─ 0 ─────────────┐ shard 0        starts = (0,), (1, 2), (3,)
+      ├─ 1 ─┬─ 0, 1 ────┘
+      │     └─ 2, 3 ────┐ shard 1        The root and the node (1,) are *shared*: their branches
+      ├─ 2 ─────────────┘                lie in several shards.
+      └─ 3 ────────────── shard 2
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.engines.protocol import Fork, Harvest, Ordering, Prefix, Search, Stretch
+
+
+class Elsewhere(Exception):
+    """The answer lies in a shard that is not at hand, whose index is the one argument."""
+
+
+@dataclass
+class Outline:
+    """A `Search` that knows the shared nodes, and the rest only of the one shard that it may have at hand."""
+
+    top: Search
+    """Is asked only for the forks of shared nodes, and to walk an empty stretch."""
+    starts: list[Prefix]
+    shard: Search | None = None
+    """Its prefixes are those of the whole tree."""
+    ordering: Ordering = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.ordering = self.top.ordering
+
+    @property
+    def width(self) -> int:
+        return self.top.width
+
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
+        return (self.top if self.shard is None else self.shard).walk(stretch, budget, cancel)
+
+    def fork(self, path: Prefix) -> Fork | None:
+        if not path or bisect_right(self.starts, path) < bisect_left(self.starts, (*path[:-1], path[-1] + 1)):
+            return self.top.fork(path)
+        if self.shard is None:
+            raise Elsewhere(bisect_right(self.starts, path) - 1)
+        return self.shard.fork(path)
