@@ -128,8 +128,9 @@ def _plan(sums: Floats, lightness: float) -> tuple[Grids, Windows, Floats]:
     tops = np.minimum((angles * periods / np.pi).astype(np.int64), periods // 2)
     light = lightness * _LIGHT * np.sqrt(np.maximum(damping, 1)) * (records > _FEW)
     cells = (2 * tops[:, 0] + 1) * (tops[:, 1] // LANES + 1) * LANES
+    periods, tops, light = map(np.ascontiguousarray, (periods, tops, light))
     return (
-        Grids(counted, *map(np.ascontiguousarray, (periods, tops, light)), offsets_of(cells)),
+        Grids(counted, periods, tops, light, offsets_of(cells)),
         Windows(
             records[:, 0].astype(np.int64), lowest.astype(np.int64, order="C"), np.ascontiguousarray(damping)
         ),

@@ -35,7 +35,7 @@ from dpfci.compiled.lanes import (
 from dpfci.compiled.pointers import Floats, pointer
 from dpfci.database.plain import PlainDatabase
 from dpfci.findings.itemsets import Itemsets
-from dpfci.findings.walk import Walk, descend, pair_up, start_walk
+from dpfci.findings.walk import Trail, descend, pair_up, start_walk
 
 ORDER = 10
 """Of the series."""
@@ -124,7 +124,7 @@ def _outcomes(held: Any, both: Any) -> tuple[Any, Any, Any]:
 
 @kernel
 def _sum_spreads(
-    walk: Walk, consequents: Itemsets, lists: NDArray[np.float64], sums: NDArray[np.float64]
+    walk: Trail, consequents: Itemsets, lists: NDArray[np.float64], sums: NDArray[np.float64]
 ) -> None:
     held, both = pointer(lists[0]), pointer(lists[1])
     for rule in walk.order:
@@ -146,7 +146,7 @@ def _sum_spreads(
 
 
 @kernel
-def _fill_spectra(walk: Walk, consequents: Itemsets, grids: Grids, desk: _Desk, found: Spectra) -> None:
+def _fill_spectra(walk: Trail, consequents: Itemsets, grids: Grids, desk: _Desk, found: Spectra) -> None:
     for rule in walk.order:
         level = descend(walk, rule)
         size = pair_up(walk, level, consequents, rule, pointer(desk.lists[0]), pointer(desk.lists[1]))

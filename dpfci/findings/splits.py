@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from dpfci.findings.itemsets import Itemsets, runs
 _ITEMS_AT_ONCE = 1 << 23
 """An itemset of length k has k(k - 1) items in its antecedents, so long itemsets go fewer at a time."""
 
-Columns = TypeVar("Columns", "Splits", "_Subsets")
+Columns = TypeVar("Columns", bound=tuple[NDArray[Any], ...])
 
 
 class Splits(NamedTuple):
@@ -63,11 +63,12 @@ def confident_splits(
     choices = (eligible.offsets[splits.owner + 1] - splits.next) * (lengths > 1)
     for run in runs(choices * lengths, _ITEMS_AT_ONCE):
         counts = choices[run]
-        owner, start, whole, antecedent, consequent = (column[run].repeat(counts) for column in splits)
-        entries = start + np.arange(len(start)) - (np.cumsum(counts) - counts).repeat(counts)
-        antecedent = catalog.toggled(antecedent, eligible.items[entries])
-        kept = confidences(catalog, whole, antecedent) >= min_confidence - TIE
-        found = pick(Splits(owner, entries + 1, whole, antecedent, consequent), kept)
+        found = pick(splits, np.arange(run.start, run.stop).repeat(counts))
+        entries = found.next + np.arange(len(found.next)) - (np.cumsum(counts) - counts).repeat(counts)
+        found = found._replace(
+            next=entries + 1, antecedent=catalog.toggled(found.antecedent, eligible.items[entries])
+        )
+        found = pick(found, confidences(catalog, found.whole, found.antecedent) >= min_confidence - TIE)
         found = found._replace(consequent=catalog.toggled(found.consequent, eligible.items[found.next - 1]))
         yield found
         if steps > 1 and len(found.owner):
