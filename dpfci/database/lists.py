@@ -17,10 +17,6 @@ class Lists(NamedTuple):
     numbers: NDArray[np.int32]
     chances: NDArray[np.float64]
 
-    @classmethod
-    def sized(cls, offsets: NDArray[np.int64]) -> Lists:
-        return cls(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1]))
-
 
 @kernel
 def add_totals(
@@ -40,17 +36,16 @@ def add_totals(
 def count_records(
     rows: Lists,
     row_chances: NDArray[np.float64],
-    record_offsets: NDArray[np.int64],
+    records: NDArray[np.int32],
     counts: NDArray[np.int64],
     last_records: NDArray[np.int32],
 ) -> None:
     """Count the records that may hold each item. `last_records` starts as -1 for each."""
-    for record in range(len(record_offsets) - 1):
-        for row in range(record_offsets[record], record_offsets[record + 1]):
-            if row_chances[row] > 0:
-                for entry in range(rows.offsets[row], rows.offsets[row + 1]):
-                    counts[rows.numbers[entry]] += last_records[rows.numbers[entry]] != record
-                    last_records[rows.numbers[entry]] = record
+    for row in range(len(row_chances)):
+        if row_chances[row] > 0:
+            for entry in range(rows.offsets[row], rows.offsets[row + 1]):
+                counts[rows.numbers[entry]] += last_records[rows.numbers[entry]] != records[row]
+                last_records[rows.numbers[entry]] = records[row]
 
 
 @kernel
@@ -62,7 +57,8 @@ def transpose(rows: Lists, row_chances: NDArray[np.float64], holders: Lists, end
                 item = rows.numbers[entry]
                 if ends[item] < holders.offsets[item + 1]:
                     holders.numbers[ends[item]] = row
-                    holders.chances[ends[item]] = rows.chances[entry] if len(rows.chances) else 1.0
+                    if len(rows.chances):
+                        holders.chances[ends[item]] = rows.chances[entry]
                     ends[item] += 1
 
 

@@ -17,6 +17,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dpfci.database import arrays
+from dpfci.database.excerpt import Excerpt
 from dpfci.database.plain import PlainDatabase
 
 
@@ -39,16 +40,17 @@ class Packed:
 
     @classmethod
     def of(cls, database: PlainDatabase) -> Packed:
-        weights, follows = database.row_probabilities, None
-        if database.record_offsets is not None:
-            follows = np.diff(database.records, prepend=-1) == 0
+        return replace(cls.from_excerpt(database.excerpt), ids=database.row_ids)
+
+    @classmethod
+    def from_excerpt(cls, rows: Excerpt) -> Packed:
         return cls(
-            narrowed(np.diff(database.offsets)),
-            narrowed(database.items),
-            database.item_probabilities,
-            None if (weights == 1).all() else weights,
-            follows,
-            ids=database.row_ids,
+            narrowed(np.diff(rows.offsets)),
+            narrowed(rows.items),
+            rows.chances,
+            None if (rows.weights == 1).all() else rows.weights,
+            None if rows.records is None else np.diff(rows.records, prepend=-1) == 0,
+            None if rows.patterns is None else narrowed(rows.patterns),
         )
 
     @classmethod
@@ -107,15 +109,31 @@ class Packed:
         """With `codes[item]` for each item."""
         return replace(self, items=narrowed(codes).take(self.items))
 
+    def excerpt(self, by_item: bool = False, versioned: bool = False) -> Excerpt:
+        """The flags ask for item probabilities and for records even where these rows have no need of them."""
+        records = None
+        if versioned or self.follows is not None:
+            starts = np.ones(self.rows, bool) if self.follows is None else ~self.follows
+            records = np.cumsum(starts, dtype=np.int32) - np.int32(1)
+        return Excerpt(
+            arrays.offsets_of(self.lengths),
+            self.items.astype(np.int32),
+            np.ones(self.entries) if by_item and self.chances is None else self.chances,
+            np.ones(self.rows) if self.weights is None else self.weights,
+            records,
+            None if self.patterns is None else self.patterns.astype(np.int32),
+        )
+
     def unpacked(self, labels: pa.Array, rival_groups: NDArray[np.int32] | None = None) -> PlainDatabase:
         assert self.patterns is None
+        rows = self.excerpt(by_item=rival_groups is not None)
         starts = None if self.follows is None else np.append(np.flatnonzero(~self.follows), self.rows)
         return PlainDatabase.adopt(
-            offsets=arrays.offsets_of(self.lengths),
-            items=self.items.astype(np.int32),
+            offsets=rows.offsets,
+            items=rows.items,
             labels=labels,
-            row_probabilities=np.ones(self.rows) if self.weights is None else self.weights,
-            item_probabilities=self.chances,
+            row_probabilities=rows.weights,
+            item_probabilities=rows.chances,
             row_ids=self.ids,
             record_offsets=starts,
             rival_groups=rival_groups,

@@ -13,12 +13,8 @@ Reading a stored result needs no numba, so the methods import their kernels on f
 
 from __future__ import annotations
 
-import bisect
 import dataclasses
-import hashlib
-import numbers
-import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -28,15 +24,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dpfci.database import arrays
-from dpfci.errors import InputError
-from dpfci.wording import canonical
+from dpfci.database.base import Answer, AnyDatabase
+from dpfci.database.census import Census
+from dpfci.database.excerpt import Excerpt
 
 if TYPE_CHECKING:
     from dpfci.database.lists import Lists
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PlainDatabase:
+class PlainDatabase(AnyDatabase):
     """Row `r` holds `items[offsets[r]:offsets[r + 1]]`: distinct codes, in any order.
 
     Code `c` stands for `labels[c]`, and the labels are sorted, so sorted codes give sorted labels.
@@ -91,76 +88,26 @@ class PlainDatabase:
             vars(self)[name] = arrays.read_only(value) if isinstance(value, np.ndarray) else value
 
     def __len__(self) -> int:
-        """The number of records, which users call transactions."""
         return len(self.offsets if self.record_offsets is None else self.record_offsets) - 1
-
-    @property
-    def has_plain_rows(self) -> bool:
-        """Whether the rows are independent, and each is true as a whole or not at all."""
-        return self.item_probabilities is None and self.record_offsets is None
-
-    def codes(self, labels: Iterable[Any]) -> tuple[int, ...]:
-        """The code of each label, in the order given. An integer and its digits name the same item."""
-        return tuple(self._code(label) for label in labels)
-
-    def _code(self, label: Any) -> int:
-        wanted: str | int | None = None
-        if isinstance(label, str | numbers.Integral):
-            if not pa.types.is_integer(self.labels.type):
-                wanted = canonical(str(label))
-            elif re.fullmatch(r"-?[0-9]{1,19}", str(label)):
-                wanted = int(label)
-        if wanted is not None:
-            code = bisect.bisect_left(self.labels, wanted, key=lambda known: known.as_py())
-            if code < len(self.labels) and self.labels[code].as_py() == wanted:
-                return code
-        examples = ", ".join(map(repr, self.labels[:3].to_pylist()))
-        raise InputError(
-            f"item {label!r} is not in the data" + (examples and f", whose items look like {examples}")
-        )
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the labels, rows, probabilities and rivals."""
-        digest = hashlib.sha256(repr((len(self), len(self.items), self.labels.to_pylist())).encode())
-        for array in (self.offsets, self.items, self.row_probabilities, self.item_probabilities):
-            if array is not None:
-                digest.update(array.data)
-        for name in ("record_offsets", "rival_groups"):
-            if (array := getattr(self, name)) is not None:
-                digest.update(name.encode() + array.tobytes())
-        return digest.hexdigest()
+        def chunks(name: str) -> list[NDArray[Any]] | None:
+            return None if (array := getattr(self, name)) is None else [array]
+
+        return self._hashed(len(self.items), chunks)
 
     @property
-    def _rows(self) -> Lists:
-        from dpfci.database.lists import Lists
-
-        chances = self.item_probabilities
-        return Lists(self.offsets, self.items, arrays.read_only(np.empty(0)) if chances is None else chances)
+    def excerpt(self) -> Excerpt:
+        records = None if self.record_offsets is None else self.records
+        return Excerpt(self.offsets, self.items, self.item_probabilities, self.row_probabilities, records)
 
     @cached_property
-    def _item_totals(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        from dpfci.database.lists import add_totals
+    def census(self) -> Census:
+        return Census.of(self.excerpt, len(self.labels))
 
-        counts, means = np.zeros(len(self.labels), np.int64), np.zeros(len(self.labels))
-        add_totals(self._rows, self.row_probabilities, counts, means)
-        return arrays.read_only(counts), arrays.read_only(means)
-
-    @property
-    def item_rows(self) -> NDArray[np.int64]:
-        """By code, the rows that hold the item with a probability above 0."""
-        return self._item_totals[0]
-
-    @cached_property
-    def item_counts(self) -> NDArray[np.int64]:
-        """By code, the records that do."""
-        from dpfci.database.lists import count_records
-
-        if self.record_offsets is None:
-            return self.item_rows
-        counts, last = np.zeros(len(self.labels), np.int64), np.full(len(self.labels), -1, np.int32)
-        count_records(self._rows, self.row_probabilities, self.record_offsets, counts, last)
-        return arrays.read_only(counts)
+    def each_part(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
+        yield function(self, *arguments)
 
     @cached_property
     def records(self) -> NDArray[np.int32]:
@@ -168,22 +115,14 @@ class PlainDatabase:
         versions = 1 if self.record_offsets is None else np.diff(self.record_offsets)
         return arrays.read_only(np.repeat(np.arange(len(self), dtype=np.int32), versions))
 
-    @property
-    def item_expected_supports(self) -> NDArray[np.float64]:
-        return self._item_totals[1]
-
     def holders(self, wanted: NDArray[np.integer]) -> Lists:
         """For each wanted item, its ascending rows and its own probability in each. Other items have none."""
-        from dpfci.database.lists import Lists, transpose
-
         counts = np.zeros(len(self.labels), np.int64)
         counts[wanted] = self.item_rows[wanted]
-        holders = Lists.sized(arrays.offsets_of(counts))
-        transpose(self._rows, self.row_probabilities, holders, holders.offsets.copy())
-        return holders
+        holders = self.excerpt.holders(counts)
+        return holders if len(holders.chances) else holders._replace(chances=np.ones(len(holders.numbers)))
 
     def holding(self, codes: Iterable[int]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        """The ascending records that may hold an itemset, and the probability, above 0, that each does."""
         return self.by_record(*self.rows_holding(codes))
 
     def by_record(
@@ -194,15 +133,6 @@ class PlainDatabase:
             return rows, chances
         records, firsts = np.unique(self.records[rows], return_index=True)
         return records.astype(np.int64), np.minimum(np.add.reduceat(chances, firsts), 1.0)
-
-    def rivals_of(self, codes: Iterable[int]) -> NDArray[np.bool_]:
-        """By code, whether it is a rival label of one of these."""
-        given, groups = np.array(sorted(set(codes)), np.int64), self.rival_groups
-        if groups is None:
-            return np.zeros(len(self.labels), bool)
-        members = np.bincount(groups[given] + 1, minlength=groups.max(initial=0) + 2)[groups + 1]
-        members[given] -= 1
-        return (members > 0) & (groups >= 0)
 
     def rows_holding(self, codes: Iterable[int]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """As `holding`, with each version of a record on its own."""

@@ -11,6 +11,9 @@ from typing import Any, Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from dpfci.database.census import Census
+from dpfci.database.excerpt import Excerpt
+
 Prefix = tuple[int, ...]
 
 METHODS = ("exact", "bounds", "sampled", "borderline")
@@ -112,3 +115,49 @@ class Search(Protocol):
 
     def fork(self, path: Prefix) -> Fork | None:
         """The node at the end of a path. None if there is none, or its subtree is pruned."""
+
+
+class PairRule(NamedTuple):
+    """An item matters in another's rows only if the rows that hold both add up to `least`."""
+
+    per_chance: float
+    """A row adds this times its probability of holding the two, and `per_row`."""
+    per_row: float
+    least: float
+
+
+class Plan(Protocol):
+    """A search before it has seen a row: all that follows from the options and the census. It pickles.
+
+    With the root's branches known, each can be searched on its own rows, and gives the same bits.
+    """
+
+    ordering: Ordering
+    dense: bool
+    """Whether the rows are best searched all together."""
+    required: tuple[int, ...]
+    """A row that lacks one of these items bears on nothing. The others are the *root's rows*."""
+    pair_rule: PairRule
+
+    @property
+    def divisible(self) -> bool:
+        """Whether the root's branches may be searched apart."""
+
+    @property
+    def takes_patterns(self) -> bool:
+        """Whether its excerpt may have `patterns`."""
+
+    def relevant(self, root: Census) -> NDArray[np.bool_]:
+        """By code, whether the item may bear on the result, given the census of the root's rows."""
+
+    def root(self, root: Census) -> Fork:
+        """With the branches that may hold an answer. Some may turn out to hold none."""
+
+    def branch(self, root: Fork, index: int) -> Plan:
+        """The plan for one branch's rows. Its own root is that branch's node, or has it as its one branch."""
+
+    def room(self, rows: int, lists: int, entries: int) -> int:
+        """About the bytes that one thread's search takes, with its excerpt."""
+
+    def search(self, rows: Excerpt) -> Search:
+        """On the root's rows, with at least their relevant items."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from dpfci.compiled.arena import ArenaFull, new_arena
 from dpfci.compiled.records import Pins
+from dpfci.database.excerpt import Excerpt
 from dpfci.engines.protocol import Fork, Found, Harvest, Prefix, Stretch
 from dpfci.engines.row_buffer import RowBuffer
 from dpfci.engines.traversal import PRUNED, Walk
@@ -151,8 +152,11 @@ class _Process:
 class CompiledSearch(abc.ABC):
     """The `walk` and `fork` of a `Search`, from its blueprint."""
 
-    def __init__(self) -> None:
-        self._process = _Process()
+    def __init__(self, rows: Excerpt) -> None:
+        self._rows, self._process = rows, _Process()
+
+    def __sizeof__(self) -> int:
+        return sum(array.nbytes for array in self._rows if array is not None)
 
     @abc.abstractmethod
     def _draw_blueprint(self, pins: Pins) -> Blueprint:

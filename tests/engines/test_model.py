@@ -8,7 +8,7 @@ import pytest
 
 import dpfci
 from dpfci.engines.kinds import KINDS
-from dpfci.engines.support import search as support
+from dpfci.engines.support import plan as support
 from dpfci.scheduling import threads
 from dpfci.scheduling.frontier import Pace
 from tests import oracle

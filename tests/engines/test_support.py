@@ -12,11 +12,11 @@ import pytest
 from dpfci import Database
 from dpfci.engines import walker
 from dpfci.engines.assessment import assess
+from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Stretch
-from dpfci.engines.support import search as support
+from dpfci.engines.support import plan as support
 from dpfci.engines.support.goal import SupportModel
-from dpfci.engines.support.search import SupportSearch
 from tests import oracle
 
 KINDS = ["frequent", "support-closed", "maximal"]
@@ -73,7 +73,7 @@ def listed(database, found):
 
 def search(database, options, floor=0.0, rng=None):
     """[(itemset, columns)] in result order. With `rng`, the tree is cut and walked in a random order."""
-    tree = SupportSearch(database, options, floor)
+    tree = prepare(database, options, floor)
     pending, pieces = [Stretch((0,), (tree.width,))], {}
     while pending:
         start, stop = stretch = pending.pop(rng.randrange(len(pending)) if rng else 0)
@@ -243,7 +243,7 @@ def block_work(size, chance, kind):
     rng = random.Random(1)
     block = {f"x{i}": chance for i in range(size)}
     rows = [{item: rng.random() for item in "abc"} | (block if row % 3 else {}) for row in range(300)]
-    tree = SupportSearch(database_of(rows), Options(30, 0.9, kind))
+    tree = prepare(database_of(rows), Options(30, 0.9, kind))
     harvest = tree.walk(Stretch((0,), (tree.width,)), 10**8, GO)
     assert harvest.reached == (tree.width,)
     return len(harvest.found.offsets), harvest.work
@@ -258,7 +258,7 @@ def test_a_block_of_certain_items_is_not_taken_apart(layout, kind, chance):
 
 
 def test_an_exploding_search_yields_at_once_and_can_be_cancelled():
-    tree = SupportSearch(database_of([range(60)] * 5), Options(2, 0.5, "frequent"))
+    tree = prepare(database_of([range(60)] * 5), Options(2, 0.5, "frequent"))
     whole = Stretch((0,), (tree.width,))
     assert 10 < len(tree.walk(whole, 100_000, GO).found.offsets) < 10_000
     assert len(tree.walk(whole, 1 << 60, np.ones(1, np.int32)).found.offsets) == 2
@@ -268,7 +268,7 @@ def test_an_exploding_search_yields_at_once_and_can_be_cancelled():
 def test_sparse_data_gets_no_matrix():
     rows = [{2 * row: 0.9, 2 * row + 1: 1.0, -1: 0.95} for row in range(20_000)]
     database, options = database_of(rows), Options(1, 0.8, "maximal")
-    assert len(pickle.dumps(SupportSearch(database, options))) < 100 * len(database.items)
+    assert len(pickle.dumps(prepare(database, options))) < 100 * len(database.items)
     assert dict(search(database, options)).keys() == set(map(frozenset, rows))
 
 
@@ -296,7 +296,7 @@ def test_a_small_arena_grows(layout, monkeypatch):
 @pytest.mark.parametrize("kind", KINDS)
 def test_nothing_to_find_gives_the_columns(kind):
     for database in database_of([[]]), database_of(["a"], [0.0]), database_of(["a"], [0.5]):
-        tree = SupportSearch(database, Options(2, 0.9, kind))
+        tree = prepare(database, Options(2, 0.9, kind))
         harvest = tree.walk(Stretch((0,), (tree.width,)), 100, GO)
         assert harvest.found.offsets.tolist() == [0]
         assert ("probabilistic_support" in harvest.found.columns) == (kind == "support-closed")

@@ -12,9 +12,10 @@ import pytest
 
 import dpfci
 from dpfci.engines.closed import goal as closed_goal
+from dpfci.engines.closed.plan import ClosedPlan
 from dpfci.engines.closed.search import ClosedSearch
 from dpfci.engines.protocol import Ordering
-from dpfci.engines.support import search as support_search
+from dpfci.engines.support import plan as support_plan
 from dpfci.engines.support.goal import SupportModel
 from dpfci.scheduling import threads
 from dpfci.scheduling.frontier import Pace
@@ -58,7 +59,7 @@ def loosen_bounds(monkeypatch):
 
 def reorder(monkeypatch):
     """Itemsets move to other subtrees: two items change places, and sums are taken in another layout."""
-    set_up, branch_order = ClosedSearch.__init__, support_search._branch_order
+    set_up, branch_order = ClosedPlan.__init__, support_plan._branch_order
 
     def swapped(codes):
         codes[[3, 4]] = codes[[4, 3]]
@@ -66,11 +67,11 @@ def reorder(monkeypatch):
 
     def set_up_swapped(search, *given):
         set_up(search, *given)
-        swapped(search._codes)
+        swapped(search._setting.codes)
 
-    monkeypatch.setattr(ClosedSearch, "__init__", set_up_swapped)
-    monkeypatch.setattr(support_search, "_branch_order", lambda *given: (swapped(branch_order(*given)[0]), 0))
-    monkeypatch.setattr(support_search, "_is_dense", lambda *_: False)
+    monkeypatch.setattr(ClosedPlan, "__init__", set_up_swapped)
+    monkeypatch.setattr(support_plan, "_branch_order", lambda *given: (swapped(branch_order(*given)[0]), 0))
+    monkeypatch.setattr(support_plan, "_is_dense", lambda *_: False)
 
 
 def random_run(kind, seed):

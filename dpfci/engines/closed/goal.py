@@ -1,18 +1,12 @@
-"""Turn a database and options into the integers that the closed search works in."""
+"""Turn a census and options into the integers that the closed search works in."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from dpfci.compiled.elementary import log1p, portable_log
-from dpfci.compiled.jit import kernel
-from dpfci.database.arrays import read_only
-from dpfci.database.plain import PlainDatabase
-from dpfci.engines.closed import state
+from dpfci.compiled.elementary import portable_log
+from dpfci.database.census import Census
 from dpfci.engines.closed.frequency import FEW
 from dpfci.engines.options import TIE, Options
 
@@ -47,73 +41,45 @@ def chernoff_means(min_support: int, threshold: float, negligible_nats: float) -
     return frequent, _last_mean(lambda mean: log_tail(mean) - (frequent - mean) <= -negligible_nats, frequent)
 
 
-def _tally_scale(count_bits: int) -> float:
-    return 2.0 ** min(62 - 2 * count_bits, 30)
+def _bits_above(total: float) -> int:
+    """Of a sum. The margin keeps a whole number from falling to either side, by the order of adding."""
+    return int(total * (1 + 1e-8) + 1).bit_length()
 
 
-def most_branches(database: PlainDatabase, goal: dict[str, Any]) -> int:
-    """The root has no more branches than this: the candidate items, with their tallies rounded up."""
-    counts, count_bits = database.item_counts, goal["count_mask"].bit_length()
-    masses = database.item_expected_supports * (1 + 1e-6) * _tally_scale(count_bits) + counts
-    return int(
-        np.count_nonzero((counts >= goal["min_support"]) & (masses >= goal["branch_tally"] >> count_bits))
-    )
+def least_mean(goal: dict[str, Any], tally: str, count: Any = 0) -> Any:
+    """With a lower expected support, so many rows do not reach the goal's tally of this name."""
+    return ((goal[tally] >> goal["count_bits"]) - count) / goal["tally_scale"] * (1 - 1e-6)
 
 
-def closed_goal(
-    database: PlainDatabase, options: Options, floor: float, threshold_prunes: bool
-) -> tuple[dict[str, Any], NDArray[np.int64]]:
-    """The numbers of a `ClosedGoal`, and the pool of the rows' sums."""
-    probabilities = database.row_probabilities
-    nats = portable_log((len(database.labels) + 1) / _IGNORED)
+def closed_goal(census: Census, options: Options, floor: float, threshold_prunes: bool) -> dict[str, Any]:
+    """The numbers of a `ClosedGoal`."""
+    nats = portable_log((census.labels + 1) / _IGNORED)
     threshold = options.min_probability + TIE
-    logs = absence_logs(probabilities, nats + 1)
-    count_bits = len(database).bit_length()
-    tally_scale = _tally_scale(count_bits)
-    log_bits = min(62 - int(logs.sum() + 1).bit_length(), 52)
-    sum_scale = 2.0 ** (60 - int(probabilities.sum() + 1).bit_length())
-
-    # Rows are read in whole lanes, as if merged, so the last ones need something after them.
-    rows = np.zeros((len(database) + state.SUM_WORDS // state.ROW_WORDS, state.ROW_WORDS), np.int64)
-    words = rows[: len(database)].T
-    words[state.TALLY] = np.ceil(probabilities * tally_scale).astype(np.int64) << count_bits | 1
-    words[state.LOG] = np.rint(logs * 2.0**log_bits)
-    words[state.MEAN] = np.rint(probabilities * sum_scale)
-    words[state.PROBABILITY] = probabilities.view(np.int64)
+    count_bits = census.records.bit_length()
+    tally_scale = 2.0 ** min(62 - 2 * count_bits, 30)
+    log_bits = min(62 - _bits_above(census.log_mass), 52)
 
     def tally(mean: float) -> int:
-        return int(min(max(mean - 1e-4, 0), len(database) + 1) * tally_scale) << count_bits
+        return int(min(max(mean - 1e-4, 0), census.records + 1) * tally_scale) << count_bits
 
     frequent, live = chernoff_means(options.min_support, threshold, nats) if threshold_prunes else (0.0, 0.0)
-    typical = probabilities.sum() / max(np.count_nonzero(probabilities), 1)
+    typical = census.mass / max(census.possible, 1)
     rejecting = max(-portable_log(1 - threshold) - 2e-16, 0.0) if threshold < 1 else nats
-    goal = {
+    return {
         "min_support": options.min_support,
         "floor": floor if threshold_prunes else 0.0,
         "min_length": options.min_length,
-        "max_length": len(database.labels) if options.max_length is None else options.max_length,
+        "max_length": census.labels if options.max_length is None else options.max_length,
+        "count_bits": count_bits,
         "count_mask": (1 << count_bits) - 1,
+        "tally_scale": tally_scale,
         "live_tally": tally(max(live, floor - nats)),
         "branch_tally": tally(max(frequent, floor)),
         "merge_from": FEW + 1 if options.min_support > FEW * typical else _LONG,
-        "sum_scale": sum_scale,
+        "sum_scale": 2.0 ** (60 - _bits_above(census.mass)),
         "log_bits": log_bits,
+        "most_log": nats + 1,
         "ignored_log": int(nats * 2**log_bits),
-        "ignored_error": _IGNORED if ((probabilities > 0) & (probabilities < 1)).any() else 0.0,
+        "ignored_error": _IGNORED if census.fractional else 0.0,
         "rejecting_log": int(rejecting * 2**log_bits) if threshold_prunes else -1,
     }
-    return goal, rows.ravel()
-
-
-def absence_logs(probabilities: NDArray[np.float64], most: float) -> NDArray[np.float64]:
-    """-ln(1 - p), or `most` if that is less."""
-    logs = np.empty(len(probabilities))
-    _write_logs(read_only(probabilities), most, logs)
-    return logs
-
-
-@kernel
-def _write_logs(probabilities: NDArray[np.float64], most: float, logs: NDArray[np.float64]) -> None:
-    for row in range(len(logs)):
-        p = probabilities[row]
-        logs[row] = min(-log1p(-p), most) if p < 1.0 else most

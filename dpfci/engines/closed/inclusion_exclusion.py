@@ -103,7 +103,10 @@ def _add_terms(
         kept, cut_error, cut_number = kept + 1 - cut, cut_error + abs(part) * cut, cut_number + cut
     level.branches, level.states, level.chances, level.values = branches, states, chances, values
     level.kept, level.opened, level.top, cuts.error, cuts.number = kept, 1, arena.top, cut_error, cut_number
-    walk.spent += 10 + size * (6 + (state_words >> 1) + (size * words >> 4))
+    counted_words = (
+        1 if not small and walk.support.additive else words
+    )  # A deadline must not hang on merging.
+    walk.spent += 10 + size * (6 + (state_words >> 1) + (size * counted_words >> 4))
     return value, error
 
 
@@ -138,7 +141,8 @@ def _sum_levels(
 ) -> tuple[float, float]:
     """`small` promises gaps of one word and a spectrum of one block. As a constant, it removes loops."""
     gaps, support, for_measure = walk.gaps, walk.support, address(measure) != 0
-    spare = gaps.members if for_measure or support.sure else gaps.spare
+    # Sums may be of merged members, and how many those are must not bear on a value.
+    spare = gaps.members if for_measure or support.sure or support.additive else gaps.spare
     give_up_at = -math.inf if for_measure else walk.aims.give_up_at - support.error - gaps.error - tolerance
     cuts = _as_cuts(take(walk.arena, 2 * _CUTS_WORDS))
     for side in (cuts, cuts + 1):

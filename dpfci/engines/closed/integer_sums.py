@@ -20,10 +20,22 @@ from __future__ import annotations
 
 from typing import Any
 
-from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, as_float, load, splat, store, to_float, to_int, where
-from dpfci.compiled.pointers import Int64s
-from dpfci.engines.closed.state import MEAN, PROBABILITY, TALLY, ClosedWalk
+import numpy as np
+
+from dpfci.compiled.elementary import log1p
+from dpfci.compiled.jit import inlined, kernel, routine
+from dpfci.compiled.lanes import LANES, as_bits, as_float, load, splat, store, to_float, to_int, where
+from dpfci.compiled.pointers import Int64s, pointer
+from dpfci.engines.closed.state import (
+    LOG,
+    MEAN,
+    PROBABILITY,
+    ROW_WORDS,
+    SUM_WORDS,
+    TALLY,
+    ClosedGoal,
+    ClosedWalk,
+)
 from dpfci.engines.tails import series
 
 ORDER = 7
@@ -32,6 +44,30 @@ ORDER = 7
 _COPIED, _LOW_W2, _LOW_W3 = 0b00000111, 0b01100000, 0b10000000
 _HIGH_W4, _HIGH_W5, _HIGH_W6, _HIGH_W7 = 0b00000110, 0b00011000, 0b01100000, 0b10000000
 _TIMES_D = 0b01010101
+_as_goal = ClosedGoal.viewer()
+
+
+@inlined
+def write_row(goal: ClosedGoal, p: float, sums: Int64s) -> None:
+    log = min(-log1p(-p), goal.most_log) if p < 1.0 else goal.most_log
+    sums[TALLY] = int(np.ceil(p * goal.tally_scale)) << goal.count_bits | 1
+    sums[LOG] = int(np.rint(log * float(1 << goal.log_bits)))
+    sums[MEAN], sums[PROBABILITY] = int(np.rint(p * goal.sum_scale)), as_bits(p)
+
+
+@kernel
+def fill_pool(goal_record: Any, weights: Any, patterns: Any, words: Any) -> None:
+    """Write each row's sums; or, given `patterns`, add them to its pattern's. The last unit is scratch."""
+    goal, pool = _as_goal(pointer(goal_record)), pointer(words)
+    scratch = pool + (len(words) - SUM_WORDS)
+    for row in range(len(weights)):
+        if not len(patterns):
+            write_row(goal, weights[row], pool + row * ROW_WORDS)
+            continue
+        write_row(goal, weights[row], scratch)
+        (low, high), target = all_sums(scratch, 0, goal.sum_scale), pool + patterns[row] * SUM_WORDS
+        store(target, load(target) + low)
+        store(target + LANES, load(target + LANES) + high)
 
 
 @inlined

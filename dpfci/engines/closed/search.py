@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from dpfci.compiled.arena import aligned
 from dpfci.compiled.records import Pins
-from dpfci.database.plain import PlainDatabase
+from dpfci.database.arrays import read_only
+from dpfci.database.excerpt import Excerpt
 from dpfci.engines.closed import spectrum
-from dpfci.engines.closed.goal import closed_goal, most_branches
+from dpfci.engines.closed.integer_sums import fill_pool
 from dpfci.engines.closed.state import (
     ROW_WORDS,
     SUM_WORDS,
@@ -18,65 +21,80 @@ from dpfci.engines.closed.state import (
     ClosedWalk,
     Distribution,
     Gaps,
+    Patterns,
     Units,
 )
 from dpfci.engines.closed.visit import spell_closed_fork, walk_closed
-from dpfci.engines.ladder import Aims, aims_of
-from dpfci.engines.options import Options
+from dpfci.engines.ladder import Aims
 from dpfci.engines.protocol import Ordering
 from dpfci.engines.walker import Berth, Blueprint, CompiledSearch
 
 
-class ClosedSearch(CompiledSearch):
-    """The tree of the itemsets that are closed with all rows present. See `Search`.
+class ClosedSetting(NamedTuple):
+    """What a search needs beside its rows."""
 
-    Without `threshold_prunes`, every itemset is reported with its value, however low.
-    """
+    goal: dict[str, Any]
+    aims: dict[str, Any]
+    columns: list[str]
+    codes: NDArray[np.int32]
+    """By rank."""
+    excluded: NDArray[np.int32]
+    """By code."""
+
+
+class ClosedSearch(CompiledSearch):
+    """The tree of the itemsets that are closed with all rows present. See `Search`."""
 
     ordering = Ordering("last", "items by falling count")
 
-    def __init__(
-        self, database: PlainDatabase, options: Options, floor: float, threshold_prunes: bool = True
-    ) -> None:
-        super().__init__()
-        self._offsets, self._items, self._columns = database.offsets, database.items, options.columns
-        self._goal, self._pool = closed_goal(database, options, floor, threshold_prunes)
-        self._aims = aims_of(options, threshold_prunes)
-        common = database.item_counts >= options.min_support
-        order = np.flatnonzero(common)[np.argsort(-database.item_counts[common], kind="stable")]
-        self._codes = np.concatenate([order, np.flatnonzero(~common)], dtype=np.int32)
-        excluded = np.zeros(len(self._codes), np.int32)
-        excluded[list(options.exclude)] = 1
-        self._excluded = excluded[self._codes]
-        # An itemset that is closed among the rows that hold some items holds those items too.
-        lengths = np.diff(self._offsets)
-        if options.include:
-            self._holders = database.holding(options.include)[0].astype(np.int32)
-        else:
-            self._holders = np.flatnonzero((database.row_probabilities > 0) & (lengths > 0)).astype(np.int32)
-        self._longest = int(lengths.max(initial=0))
-        self.width = 1 + most_branches(database, self._goal)
+    def __init__(self, setting: ClosedSetting, rows: Excerpt, width: int) -> None:
+        if rows.patterns is not None and not (filled := np.diff(rows.offsets) > 0).all():
+            kept = filled[rows.patterns]
+            rows = rows._replace(weights=rows.weights[kept], patterns=rows.patterns[kept])
+        super().__init__(rows)
+        self._setting, self.width = setting, width
 
     def above_root(self, pins: Pins) -> Blueprint:
-        """A blueprint whose first node is the database as it is. Its one branch leads to the root."""
-        items = len(self._codes)
-        goal = pins.record(ClosedGoal, codes=self._codes, excluded=self._excluded, **self._goal)
+        """A blueprint whose first node is the rows as they are. Its one branch leads to the root."""
+        setting, rows = self._setting, self._rows
+        items, lists, lengths = len(setting.codes), len(rows.offsets) - 1, np.diff(rows.offsets)
+        goal = pins.record(
+            ClosedGoal, codes=setting.codes, excluded=setting.excluded[setting.codes], **setting.goal
+        )
+        merged, patterns = (
+            rows.patterns is not None,
+            np.empty(0, np.int32) if rows.patterns is None else rows.patterns,
+        )
+        words = SUM_WORDS if merged else ROW_WORDS
+        # Rows are read in whole lanes, as if merged, so the last ones need something after them.
+        pool = aligned(8 * (lists * words + SUM_WORDS), np.zeros).view(np.int64)
+        fill_pool(goal.view(np.int64), read_only(rows.weights), read_only(patterns), pool)
+        holders = np.flatnonzero(lengths if merged else (rows.weights > 0) & (lengths > 0)).astype(np.int32)
         # One more item than there are, rarer than any, stands for "all the rows to be searched".
         ranks, tallies = np.full(items + 1, items, np.int32), np.zeros(items + 1, np.int64)
-        ranks[self._codes], tallies[items] = np.arange(items), len(self._holders)
+        ranks[setting.codes], tallies[items] = np.arange(items), len(patterns if merged else holders)
         database = pins.record(
             ClosedNode,
-            units=pins.record(Units, pool=self._pool, places=np.arange(0, len(self._pool), ROW_WORDS)),
+            units=pins.record(Units, pool=pool, places=np.arange(0, len(pool), words), merged=merged),
             slots=items,
             ranks=ranks,
             tallies=tallies,
-            starts=self._offsets,
-            entries=self._items,
-            entry_count=len(self._items),
-            holder_starts=np.zeros(items + 1, np.int64),
-            holders=self._holders,
+            starts=rows.offsets,
+            entries=rows.items,
+            entry_count=len(rows.items),
+            holder_starts=np.append(np.zeros(items + 1, np.int64), len(holders)),
+            holders=holders,
             branches=np.array([items], np.int32),
             width=1,
+        )
+        source = pins.record(
+            Patterns,
+            rows=len(patterns),
+            lists=patterns,
+            weights=rows.weights,
+            count=lists,
+            starts=rows.offsets,
+            codes=rows.items,
         )
 
         def own_fields(pins: Pins) -> dict[str, Any]:
@@ -89,9 +107,10 @@ class ClosedSearch(CompiledSearch):
             scratch = {"item_tallies": np.zeros(items, np.int64), "item_marks": np.zeros(items, np.int32)}
             return {
                 "goal": goal,
-                "aims": pins.record(Aims, **self._aims),
+                "aims": pins.record(Aims, **setting.aims),
                 "support": support,
                 "gaps": pins.record(Gaps),
+                "patterns": source,
                 **scratch,
             }
 
@@ -101,8 +120,8 @@ class ClosedSearch(CompiledSearch):
             ClosedWalk,
             own_fields,
             database,
-            self._columns,
-            self._longest,
+            setting.columns,
+            int(lengths.max(initial=0)),
             items,
         )
 
@@ -110,7 +129,7 @@ class ClosedSearch(CompiledSearch):
         """Lay the root out once, in an arena of its own: the candidate items, and their rows."""
         above = self.above_root(pins)
         berth = Berth(
-            above, 8 * len(self._items) + 192 * len(self._holders) + 64 * len(self._codes) + (1 << 16)
+            above, 8 * len(self._rows.items) + 192 * len(self._rows.offsets) + 64 * above.items + (1 << 16)
         )
         pins.keep(berth)
         root = berth.use(lambda walker: walker.node((0,)))

@@ -31,23 +31,24 @@ from dpfci.engines.closed.units import close_units, new_units
 _FIRST, _SLOT = -1 << 31, (1 << 31) - 1
 """A copied entry's flag, which is its sign, and the rest of it. A *key* has a slot there too, and the item's
 rank above."""
-_DENSE = 24
-"""A node is made dense if its rows hold at least one in so many of its live items."""
+DENSE = 24
+"""A node is made dense if its rows hold at least one in so many of its live items, or are merged."""
 
 
 @routine
 def pick_rows(walk: ClosedWalk, parent: ClosedNode, child: ClosedNode, pivot: int) -> None:
     """Give the child the rows that hold the item in the parent's slot `pivot`."""
     holders = parent.holders + parent.holder_starts[pivot]
-    count = parent.tallies[pivot] & walk.goal.count_mask
-    units = new_units(walk, count, 0, parent.units)
+    size = parent.holder_starts[pivot + 1] - parent.holder_starts[pivot]
+    units = new_units(walk, size, 0, parent.units)
     pool, parent_places = units.pool, parent.units.places
     places, tallies, logs = units.places, units.tallies, units.logs
-    for row in range(count):
+    for row in range(size):
         places[row] = place = parent_places[holders[row]]
         tallies[row], logs[row] = pool[place + TALLY], pool[place + LOG]
-    close_units(units, count)
-    child.units, child.count = units, count
+    close_units(units, size)
+    child.units, child.rows, child.count = units, units, parent.tallies[pivot] & walk.goal.count_mask
+    child.length = 0
 
 
 @routine
@@ -58,7 +59,7 @@ def lay_out_child(walk: ClosedWalk, parent: ClosedNode, child: ClosedNode, pivot
     its rows hold is subset pruning (Lemma 4.3).
     """
     goal, tallies, pivot_rank = walk.goal, walk.item_tallies, parent.ranks[pivot]
-    entries, size = _copy_rows(walk, parent, parent.holders + parent.holder_starts[pivot], child.count)
+    entries, size = _copy_rows(walk, parent, parent.holders + parent.holder_starts[pivot], child.units.size)
     keys = take(walk.arena, min(parent.slots, size))
     common = _tally_items(walk, child, entries, size, keys)
 
@@ -84,7 +85,7 @@ def lay_out_child(walk: ClosedWalk, parent: ClosedNode, child: ClosedNode, pivot
 
     keys = sorted_keys(walk.arena, keys, live)
     _give_slots(walk, child, keys, live, pivot_rank)
-    child.dense = live <= 64 or live * child.count <= _DENSE * live_entries
+    child.dense = live <= 64 or live * child.count <= DENSE * live_entries or child.units.merged != 0
     if child.dense:
         _write_bits(walk, child, entries, size)
     else:
@@ -124,8 +125,9 @@ def _tally_items(walk: ClosedWalk, child: ClosedNode, entries: Int32s, size: int
         slot, row = entries[entry] & _SLOT, row + (entries[entry] < 0)
         tally = tallies[slot] + row_tallies[row]
         tallies[slot], slots[common] = tally, slot
-        common += tally & count_mask == min_support
-    walk.spent += 60 + 8 * child.count + 2 * size
+        count = tally & count_mask
+        common += (count >= min_support) & (count - (row_tallies[row] & count_mask) < min_support)
+    walk.spent += 60 + 8 * child.units.size + 2 * size
     return common
 
 

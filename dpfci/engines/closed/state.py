@@ -28,7 +28,9 @@ class ClosedGoal(Record):
     """The database's code for each rank."""
     excluded: Int32s
     """For each rank, whether no result may hold it."""
+    count_bits: int
     count_mask: int
+    tally_scale: float
     live_tally: int
     branch_tally: int
     """An item with a lower tally cannot extend a node."""
@@ -37,6 +39,8 @@ class ClosedGoal(Record):
     sum_scale: float
     log_bits: int
     """LOG counts in units of 2^-log_bits."""
+    most_log: float
+    """That of a row which is certain, in nats."""
     ignored_log: int
     """A gap with this LOG or more is as good as never empty."""
     ignored_error: float
@@ -87,7 +91,10 @@ class ClosedNode(PathNode):
     dense: int
     """1 if it is laid out as in `dense_nodes`, 0 if as in `sparse_nodes`."""
     rows: Units
-    """Unmerged units, its own or an ancestor's. Those that lack none of `row_bits` are its rows."""
+    """Unmerged units, its own or an ancestor's. Those that lack none of `row_bits` are its rows.
+
+    If they are merged, as all are where rows came as patterns, its rows are found in `walk.patterns`.
+    """
     row_bits: int
 
     starts: Int64s
@@ -145,6 +152,17 @@ class Gaps(Record):
     """What takes each member out of `Distribution.state`."""
 
 
+class Patterns(Record):
+    """Rows that came merged: row r has probability `weights[r]`, and holds list `lists[r]` of the `count`."""
+
+    rows: int
+    lists: Int32s
+    weights: Floats
+    count: int
+    starts: Int64s
+    codes: Int32s
+
+
 class ClosedWalk(Walk):
     """One thread's state."""
 
@@ -153,6 +171,7 @@ class ClosedWalk(Walk):
     path: ClosedNode
     support: Distribution
     gaps: Gaps
+    patterns: Patterns
     item_tallies: Int64s
     """Zeros between uses, as are `item_marks`."""
     item_marks: Int32s

@@ -17,8 +17,8 @@ from dpfci.compiled.lanes import (
     where,
 )
 from dpfci.compiled.pointers import Int64s, as_int32s
-from dpfci.engines.closed.integer_sums import all_sums
-from dpfci.engines.closed.state import LOG, SUM_WORDS, TALLY, ClosedNode, ClosedWalk, Units
+from dpfci.engines.closed.integer_sums import all_sums, write_row
+from dpfci.engines.closed.state import LOG, ROW_WORDS, SUM_WORDS, TALLY, ClosedNode, ClosedWalk, Units
 
 _as_units = Units.viewer()
 _UNITS_WORDS = Units.WORDS - 1
@@ -72,10 +72,54 @@ def select(walk: ClosedWalk, units: Units, chosen: Int64s, size: int) -> Units:
 
 
 @routine
+def _rows_of_patterns(walk: ClosedWalk, node: ClosedNode) -> Units:
+    """Make the node's rows anew. A mark is -1 for one of its items, and otherwise 1 + the item's slot."""
+    source, goal, marks, planes = walk.patterns, walk.goal, walk.item_marks, node.units.planes
+    rows = new_units(walk, node.count, planes, node.units)
+    rows.pool, rows.merged = take(walk.arena, node.count * ROW_WORDS + SUM_WORDS), 0
+    top, slots = walk.arena.top, node.slots if planes else 0
+    holds, lacks = take(walk.arena, source.count), take(walk.arena, source.count * planes)
+    for slot in range(slots):
+        marks[goal.codes[node.ranks[slot]]] = slot + 1
+    for place in range(node.length):
+        marks[node.itemset[place]] = -1
+    for pattern in range(source.count):
+        own, bits = 0, lacks + pattern * planes
+        for plane in range(planes):
+            bits[plane] = -1
+        for entry in range(source.starts[pattern], source.starts[pattern + 1]):
+            mark = marks[source.codes[entry]]
+            own += mark < 0
+            if mark > 0:
+                bits[mark - 1 >> 6] &= ~(1 << (mark - 1 & 63))
+        holds[pattern] = own == node.length
+    for slot in range(slots):
+        marks[goal.codes[node.ranks[slot]]] = 0
+    for place in range(node.length):
+        marks[node.itemset[place]] = 0
+
+    size = 0
+    for row in range(source.rows):
+        if holds[source.lists[row]]:
+            sums = rows.pool + size * ROW_WORDS
+            write_row(goal, source.weights[row], sums)
+            rows.places[size], rows.tallies[size], rows.logs[size] = size * ROW_WORDS, sums[TALLY], sums[LOG]
+            for plane in range(planes):
+                rows.lacks[plane * rows.stride + size] = lacks[source.lists[row] * planes + plane]
+            size += 1
+    close_units(rows, size)
+    walk.arena.top = top
+    walk.spent += source.starts[source.count] + source.rows + 15 * size
+    return rows
+
+
+@routine
 def rows_of(walk: ClosedWalk, node: ClosedNode) -> Units:
     """The node's units with one row to each, in the database's order."""
     if not node.units.merged:
         return node.units
+    if node.rows.merged:
+        return _rows_of_patterns(walk, node)
     rows, chosen = node.rows, take(walk.arena, node.rows.size >> 3)
     for first in range(0, rows.size, LANES):
         chosen[first >> 3] = (load(rows.lacks + first) & node.row_bits == 0) & low_bits(rows.size - first)

@@ -18,8 +18,8 @@ from dpfci.database.plain import PlainDatabase
 from dpfci.engines.closed.closedness import bound_by_gaps
 from dpfci.engines.closed.gaps import collect_gaps, list_gaps
 from dpfci.engines.closed.goal import chernoff_means
+from dpfci.engines.closed.plan import ClosedPlan
 from dpfci.engines.closed.sampling import draw_worlds, new_sampler
-from dpfci.engines.closed.search import ClosedSearch
 from dpfci.engines.closed.state import LOG, ROW_WORDS, ClosedNode, ClosedWalk, as_closed_walk, sums_of
 from dpfci.engines.closed.units import close_units, new_units
 from dpfci.engines.ladder import ACCURACY
@@ -45,7 +45,8 @@ class Workbench:
     """One thread's room, with none of dpfci's own prunings. It must outlive the use of its `state`."""
 
     def __init__(self, database: PlainDatabase, options: Options) -> None:
-        search, self._pins = ClosedSearch(database, options, 0.0, threshold_prunes=False), Pins()
+        plan, self._pins = ClosedPlan(database.census, options, 0.0, threshold_prunes=False), Pins()
+        search = plan.search(database.excerpt)
         arena_bytes = _ARENA_BYTES_PER_ROW * (len(database) + len(database.labels))
         self._walker = Walker(search.above_root(self._pins), arena_bytes)
         self.state = self._walker.state

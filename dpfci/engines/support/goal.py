@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dpfci.compiled.elementary import portable_log
-from dpfci.database.plain import PlainDatabase
+from dpfci.database.census import Census
 from dpfci.engines.options import TIE, Options
 from dpfci.engines.support import state
 from dpfci.engines.tails import poisson
@@ -44,28 +44,25 @@ class SupportModel:
         return max(markov, chernoff)
 
 
-def uncertainty_of(database: PlainDatabase) -> int:
-    if database.item_probabilities is not None:
+def uncertainty_of(census: Census) -> int:
+    if census.by_item:
         return state.BY_ITEM
-    chances = database.row_probabilities
-    return (
-        state.CERTAIN if database.has_plain_rows and ((chances == 1) | (chances == 0)).all() else state.BY_ROW
-    )
+    return state.BY_ROW if census.versioned or census.fractional else state.CERTAIN
 
 
 def support_goal(
-    database: PlainDatabase, options: Options, floor: float, threshold_prunes: bool
+    census: Census, options: Options, floor: float, threshold_prunes: bool
 ) -> tuple[dict[str, Any], float]:
     """The fields of a SupportGoal, and what its `least_mean` would be with no floor."""
     model, kind = SupportModel(options, threshold_prunes), options.traits
-    floor_support = 0 if kind.ranks_by_mean else min(math.ceil(floor), len(database) + 1)
+    floor_support = 0 if kind.ranks_by_mean else min(math.ceil(floor), census.records + 1)
     floor_mean = floor if kind.ranks_by_mean else 0.0
     least_mean = unfloored = model.least_mean(options.min_support)
     if floor_support > options.min_support:
         least_mean = model.least_mean(floor_support)
     if not kind.absorption:  # Otherwise an itemset below the floor still absorbs.
         least_mean = max(least_mean, floor)
-    included = np.zeros(len(database.labels), np.int32)
+    included = np.zeros(census.labels, np.int32)
     included[list(options.include)] = 1
     goal = {
         "absorbing": bool(kind.absorption),
@@ -78,12 +75,12 @@ def support_goal(
         "min_support": options.min_support,
         "threshold": model.threshold,
         "normal_quantile": model.normal_quantile,
-        "transactions": len(database),
+        "transactions": census.records,
         "least_mean": least_mean,
         "floor_mean": floor_mean,
         "floor_support": floor_support,
         "min_length": options.min_length,
-        "max_length": len(database.labels) if options.max_length is None else options.max_length,
+        "max_length": census.labels if options.max_length is None else options.max_length,
         "included": included,
         "included_count": len(set(options.include)),
     }

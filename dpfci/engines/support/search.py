@@ -2,46 +2,35 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dpfci.compiled.arena import aligned
 from dpfci.compiled.records import Pins
-from dpfci.database.plain import PlainDatabase
-from dpfci.engines.ladder import Aims, aims_of
-from dpfci.engines.options import Options
+from dpfci.database.excerpt import Excerpt
+from dpfci.engines.ladder import Aims
 from dpfci.engines.protocol import Ordering
 from dpfci.engines.support import projection, state
 from dpfci.engines.support.absorbers import PROBE_BLOCKS
-from dpfci.engines.support.goal import support_goal, uncertainty_of
 from dpfci.engines.support.rows import block_rows, block_words
 from dpfci.engines.support.visit import spell_support_fork, walk_support, walk_support_closed
 from dpfci.engines.tails import recurrence
 from dpfci.engines.walker import Blueprint, CompiledSearch
 
-_CELLS_PER_ENTRY, _SMALL_PROJECTION = 32, 1 << 24
-_LIVE_NATS = 54.0
-"""`find_absorbers` looks at no item that takes more, even among 2^31 items and for a tie."""
 
+class SupportSetting(NamedTuple):
+    """What a search needs beside its rows."""
 
-def _is_dense(entries: int, cells: int, uncertainty: int) -> bool:
-    """Whether one projection should serve the whole search. A cell of it is a bit, or a float."""
-    roomy = uncertainty != state.BY_ITEM or cells <= _SMALL_PROJECTION
-    return cells <= entries * (_CELLS_PER_ENTRY if roomy else _CELLS_PER_ENTRY // 4)
-
-
-def _branch_order(
-    database: PlainDatabase, options: Options, goal: dict[str, Any], means: NDArray[np.float64], live: Any
-) -> tuple[NDArray[np.int32], int]:
-    """The candidate items, and how many at the front can only absorb. The others come by rising count."""
-    counts = database.item_counts
-    barred = means < max(goal["floor_mean"], goal["least_mean"])
-    barred[list(options.exclude)] = True
-    usable = ((means >= goal["least_mean"]) & (counts > 0)) | live
-    order = np.flatnonzero(usable if options.traits.absorption else usable & ~barred).astype(np.int32)
-    return order[np.lexsort((counts[order], ~barred[order]))], int(barred[order].sum())
+    goal: dict[str, Any]
+    aims: dict[str, Any] | None
+    """For kind closed alone."""
+    columns: list[str]
+    data: dict[str, Any]
+    """The fields of `SupportData` that are about the items."""
+    dense: bool
+    width: int
 
 
 class SupportSearch(CompiledSearch):
@@ -49,65 +38,38 @@ class SupportSearch(CompiledSearch):
 
     ordering = Ordering("first", "first items by rising count, later ones by rising expected support")
 
-    def __init__(
-        self, database: PlainDatabase, options: Options, floor: float = 0.0, threshold_prunes: bool = True
-    ) -> None:
-        super().__init__()
-        self._goal, unfloored = support_goal(database, options, floor, threshold_prunes)
-        self._columns = options.columns
-        self._aims = aims_of(options, threshold_prunes) if options.traits.by_worlds else None
-        uncertainty, counts = uncertainty_of(database), database.item_rows
-        means = database.item_expected_supports * (1 + state.MARGIN)
-        # An item that is itself too rare can still absorb in some worlds, if it is not far too rare.
-        live = (
-            (means >= unfloored - _LIVE_NATS)
-            & (database.item_counts >= options.min_support)
-            & bool(self._aims)
-        )
-        # The layout decides the order of the sums, so nothing that narrows the search may bear on it.
-        usable = counts[((means >= unfloored) & (counts > 0)) | live]
-        self._most_rows = int(np.count_nonzero(database.row_probabilities))
-        self._dense = _is_dense(int(usable.sum()), len(usable) * self._most_rows, uncertainty)
-        order, first_rank = _branch_order(database, options, self._goal, means, live & self._dense)
-        ranks = np.full(len(counts), -1, np.int32)
-        ranks[order] = np.arange(len(order))
-        # The branches after an included item's would pass over it.
-        end = int(ranks[list(options.include)].min(initial=len(order) - 1)) + 1
-        self.width = max(end - first_rank, 0)
-
-        self._data: dict[str, Any] = {
-            "uncertainty": uncertainty,
-            "offsets": database.offsets,
-            "items": database.items,
-            "row_chances": database.row_probabilities,
-            "order": order,
-            "order_size": len(order),
-            "ranks": ranks,
-            "first_rank": first_rank,
-            "means": means,
-            "labels": len(counts),
+    def __init__(self, setting: SupportSetting, rows: Excerpt, item_rows: NDArray[np.int64]) -> None:
+        """`item_rows` has, for the item of each of the root's branches, how many of the rows hold it."""
+        super().__init__(rows)
+        self._setting, self.width = setting, setting.width
+        self._data: dict[str, Any] = setting.data | {
+            "offsets": rows.offsets,
+            "items": rows.items,
+            "row_chances": rows.weights,
         }
-        if database.item_probabilities is not None:
-            self._data["item_chances"] = database.item_probabilities
-        if database.record_offsets is not None:
-            self._data |= {"versioned": 1, "records": database.records}
-        if database.rival_groups is not None:
-            self._data |= {"grouped": 1, "groups": database.rival_groups}
-        if not self._dense:
-            holders = database.holders(order[first_rank:end])
-            self._data |= {"holder_offsets": holders.offsets, "holder_rows": holders.numbers}
-            if uncertainty == state.BY_ITEM:
-                self._data["holder_chances"] = holders.chances
-            self._most_rows = int(counts[order].max(initial=0))
+        if rows.chances is not None:
+            self._data["item_chances"] = rows.chances
+        if rows.records is not None:
+            self._data |= {"versioned": 1, "records": rows.records}
+        self._most_rows = len(rows.weights)
+        if not setting.dense:
+            holders = rows.holders(item_rows)
+            self._data |= {
+                "holder_offsets": holders.offsets,
+                "holder_rows": holders.numbers,
+                "holder_chances": holders.chances,
+            }
+            self._most_rows = int(item_rows.max(initial=0))
 
     def _draw_blueprint(self, pins: Pins) -> Blueprint:
+        setting = self._setting
         items, labels, rows = len(self._data["order"]), len(self._data["ranks"]), self._most_rows + 64
         goal, data = (
-            pins.record(state.SupportGoal, **self._goal),
+            pins.record(state.SupportGoal, **setting.goal),
             pins.record(state.SupportData, **self._data),
         )
-        whole = _whole_projection(data, self._data) if self._dense else {}
-        poisson_supports = self._goal["transactions"] + 1 if self._goal["model"] == state.POISSON else 0
+        whole = _whole_projection(data, self._data, self._rows.patterns) if setting.dense else {}
+        poisson_supports = setting.goal["transactions"] + 1 if setting.goal["model"] == state.POISSON else 0
 
         def own_fields(pins: Pins) -> dict[str, Any]:
             room = whole or {
@@ -118,7 +80,7 @@ class SupportSearch(CompiledSearch):
             }
             return {
                 "goal": goal,
-                "aims": pins.record(Aims, **self._aims or {}),
+                "aims": pins.record(Aims, **setting.aims or {}),
                 "absorbers": pins.record(state.Absorbers),
                 "data": data,
                 "projection": pins.record(state.Projection, branch=-1, **room),
@@ -136,21 +98,23 @@ class SupportSearch(CompiledSearch):
             }
 
         root = pins.record(
-            state.SupportNode, width=self.width, candidate_count=items, missing=self._goal["included_count"]
+            state.SupportNode, width=self.width, candidate_count=items, missing=setting.goal["included_count"]
         )
         return Blueprint(
-            walk_support_closed if self._aims else walk_support,
+            walk_support_closed if setting.aims else walk_support,
             spell_support_fork,
             state.SupportWalk,
             own_fields,
             root,
-            self._columns,
+            setting.columns,
             items,
             items,
         )
 
 
-def _whole_projection(data: NDArray[Any], fields: dict[str, Any]) -> dict[str, Any]:
+def _whole_projection(
+    data: NDArray[Any], fields: dict[str, Any], patterns: NDArray[np.int32] | None
+) -> dict[str, Any]:
     """The fields of a Projection of all the rows that may exist, in which an item's slot is 1 + its rank."""
     uncertainty, order, chances = fields["uncertainty"], fields["order"], fields["row_chances"]
     kept = np.flatnonzero(chances).astype(np.int32)
@@ -158,7 +122,7 @@ def _whole_projection(data: NDArray[Any], fields: dict[str, Any]) -> dict[str, A
     whole = {
         "whole": 1,
         "size": len(kept),
-        "rows": kept,
+        "rows": kept if patterns is None else patterns[kept],
         "chances": np.concatenate([chances[kept], np.zeros(64)]),
         "vectors": aligned(8 * (len(order) + 1) * stride, np.zeros).view(np.int64),
         "stride": stride,

@@ -1,0 +1,107 @@
+"""What a database offers whether its rows are in memory or not."""
+
+from __future__ import annotations
+
+import abc
+import bisect
+import hashlib
+import numbers
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dpfci.database.census import Census
+from dpfci.errors import InputError
+from dpfci.wording import canonical
+
+Answer = TypeVar("Answer")
+
+
+class AnyDatabase(abc.ABC):
+    """Code `c` stands for `labels[c]`, and the labels are sorted."""
+
+    labels: pa.Array
+    rival_groups: NDArray[np.int32] | None
+    reading: str
+
+    @abc.abstractmethod
+    def __len__(self) -> int:
+        """The number of records, which users call transactions."""
+
+    @property
+    @abc.abstractmethod
+    def census(self) -> Census: ...
+
+    @property
+    @abc.abstractmethod
+    def fingerprint(self) -> str:
+        """A hash of the labels, rows, probabilities and rivals."""
+
+    @abc.abstractmethod
+    def each_part(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
+        """`function(part, *arguments)` for each part in order: a `PlainDatabase` with these same labels."""
+
+    @abc.abstractmethod
+    def holding(self, codes: Iterable[int]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """The ascending records that may hold an itemset, and the probability, above 0, that each does."""
+
+    def at_hand(self) -> AbstractContextManager[Any]:
+        """Surrounds any use of the rows."""
+        return nullcontext()
+
+    @property
+    def item_rows(self) -> NDArray[np.int64]:
+        return self.census.item_rows
+
+    @property
+    def item_counts(self) -> NDArray[np.int64]:
+        return self.census.item_counts
+
+    @property
+    def item_expected_supports(self) -> NDArray[np.float64]:
+        return self.census.item_means
+
+    def codes(self, labels: Iterable[Any]) -> tuple[int, ...]:
+        """The code of each label, in the order given. An integer and its digits name the same item."""
+        return tuple(self._code(label) for label in labels)
+
+    def _code(self, label: Any) -> int:
+        wanted: str | int | None = None
+        if isinstance(label, str | numbers.Integral):
+            if not pa.types.is_integer(self.labels.type):
+                wanted = canonical(str(label))
+            elif re.fullmatch(r"-?[0-9]{1,19}", str(label)):
+                wanted = int(label)
+        if wanted is not None:
+            code = bisect.bisect_left(self.labels, wanted, key=lambda known: known.as_py())
+            if code < len(self.labels) and self.labels[code].as_py() == wanted:
+                return code
+        examples = ", ".join(map(repr, self.labels[:3].to_pylist()))
+        raise InputError(
+            f"item {label!r} is not in the data" + (examples and f", whose items look like {examples}")
+        )
+
+    def rivals_of(self, codes: Iterable[int]) -> NDArray[np.bool_]:
+        """By code, whether it is a rival label of one of these."""
+        given, groups = np.array(sorted(set(codes)), np.int64), self.rival_groups
+        if groups is None:
+            return np.zeros(len(self.labels), bool)
+        members = np.bincount(groups[given] + 1, minlength=groups.max(initial=0) + 2)[groups + 1]
+        members[given] -= 1
+        return (members > 0) & (groups >= 0)
+
+    def _hashed(self, entries: int, chunks: Callable[[str], Iterable[NDArray[Any]] | None]) -> str:
+        """`chunks(name)` gives an array of `PlainDatabase` from its start to its end, if there is one."""
+        digest = hashlib.sha256(repr((len(self), entries, self.labels.to_pylist())).encode())
+        unnamed = "offsets", "items", "row_probabilities", "item_probabilities"
+        for name in (*unnamed, "record_offsets", "rival_groups"):
+            if (pieces := chunks(name)) is not None:
+                digest.update(b"" if name in unnamed else name.encode())
+                for piece in pieces:
+                    digest.update(piece.data)
+        return digest.hexdigest()

@@ -1,0 +1,93 @@
+"""The sums over a database from which a search is planned. They add up over its parts."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.database import arrays
+from dpfci.database.excerpt import Excerpt
+
+MOST_LOG = 53.0
+"""No search tells a row that is absent with probability e^-MOST_LOG from one that is certain."""
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """The last bits of its floats depend on how the rows were cut, so no result may."""
+
+    records: int
+    rows: int
+    entries: int
+    possible: int
+    """The rows of a probability above 0."""
+    mass: float
+    """The sum of the rows' probabilities."""
+    log_mass: float
+    """The sum of their -ln(1 - p), each up to MOST_LOG."""
+    longest: int
+    fractional: bool
+    """Whether some row's probability is neither 0 nor 1."""
+    by_item: bool
+    """Whether items have probabilities."""
+    versioned: bool
+    item_rows: NDArray[np.int64]
+    """By code, the rows that hold the item with a probability above 0."""
+    item_counts: NDArray[np.int64]
+    """By code, the records that do."""
+    item_means: NDArray[np.float64]
+    """By code, the expected support."""
+
+    @classmethod
+    def of(cls, rows: Excerpt, labels: int) -> Census:
+        from dpfci.database.lists import add_totals, count_records
+
+        weights, records = arrays.read_only(rows.weights), rows.records
+        item_rows, means = np.zeros(labels, np.int64), np.zeros(labels)
+        add_totals(rows.lists, weights, item_rows, means)
+        counts = item_rows
+        if records is not None:
+            counts = np.zeros(labels, np.int64)
+            count_records(
+                rows.lists, weights, arrays.read_only(records), counts, np.full(labels, -1, np.int32)
+            )
+        possible, certain = np.count_nonzero(weights), np.count_nonzero(weights == 1)
+        uncertain = weights[weights < 1] if certain else weights
+        return cls(
+            records=len(weights) if records is None else int(np.count_nonzero(np.diff(records, prepend=-1))),
+            rows=len(weights),
+            entries=len(rows.items),
+            possible=int(possible),
+            mass=float(weights.sum()),
+            log_mass=float(MOST_LOG * certain - np.log1p(-uncertain).sum()),
+            longest=int(np.diff(rows.offsets).max(initial=0)),
+            fractional=bool(certain < possible),
+            by_item=rows.chances is not None,
+            versioned=records is not None,
+            item_rows=arrays.read_only(item_rows),
+            item_counts=arrays.read_only(counts),
+            item_means=arrays.read_only(means),
+        )
+
+    @classmethod
+    def total(cls, *parts: Census) -> Census:
+        joins: dict[str, Any] = dict.fromkeys(("longest", "fractional", "by_item", "versioned"), max)
+        return cls(
+            **{name: joins.get(name, sum)(getattr(part, name) for part in parts) for name in vars(parts[0])}
+        )
+
+    @property
+    def labels(self) -> int:
+        return len(self.item_rows)
+
+    @property
+    def has_plain_rows(self) -> bool:
+        """Whether the rows are independent, and each is true as a whole or not at all."""
+        return not (self.by_item or self.versioned)
+
+    def __sizeof__(self) -> int:
+        return sum(map(sys.getsizeof, vars(self).values())) + 24 * self.labels

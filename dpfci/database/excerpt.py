@@ -1,0 +1,46 @@
+"""The rows that a search reads: all of a database's, or some of them with only the items that matter."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.database import arrays
+
+if TYPE_CHECKING:
+    from dpfci.database.lists import Lists
+
+
+class Excerpt(NamedTuple):
+    """List `i` is the codes `items[offsets[i]:offsets[i + 1]]`. The rows keep the database's order."""
+
+    offsets: NDArray[np.int64]
+    items: NDArray[np.int32]
+    chances: NDArray[np.float64] | None
+    """The items' probabilities."""
+    weights: NDArray[np.float64]
+    """The rows' probabilities."""
+    records: NDArray[np.int32] | None = None
+    """By row, a number for its record that rises with the row. None if each row is a record."""
+    patterns: NDArray[np.int32] | None = None
+    """By row, which list it holds. None if each row has its own."""
+
+    @property
+    def lists(self) -> Lists:
+        from dpfci.database.lists import Lists
+
+        chances = np.empty(0) if self.chances is None else self.chances
+        return Lists(arrays.read_only(self.offsets), arrays.read_only(self.items), arrays.read_only(chances))
+
+    def holders(self, counts: NDArray[np.int64]) -> Lists:
+        """For each item, its ascending rows and its own probability in each, up to its number in `counts`."""
+        from dpfci.database.lists import Lists, transpose
+
+        offsets = arrays.offsets_of(counts)
+        holders = Lists(
+            offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1] * (self.chances is not None))
+        )
+        transpose(self.lists, arrays.read_only(self.weights), holders, offsets.copy())
+        return holders

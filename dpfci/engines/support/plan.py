@@ -1,0 +1,116 @@
+"""Every kind on any data: the candidate items, their order, and the layout. See `Plan`."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.database.census import Census
+from dpfci.database.excerpt import Excerpt
+from dpfci.engines.ladder import aims_of
+from dpfci.engines.options import Options
+from dpfci.engines.protocol import Fork, PairRule
+from dpfci.engines.support import state
+from dpfci.engines.support.goal import support_goal, uncertainty_of
+from dpfci.engines.support.search import SupportSearch, SupportSetting
+
+_CELLS_PER_ENTRY, _SMALL_PROJECTION = 32, 1 << 24
+_LIVE_NATS = 54.0
+"""`find_absorbers` looks at no item that takes more, even among 2^31 items and for a tie."""
+
+
+def _is_dense(entries: int, cells: int, uncertainty: int) -> bool:
+    """Whether one projection should serve the whole search. A cell of it is a bit, or a float."""
+    roomy = uncertainty != state.BY_ITEM or cells <= _SMALL_PROJECTION
+    return cells <= entries * (_CELLS_PER_ENTRY if roomy else _CELLS_PER_ENTRY // 4)
+
+
+def _branch_order(
+    census: Census, options: Options, goal: dict[str, Any], means: NDArray[np.float64], live: Any
+) -> tuple[NDArray[np.int32], int]:
+    """The candidate items, and how many at the front can only absorb. The others come by rising count."""
+    counts = census.item_counts
+    barred = means < max(goal["floor_mean"], goal["least_mean"])
+    barred[list(options.exclude)] = True
+    usable = ((means >= goal["least_mean"]) & (counts > 0)) | live
+    order = np.flatnonzero(usable if options.traits.absorption else usable & ~barred).astype(np.int32)
+    return order[np.lexsort((counts[order], ~barred[order]))], int(barred[order].sum())
+
+
+class SupportPlan:
+    ordering = SupportSearch.ordering
+    required: tuple[int, ...] = ()
+
+    def __init__(
+        self,
+        census: Census,
+        rival_groups: NDArray[np.int32] | None,
+        options: Options,
+        floor: float,
+        threshold_prunes: bool,
+    ) -> None:
+        goal, unfloored = support_goal(census, options, floor, threshold_prunes)
+        aims = aims_of(options, threshold_prunes) if options.traits.by_worlds else None
+        uncertainty, counts = uncertainty_of(census), census.item_rows
+        means = census.item_means * (1 + state.MARGIN)
+        # An item that is itself too rare can still absorb in some worlds, if it is not far too rare.
+        live = (means >= unfloored - _LIVE_NATS) & (census.item_counts >= options.min_support) & bool(aims)
+        # The layout decides the order of the sums, so nothing that narrows the search may bear on it.
+        usable = counts[((means >= unfloored) & (counts > 0)) | live]
+        self.dense = _is_dense(int(usable.sum()), len(usable) * census.possible, uncertainty)
+        order, first_rank = _branch_order(census, options, goal, means, live & self.dense)
+        ranks = np.full(len(counts), -1, np.int32)
+        ranks[order] = np.arange(len(order))
+        # The branches after an included item's would pass over it.
+        end = int(ranks[list(options.include)].min(initial=len(order) - 1)) + 1
+        data: dict[str, Any] = {
+            "uncertainty": uncertainty,
+            "order": order,
+            "order_size": len(order),
+            "ranks": ranks,
+            "first_rank": first_rank,
+            "means": means,
+            "labels": len(counts),
+        }
+        if rival_groups is not None:
+            data |= {"grouped": 1, "groups": rival_groups}
+        self._setting = SupportSetting(
+            goal, aims, options.columns, data, self.dense, max(end - first_rank, 0)
+        )
+        self._item_rows = counts
+        self.divisible, self.takes_patterns = not self.dense, self.dense and not census.by_item
+        # For kind closed, a few rows choose the absorbers to look at, and even a rare one may be among them.
+        self._all_bear = bool(aims) and not self.dense
+        self.pair_rule = PairRule(1.0, 0.0, 0.0 if self._all_bear else goal["least_mean"] * (1 - 1e-6))
+
+    def relevant(self, root: Census) -> NDArray[np.bool_]:
+        return (self._setting.data["ranks"] >= 0) | self._all_bear
+
+    def root(self, root: Census) -> Fork:
+        return Fork(np.empty(0, np.int32), self._branches)
+
+    @property
+    def _branches(self) -> NDArray[np.int32]:
+        data = self._setting.data
+        return data["order"][data["first_rank"] :][: self._setting.width]
+
+    def branch(self, root: Fork, index: int) -> SupportPlan:
+        plan, data = copy.copy(self), self._setting.data
+        plan._setting = self._setting._replace(
+            data=data | {"first_rank": data["first_rank"] + index}, width=1
+        )
+        plan.divisible = False
+        return plan
+
+    def room(self, rows: int, lists: int, entries: int) -> int:
+        by_item, items = self._setting.data["uncertainty"] == state.BY_ITEM, self._setting.data["order_size"]
+        vectors = rows * (items + 8) if self.dense else entries + 4 * rows
+        return 8 * lists + 44 * rows + (12 * entries + 8 * vectors if by_item else 4 * entries + vectors // 8)
+
+    def search(self, rows: Excerpt) -> SupportSearch:
+        item_rows = np.zeros(len(self._item_rows), np.int64)
+        item_rows[self._branches] = np.minimum(self._item_rows[self._branches], len(rows.weights))
+        return SupportSearch(self._setting, rows, item_rows)
