@@ -68,7 +68,7 @@ def undocumented(reference):
 
 
 def test_the_reference_has_every_command_and_flag():
-    reference = (ROOT / "docs" / "reference.md").read_text()
+    reference = "".join((ROOT / "docs" / name).read_text() for name in ("reference.md", "findings.md"))
     assert undocumented(reference) == set()
     # The word is still all over the page, but that does not describe the option.
     assert undocumented(re.sub(r"\| `kind` .*\n", "", reference)) == {"kind"}
