@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.database.plain import PlainDatabase
+from dpfci.database.base import AnyDatabase
 from dpfci.engines.options import TIE, Options
 from dpfci.engines.tails.recurrence import frequent_probability
 from dpfci.results.labels import show
 
 
-def why_empty(database: PlainDatabase, options: Options) -> str:
+def why_empty(database: AnyDatabase, options: Options) -> str:
     """Name the option that left nothing, judging by the itemset that had the best chance."""
     if not database.item_counts.any():
         return "the data holds no items"

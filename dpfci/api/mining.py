@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,19 +14,19 @@ from dpfci.api.emptiness import why_empty
 from dpfci.api.foreground import foreground
 from dpfci.api.request import READING, Items, Request, check_exclusive, refuse_unknown, within_reach
 from dpfci.api.result import Result
+from dpfci.api.sources import opened
 from dpfci.clusters.connection import connect
 from dpfci.clusters.execution import Execution
-from dpfci.database.plain import PlainDatabase
-from dpfci.engines.dispatch import prepare
+from dpfci.database.base import AnyDatabase
 from dpfci.engines.kinds import KindName, Method
 from dpfci.engines.options import Options
 from dpfci.errors import InputError
 from dpfci.readers import files
-from dpfci.readers.loading import load_database
 from dpfci.results.destinations import Target
 from dpfci.results.sinks import check_output, open_sink
 from dpfci.scheduling.running import run
 from dpfci.scheduling.top_k import best
+from dpfci.shards.searching import search_of
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -51,6 +53,7 @@ def mine(
     scheduler: str | None = None,
     scheduler_file: str | os.PathLike[str] | None = None,
     cluster: str | os.PathLike[str] | None = None,
+    sharded: bool | None = None,
     output: Target | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
@@ -75,6 +78,8 @@ def mine(
             client, or else every core.
         scheduler, scheduler_file, cluster: In place of a client: a Dask scheduler's address or file, or
             the YAML spec of a cluster to start for this run.
+        sharded: Whether the data is held in parts, by the workers or on disk. The default is to where it
+            would not fit in memory.
         output: A file or folder that the rows are streamed to.
         checkpoint: A folder from which the same call goes on after an interruption.
         progress: Whether to show a bar. The default is to, on a terminal or in a notebook.
@@ -107,23 +112,29 @@ def mine(
     if checkpoint is not None and top_k is not None:
         raise InputError("`top_k` runs many short searches, which `checkpoint` cannot resume: leave it out")
     check_destination([data], output, checkpoint)
-    with foreground():
-        database = load_database(data, **reading)
+    with foreground(), ExitStack() as stack:
+
+        @functools.cache
+        def connected() -> Execution:
+            own = stack.enter_context(connect(scheduler, scheduler_file, cluster))
+            return replace(execution, client=own or client)
+
+        database = stack.enter_context(opened(data, reading, sharded, connected))
         options = request.options(database)
-        with connect(scheduler, scheduler_file, cluster) as connected:
-            result = _search(database, options, replace(execution, client=connected or client), output)
+        result = _search(database, options, connected(), output)
         if not len(result):
             result.note = why_empty(database, options)
     return result
 
 
-def _search(database: PlainDatabase, options: Options, execution: Execution, output: Target | None) -> Result:
+def _search(database: AnyDatabase, options: Options, execution: Execution, output: Target | None) -> Result:
     with open_sink(output, database, options, resumable=execution.checkpoint is not None) as sink:
         options = within_reach(options, database)
         if options.top_k is None:
-            run(prepare(database, options), sink, execution.hire, execution.checkpoint, execution.progress)
+            search, shards = search_of(database, options)
+            run(search, sink, execution.hire, execution.checkpoint, execution.progress, shards)
         else:
-            for found in best(database, options, execution.hire):
+            for found in best(database, options, execution.hire, search_of):
                 sink.add(found)
         return Result(sink.finish(), database)
 

@@ -21,7 +21,7 @@ from dpfci.errors import InputError
 from dpfci.readers.reading import Reading
 
 if TYPE_CHECKING:
-    from dpfci.database.plain import PlainDatabase
+    from dpfci.database.base import AnyDatabase
 
 Items = str | int | Iterable[str | int]
 
@@ -48,10 +48,10 @@ class Request:
             _check_kind(given, KINDS[given["kind"]])
         return cls(given)
 
-    def options(self, database: PlainDatabase) -> Options:
+    def options(self, database: AnyDatabase) -> Options:
         """Fill in the defaults, turn a share into a count and labels into codes."""
         settled = dict(self.given)
-        per_item = database.item_probabilities is not None
+        per_item = database.census.by_item
         default = next(kind for kind in KINDS.values() if kind.default_for_item_probabilities or not per_item)
         if "min_expected_support" in settled:
             default = BY_EXPECTED_SUPPORT
@@ -65,7 +65,7 @@ class Request:
         return Options(**settled)
 
 
-def within_reach(options: Options, database: PlainDatabase) -> Options:
+def within_reach(options: Options, database: AnyDatabase) -> Options:
     """The same question, with no limit far past the data's size: searches allot memory by these limits."""
     items = len(database.labels)
     return replace(
@@ -76,7 +76,7 @@ def within_reach(options: Options, database: PlainDatabase) -> Options:
     )
 
 
-def codes(database: PlainDatabase, name: str, labels: Iterable[Any]) -> tuple[int, ...]:
+def codes(database: AnyDatabase, name: str, labels: Iterable[Any]) -> tuple[int, ...]:
     """The distinct, ascending codes of the labels given as option `name`."""
     try:
         return tuple(sorted(set(database.codes(list(labels)))))

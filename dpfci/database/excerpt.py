@@ -28,6 +28,10 @@ class Excerpt(NamedTuple):
     """By row, which list it holds. None if each row has its own."""
 
     @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self if array is not None)
+
+    @property
     def lists(self) -> Lists:
         from dpfci.database.lists import Lists
 

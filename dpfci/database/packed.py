@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from dpfci.database import arrays
 from dpfci.database.excerpt import Excerpt
 from dpfci.database.plain import PlainDatabase
+from dpfci.storage.depot import Held
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +106,20 @@ class Packed:
     def __sizeof__(self) -> int:
         return sum(each.nbytes for each in vars(self).values() if each is not None)
 
+    def between(self, rows: slice, entries: slice) -> Packed:
+        """A view of some whole records, given also where their entries are."""
+
+        def cut(array: Any, span: slice) -> Any:
+            return None if array is None else array[span]
+
+        return Packed(
+            self.lengths[rows],
+            self.items[entries],
+            cut(self.chances, entries),
+            cut(self.weights, rows),
+            cut(self.follows, rows),
+        )
+
     def recoded(self, codes: NDArray[np.integer]) -> Packed:
         """With `codes[item]` for each item."""
         return replace(self, items=narrowed(codes).take(self.items))
@@ -138,6 +153,16 @@ class Packed:
             record_offsets=starts,
             rival_groups=rival_groups,
         )
+
+
+class Parted(NamedTuple):
+    """A database as parts in a depot."""
+
+    parts: list[Held]
+    """Each is a `Packed` of whole records, with no patterns."""
+    labels: pa.Array
+    rival_groups: NDArray[np.int32] | None
+    reading: str
 
 
 def narrowed(numbers: NDArray[np.integer]) -> NDArray[Any]:

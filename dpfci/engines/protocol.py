@@ -6,11 +6,13 @@ Prefixes compare as tuples, which is the order of a depth-first walk and the ord
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dpfci.database.arrays import offsets_of
 from dpfci.database.census import Census
 from dpfci.database.excerpt import Excerpt
 
@@ -43,6 +45,19 @@ class Found(NamedTuple):
     @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in (self.offsets, self.items, *self.columns.values()))
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Found]) -> Found:
+        """One after another. The offsets are 64 bits wide if they must be."""
+        if len(pieces) == 1:
+            return pieces[0]
+        offsets = offsets_of(np.concatenate([np.diff(piece.offsets) for piece in pieces]))
+        return cls(
+            offsets.astype(np.int32) if offsets[-1] < 1 << 31 else offsets,  # type: ignore[arg-type]
+            np.concatenate([piece.items for piece in pieces]),
+            {name: np.concatenate([piece.columns[name] for piece in pieces]) for name in pieces[0].columns},
+            sum(piece.borderline_out for piece in pieces),
+        )
 
 
 class Harvest(NamedTuple):
@@ -156,7 +171,7 @@ class Plan(Protocol):
     def branch(self, root: Fork, index: int) -> Plan:
         """The plan for one branch's rows. Its own root is that branch's node, or has it as its one branch."""
 
-    def room(self, rows: int, lists: int, entries: int) -> int:
+    def room(self, rows: int, lists: int, entries: int, merged: bool) -> int:
         """About the bytes that one thread's search takes, with its excerpt."""
 
     def search(self, rows: Excerpt) -> Search:

@@ -156,7 +156,7 @@ class CompiledSearch(abc.ABC):
         self._rows, self._process = rows, _Process()
 
     def __sizeof__(self) -> int:
-        return sum(array.nbytes for array in self._rows if array is not None)
+        return self._rows.nbytes
 
     @abc.abstractmethod
     def _draw_blueprint(self, pins: Pins) -> Blueprint:

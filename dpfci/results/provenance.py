@@ -7,7 +7,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dpfci.database.plain import PlainDatabase
+from dpfci.database.base import AnyDatabase
 from dpfci.engines.options import Options
 from dpfci.errors import InputError
 from dpfci.version import __version__
@@ -31,7 +31,7 @@ class Provenance:
     version: str
 
     @classmethod
-    def of(cls, database: PlainDatabase, options: Options) -> Provenance:
+    def of(cls, database: AnyDatabase, options: Options) -> Provenance:
         given = dataclasses.asdict(options)
         for name in ("include", "exclude"):
             given[name] = [database.labels[code].as_py() for code in given[name]]

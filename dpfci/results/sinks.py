@@ -9,7 +9,7 @@ from typing import NoReturn, Self
 
 import pyarrow as pa
 
-from dpfci.database.plain import PlainDatabase
+from dpfci.database.base import AnyDatabase
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Found
 from dpfci.errors import RunError
@@ -23,7 +23,7 @@ from dpfci.results.stored import stored_rows
 
 
 def open_sink(
-    output: Target | None, database: PlainDatabase, options: Options, resumable: bool = False
+    output: Target | None, database: AnyDatabase, options: Options, resumable: bool = False
 ) -> Sink:
     """Check the destination and open it. If `resumable`, the parts in a folder outlive a failed run."""
     if output is None:
@@ -43,7 +43,7 @@ class Sink(abc.ABC):
     part_writer: PartWriter | None = None
     """For a folder: workers call it with a Found, and the Part that it gives is added in its place."""
 
-    def __init__(self, database: PlainDatabase, options: Options) -> None:
+    def __init__(self, database: AnyDatabase, options: Options) -> None:
         self._database = database
         self._schema = result_schema(label_type(database.labels.type), options.columns)
         self._provenance = partial(Provenance.of, database, options)
@@ -83,7 +83,7 @@ class Sink(abc.ABC):
 class MemorySink(Sink):
     """Keeps the finds as they come. They become Arrow only when the result is asked for its rows."""
 
-    def __init__(self, database: PlainDatabase, options: Options) -> None:
+    def __init__(self, database: AnyDatabase, options: Options) -> None:
         super().__init__(database, options)
         self._finds: list[Found] = []
         self._growth = Growth(
@@ -105,7 +105,7 @@ class MemorySink(Sink):
 
 
 class StreamingSink(Sink):
-    def __init__(self, database: PlainDatabase, options: Options, target: Target, resumable: bool) -> None:
+    def __init__(self, database: AnyDatabase, options: Options, target: Target, resumable: bool) -> None:
         super().__init__(database, options)
         self._destination = open_destination(target, self._schema, self.provenance, resumable)
         self._cutter = Cutter()

@@ -11,8 +11,6 @@ import threading
 from concurrent.futures import wait
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from dpfci.engines.protocol import Found, Harvest, Prefix
 from dpfci.scheduling.marks import mark_of
 from dpfci.scheduling.pieces import MAX_CUTS, Order, Outcome, Piece, Report
@@ -147,7 +145,7 @@ class _Shift:
 
     def _hand_in(self, run: _Run) -> None:
         job, itemsets = self._job, sum(len(found.offsets) - 1 for found in run.finds)
-        rows = job.part_writer(*run.finds) if job.part_writer else _joined(run.finds)
+        rows = job.part_writer(*run.finds) if job.part_writer else Found.joined(run.finds)
         outcome = Outcome(
             run.start, run.reached, run.work, itemsets, 0 if job.part_writer else run.nbytes, rows
         )
@@ -155,16 +153,3 @@ class _Shift:
             end = mark_of(job.search, run.reached)  # First, while the walk's last nodes may still be open.
             outcome = outcome._replace(marks=(mark_of(job.search, run.start), end))
         self.outcomes.append(outcome)
-
-
-def _joined(finds: list[Found]) -> Found:
-    if len(finds) == 1:
-        return finds[0]
-    bases = np.cumsum([0, *(len(found.items) for found in finds[:-1])]).tolist()
-    ends = [found.offsets[1:] + base for found, base in zip(finds, bases, strict=True)]
-    return Found(
-        np.concatenate([finds[0].offsets[:1], *ends]),
-        np.concatenate([found.items for found in finds]),
-        {name: np.concatenate([found.columns[name] for found in finds]) for name in finds[0].columns},
-        sum(found.borderline_out for found in finds),
-    )

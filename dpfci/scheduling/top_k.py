@@ -9,19 +9,19 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.database.plain import PlainDatabase
-from dpfci.engines.dispatch import prepare
+from dpfci.database.base import AnyDatabase
 from dpfci.engines.options import Options
-from dpfci.engines.protocol import Found, Stretch
+from dpfci.engines.protocol import Found, Search, Stretch
 from dpfci.results.headroom import Growth
 from dpfci.scheduling.running import stream
+from dpfci.scheduling.stock import Shards
 from dpfci.scheduling.task import Hire
 
 _SPARE_ITEMSETS = 5_000
@@ -33,11 +33,14 @@ _SLOWDOWN = 8
 _ENOUGH_TO_FIT = 5
 _ROWS_AT_ONCE = 1 << 16
 
+Searcher = Callable[[AnyDatabase, Options, float], tuple[Search, Shards | None]]
+"""Makes the search above a floor."""
 
-def best(database: PlainDatabase, options: Options, hire: Hire) -> Iterator[Found]:
+
+def best(database: AnyDatabase, options: Options, hire: Hire, search_of: Searcher) -> Iterator[Found]:
     """The `options.top_k` itemsets of highest rank, best first."""
     assert options.top_k is not None
-    rounds = _Rounds(database, options, hire)
+    rounds = _Rounds(database, options, hire, search_of)
     chosen = _choose(rounds, options.top_k)
     order = np.argsort(-chosen.columns[rounds.rank], kind="stable")
     for start in range(0, max(len(order), 1), _ROWS_AT_ONCE):
@@ -48,7 +51,7 @@ def best(database: PlainDatabase, options: Options, hire: Hire) -> Iterator[Foun
 
 def _choose(rounds: _Rounds, k: int) -> Found:
     level, most = rounds.first_level(k), 4 * k + _SPARE_ITEMSETS
-    seconds = _PATIENCE * (1 + len(rounds.database.items) / 1e6)
+    seconds = _PATIENCE * (1 + rounds.database.census.entries / 1e6)
     # Fewer than k reach `ceiling`, and `above` is all of them. `leaders` is the best k of a round given up.
     ceiling, above, leaders = rounds.top + 1, None, None
     bottom = retreat = 0
@@ -75,7 +78,7 @@ def _choose(rounds: _Rounds, k: int) -> Found:
             # The k-th rank is the leaders' last. A round is a start of the search's order, so its ties
             # are the first ones, however many more there are.
             ties = _take(leaders, np.flatnonzero(rounds.levels(leaders) == bottom - 1))
-            chosen = rounds.leading(ties if above is None else _join([above, ties]), k)
+            chosen = rounds.leading(ties if above is None else Found.joined([above, ties]), k)
             break
     if found.borderline_out or (above is not None and above.borderline_out):
         # Count only those that would have had a place, so that the count too is the same on every run.
@@ -88,16 +91,17 @@ def _choose(rounds: _Rounds, k: int) -> Found:
 class _Rounds:
     """Searches above a *level*: a rank in whole steps, so that ranks which differ by rounding alone tie."""
 
-    database: PlainDatabase
+    database: AnyDatabase
     options: Options
     hire: Hire
+    search_of: Searcher
 
     def __post_init__(self) -> None:
         kind = self.options.traits
         self.rank = kind.rank
         self.step = 10.0 ** max(-9, len(str(len(self.database))) - 14) if kind.ranks_by_mean else 1
         self.top = round(len(self.database) / self.step)
-        self.total = float(self.database.row_probabilities.sum())
+        self.total = self.database.census.mass
         if self.options.include:
             self.total = float(self.database.holding(self.options.include)[1].sum())
 
@@ -110,10 +114,10 @@ class _Rounds:
     def run(self, level: int, most: float, seconds: float) -> tuple[Found, bool]:
         """What a search finds at `level` and above, and whether it finished within the two limits."""
         floor = level if self.step == 1 else max(level - 0.5, 0) * self.step
-        search = prepare(self.database, self.options, floor)
+        search, shards = self.search_of(self.database, self.options, floor)
         pieces, finished, deadline = [], True, math.inf
         growth = Growth("lower `top_k`, or leave it out and stream the result with `output`")
-        with stream(search, self.hire) as tasks:
+        with stream(search, self.hire, shards) as tasks:
             for _, piece in tasks:
                 pieces.append(piece)
                 growth.add(piece.items.nbytes + 48 * _size(piece), "`top_k` has to compare too many itemsets")
@@ -123,14 +127,14 @@ class _Rounds:
                 most -= _size(piece)  # Judged a task late: this one may be the last.
                 # Timed from the first task's end, since that may have waited for the compiler or for workers.
                 deadline = min(deadline, time.monotonic() + seconds)
-        found = _join(pieces or [search.walk(Stretch((0,), (0,)), 1, np.zeros(1, np.int32)).found])
+        found = Found.joined(pieces or [search.walk(Stretch((0,), (0,)), 1, np.zeros(1, np.int32)).found])
         return _take(found, np.flatnonzero(self.levels(found) >= level)), finished
 
     def first_level(self, k: int) -> int:
         """The level that k single items reach, or 2k itemsets if the items were independent."""
         database, wanted = self.database, min(2 * k, 100_000)
         supports = np.delete(database.item_expected_supports, self.options.include + self.options.exclude)
-        shares = np.sort(supports)[::-1][:wanted] / max(database.row_probabilities.sum(), 1e-300)
+        shares = np.sort(supports)[::-1][:wanted] / max(database.census.mass, 1e-300)
         products = np.ones(1)
         for share in shares[shares < 1 - 1e-9][:1000]:
             products = -np.sort(-np.concatenate([products, products * share]))[:wanted]
@@ -169,12 +173,3 @@ def _take(found: Found, rows: NDArray[np.intp]) -> Found:
     entries = np.repeat(found.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
     columns = {name: values[rows] for name, values in found.columns.items()}
     return Found(offsets, found.items[entries], columns, found.borderline_out)
-
-
-def _join(pieces: list[Found]) -> Found:
-    return Found(
-        _offsets(np.concatenate([np.diff(piece.offsets) for piece in pieces])),
-        np.concatenate([piece.items for piece in pieces]),
-        {name: np.concatenate([piece.columns[name] for piece in pieces]) for name in pieces[0].columns},
-        sum(piece.borderline_out for piece in pieces),
-    )

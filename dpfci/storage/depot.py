@@ -36,6 +36,13 @@ class Depot(Protocol):
     def threads(self) -> int:
         """The tasks that share those bytes."""
 
+    @property
+    def workers(self) -> int: ...
+
+    @property
+    def alive(self) -> bool:
+        """Whether its values can still be had."""
+
     def share(self, value: Any) -> Held:
         """A value that many tasks take, so that it travels once to each worker."""
 
@@ -50,8 +57,8 @@ class Depot(Protocol):
     def fetch(self, held: Sequence[Held], at_once: int = 1) -> Iterator[Any]:
         """The values in order. The error of the first that has one is raised."""
 
-    def close(self) -> None:
-        """Abandon whatever still runs."""
+    def rest(self) -> None:
+        """Abandon whatever still runs. The values that are made stay, and further tasks may follow."""
 
 
 def fold(depot: Depot, function: Callable[..., Any], held: Sequence[Held], *first: Any) -> Held:
@@ -100,6 +107,8 @@ class DiskDepot:
     Tasks start in the order given, so whatever one waits for has started before it.
     """
 
+    workers, alive = 1, True
+
     def __init__(self, threads: int, memory: int) -> None:
         self.threads, self.memory = threads, memory
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="dpfci")
@@ -146,9 +155,9 @@ class DiskDepot:
                 pass
             yield ticket.value()
 
-    def close(self) -> None:
+    def rest(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
-        self._scroll = None
+        self._pool, self._scroll = ThreadPoolExecutor(self.threads, thread_name_prefix="dpfci"), None
 
     def _shelve(self, value: Any) -> Any:
         buffers: list[pickle.PickleBuffer] = []

@@ -14,7 +14,7 @@ def disk(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     opened = DiskDepot(2, 1 << 30)
     yield opened
-    opened.close()
+    opened.rest()
 
 
 def test_values_come_back_in_order_from_files_with_no_name(disk, tmp_path):

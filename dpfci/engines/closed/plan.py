@@ -80,8 +80,8 @@ class ClosedPlan:
         plan.required = (*self.required, *root.branches[index : index + (index > 0)].tolist())
         return plan
 
-    def room(self, rows: int, lists: int, entries: int) -> int:
-        if lists == rows:
+    def room(self, rows: int, lists: int, entries: int, merged: bool) -> int:
+        if not merged:
             return 130 * rows + 14 * entries
         return 12 * rows + (330 + 24 * self._planes) * lists + 8 * entries
 

@@ -1,0 +1,122 @@
+"""A cluster as a `Depot`. Dask places the tasks, moves and spills the values, and makes lost ones again."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import operator
+import pickle
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import cloudpickle
+import distributed
+from dask import is_dask_collection
+from distributed.system import MEMORY_LIMIT
+
+from dpfci.clusters.roster import Roster, scheduler_lost
+from dpfci.errors import InputError, RunError
+from dpfci.storage.depot import Held
+
+
+class ClusterDepot:
+    def __init__(self, client: distributed.Client) -> None:
+        self._client = client
+        self._opened: Roster | None = None
+
+    @property
+    def alive(self) -> bool:
+        return bool(self._client.status == "running")
+
+    @cached_property
+    def _sizes(self) -> list[tuple[int, int]]:
+        """Each worker's memory and threads, once there is one."""
+        while True:
+            fit = self._roster.fit
+            everyone = self._client.sync(self._client.scheduler.identity)["workers"]
+            known = [each for address, each in everyone.items() if address in fit]
+            if known:
+                return [
+                    (each["memory_limit"] or MEMORY_LIMIT // len(known), each["nthreads"]) for each in known
+                ]
+            self._roster.wait()
+
+    @property
+    def memory(self) -> int:
+        return min(memory for memory, _ in self._sizes)
+
+    @property
+    def threads(self) -> int:
+        return max(threads for _, threads in self._sizes)
+
+    @property
+    def workers(self) -> int:
+        return max(len(self._roster.fit), 1)
+
+    def share(self, value: Any) -> Held:
+        """In a task, not in `scatter`: the scheduler then keeps it through any death."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self.submit(pickle.loads, cloudpickle.dumps(value))
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Held:
+        """A task comes before those that it waits for, so that their values soon go."""
+        given = [self._client.compute(each) if is_dask_collection(each) else each for each in arguments]
+        depth = 1 + max(
+            (getattr(each, "depth", 0) for each in given if isinstance(each, distributed.Future)), default=0
+        )
+        key = self._roster.key(getattr(function, "__name__", "task").strip("_"))
+        future = self._client.submit(function, *given, key=key, priority=depth)
+        future.depth = depth
+        return future
+
+    lend = submit
+
+    def deal(self, count: int, function: Callable[..., Sequence[Any]], *arguments: Any) -> list[Held]:
+        whole = self.submit(function, *arguments)
+        keys = [self._roster.key("piece") for _ in range(count)]
+        pieces = self._client.map(
+            operator.getitem, [whole] * count, range(count), key=keys, priority=whole.depth + 1
+        )
+        for piece in pieces:
+            piece.depth = whole.depth + 1
+        return list(pieces)
+
+    def fetch(self, held: Sequence[Held], at_once: int = 1) -> Iterator[Any]:
+        for start in range(0, len(held), at_once):
+            batch = list(held[start : start + at_once])
+            for future in batch:
+                self._roster.wait([future])
+                if future.status == "error":
+                    raise _failure(future.exception())
+            try:
+                yield from self._client.gather(batch)
+            except (concurrent.futures.CancelledError, OSError) as error:
+                raise scheduler_lost() from error
+
+    def rest(self) -> None:
+        if self._opened:
+            self._opened.close()
+        self._opened = None
+
+    @property
+    def _roster(self) -> Roster:
+        if not self._opened:
+            self._opened = Roster(self._client)
+            self._opened.open()
+            self._opened.wait()
+        return self._opened
+
+
+def _failure(error: BaseException) -> BaseException:
+    if isinstance(error, InputError | RunError):
+        return error
+    if isinstance(error, distributed.KilledWorker):
+        return RunError(
+            f"workers keep dying on one part of the data, the last at {error.last_worker.address}. "
+            "They may be short of memory: see their logs."
+        )
+    failure = RunError(f"a task on a part of the data failed: {type(error).__name__}: {error}")
+    failure.__cause__ = error
+    return failure

@@ -1,0 +1,147 @@
+"""A database whose rows lie in a depot, in parts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dpfci.database import arrays
+from dpfci.database.base import Answer, AnyDatabase
+from dpfci.database.census import Census
+from dpfci.database.limits import MOST, check_size
+from dpfci.database.packed import Packed, Parted
+from dpfci.database.plain import PlainDatabase
+from dpfci.errors import InputError
+from dpfci.storage.depot import Depot, Held, fold
+
+_AHEAD = 4
+"""Parts for each thread that are worked on while an earlier one's answer is fetched."""
+
+
+class ShardedDatabase(AnyDatabase):
+    """If its depot has gone with its cluster, the source is read again into the `spare` one."""
+
+    def __init__(self, read: Callable[[Depot], Parted], depot: Depot, spare: Callable[[], Depot]) -> None:
+        self._read, self._spare, self._users = read, spare, 0
+        self._load(depot)
+
+    def _load(self, depot: Depot) -> None:
+        self.depot = depot
+        self.parts, self.labels, self.rival_groups, self.reading = self._read(depot)
+        self._shared = depot.share((self.labels, self.rival_groups))
+        self._census = self.total(Census.total, _census_of, len(self.labels))
+        check_size(len(self), "transactions")
+
+    @contextmanager
+    def at_hand(self) -> Iterator[None]:
+        self._users += 1
+        try:
+            if not self.depot.alive:
+                before = self.fingerprint
+                del self.fingerprint
+                self._load(self._spare())
+                if self.fingerprint != before:
+                    raise InputError("the data has changed since it was mined: give what was mined as `data`")
+            yield
+        finally:
+            self._users -= 1
+            if not self._users:
+                self.depot.rest()
+
+    def __len__(self) -> int:
+        return self.census.records
+
+    @property
+    def census(self) -> Census:
+        return self._census
+
+    @cached_property
+    def fingerprint(self) -> str:  # type: ignore[override]
+        """That of the same data in memory. Past what memory may hold, the parts are hashed side by side."""
+        census = self.census
+        if census.entries > MOST:
+            hashes = np.array(list(self.each_part(getattr, "fingerprint")), "S64").view(np.uint8)
+            return self._hashed(census.entries, {"items": [hashes]}.get)
+        columns = {
+            "offsets": self._offsets(),
+            "items": (items.astype(np.int32) for items in self._each(_column, "items")),
+            "row_probabilities": self._each(_column, "weights"),
+            "item_probabilities": self._each(_column, "chances") if census.by_item else None,
+            "record_offsets": self._record_offsets() if census.versioned else None,
+            "rival_groups": None if self.rival_groups is None else [self.rival_groups],
+        }
+        return self._hashed(census.entries, columns.get)
+
+    def _offsets(self) -> Iterator[NDArray[np.int64]]:
+        yield (ends := np.zeros(1, np.int64))
+        for lengths in self._each(_column, "lengths"):
+            if len(lengths):
+                yield (ends := ends[-1] + arrays.offsets_of(lengths)[1:])
+
+    def _record_offsets(self) -> Iterator[NDArray[np.int64]]:
+        rows = 0
+        for follows in self._each(_column, "follows"):
+            yield rows + np.flatnonzero(~follows).astype(np.int64)
+            rows += len(follows)
+        yield np.array([rows], np.int64)
+
+    def total(self, join: Callable[..., Answer], function: Callable[..., Answer], *arguments: Any) -> Answer:
+        """`join` of each part's `function(*arguments, packed)`. Only that comes to this process."""
+        answers = [self.depot.submit(function, *arguments, part) for part in self.parts]
+        whole = fold(self.depot, join, answers)
+        del answers
+        (answer,) = self.depot.fetch([whole])
+        return answer
+
+    def each_part(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
+        return self._each(_on_part, self._shared, self.depot.share((function, arguments)))
+
+    def _each(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
+        depot, waiting = self.depot, list[Held]()
+        for part in self.parts:
+            waiting.append(depot.submit(function, *arguments, part))
+            if len(waiting) > _AHEAD * depot.workers * depot.threads:
+                yield from depot.fetch([waiting.pop(0)])
+        while waiting:
+            yield from depot.fetch([waiting.pop(0)])
+
+    def holding(self, codes: Iterable[int]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        sizes, records, chances = zip(*self.each_part(_holding, tuple(codes)), strict=True)
+        starts = arrays.offsets_of(sizes)
+        return np.concatenate(
+            [own + start for own, start in zip(records, starts, strict=False)]
+        ), np.concatenate(chances)
+
+
+def _census_of(labels: int, part: Packed) -> Census:
+    return Census.of(part.excerpt(), labels)
+
+
+def _column(name: str, part: Packed) -> NDArray[Any]:
+    if (given := getattr(part, name)) is not None:
+        return np.ascontiguousarray(given)
+    return (
+        np.zeros(part.rows, bool)
+        if name == "follows"
+        else np.ones(part.entries if name == "chances" else part.rows)
+    )
+
+
+def _on_part(
+    shared: tuple[pa.Array, NDArray[np.int32] | None],
+    call: tuple[Callable[..., Answer], tuple[Any, ...]],
+    part: Packed,
+) -> Answer:
+    return call[0](part.unpacked(*shared), *call[1])
+
+
+def _holding(
+    part: PlainDatabase, codes: tuple[int, ...]
+) -> tuple[int, NDArray[np.int64], NDArray[np.float64]]:
+    return len(part), *part.holding(codes)

@@ -1,0 +1,263 @@
+"""From the parts of a database to the shards of a search, as tasks for a depot.
+
+Dense data is trimmed and merged into one shard, the *trunk*. Otherwise a pass over the pairs comes first, and
+each part then deals its rows to the shards: runs of the root's branches. It does so for a *wave* of shards at
+a time, so that a task's output is bounded, and so that the rows of later waves take no room meanwhile.
+"""
+
+from __future__ import annotations
+
+import functools
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.database.census import Census
+from dpfci.database.packed import Packed
+from dpfci.engines.dispatch import plan_of
+from dpfci.engines.options import Options
+from dpfci.engines.protocol import Fork, Harvest, Plan, Prefix, Search, Stretch
+from dpfci.scheduling.stock import Shards
+from dpfci.scheduling.task import Crew, Value
+from dpfci.shards.database import ShardedDatabase
+from dpfci.shards.division import (
+    NO_ROWS,
+    Allowance,
+    DividedSearch,
+    Division,
+    nothing_found,
+    runs,
+)
+from dpfci.shards.pairs import Grid, Hand, PairSums, pair_sums
+from dpfci.shards.trimming import merged, trimmed
+from dpfci.storage.depot import Depot, Held, fold
+
+SEARCH_SHARE, SHARD_SHARE, MOST_SHARE = 1 / 5, 1 / 6, 3 / 4
+"""Of a worker's memory: for its threads' searches, for their shards, and for what cannot be divided."""
+LEAST_SHARD, MOST_SHARD, WAVE_BYTES = 16 << 20, 1 << 30, 160 << 20
+"""The last is what one part may deal at a time."""
+_SHARDS_PER_WORKER = 4
+
+
+def shards_of(database: ShardedDatabase, options: Options, floor: float) -> tuple[Search, Shards]:
+    """The top of the search, and its shards."""
+    plan, depot, census = plan_of(database, options, floor), database.depot, database.census
+    allowance = Allowance(
+        int(SEARCH_SHARE * depot.memory / depot.threads),
+        int(MOST_SHARE * depot.memory),
+        census.labels,
+        census.by_item,
+        census.versioned,
+    )
+    shared = depot.share(plan)
+    if plan.required:
+        census = database.total(Census.total, _census_of_root, shared, allowance)
+    if plan.dense:
+        most = allowance.comfortable * depot.threads if plan.divisible else allowance.most
+        trunk = _gathered(database, plan, plan.relevant(census), census, allowance, most)
+        ((root, width),) = depot.fetch([depot.submit(_outline_of, shared, allowance, trunk)])
+        if root:
+            return _Top(plan, allowance, root, width), _Trunk(depot, shared, allowance, trunk)
+    division = Division.of(
+        plan,
+        census,
+        allowance,
+        lambda grid: database.total(PairSums.total, _pair_sums, shared, allowance, depot.share(grid)),
+    )
+    items = division.root.branches[division.first :]
+    if len(items):
+        rows = int(census.item_rows[items].max())
+        least = plan.branch(division.root, division.first).room(
+            rows, 1 if plan.takes_patterns else rows, 0, plan.takes_patterns
+        )
+        allowance.check(
+            least,
+            f"the {rows:,} rows of item {database.labels[items[census.item_rows[items].argmax()]].as_py()!r}",
+        )
+    return _Top(plan, allowance, division.root, len(division.root.branches)), _Branches(
+        database, division, census
+    )
+
+
+class _Top:
+    """All of a search that lies in no shard."""
+
+    def __init__(self, plan: Plan, allowance: Allowance, root: Fork, width: int) -> None:
+        self.plan, self.allowance, self.root, self.width, self.ordering = (
+            plan,
+            allowance,
+            root,
+            width,
+            plan.ordering,
+        )
+
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
+        return Harvest(nothing_found(self.plan, self.allowance), stretch.stop, (), 0)
+
+    def fork(self, path: Prefix) -> Fork | None:
+        return self.root
+
+
+class _Lender:
+    """What `Shards` have in common."""
+
+    def __init__(self, depot: Depot) -> None:
+        self._depot = depot
+
+    def most_open(self, crew: Crew) -> int:
+        return crew.hands.slots
+
+    def close(self, index: int) -> None:
+        """A value goes with its future."""
+
+
+class _Trunk(_Lender):
+    def __init__(self, depot: Depot, plan: Held, allowance: Allowance, rows: Held) -> None:
+        super().__init__(depot)
+        self.starts: list[Prefix] = [(0,)]
+        self._arguments = plan, allowance, rows
+
+    def open(self, index: int) -> Value:
+        return self._depot.lend(_trunk_search, *self._arguments)
+
+
+class _Branches(_Lender):
+    def __init__(self, database: ShardedDatabase, division: Division, census: Census) -> None:
+        super().__init__(depot := database.depot)
+        self._database, self._division, self._census = database, division, census
+        self._shared = depot.share(division)
+        wave = min(WAVE_BYTES, SHARD_SHARE * depot.memory / depot.threads) * len(database.parts)
+        even = max(division.sizes.sum() / (_SHARDS_PER_WORKER * depot.workers), LEAST_SHARD)
+        self._cuts = division.cuts(min(SHARD_SHARE * depot.memory / depot.threads, MOST_SHARD, even, wave))
+        ends = np.append(0, np.cumsum(division.sizes))
+        self._waves = runs(np.diff(ends[self._cuts]), wave)
+        self.starts: list[Prefix] = [(cut,) for cut in (0,) * division.first + tuple(self._cuts[:-1])] or [
+            (0,)
+        ]
+        self._hands: dict[int, tuple[Held, ...]] = {}
+
+    def open(self, index: int) -> Value:
+        database, division, run = self._database, self._division, index - self._division.first
+        if not 0 <= run < len(self._cuts) - 1:
+            own, allowance = NO_ROWS, division.allowance
+            if len(division.root.itemset):
+                plan = division.plan.branch(division.root, 0)
+                own = _gathered(database, plan, division.own_items, self._census, allowance, allowance.most)
+            return self._depot.lend(_own_search, self._shared, own)
+        if run not in self._hands:
+            end = self._waves[bisect_right(self._waves, run)]
+            dealt = [
+                self._depot.deal(end - run, _deal, self._shared, tuple(self._cuts[run : end + 1]), part)
+                for part in database.parts
+            ]
+            self._hands = dict(enumerate(zip(*dealt, strict=True), run))
+        return self._depot.lend(_branches_search, self._shared, self._cuts[run], *self._hands.pop(run))
+
+
+def _gathered(
+    database: ShardedDatabase,
+    plan: Plan,
+    kept: NDArray[np.bool_],
+    census: Census,
+    allowance: Allowance,
+    most: int,
+) -> Held:
+    """The root's rows in one piece. Past `most` bytes of search it is None, unless it cannot be divided."""
+    depot, rows, merging = database.depot, census.possible, plan.takes_patterns
+    least = (
+        plan.room(rows, 1, 0, True)
+        if merging
+        else plan.room(rows, rows, int(census.item_rows[kept].sum()), False)
+    )
+    if least > most and plan.divisible:
+        return depot.share(None)
+    allowance.check(least, f"the {rows:,} rows")
+    how = depot.share(functools.partial(_fitted, plan, allowance, most))
+    wanted = depot.share(kept)
+    pieces = [depot.submit(_trimmed, how, allowance, wanted, plan.required, part) for part in database.parts]
+    return fold(depot, _joined, pieces, how)
+
+
+Fit = Callable[[Packed], Packed | None]
+
+
+def _fitted(plan: Plan, allowance: Allowance, most: int, packed: Packed) -> Packed | None:
+    if plan.takes_patterns:
+        rows = allowance.excerpt(packed)
+        packed = Packed.from_excerpt(merged(rows, allowance.labels, packed.rows) or rows)
+    room = plan.room(packed.rows, len(packed.lengths), packed.entries, plan.takes_patterns)
+    if room > most and plan.divisible:
+        return None
+    allowance.check(room, "the rows")
+    return packed
+
+
+def _trimmed(
+    fit: Fit, allowance: Allowance, kept: NDArray[np.bool_], required: tuple[int, ...], part: Packed
+) -> Packed | None:
+    return fit(Packed.from_excerpt(trimmed(allowance.excerpt(part), kept, required)))
+
+
+def _joined(fit: Fit, *pieces: Packed | None) -> Packed | None:
+    return None if None in pieces else fit(Packed.joined([piece for piece in pieces if piece]))
+
+
+def _census_of_root(plan: Plan, allowance: Allowance, part: Packed) -> Census:
+    return Census.of(
+        trimmed(allowance.excerpt(part), np.ones(allowance.labels, bool), plan.required), allowance.labels
+    )
+
+
+def _pair_sums(plan: Plan, allowance: Allowance, grid: Grid, part: Packed) -> PairSums:
+    return pair_sums(trimmed(allowance.excerpt(part), grid.slots >= 0, plan.required), grid, plan.pair_rule)
+
+
+def _deal(division: Division, cuts: tuple[int, ...], part: Packed) -> list[Hand]:
+    return division.deal(division.allowance.excerpt(part), cuts)
+
+
+def _trunk_search(plan: Plan, allowance: Allowance, rows: Packed) -> Search:
+    return plan.search(allowance.excerpt(rows))
+
+
+def _outline_of(plan: Plan, allowance: Allowance, rows: Packed | None) -> tuple[Fork | None, int]:
+    if rows is None:
+        return None, 0
+    search = _trunk_search(plan, allowance, rows)
+    return search.fork(()), search.width
+
+
+def _own_search(division: Division, rows: Packed) -> Search:
+    return DividedSearch(division, _Own(rows))
+
+
+def _branches_search(division: Division, first: int, *hands: Hand) -> Search:
+    return DividedSearch(division, _Hands(first, hands))
+
+
+@dataclass(frozen=True, eq=False)
+class _Hands:
+    """A hand from each part, for the branches from `first` on."""
+
+    first: int
+    hands: tuple[Hand, ...]
+
+    def __call__(self, index: int) -> Packed:
+        return Packed.joined([hand.of_branch(index - self.first) for hand in self.hands])
+
+    def __sizeof__(self) -> int:
+        return sum(hand.packed.__sizeof__() for hand in self.hands)
+
+
+@dataclass(frozen=True, eq=False)
+class _Own:
+    rows: Packed
+
+    def __call__(self, index: int) -> Packed:
+        return self.rows
+
+    def __sizeof__(self) -> int:
+        return self.rows.__sizeof__()

@@ -1,0 +1,234 @@
+"""A search as the branches of its root, each searched on its own rows. A large one divides again."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.database.census import Census
+from dpfci.database.excerpt import Excerpt
+from dpfci.database.packed import Packed
+from dpfci.engines.protocol import OWN_ROW, Fork, Found, Harvest, Plan, Prefix, Search, Stretch
+from dpfci.errors import RunError
+from dpfci.shards.pairs import Grid, Hand, PairSums, dealt, pair_sums
+from dpfci.shards.trimming import merged, trimmed
+
+_WORK_PER_ROW = 40
+_MOST_ITEMSETS = 1 << 17
+"""A walk goes on to no further branch once it has found this many."""
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """The bytes that a worker gives a search, and what its excerpts must be like."""
+
+    comfortable: int
+    """For one thread. A search that needs more is divided, if it can be."""
+    most: int
+    labels: int
+    by_item: bool
+    versioned: bool
+
+    def excerpt(self, rows: Packed) -> Excerpt:
+        return rows.excerpt(self.by_item, self.versioned)
+
+    def check(self, needed: int, what: str) -> None:
+        if needed > self.most:
+            raise RunError(
+                f"{what} take about {needed / 1e6:,.0f} MB and must be searched together, but a worker can "
+                f"give them {self.most / 1e6:,.0f} MB: use workers with more memory, or raise `min_support`"
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Division:
+    """How rows are dealt to the branches of a plan's root."""
+
+    plan: Plan
+    root: Fork
+    allowance: Allowance
+    grid: Grid
+    live: NDArray[np.bool_]
+    """By cell of the grid."""
+    sizes: NDArray[np.int64]
+    """By branch, the most bytes that its packed rows can take."""
+    own_items: NDArray[np.bool_]
+    """By code, those that bear on the root's own row."""
+
+    @classmethod
+    def of(
+        cls, plan: Plan, census: Census, allowance: Allowance, sums_on: Callable[[Grid], PairSums]
+    ) -> Division:
+        """`census` and the sums are of the root's rows."""
+        root, grid = plan.root(census), Grid.of(plan.relevant(census))
+        sums, items = sums_on(grid), root.branches
+        sizes = (10 * census.item_rows[items] + (10 if census.by_item else 2) * sums.reach[items]) * (
+            items != OWN_ROW
+        )
+        own = plan.branch(root, 0).relevant(census) if len(root.itemset) else np.zeros(0, bool)
+        return cls(plan, root, allowance, grid, sums.cells >= plan.pair_rule.least, sizes, own)
+
+    @property
+    def first(self) -> int:
+        """The first branch that has an item. The one before it, if any, is the root's own row."""
+        return int(OWN_ROW in self.root.branches[:1])
+
+    def deal(self, rows: Excerpt, cuts: Sequence[int]) -> list[Hand]:
+        """A hand for the branches between each two cuts."""
+        relevant = trimmed(rows, self.grid.slots >= 0, self.plan.required)
+        items = self.root.branches[cuts[0] : cuts[-1]]
+        return dealt(relevant, self.grid, self.live, items, [cut - cuts[0] for cut in cuts])
+
+    def cuts(self, most: float) -> list[int]:
+        """Runs of branches, each of at most so many bytes or else of one branch."""
+        return [self.first + cut for cut in runs(self.sizes[self.first :], most)]
+
+
+def runs(sizes: NDArray[np.int64], most: float) -> list[int]:
+    """Where to cut a list so that each run sums to `most` at most, or has one size alone."""
+    ends, cuts = np.cumsum(sizes), [0]
+    while (start := cuts[-1]) < len(sizes):
+        cuts.append(max(int(np.searchsorted(ends, ends[start] - sizes[start] + most, "right")), start + 1))
+    return cuts
+
+
+def room_for(plan: Plan, rows: Excerpt) -> int:
+    return plan.room(len(rows.weights), len(rows.offsets) - 1, len(rows.items), rows.patterns is not None)
+
+
+def search_within(allowance: Allowance, plan: Plan, rows: Excerpt) -> Search:
+    """The search of some rows as they are, or merged, or divided: whichever is the first to fit."""
+    room = room_for(plan, rows)
+    if room > allowance.comfortable and plan.takes_patterns and rows.patterns is None:
+        fewer = merged(rows, allowance.labels, len(rows.weights) // 4 + 1)
+        if fewer and (room_for(plan, fewer) <= allowance.comfortable or not plan.divisible):
+            rows, room = fewer, room_for(plan, fewer)
+    if room <= allowance.comfortable or not plan.divisible:
+        allowance.check(room, "the rows of one item")
+        return plan.search(rows)
+    # These rows stay for as long as any branch of theirs is searched.
+    allowance.check(2 * rows.nbytes, "the rows of one itemset")
+    division = Division.of(
+        plan,
+        Census.of(rows, allowance.labels),
+        replace(allowance, most=allowance.most - rows.nbytes),
+        lambda grid: pair_sums(trimmed(rows, grid.slots >= 0, ()), grid, plan.pair_rule),
+    )
+    return DividedSearch(division, _Dealer(division, rows))
+
+
+class _Dealer:
+    """Deals rows that are at hand, to a run of branches at a time."""
+
+    def __init__(self, division: Division, rows: Excerpt) -> None:
+        self._division, self._rows, self._cuts = (
+            division,
+            rows,
+            division.cuts(division.allowance.comfortable / 4),
+        )
+        self._latest: tuple[int, int, Hand] | None = None
+
+    def __call__(self, index: int) -> Packed:
+        if index < self._division.first:
+            return Packed.from_excerpt(trimmed(self._rows, self._division.own_items, ()))
+        if not ((latest := self._latest) and latest[0] <= index < latest[1]):
+            run = next(run for run in pairwise(self._cuts) if index < run[1])
+            self._latest = latest = (*run, self._division.deal(self._rows, run)[0])
+        return latest[2].of_branch(index - latest[0])
+
+
+class _Opened:
+    """The branches' searches in one process. Each lasts while it is some thread's latest."""
+
+    def __init__(self) -> None:
+        self.searches: weakref.WeakValueDictionary[int, Search] = weakref.WeakValueDictionary()
+        self.locks: dict[int, threading.Lock] = {}
+        self.threads = threading.local()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Opened, ()
+
+
+class DividedSearch:
+    """A `Search` that opens a branch's own search when it gets there, on the rows that `rows_of` gives.
+
+    With an own row at each root, a branch's node is its search's root, and its branches are numbered one
+    higher there. Without, the node is that root's only branch:
+
+        here         (b,)    (b, 0)    (b, 4, 2)
+        own rows     (0,)    (1,)      (5, 2)
+        without      (0,)    (0, 0)    (0, 4, 2)
+    """
+
+    def __init__(self, division: Division, rows_of: Callable[[int], Packed]) -> None:
+        self.ordering, self.width = division.plan.ordering, len(division.root.branches)
+        self._division, self._rows_of, self._opened = division, rows_of, _Opened()
+
+    def __sizeof__(self) -> int:
+        return self._rows_of.__sizeof__()
+
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
+        (place, stop), finds, work, itemsets = stretch, list[Found](), 0, 0
+        while place < stop and (index := place[0]) < self.width:
+            if finds and (work >= budget or cancel[0] or itemsets > _MOST_ITEMSETS):
+                return Harvest(Found.joined(finds), place, (self.width,), work)
+            search, opening = self._open(index)
+            end = self._inward(stop) if stop[0] == index else (search.width,)
+            harvest = search.walk(Stretch(self._inward(place), end), max(budget - work, 1), cancel)
+            finds.append(harvest.found)
+            work, itemsets = work + opening + harvest.work, itemsets + len(harvest.found.offsets) - 1
+            if harvest.reached < end:
+                reached, widths = self._outward(harvest.reached), self._outward(harvest.widths)
+                return Harvest(Found.joined(finds), (index, *reached), (self.width, *widths), work)
+            place = (index + 1,)
+        return Harvest(
+            Found.joined(finds) if finds else nothing_found(self._division.plan, self._division.allowance),
+            stop,
+            (),
+            work,
+        )
+
+    def fork(self, path: Prefix) -> Fork | None:
+        if not path:
+            return self._division.root
+        if not self._division.first <= path[0] < self.width:
+            return None
+        search = self._open(path[0])[0]
+        if len(path) > 1 or not self._division.first:
+            return search.fork(self._inward(path))
+        fork = search.fork(())
+        return fork._replace(branches=fork.branches[1:]) if fork and len(fork.branches) else None
+
+    def _inward(self, prefix: Prefix) -> Prefix:
+        return (prefix[1] + 1, *prefix[2:]) if self._division.first and prefix[1:] else (0, *prefix[1:])
+
+    def _outward(self, numbers: tuple[int, ...]) -> tuple[int, ...]:
+        return (numbers[0] - 1, *numbers[1:]) if self._division.first else numbers[1:]
+
+    def _open(self, index: int) -> tuple[Search, int]:
+        """Also the work that it took."""
+        division, opened, work = self._division, self._opened, 0
+        with opened.locks.setdefault(index, threading.Lock()):
+            if (search := opened.searches.get(index)) is None:
+                opened.threads.latest = None
+                empty = index < division.first and not len(division.root.itemset)
+                rows = division.allowance.excerpt(NO_ROWS if empty else self._rows_of(index))
+                search = search_within(division.allowance, division.plan.branch(division.root, index), rows)
+                opened.searches[index], work = search, _WORK_PER_ROW * len(rows.weights)
+        opened.threads.latest = search
+        return search, work
+
+
+NO_ROWS = Packed(np.empty(0, np.uint8), np.empty(0, np.uint8))
+
+
+def nothing_found(plan: Plan, allowance: Allowance) -> Found:
+    """No rows, and the right columns. The first call compiles the search."""
+    search = plan.search(allowance.excerpt(NO_ROWS))
+    return search.walk(Stretch((0,), (0,)), 1, np.zeros(1, np.int32)).found

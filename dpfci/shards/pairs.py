@@ -1,0 +1,187 @@
+"""Which items matter in each other's rows, and each item's rows with those alone.
+
+One pass adds up every pair. Where the pairs outnumber the table's cells, some share a cell: its sum is then
+too high for each, which only keeps an item that could have gone.
+
+    rows        a b c    a b    a c d          pairs that reach 2    ab  ac
+    for item a  a b c    a b    a c            for item b            a b    a b
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpfci.compiled.jit import inlined, kernel
+from dpfci.database.arrays import offsets_of, read_only
+from dpfci.database.excerpt import Excerpt
+from dpfci.database.lists import Lists
+from dpfci.database.packed import Packed, narrowed
+from dpfci.engines.protocol import PairRule
+
+MOST_CELLS = 1 << 22
+_SCATTERING_STRIDE = 2_654_435_761
+
+
+class Grid(NamedTuple):
+    """Where a pair's cell is."""
+
+    slots: NDArray[np.int32]
+    """By code, a number for each relevant item, or -1."""
+    stride: int
+    mask: int
+
+    @classmethod
+    def of(cls, relevant: NDArray[np.bool_]) -> Grid:
+        count = int(np.count_nonzero(relevant))
+        cells = min(1 << (count * count).bit_length(), MOST_CELLS)
+        slots = np.where(relevant, np.cumsum(relevant) - 1, -1).astype(np.int32)
+        return cls(slots, count if count * count < cells else _SCATTERING_STRIDE, cells - 1)
+
+
+class PairSums(NamedTuple):
+    cells: NDArray[np.float64]
+    reach: NDArray[np.int64]
+    """By code, the entries in the item's rows."""
+
+    @classmethod
+    def total(cls, *parts: PairSums) -> PairSums:
+        return cls(*(sum(arrays) for arrays in zip(*parts, strict=True)))
+
+
+class Hand(NamedTuple):
+    """The rows of some branches, end to end. Those of the i-th start at `rows[i]`, and at `entries[i]`."""
+
+    packed: Packed
+    rows: NDArray[np.int64]
+    entries: NDArray[np.int64]
+
+    def of_branch(self, at: int) -> Packed:
+        return self.packed.between(slice(*self.rows[at : at + 2]), slice(*self.entries[at : at + 2]))
+
+
+def pair_sums(rows: Excerpt, grid: Grid, rule: PairRule) -> PairSums:
+    """The rows have only relevant items."""
+    cells = np.zeros(grid.mask + 1)
+    if rule.least:
+        _add_pairs(rows.lists, read_only(rows.weights), _settled(grid), rule.per_chance, rule.per_row, cells)
+    return PairSums(cells, _sizes(rows, len(grid.slots))[1])
+
+
+def dealt(
+    rows: Excerpt, grid: Grid, live: NDArray[np.bool_], items: NDArray[np.int32], cuts: Sequence[int]
+) -> list[Hand]:
+    """For each run of `items` between two cuts, each one's rows. The rows have only relevant items."""
+    counts, reach = (sizes[items] for sizes in _sizes(rows, len(grid.slots)))
+    places = np.full(len(grid.slots), -1, np.int32)
+    places[items] = np.arange(len(items))
+    row_starts, entry_starts = offsets_of(counts), offsets_of(reach + 1)
+    room = int(entry_starts[-1])
+    hands = _Hands(
+        row_starts.copy(),
+        entry_starts.copy(),
+        np.empty(row_starts[-1], np.int32),
+        np.empty(row_starts[-1], np.int32),
+        np.empty(room, np.uint16 if len(grid.slots) <= 1 << 16 else np.uint32),
+        np.empty(room * (rows.chances is not None)),
+    )
+    _deal(rows.lists, _settled(grid), read_only(live), places, hands)
+    spans = [
+        slice(*span) for span in zip(entry_starts[:-1].tolist(), hands.entry_ends.tolist(), strict=False)
+    ]
+    certain = bool((rows.weights == 1).all())
+
+    def hand(first: int, last: int) -> Hand:
+        own, starts = (
+            slice(row_starts[first], row_starts[last]),
+            row_starts[first : last + 1] - row_starts[first],
+        )
+        numbers, follows = hands.numbers[own], None
+        if rows.records is not None:
+            follows = np.diff(rows.records.take(numbers), prepend=-1) == 0
+            follows[starts[starts < len(numbers)]] = False
+        packed = Packed(
+            narrowed(hands.lengths[own]),
+            np.concatenate([hands.items[span] for span in spans[first:last]]),
+            None
+            if rows.chances is None
+            else np.concatenate([hands.chances[span] for span in spans[first:last]]),
+            None if certain else rows.weights.take(numbers),
+            follows,
+        )
+        return Hand(packed, starts, offsets_of([span.stop - span.start for span in spans[first:last]]))
+
+    return list(itertools.starmap(hand, itertools.pairwise(cuts)))
+
+
+class _Hands(NamedTuple):
+    """Each branch has room for its rows whole, and one entry more. `row_ends` and `entry_ends` move along."""
+
+    row_ends: NDArray[np.int64]
+    entry_ends: NDArray[np.int64]
+    numbers: NDArray[np.int32]
+    lengths: NDArray[np.int32]
+    items: NDArray[Any]
+    chances: NDArray[np.float64]
+
+
+def _settled(grid: Grid) -> Grid:
+    """An array that has travelled may be read-only or not, and each would be compiled for."""
+    return grid._replace(slots=read_only(grid.slots))
+
+
+def _sizes(rows: Excerpt, labels: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    counts, reach = np.zeros(labels, np.int64), np.zeros(labels, np.int64)
+    _add_sizes(rows.lists, counts, reach)
+    return counts, reach
+
+
+@kernel
+def _add_sizes(rows: Lists, counts: Any, reach: Any) -> None:
+    for row in range(len(rows.offsets) - 1):
+        start, stop = rows.offsets[row], rows.offsets[row + 1]
+        for entry in range(np.uint64(start), np.uint64(stop)):
+            counts[np.uint32(rows.numbers[entry])] += 1
+            reach[np.uint32(rows.numbers[entry])] += stop - start
+
+
+@inlined
+def _cell(slot: int, other: int, stride: int, mask: int) -> Any:
+    return np.uint64((min(slot, other) * stride + max(slot, other)) & mask)
+
+
+@kernel
+def _add_pairs(rows: Lists, weights: Any, grid: Grid, per_chance: float, per_row: float, cells: Any) -> None:
+    (offsets, items, chances), (slots, stride, mask) = rows, grid
+    for row in range(len(weights)):
+        start = np.uint64(offsets[row])
+        for entry in range(start, np.uint64(offsets[row + 1])):
+            slot, weight = slots[np.uint32(items[entry])], per_chance * weights[row]
+            weight *= chances[entry] if len(chances) else 1.0
+            for other in range(start, entry):
+                both = weight * chances[other] if len(chances) else weight
+                cells[_cell(slot, slots[np.uint32(items[other])], stride, mask)] += both + per_row
+
+
+@kernel
+def _deal(rows: Lists, grid: Grid, live: Any, places: Any, hands: _Hands) -> None:
+    (offsets, items, chances), (slots, stride, mask) = rows, grid
+    for row in range(len(offsets) - 1):
+        start, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        for entry in range(start, stop):
+            place, slot = places[np.uint32(items[entry])], slots[np.uint32(items[entry])]
+            if place < 0:
+                continue
+            first = end = np.uint64(hands.entry_ends[place])
+            for other in range(start, stop):
+                hands.items[end] = item = items[other]
+                if len(chances):
+                    hands.chances[end] = chances[other]
+                end += np.uint64(live[_cell(slot, slots[np.uint32(item)], stride, mask)] | (other == entry))
+            at = np.uint64(hands.row_ends[place])
+            hands.numbers[at], hands.lengths[at] = row, end - first
+            hands.row_ends[place], hands.entry_ends[place] = at + np.uint64(1), end

@@ -1,0 +1,21 @@
+"""The search of a database of either sort. One in memory does not wait for the other's imports."""
+
+from __future__ import annotations
+
+from dpfci.database.base import AnyDatabase
+from dpfci.database.plain import PlainDatabase
+from dpfci.engines.dispatch import prepare
+from dpfci.engines.options import Options
+from dpfci.engines.protocol import Search
+from dpfci.scheduling.stock import Shards
+from dpfci.shards.database import ShardedDatabase
+
+
+def search_of(database: AnyDatabase, options: Options, floor: float = 0.0) -> tuple[Search, Shards | None]:
+    """What `run` and `stream` take. See `plan_of` for the floor."""
+    if isinstance(database, PlainDatabase):
+        return prepare(database, options, floor), None
+    from dpfci.shards.dealing import shards_of
+
+    assert isinstance(database, ShardedDatabase)
+    return shards_of(database, options, floor)
