@@ -7,10 +7,12 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from dpfci.database import arrays
 from dpfci.database.plain import PlainDatabase
 from dpfci.readers import loading, objects
+from dpfci.readers.option_values import name_or_values
 from dpfci.readers.reading import Reading
-from dpfci.wording import counted, summary
+from dpfci.wording import counted, note, summary
 
 if TYPE_CHECKING:
     from dpfci.api.description import Description
@@ -24,32 +26,73 @@ def read(path: str | os.PathLike[str], **options: Any) -> Database:
     The options override what is recognised: `format`; and for tables `layout`, `header`, `sheet`, and the
     columns `transaction`, `item`, `probability`, `row_probability` and `quantity`. `ignore` takes columns and
     items. `duplicates` is "error", "max" or "any".
+
+    Rows with the same id in the column `alternatives` are rival versions of one record. `exclusive` has
+    groups of rival labels. `bins` cuts measured columns, and `errors` gives their standard deviations.
     """
-    return Database.sharing(loading.read_path(path, **options))
+    return Database.sharing(loading.read_path(path, Reading.of(options)).database)
+
+
+def _beside(probabilities: Any, alternatives: Any, exclusive: Any, duplicates: str = "error") -> Reading:
+    """Lists have no columns, so no value is taken for the name of one."""
+    return Reading.of(
+        {
+            "row_probability": None if probabilities is None else name_or_values(probabilities, names=False),
+            "alternatives": alternatives
+            if alternatives is None
+            else name_or_values(alternatives, names=False),
+            "exclusive": exclusive,
+            "duplicates": duplicates,
+        }
+    )
 
 
 class Database(PlainDatabase):
     """Uncertain transactions, with the ways to make them from Python's own objects and to look at them."""
 
     @staticmethod
-    def from_rows(rows: Iterable[Iterable[Any]], probabilities: Iterable[float] | None = None) -> Database:
-        """Rows of strings or of integers. Each exists with its probability; with none given, for certain."""
-        return Database.sharing(objects.from_rows(rows, probabilities))
+    def from_rows(
+        rows: Iterable[Iterable[Any]],
+        probabilities: Iterable[float] | None = None,
+        *,
+        alternatives: Iterable[Any] | bool | None = None,
+        exclusive: Iterable[Iterable[Any]] | bool | None = None,
+    ) -> Database:
+        """Rows of strings or of integers. Each exists with its probability; with none given, for certain.
+
+        Of the rows with the same id in `alternatives`, at most one is true. No row may hold two labels of a
+        group in `exclusive`.
+        """
+        return Database.sharing(
+            objects.from_rows(rows, _beside(probabilities, alternatives, exclusive)).database
+        )
 
     @staticmethod
     def from_items(
-        rows: Iterable[Mapping[Any, float] | Iterable[tuple[Any, float]]], duplicates: str = "error"
+        rows: Iterable[Mapping[Any, float] | Iterable[tuple[Any, float]]],
+        duplicates: str = "error",
+        *,
+        probabilities: Iterable[float] | None = None,
+        alternatives: Iterable[Any] | bool | None = None,
+        exclusive: Iterable[Iterable[Any]] | bool | None = None,
     ) -> Database:
-        """Rows that give each of their items a probability, as dicts or as (item, probability) pairs."""
-        return Database.sharing(objects.from_items(rows, Reading.of({"duplicates": duplicates})))
+        """Rows that give each of their items a probability, as dicts or as (item, probability) pairs.
+
+        Those hold given that the row is true, as it is with its own of the `probabilities`. Of the rows with
+        the same id in `alternatives`, at most one is true. A row has at most one label of each group in
+        `exclusive`.
+        """
+        reading = _beside(probabilities, alternatives, exclusive, duplicates)
+        return Database.sharing(objects.from_items(rows, reading).database)
 
     @staticmethod
     def from_frame(frame: Any, *, labels: Iterable[Any] | None = None, **options: Any) -> Database:
         """A pandas, Polars, Arrow or Dask frame, with the options of `read`; or a numpy or scipy matrix.
 
-        A matrix's items are its column numbers, or `labels`. Its `row_probability` is an array.
+        A matrix's items are its column numbers, or `labels`. Its `row_probability` and `alternatives` are
+        arrays.
         """
-        return Database.sharing(loading.from_frame(frame, labels, **options))
+        return Database.sharing(loading.from_frame(frame, Reading.of(options), labels).database)
 
     def describe(self, **options: Any) -> Description:
         """Size, probabilities, the commonest items, and rough counts of results at several supports."""
@@ -58,28 +101,38 @@ class Database(PlainDatabase):
         return describe(self, **options)
 
     def _summary(self) -> str:
-        if self.item_probabilities is not None:
-            uncertainty = "item probabilities"
-        else:
-            uncertainty = "certain" if (self.row_probabilities == 1).all() else "row probabilities"
-        return summary(counted(len(self), "transaction"), counted(len(self.labels), "item"), uncertainty)
+        rows, groups = len(self.row_probabilities), self.rival_groups
+        sorts = ["row"] * bool((self.row_probabilities < 1).any()) + ["item"] * (
+            self.item_probabilities is not None
+        )
+        return summary(
+            counted(len(self), "transaction")
+            + f" in {counted(rows, 'version')}" * (self.record_offsets is not None),
+            counted(len(self.labels), "item"),
+            "" if groups is None else note(len(set(groups[groups >= 0].tolist())), "group", "of rivals"),
+            f"{' and '.join(sorts)} probabilities" if sorts else "certain",
+        )
 
     def __repr__(self) -> str:
         return f"<Database: {self._summary()}>"
 
     def _repr_html_(self) -> str:
         lines = ["<tr><th>transaction</th><th>items</th><th>probability</th></tr>"]
-        for row in range(min(len(self), _ROWS_SHOWN)):
+        rows = len(self.row_probabilities)
+        for row in range(min(rows, _ROWS_SHOWN)):
             entries = range(self.offsets[row], self.offsets[row + 1])
             shown = [
                 f"{self.labels[self.items[entry]]}"
                 + ("" if self.item_probabilities is None else f" ({self.item_probabilities[entry]:.4g})")
                 for entry in entries[:_ITEMS_SHOWN]
             ] + ["…"] * (len(entries) > _ITEMS_SHOWN)
-            name = row if self.row_ids is None else self.row_ids[row]
+            record = row if self.record_offsets is None else arrays.row_of(self.record_offsets, row)
+            name = record if self.row_ids is None else self.row_ids[record]
+            if self.record_offsets is not None and row > self.record_offsets[record]:
+                name = "or"
             cells = (str(name), ", ".join(shown), f"{self.row_probabilities[row]:.4g}")
             lines.append("<tr>" + "".join(f"<td>{html.escape(cell)}</td>" for cell in cells) + "</tr>")
-        if len(self) > _ROWS_SHOWN:
+        if rows > _ROWS_SHOWN:
             lines.append('<tr><td colspan="3">…</td></tr>')
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p><b>Database</b>: {self._summary()}<br>'

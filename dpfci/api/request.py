@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import difflib
 import inspect
 import math
@@ -18,14 +17,14 @@ import numpy as np
 from dpfci.engines.kinds import BY_EXPECTED_SUPPORT, KINDS, Kind, Method
 from dpfci.engines.options import TIE, Options
 from dpfci.errors import InputError
-from dpfci.readers.reading import Reading
+from dpfci.readers.reading import OPTIONS
 
 if TYPE_CHECKING:
     from dpfci.database.plain import PlainDatabase
 
 Items = str | int | Iterable[str | int]
 
-READING = tuple(field.name for field in dataclasses.fields(Reading))
+READING = OPTIONS
 """The options that say how to read a path or a frame."""
 _LARGEST = 2**63 - 1
 _ROUNDING = Fraction(1, 2**50)

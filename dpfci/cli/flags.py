@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import csv
+import re
 from collections.abc import Callable
 from typing import Any, get_args
 
@@ -9,6 +12,9 @@ import click
 
 from dpfci.engines.kinds import KINDS, Method
 from dpfci.engines.options import Options
+from dpfci.errors import InputError
+
+_SWITCHES = {"true": True, "false": False}
 
 
 def _flags(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -24,6 +30,51 @@ def _flags(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 def flag(name: str, metavar: str, help: str, **settings: Any) -> Callable[[Any], Any]:
     return click.option(*name.split(), metavar=metavar, help=help, **settings)
+
+
+def _switch_or_name(context: Any, option: Any, value: Any) -> Any:
+    return _SWITCHES.get(str(value).lower(), value)
+
+
+def _groups(context: Any, option: Any, values: tuple[str, ...]) -> Any:
+    """Labels between commas, quoted as in CSV where they hold one."""
+    if len(values) == 1 and values[0].lower() in _SWITCHES:
+        return _SWITCHES[values[0].lower()]
+    return [next(csv.reader([value], skipinitialspace=True)) for value in values] or None
+
+
+def _by_column(context: Any, option: Any, values: tuple[str, ...]) -> Any:
+    """`speed=0,30,60` and `mass=4` as a dict, or a lone value for all columns."""
+    if len(values) == 1 and "=" not in values[0]:
+        return _typed_value(values[0])
+    pairs = [value.rpartition("=") for value in values]
+    found = {name: _typed_value(value) for name, _, value in pairs}
+    if "" in found or len(found) < len(pairs):
+        raise InputError(f"give `{option.name}` once for each column, as COLUMN=VALUE")
+    return found or None
+
+
+def _typed_value(text: str) -> Any:
+    for kind in (int, float, lambda text: [float(edge) for edge in text.rstrip(",").split(",")]):
+        with contextlib.suppress(ValueError):
+            return kind(text)
+    return _SWITCHES.get(text.lower(), text)
+
+
+def flag_values(name: str, value: Any) -> list[Any]:
+    """What the flags of an option are given, one each time. Only a bare switch stays True or False."""
+    if isinstance(value, bool):
+        return [str(value).lower() if name in ("quantity", "alternatives", "exclusive", "bins") else value]
+    if not isinstance(value, list):
+        return [value]
+    if name != "exclusive":
+        return value
+    groups = value if isinstance(value[0], list) else [value]
+    return [",".join(map(_cell, map(str, group))) for group in groups]
+
+
+def _cell(label: str) -> str:
+    return '"' + label.replace('"', '""') + '"' if re.search(r'^\s|[,"\n\r]', label) else label
 
 
 SUPPORT_FLAGS = _flags(
@@ -85,7 +136,37 @@ READING_FLAGS = _flags(
         "The column of amounts. Alone or as true: a matrix of amounts. As false: none.",
         is_flag=False,
         flag_value="true",
-        callback=lambda context, option, value: {"true": True, "false": False}.get(str(value).lower(), value),
+        callback=_switch_or_name,
+    ),
+    flag(
+        "--alternatives",
+        "COLUMN",
+        "Rows with the same id here are rival versions of one record. As true: by the rows' own ids. "
+        "As false: rows are independent.",
+        callback=_switch_or_name,
+    ),
+    flag(
+        "--exclusive",
+        "[A,B,...]",
+        "Rival labels: a row has at most one. Repeatable. Alone or as true: all items. As false: none.",
+        multiple=True,
+        is_flag=False,
+        flag_value="true",
+        callback=_groups,
+    ),
+    flag(
+        "--bins",
+        "[COLUMN=]BINS",
+        "Cut measured columns: 4 for equal counts, speed=0,30,60 for edges, false for none. Repeatable.",
+        multiple=True,
+        callback=_by_column,
+    ),
+    flag(
+        "--errors",
+        "COLUMN=SD",
+        "A measured column's standard deviation, or the column that holds it. Repeatable.",
+        multiple=True,
+        callback=_by_column,
     ),
     flag("--ignore", "NAME", "A column or an item to leave out. Repeatable.", multiple=True),
     flag("--duplicates", "RULE", "For an item twice in a transaction: error, max or any. [error]"),

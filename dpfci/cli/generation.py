@@ -16,7 +16,9 @@ from dpfci.cli.program import main, say, target_of, typed_flags
 @flag("--distribution", "SHAPE", "gaussian or uniform. [gaussian]")
 @flag("--mean", "M", "The probabilities' mean. [0.8; uniform: 0.5]", type=float)
 @flag("--variance", "V", "The probabilities' variance. [0.1; uniform: 1/12]", type=float)
-@flag("--on", "WHAT", "Give a probability to rows or to items. [rows]")
+@flag("--on", "WHAT", "Give a probability to rows, items or both. [rows]")
+@flag("--alternatives", "K", "Make each K rows the rival versions of one record.", type=int)
+@flag("--exclusive", "K", "Make each K items rival labels.", type=int)
 @flag("--seed", "N", "The same seed gives the same data. [0]", type=int)
 @flag("-o --output", "FILE", "A text file, also .gz. [standard output]")
 def generate(name: str, output: str | None, **flags: Any) -> None:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn, TextIO, cast
 import click
 
 import dpfci
+from dpfci.cli.flags import flag_values
 from dpfci.errors import InputError, RunError
 from dpfci.wording import printable
 
@@ -136,7 +137,12 @@ def as_flags(message: str) -> str:
             options = [(keyword.arg, ast.literal_eval(keyword.value)) for keyword in call.keywords]
         except (SyntaxError, ValueError, AttributeError):
             options = []
-        typed = [word for option in options for word in _typed(*option)]
+        typed = [
+            word
+            for own, given in options
+            for each in flag_values(str(own), given)
+            for word in _typed(own, each)
+        ]
         return " ".join(typed) or f"--{name.replace('_', '-')} {value.replace(chr(34), '')}".rstrip()
 
     return re.sub(r"`(\w+)(?:=([^`]*))?`", respell, message)
@@ -145,10 +151,8 @@ def as_flags(message: str) -> str:
 def _typed(name: str, value: Any) -> list[str]:
     """An option as it is typed in a shell."""
     flag = f"--{name.replace('_', '-')}"
-    if isinstance(value, list):
-        return [word for each in value for word in _typed(name, each)]
     if isinstance(value, bool):
-        return [flag, str(value).lower()] if name == "quantity" else [flag if value else f"--no-{flag[2:]}"]
+        return [flag if value else f"--no-{flag[2:]}"]
     word = str(value)
     if word.isprintable():
         return [flag, shlex.quote(word)]

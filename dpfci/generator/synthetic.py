@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gzip
 import numbers
 import os
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dpfci.database import arrays
@@ -19,12 +21,14 @@ from dpfci.errors import InputError
 from dpfci.generator import quest
 from dpfci.readers import files
 from dpfci.readers.draft import Draft
+from dpfci.readers.reading import Reading
 from dpfci.storage.places import Place, writing
 from dpfci.storage.whole import WholeFile
 
 _DEFAULTS = {"gaussian": (0.8, 0.1), "uniform": (0.5, 1 / 12)}
 _STEPS = 10_000
 """Probabilities have four decimals, so that a file holds exactly the database."""
+_MOST_RIVALS = 1000
 
 
 def draw_probabilities(
@@ -57,81 +61,161 @@ def draw_probabilities(
     return np.rint(kept * _STEPS) / _STEPS
 
 
-class Synthetic:
-    """The rows of a name and seed, with probabilities `on` the rows or the items. Take them once."""
+class _Chunk(NamedTuple):
+    """Some rows, from number `first`. Probabilities are in steps."""
 
-    def __init__(self, name: str, on: str, seed: Any, **spread: Any) -> None:
-        if on not in ("rows", "items"):
-            raise InputError(f"`on` must be rows or items, not {on!r}")
+    first: int
+    offsets: NDArray[np.int64]
+    items: NDArray[np.int32]
+    of_rows: NDArray[np.int32] | None
+    of_items: NDArray[np.int32] | None
+
+
+class Synthetic:
+    """The rows of a name and seed, with probabilities `on` the rows, the items or both. Take them once."""
+
+    def __init__(
+        self,
+        name: str,
+        on: str | None,
+        seed: Any,
+        alternatives: Any = None,
+        exclusive: Any = None,
+        **spread: Any,
+    ) -> None:
+        if on not in (None, "rows", "items", "both"):
+            raise InputError(f"`on` must be rows, items or both, not {on!r}")
         if not isinstance(seed, numbers.Integral) or seed < 0:
             raise InputError(f"`seed` must be a whole number from 0 up, not {seed!r}")
-        for_rows, for_probabilities = np.random.default_rng(int(seed)).spawn(2)
+        self._versions, self._rivals = _size("alternatives", alternatives), _size("exclusive", exclusive)
+        self._on_items = on in ("items", "both") or self._rivals > 1
+        self._on_rows = on in ("rows", "both") or self._versions > 1 or not self._on_items
+        for_patterns, self._for_items, second = np.random.default_rng(int(seed)).spawn(3)
+        self._for_rows = second if self._on_items else self._for_items
         draw_probabilities(0, **spread)
-        self._draw = lambda count: draw_probabilities(count, **spread, seed=for_probabilities)
-        self._maker = quest.RowMaker(quest.Shape.named(name), for_rows)
+        self._spread, self._reading = spread, f"generated as {name} with seed {seed}"
+        self._maker = quest.RowMaker(quest.Shape.named(name), for_patterns)
         self._labels = arrays.to_arrow(self._maker.numbers).cast(pa.string())
-        self._on, self._reading = on, f"generated as {name} with seed {seed}"
+        self._group_of = (self._maker.numbers - 1) // self._rivals
 
     def database(self) -> PlainDatabase:
-        return _gather(self._chunks(), self._labels, self._on, self._reading)
+        lengths, items, of_rows, of_items = (
+            arrays.Growing(kind) for kind in (np.int32, np.int32, float, float)
+        )
+        used = np.zeros(len(self._labels), bool)
+        for chunk in self._chunks():
+            used[chunk.items] = True
+            lengths.add(np.diff(chunk.offsets))
+            items.add(chunk.items)
+            for steps, values in ((chunk.of_rows, of_rows), (chunk.of_items, of_items)):
+                if steps is not None:
+                    np.divide(steps, _STEPS, out=values.more(len(steps)))
+        labels, codes = self._labels, items.array
+        if not used.all():
+            labels = labels.take(arrays.to_arrow(np.flatnonzero(used)))
+            codes = (np.cumsum(used, dtype=np.int32) - 1)[codes]
+        draft = Draft(
+            offsets=arrays.offsets_of(lengths.array),
+            items=codes,
+            labels=labels,
+            place=str,
+            row_probabilities=of_rows.array if self._on_rows else None,
+            item_probabilities=of_items.array if self._on_items else None,
+            reading=self._reading,
+            record_ids=self._records(0, lengths.size) if self._versions > 1 else None,
+            declared=self._groups(),
+        )
+        return draft.finish(Reading()).database
 
     def write(self, output: str | os.PathLike[str] | IO[bytes]) -> None:
         with _opened(output) as stream:
-            for text in _spell(self._chunks(), self._labels, self._on):
-                stream.write(text)
+            stream.write(self._declarations())
+            for chunk in self._chunks():
+                stream.write(self._lines(chunk))
 
     def _chunks(self) -> Iterator[_Chunk]:
+        first = 0
         for offsets, items in self._maker.chunks():
-            yield offsets, items, self._draw(len(offsets) - 1 if self._on == "rows" else len(items))
+            rows, of_rows, of_items = len(offsets) - 1, None, None
+            if self._on_rows:
+                of_rows = np.maximum(self._draw(rows, self._for_rows) // self._versions, 1)
+            if self._on_items:
+                of_items = self._draw(len(items), self._for_items)
+                of_items = self._within_one(offsets, items, of_items) if self._rivals > 1 else of_items
+            yield _Chunk(first, offsets, items, of_rows, of_items)
+            first += rows
 
+    def _draw(self, count: int, random: np.random.Generator) -> NDArray[np.int32]:
+        return np.rint(draw_probabilities(count, **self._spread, seed=random) * _STEPS).astype(np.int32)
 
-_Chunk = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]
-"""Some rows' offsets, codes and probabilities."""
+    def _within_one(
+        self, offsets: NDArray[np.int64], items: NDArray[np.int32], steps: NDArray[np.int32]
+    ) -> NDArray[np.int32]:
+        """Scale back the rivals of a row that sum above 1, leaving each a step. They stand side by side."""
+        opens = np.append(True, np.diff(self._group_of[items]) != 0)
+        opens[offsets[:-1]] = True
+        starts = np.flatnonzero(opens)
+        sizes = np.diff(starts, append=len(items))
+        totals, counts = np.repeat(np.add.reduceat(steps, starts), sizes), np.repeat(sizes, sizes)
+        scaled = 1 + (steps - 1) * (_STEPS - counts) // np.maximum(totals - counts, 1)
+        return np.where(totals > _STEPS, scaled, steps).astype(np.int32)
 
+    def _groups(self) -> tuple[tuple[str, ...], ...]:
+        if self._rivals == 1:
+            return ()
+        members = np.split(self._maker.numbers, np.flatnonzero(np.diff(self._group_of)) + 1)
+        return tuple(tuple(map(str, group.tolist())) for group in members if len(group) > 1)
 
-def _gather(chunks: Iterator[_Chunk], labels: pa.Array, on: str, reading: str) -> PlainDatabase:
-    lengths, all_items, all_probabilities = map(arrays.Growing, (np.int32, np.int32, np.float64))
-    used = np.zeros(len(labels), bool)
-    for offsets, items, probabilities in chunks:
-        used[items] = True
-        lengths.add(np.diff(offsets))
-        all_items.add(items)
-        all_probabilities.add(probabilities)
-    items = all_items.array
-    if not used.all():
-        labels = labels.take(arrays.to_arrow(np.flatnonzero(used)))
-        items = (np.cumsum(used, dtype=np.int32) - 1)[items]
-    probabilities = all_probabilities.array
-    return Draft(
-        offsets=arrays.offsets_of(lengths.array),
-        items=items,
-        labels=labels,
-        place=str,
-        row_probabilities=probabilities if on == "rows" else None,
-        item_probabilities=probabilities if on == "items" else None,
-        reading=reading,
-    ).finish()
+    def _records(self, first: int, rows: int) -> pa.Array:
+        return arrays.to_arrow(np.arange(first, first + rows) // self._versions + 1).cast(pa.string())
 
+    def _declarations(self) -> bytes:
+        lines = ["@ALTERNATIVES"] * (self._versions > 1)
+        lines += ["@EXCLUSIVE=" + " ".join(group) for group in self._groups()]
+        return "".join(line + "\n" for line in lines).encode()
 
-def _spell(chunks: Iterator[_Chunk], labels: pa.Array, on: str) -> Iterator[pa.Buffer]:
-    """Lines in the dpfci or the Peterson form, put together from a table of all their possible pieces."""
-    values = [f"{step / _STEPS:g}" for step in range(_STEPS + 1)]
-    if on == "rows":
-        endings = [f": {value}\n" for value in values]
-    else:
-        endings = [value + end for value in values for end in " \n"]
-    pieces = arrays.strings_of(
-        [label + (" " if on == "rows" else ":") for label in labels.to_pylist()] + endings
-    )
-    for offsets, items, probabilities in chunks:
-        steps = np.rint(probabilities * _STEPS).astype(np.int32)
-        if on == "rows":
-            order = np.insert(items, offsets[1:], len(labels) + steps)
+    @functools.cached_property
+    def _pieces(self) -> pa.Array:
+        """Labels; then each value within a line, at the end of one, and as a row's own."""
+        values = [f"{step / _STEPS:g}" for step in range(_STEPS + 1)]
+        # Before a row's probability, `a:1` would be a label.
+        inner = [*values[:-1], "1.0"] if self._on_rows else values
+        return arrays.strings_of(
+            [label + (":" if self._on_items else " ") for label in self._labels.to_pylist()]
+            + [value + " " for value in inner]
+            + [value + "\n" for value in values]
+            + [f": {value}\n" for value in values]
+        )
+
+    def _lines(self, chunk: _Chunk) -> pa.Buffer:
+        """In the dpfci or the Peterson form, put together from a table of all their possible pieces."""
+        pieces, offsets, order = self._pieces, chunk.offsets, chunk.items
+        within, ending, own = (len(self._labels) + place * (_STEPS + 1) for place in range(3))
+        if chunk.of_items is not None:
+            offsets, order = 2 * offsets, np.column_stack([order, within + chunk.of_items]).ravel()
+        if chunk.of_rows is None:
+            order[offsets[1:] - 1] += ending - within
         else:
-            order = np.column_stack([items, len(labels) + 2 * steps])
-            order[offsets[1:] - 1, 1] += 1
-        text = pieces.take(arrays.to_arrow(order.ravel()))
-        yield text.buffers()[2][: np.frombuffer(text.buffers()[1], np.int32)[len(text)]]
+            order = np.insert(order, offsets[1:], own + chunk.of_rows)
+        if self._versions > 1:
+            rows = np.arange(len(offsets) - 1)
+            order = np.insert(order, offsets[:-1] + rows, len(pieces) + rows)
+            ids = pc.binary_replace_slice(self._records(chunk.first, len(rows)), 99, 99, " ")
+            pieces = pa.concat_arrays([pieces, ids])
+        text = pieces.take(arrays.to_arrow(order))
+        return text.buffers()[2][: np.frombuffer(text.buffers()[1], np.int32)[len(text)]]
+
+
+def _size(option: str, value: Any) -> int:
+    if value is None:
+        return 1
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, numbers.Integral)
+        or not 1 <= int(value) <= _MOST_RIVALS
+    ):
+        raise InputError(f"`{option}` must be a whole number from 1 to {_MOST_RIVALS:,}, not {value!r}")
+    return int(value)
 
 
 @contextlib.contextmanager

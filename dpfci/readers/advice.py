@@ -1,6 +1,6 @@
 """Stopping where the evidence is short, with advice that has been tried.
 
-A reader that cannot choose raises a `Doubt` with the choices it thinks likely. `settled` reads the source
+A reader that cannot choose raises a `Doubt` with the choices it thinks likely. `advised` reads the source
 with each, and the message names only those that gave a database, with the transaction that each starts with.
 """
 
@@ -16,7 +16,14 @@ from dpfci.wording import counted, printable, spelled
 
 _MOST_WAYS, _ITEMS_SHOWN = 6, 6
 
-Attempt = Callable[[Reading], PlainDatabase]
+
+class Loaded(NamedTuple):
+    database: PlainDatabase
+    reading: Reading
+    """Explicit: it holds every choice that was made."""
+
+
+Attempt = Callable[[Reading], Loaded]
 
 
 class Choice(NamedTuple):
@@ -37,18 +44,18 @@ class _Way(NamedTuple):
     outcome: str
 
 
-def settled(attempt: Attempt, reading: Reading) -> PlainDatabase:
+def advised(attempt: Attempt, reading: Reading) -> Loaded:
     """The database; or an error that is safe to print, whatever names and cells it quotes."""
     try:
         return attempt(reading)
     except Doubt as doubt:
-        message = _advised(doubt, attempt, reading)
+        message = _message(doubt, attempt, reading)
     except InputError as error:
         message = str(error)
     raise InputError(printable(message))
 
 
-def _advised(doubt: Doubt, attempt: Attempt, reading: Reading) -> str:
+def _message(doubt: Doubt, attempt: Attempt, reading: Reading) -> str:
     ways: dict[str, _Way] = {}
     obstacles: list[str] = []
     for way in _ways(doubt, attempt, reading, Choice({}, ""), obstacles):
@@ -74,7 +81,7 @@ def _ways(
             together["ignore"] = further.ignore
         choice = Choice(together, " and ".join(filter(None, (made.condition, condition))))
         try:
-            database = attempt(further)
+            database = attempt(further).database
         except InputError as error:
             if isinstance(error, Doubt) and error.choices:
                 yield from _ways(error, attempt, further, choice, obstacles)

@@ -1,11 +1,11 @@
-"""The last step of every reader: sort the labels, and count an item once in each row."""
+"""The last step of every reader: sort the labels, count an item once in each row, and set the rivals."""
 
 from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,11 +17,14 @@ from dpfci.database import arrays
 from dpfci.database.limits import check_size
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
-from dpfci.readers.advice import Choice, Doubt
+from dpfci.readers import rivals
+from dpfci.readers.advice import Choice, Doubt, Loaded
 from dpfci.readers.labels import respelled
+from dpfci.readers.option_values import Groups
 from dpfci.readers.probabilities import Locator
-from dpfci.readers.reading import DUPLICATES, check_choice
-from dpfci.wording import canonical, note, summary
+from dpfci.readers.reading import DUPLICATES, Reading, Settled
+from dpfci.readers.rival_signs import recognised_rivals
+from dpfci.wording import canonical, counted, note, summary
 
 _ERROR, _MAX, _ANY = range(3)
 
@@ -40,19 +43,36 @@ class Draft:
     reading: str = ""
     order: NDArray[np.intp] | None = None
     """The codes in the order of their labels, where the reader has a faster way to it than Arrow's sort."""
+    source: str = "the data"
+    record_ids: pa.Array | None = None
+    """By row, where rows are versions."""
+    declared: Groups | None = None
+    """The rival labels, if the source says which they are. `exclusive` overrides it."""
+    binned: Groups = ()
+    """The bins of each column with error bars, which are rivals in any case."""
+    score_columns: pa.Array | None = None
+    """The labels that are columns of probabilities, in the columns' order."""
+    choices: dict[str, Any] = field(default_factory=dict)
+    """Fields of `Settled`."""
 
     @classmethod
     def copy_of(cls, database: PlainDatabase) -> Draft:
-        chances = database.item_probabilities
+        chances, ids, record_ids = database.item_probabilities, database.row_ids, None
+        if database.record_offsets is not None:
+            names = arrays.to_arrow(np.arange(len(database))) if ids is None else ids
+            record_ids = pa.DictionaryArray.from_arrays(arrays.to_arrow(database.records), names)
+            ids = record_ids.dictionary_decode()
         return cls(
             database.offsets.copy(),
             database.items.copy(),
             database.labels,
-            str,
-            database.row_probabilities,
+            "row {}".format,
+            None if (database.row_probabilities == 1).all() else database.row_probabilities,
             None if chances is None else chances.copy(),
-            database.row_ids,
+            ids,
             database.reading,
+            record_ids=record_ids,
+            declared=rivals.groups_in(database),
         )
 
     def relabel(self, labels: pa.Array) -> None:
@@ -72,11 +92,12 @@ class Draft:
             if self.item_probabilities is not None:
                 self.item_probabilities = np.delete(self.item_probabilities, entries)
 
-    def _ignore(self, names: Iterable[Any], columns: Iterable[Any]) -> None:
+    def _ignore(self, names: Iterable[Any], columns: Iterable[Any] | None) -> None:
+        """A misspelled name may mean one of `columns`. With None for them, names may be missing."""
         wanted = list(dict.fromkeys(canonical(str(name)) for name in names))
         spellings = self.labels.cast(pa.string())
         places = pc.index_in(arrays.strings_of(wanted), spellings).to_pylist()
-        if None in places:
+        if None in places and columns is not None:
             name, columns = wanted[places.index(None)], list(map(str, columns))
             close = difflib.get_close_matches(name, columns + spellings[:10_000].to_pylist(), 1)
             raise InputError(
@@ -85,17 +106,88 @@ class Draft:
             )
         unwanted = pc.is_in(spellings, arrays.strings_of(wanted))
         self.relabel(pc.if_else(unwanted, pa.nulls(1, self.labels.type)[0], self.labels))
-        self.reading = summary(self.reading, note(len(wanted), "item", "ignored"))
+        self.reading = summary(self.reading, note(len(places) - places.count(None), "item", "ignored"))
 
-    def finish(
-        self, duplicates: str = "error", ignore: tuple[Any, ...] = (), columns: Iterable[Any] = ()
-    ) -> PlainDatabase:
+    def finish(self, reading: Reading, columns: Iterable[Any] = ()) -> Loaded:
         """Make the database, in the draft's own arrays. A misspelled `ignore` may mean one of `columns`."""
-        check_choice("duplicates", duplicates, DUPLICATES)
         if (labels := respelled(self.labels)) is not self.labels:
             self.relabel(labels)
-        if ignore:
-            self._ignore(ignore, columns)
+        if reading.ignore:
+            self._ignore(reading.ignore, None if reading.settled else columns)
+        if reading.settled:
+            self._conform_labels(reading.settled)
+        database, codes = self._tidied(reading.duplicates)
+        database = self._with_sort_of_data(database, reading.settled)
+        database, exclusive, said = self._with_rival_labels(database, codes, reading)
+        if self.record_ids is not None:
+            rows, database = len(database), rivals.with_versions(database, self.record_ids, self.source)
+            said.append(f"{counted(rows, 'row')} as versions of {counted(len(database), 'record')}")
+        if said := [part for part in said if part not in self.reading]:
+            database = rivals.changed(database, reading=summary(self.reading, *said))
+        settled = Settled(
+            database.item_probabilities is not None, pa.types.is_integer(database.labels.type), **self.choices
+        )
+        return Loaded(
+            database, reading if reading.settled else replace(reading, exclusive=exclusive, settled=settled)
+        )
+
+    def _conform_labels(self, settled: Settled) -> None:
+        if settled.integer_labels and len(self.labels) and not pa.types.is_integer(self.labels.type):
+            raise InputError(f"{self.source} has text among its items, which elsewhere are integers")
+        self.labels = self.labels.cast(pa.int64() if settled.integer_labels else pa.string())
+
+    def _with_sort_of_data(self, database: PlainDatabase, settled: Settled | None) -> PlainDatabase:
+        """Item probabilities that are all 1 are dropped beside those of rows. A slice does as its whole did."""
+        chances = database.item_probabilities
+        if settled and settled.uncertain_items:
+            ones = np.ones(len(database.items)) if chances is None else chances
+            return rivals.changed(database, item_probabilities=ones)
+        if chances is None or not (
+            settled or self.row_probabilities is not None or self.record_ids is not None
+        ):
+            return database
+        if chances.min(initial=1) == 1:
+            return rivals.changed(database, item_probabilities=None)
+        if settled:
+            place = self.place(arrays.row_of(database.offsets, int((chances < 1).argmax())))
+            raise InputError(f"{place}: an item has a probability, but elsewhere in the data all are certain")
+        return database
+
+    def _with_rival_labels(
+        self, database: PlainDatabase, codes: NDArray[np.intp], reading: Reading
+    ) -> tuple[PlainDatabase, Groups | bool, list[str]]:
+        """Also gives the groups, as `exclusive` would, and what the summary says of them."""
+        labels, exclusive = database.labels, reading.exclusive
+        groups: list[Any] = []
+        if exclusive is True:
+            groups = [range(len(labels))]
+        elif exclusive:
+            excused = None if reading.settled else {canonical(str(name)) for name in reading.ignore}
+            groups = rivals.codes_of(labels, exclusive, excused)
+        elif exclusive is None and self.declared is not None:
+            exclusive, groups = self.declared, rivals.codes_of(labels, self.declared, None)
+        elif exclusive is None and database.item_probabilities is not None:
+            if self.score_columns is not None:
+                places = pc.index_in(respelled(self.score_columns).cast(labels.type), labels).drop_null()
+                codes = arrays.to_numpy(pc.unique(places), np.intp)
+            found = recognised_rivals(
+                database, codes, self.score_columns is not None, self.source, self.place
+            )
+            groups = [own.tolist() for own in found]
+            exclusive = rivals.labels_of(labels, groups)
+        for bins in rivals.codes_of(labels, self.binned, None) if self.binned else ():
+            groups += [bins] * (not any(set(bins).issubset(group) for group in groups))
+        database = rivals.with_rival_labels(database, groups, self.place)
+        if database.rival_groups is not None:
+            said = [
+                f"rivals {rivals.shown(rivals.labels_of(labels, (own for own in groups if len(own) > 1)))}"
+            ]
+        else:
+            said = ["no rival labels"] * bool(self.declared and reading.exclusive is False)
+        return database, exclusive or False, said
+
+    def _tidied(self, duplicates: str) -> tuple[PlainDatabase, NDArray[np.intp]]:
+        """With independent rows and items; and the new code of each of the draft's labels."""
         rows = len(self.offsets) - 1
         check_size(rows, "transactions")
         check_size(len(self.items), "items in all transactions")
@@ -115,7 +207,7 @@ class Draft:
                     Choice({"duplicates": "any"}, "an item's repeats are independent detections"),
                 ],
             )
-        return PlainDatabase.adopt(
+        database = PlainDatabase.adopt(
             offsets=self.offsets,
             items=self.items[:entry],
             labels=self.labels.take(arrays.to_arrow(order)),
@@ -124,65 +216,13 @@ class Draft:
             row_ids=self.row_ids,
             reading=self.reading,
         )
-
-
-class Entries(NamedTuple):
-    """Row `rows[i]` holds item `first + codes[i]`, unless that code is negative."""
-
-    rows: NDArray[Any]
-    codes: NDArray[Any]
-    chances: NDArray[np.float64] | None
-    first: int = 0
-
-
-def by_row(pieces: list[Entries], rows: int, labels: pa.Array, place: Locator) -> Draft:
-    """Sort entries into their rows, by counting. If any piece has probabilities, the others' are 1."""
-    uncertain = any(piece.chances is not None for piece in pieces)
-    pieces = [
-        Entries(
-            np.require(piece.rows, np.int32, ["C", "W"]),
-            np.require(piece.codes, np.int32, ["C", "W"]),
-            np.empty(0) if piece.chances is None else piece.chances,
-            piece.first,
-        )
-        for piece in pieces
-    ]
-    lengths = np.zeros(rows, np.int32)
-    for piece in pieces:
-        _count(piece, lengths)
-    offsets = arrays.offsets_of(lengths)
-    check_size(offsets[-1], "items in all transactions")
-    items, chances = np.empty(offsets[-1], np.int32), np.empty(offsets[-1] * uncertain)
-    ends = offsets.astype(np.int32)
-    for piece in pieces:
-        _scatter(piece, ends, items, chances)
-    return Draft(offsets, items, labels, place, item_probabilities=chances if uncertain else None)
+        return database, codes.astype(np.intp)
 
 
 @kernel
 def _recode(items: NDArray[np.int32], codes: NDArray[np.int32]) -> None:
     for entry in range(len(items)):
         items[entry] = codes[np.uint32(items[entry])]
-
-
-@kernel
-def _count(piece: Any, lengths: NDArray[np.int32]) -> None:
-    for entry in range(len(piece.rows)):
-        lengths[np.uint32(piece.rows[entry])] += piece.codes[entry] >= 0
-
-
-@kernel
-def _scatter(
-    piece: Any, ends: NDArray[np.int32], items: NDArray[np.int32], chances: NDArray[np.float64]
-) -> None:
-    for entry in range(len(piece.rows)):
-        if piece.codes[entry] >= 0:
-            row = np.uint32(piece.rows[entry])
-            end = np.uint32(ends[row])
-            items[end] = piece.first + piece.codes[entry]
-            if len(chances):
-                chances[end] = piece.chances[entry] if len(piece.chances) else 1.0
-            ends[row] = end + 1
 
 
 @kernel

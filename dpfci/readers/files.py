@@ -43,9 +43,14 @@ _BYTE_ORDER_MARK = "\ufeff".encode()
 class Part:
     """A file whose text can be read again. Of a long pipe, a second reading gets only the start."""
 
-    def __init__(self, name: str, text: bytes | None = None, delimiter: str | None = None) -> None:
-        """`text` stands in for the file's own, and is then known to have the `delimiter`."""
-        self.name, self.delimiter = name, delimiter
+    def __init__(
+        self, name: str, text: bytes | None = None, delimiter: str | None = None, headless: bool = False
+    ) -> None:
+        """`text` stands in for the file's own, and is then known to have the `delimiter`.
+
+        It is `headless` if it is some lines from below the file's header.
+        """
+        self.name, self.delimiter, self.headless = name, delimiter, headless
         self._kept = [] if text is None else [text]
         self._rest = blocks(name) if text is None else iter(())
         self._reopens = text is None and name != "-" and os.path.isfile(name)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from dpfci.errors import InputError
-from dpfci.readers.files import Part
+from dpfci.readers.files import Part, table_format
 from dpfci.readers.reading import RESULT_COLUMNS, Reading
 from dpfci.readers.tables import delimited, documents, frames, headers, ragged, weka, workbooks
 from dpfci.readers.tables.sheet import Sheet
@@ -21,18 +22,26 @@ _SELF_NAMING = {"parquet": frames.read_parquet, "arff": weka.read_arff} | dict.f
 """The formats that name their columns by themselves."""
 
 
-def recognise(parts: list[Part], form: str | None, reading: Reading) -> tuple[list[Part], str | None]:
-    """The parts as they are to be read, and their format. None is text in a form yet to be seen."""
-    if form == "xlsx":
-        parts = [workbooks.as_text(part, reading.sheet) for part in parts]
+def recognise(
+    parts: list[Part], form: str | None, reading: Reading
+) -> tuple[list[Part], str | None, Reading]:
+    """The parts as they are to be read, their format, and the reading with its sheet.
+
+    No format means text in a form yet to be seen.
+    """
+    if form == "xlsx" or (reading.settled and table_format(parts[0].name) == "xlsx" and form == "basket"):
+        saved = [workbooks.as_text(part, reading.sheet) for part in parts]
+        parts, sheets = [part for part, _ in saved], [sheet for _, sheet in saved]
+        # Each workbook's one sheet may have a name of its own.
+        reading = replace(reading, sheet=sheets[0] if len(set(sheets)) == 1 else None)
     elif reading.sheet is not None:
         raise InputError(f"{parts[0].name} is no workbook: leave out `sheet`")
-    if form in (None, "csv", "tsv", "xlsx"):
+    if form in (None, "csv", "tsv", "xlsx") and not reading.settled:
         head = parts[0].head
         form = form or _by_content(head, reading)
         if form in ("csv", "tsv", "xlsx") and ragged.holds_baskets(parts[0], reading):
-            return parts, "basket"
-    return parts, form
+            return parts, "basket", reading
+    return parts, form, reading
 
 
 def read_sheet(part: Part, form: str, reading: Reading) -> Sheet:
@@ -40,7 +49,7 @@ def read_sheet(part: Part, form: str, reading: Reading) -> Sheet:
         return delimited.read_delimited(part, reading)
     if reading.header is False:
         raise InputError(f"{part.name} names its columns apart from its rows: leave out `header`")
-    return _SELF_NAMING[form](part)
+    return _SELF_NAMING[form](part, reading)
 
 
 def _by_content(head: bytes, reading: Reading) -> str | None:

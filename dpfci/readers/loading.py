@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
 from dpfci.readers import files
-from dpfci.readers.advice import settled
+from dpfci.readers.advice import Loaded, advised
 from dpfci.readers.reading import TABLE_FORMATS, Reading
 
 if TYPE_CHECKING:
@@ -20,48 +21,53 @@ if TYPE_CHECKING:
 
 
 def load_database(source: Any, **options: Any) -> PlainDatabase:
+    return load(source, Reading.of(options)).database
+
+
+def load(source: Any, reading: Reading) -> Loaded:
     """A database as it is, or one made from a path, a frame, a matrix, or a list of rows or of dicts."""
     if isinstance(source, str | os.PathLike):
-        return read_path(source, **options)
+        return read_path(source, reading)
     if not isinstance(source, PlainDatabase | list | tuple | Iterator) or hasattr(
         source, "__arrow_c_stream__"
     ):
-        return from_frame(source, **options)
-    reading = Reading.of(options)
+        return from_frame(source, reading)
     reading.allow_only(f"the data is a {type(source).__name__}")
-    if isinstance(source, PlainDatabase) and not reading.ignore:
-        return source
+    if isinstance(source, PlainDatabase) and reading == Reading(duplicates=reading.duplicates):
+        return Loaded(source, reading)
     from dpfci.readers import draft, objects
 
     if isinstance(source, PlainDatabase):
-        return draft.Draft.copy_of(source).finish(ignore=reading.ignore)
+        return advised(lambda reading: objects.finished(draft.Draft.copy_of(source), reading), reading)
     rows = list(source)
     if any(isinstance(row, Mapping) for row in rows[:1]):
         return objects.from_items(rows, reading)
-    return objects.from_rows(rows, None, reading.ignore)
+    return objects.from_rows(rows, reading)
 
 
-def read_path(path: str | os.PathLike[str], **options: Any) -> PlainDatabase:
+def read_path(path: str | os.PathLike[str], reading: Reading) -> Loaded:
     """Read a file, or a folder or glob of parts. `-` is standard input."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(
             f"read takes a path, not a {type(path).__name__}: for a frame, use Database.from_frame"
         )
-    return settled(_Files(os.fspath(path)).read, Reading.of(options))
+    source = os.fspath(path)
+    return read_parts(source, [files.Part(name) for name in files.find(source)], reading)
+
+
+def read_parts(source: str, parts: list[files.Part], reading: Reading) -> Loaded:
+    """Read some files of a source, or some stretches of them under an explicit reading."""
+    return advised(_Files(source, parts).read, reading)
 
 
 class _Files:
     """The files of a source. Advice is tried on them, so they keep the table that they parsed last."""
 
-    def __init__(self, source: str) -> None:
-        self.source = source
+    def __init__(self, source: str, parts: list[files.Part]) -> None:
+        self.source, self.parts = source, parts
         self._parsed: dict[tuple[Any, ...], Sheet] = {}
 
-    @functools.cached_property
-    def parts(self) -> list[files.Part]:
-        return [files.Part(name) for name in files.find(self.source)]
-
-    def read(self, reading: Reading) -> PlainDatabase:
+    def read(self, reading: Reading) -> Loaded:
         from dpfci.readers import formats
 
         named = {reading.format or files.table_format(part.name) for part in self.parts}
@@ -69,16 +75,14 @@ class _Files:
             raise InputError(
                 f"{self.source} holds files of several formats: choose some with a glob like *.csv"
             )
-        parts, form = formats.recognise(self.parts, named.pop(), reading)
+        parts, form, reading = formats.recognise(self.parts, named.pop(), reading)
         if form not in TABLE_FORMATS:
             from dpfci.readers.text.baskets import read_baskets
             from dpfci.readers.text.lines import read_text
 
             reading.allow_only(f"{self.source} has a transaction on each line", "format", "header", "sheet")
-            draft = (
-                read_baskets(parts, self.source) if form == "basket" else read_text(parts, form, self.source)
-            )
-            return draft.finish(reading.duplicates, reading.ignore)
+            read = read_baskets if form == "basket" else read_text
+            return read(parts, self.source, replace(reading, format=form))
 
         from dpfci.readers.tables import frames, layouts
 
@@ -86,14 +90,13 @@ class _Files:
         if key not in self._parsed:
             sheets = [formats.read_sheet(part, form, reading) for part in parts]
             self._parsed = {key: frames.joined(self.source, sheets)}
-        return layouts.from_table(self._parsed[key], reading)
+        return layouts.from_table(self._parsed[key], replace(reading, format=form))
 
 
-def from_frame(frame: Any, labels: Iterable[Any] | None = None, **options: Any) -> PlainDatabase:
+def from_frame(frame: Any, reading: Reading, labels: Iterable[Any] | None = None) -> Loaded:
     from dpfci.readers import matrices
     from dpfci.readers.tables import frames, layouts
 
-    reading = Reading.of(options)
     if reading.format or reading.sheet is not None:
         raise InputError("`format` and `sheet` are for files: a frame has a `layout`")
     if hasattr(frame, "tocoo") or (isinstance(frame, np.ndarray) and not frame.dtype.names):
@@ -107,4 +110,4 @@ def from_frame(frame: Any, labels: Iterable[Any] | None = None, **options: Any) 
             "a frame's names are not among its rows: have its own reader take the file as headerless"
         )
     sheet = functools.cache(lambda: frames.sheet_of(frame))
-    return settled(lambda reading: layouts.from_table(sheet(), reading), reading)
+    return advised(lambda reading: layouts.from_table(sheet(), reading), reading)

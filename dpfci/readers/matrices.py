@@ -11,42 +11,30 @@ import pyarrow as pa
 
 from dpfci.database import arrays
 from dpfci.database.limits import check_size
-from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
 from dpfci.readers import objects
-from dpfci.readers.advice import Choice, Doubt, settled
-from dpfci.readers.draft import Draft, Entries, by_row
-from dpfci.readers.probabilities import check_probabilities
+from dpfci.readers.advice import Choice, Doubt, Loaded, advised
+from dpfci.readers.draft import Draft
+from dpfci.readers.entries import Entries, by_row
+from dpfci.readers.probabilities import checked_probabilities
 from dpfci.readers.reading import Reading
 from dpfci.wording import counted, note, summary
 
 
-def from_matrix(matrix: Any, reading: Reading, labels: Iterable[Any] | None) -> PlainDatabase:
+def from_matrix(matrix: Any, reading: Reading, labels: Iterable[Any] | None) -> Loaded:
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise InputError(
             f"a matrix needs two dimensions and numbers or booleans, not {matrix.ndim} and {matrix.dtype}. "
             "For rows of items, use Database.from_rows"
         )
-    reading.allow_only(
-        "the data is a matrix", "layout", "header", "probability", "row_probability", "quantity"
-    )
+    reading.allow_only("the data is a matrix, not a frame", "layout", "header", "quantity")
     if reading.layout not in (None, "matrix") or not isinstance(reading.quantity, bool | None):
         raise InputError("a matrix has no named columns: to choose a layout or columns, make it a frame")
     names = None if labels is None else objects.distinct_labels(labels, matrix.shape[1])
-    given = [
-        objects.row_probabilities(values, matrix.shape[0])
-        for values in (reading.probability, reading.row_probability)
-        if values is not None
-    ]
-
-    def attempt(reading: Reading) -> PlainDatabase:
-        draft = _draft(matrix, bool(reading.quantity), names)
-        if given and (draft.item_probabilities is not None or len(given) > 1):
-            raise InputError("data has probabilities on its rows or on its items, not both: give them once")
-        draft.row_probabilities = given[0] if given else None
-        return draft.finish(reading.duplicates, reading.ignore)
-
-    return settled(attempt, replace(reading, probability=None, row_probability=None))
+    return advised(
+        lambda reading: objects.finished(_draft(matrix, bool(reading.quantity), names), reading),
+        replace(reading, layout="matrix"),
+    )
 
 
 def _summed(matrix: Any) -> Any:
@@ -77,7 +65,9 @@ def _draft(matrix: Any, amounts: bool, names: pa.Array | None) -> Draft:
     if amounts:
         values = values > 0
     try:
-        check_probabilities(values, lambda entry: f"row {rows[entry]}, column {columns[entry]} of the matrix")
+        values = checked_probabilities(
+            values, lambda entry: f"row {rows[entry]}, column {columns[entry]} of the matrix"
+        )
     except InputError as error:
         counts = (values == np.floor(values)).all() or 2 * np.count_nonzero(values > 1) > len(values)
         raise Doubt(
@@ -95,6 +85,7 @@ def _draft(matrix: Any, amounts: bool, names: pa.Array | None) -> Draft:
     elif names is None:
         names = arrays.to_arrow(np.arange(width))
     draft = by_row([Entries(rows, columns, chances)], height, names, lambda row: f"row {row} of the matrix")
+    draft.source, draft.score_columns = "the matrix", names
     draft.reading = summary(
         f"matrix layout, items from {counted(width, 'column')}" + " of amounts" * amounts,
         note(missing.sum(), "empty cell", "read as 0"),

@@ -13,30 +13,53 @@ from numpy.typing import NDArray
 
 from dpfci.database import arrays
 from dpfci.database.limits import MOST, check_size
-from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
-from dpfci.readers.advice import settled
+from dpfci.readers.advice import Loaded, advised
 from dpfci.readers.draft import Draft
-from dpfci.readers.probabilities import Locator, check_probabilities
+from dpfci.readers.option_values import PerRow
+from dpfci.readers.probabilities import Locator, checked_probabilities
 from dpfci.readers.reading import Reading
+from dpfci.wording import summary
 
 _CODED_STRINGS = pa.large_list(pa.dictionary(pa.int32(), pa.string()))
 
 
-def from_rows(
-    rows: Iterable[Iterable[Any]], probabilities: Iterable[float] | None, ignore: tuple[Any, ...] = ()
-) -> PlainDatabase:
-    draft = draft_of(_listed(rows, "rows"), _place)
-    if probabilities is not None:
-        draft.row_probabilities = row_probabilities(probabilities, len(draft.offsets) - 1)
-    return draft.finish(ignore=ignore)
+def from_rows(rows: Iterable[Iterable[Any]], reading: Reading) -> Loaded:
+    rows = _listed(rows, "rows")
+    return advised(lambda reading: finished(draft_of(rows, _place), reading), reading)
 
 
-def row_probabilities(probabilities: Any, rows: int) -> NDArray[np.float64]:
-    values = _listed(probabilities, "probabilities", keep=np.ndarray)
+def finished(draft: Draft, reading: Reading) -> Loaded:
+    """For a source with no named columns, whose rows' probabilities and records come beside it."""
+    rows = len(draft.offsets) - 1
+    for given in (reading.probability, reading.row_probability):
+        if given is not None:
+            if draft.row_probabilities is not None:
+                raise InputError(f"the rows of {draft.source} have their probabilities twice: give them once")
+            values = one_for_each(rows, given, "probabilities")
+            draft.row_probabilities = _probabilities(values, lambda row: f"probabilities[{row}]")
+    if reading.alternatives is False and draft.record_ids is not None:
+        draft.record_ids, draft.reading = None, summary(draft.reading, "rows taken as independent")
+    elif reading.alternatives is True:
+        if draft.row_ids is None:
+            raise InputError(f"the rows of {draft.source} have no ids: give `alternatives` one for each row")
+        draft.record_ids = draft.row_ids
+    elif reading.has_versions:
+        from dpfci.readers.tables.keys import Key, ids_of
+
+        ids = Key([ids_of(one_for_each(rows, reading.alternatives, "alternatives"))])
+        ids.refuse_missing(lambda _: "alternatives[{}]".format, "id")
+        draft.record_ids = ids.encoded().to_arrow()
+    return draft.finish(reading)
+
+
+def one_for_each(rows: int, given: Any, name: str) -> Any:
+    values = given.values if isinstance(given, PerRow) else given
+    numeric = getattr(getattr(values, "dtype", None), "kind", "O") in "iuf"
+    values = _listed(np.asarray(values) if numeric else values, name, keep=np.ndarray)
     if len(values) != rows:
-        raise InputError(f"{rows:,} rows but {len(values):,} probabilities: give one for each row")
-    return _probabilities(values, lambda row: f"probabilities[{row}]")
+        raise InputError(f"{rows:,} rows but {len(values):,} {name}: give one for each row")
+    return values
 
 
 def distinct_labels(labels: Iterable[Any], count: int) -> pa.Array:
@@ -46,11 +69,11 @@ def distinct_labels(labels: Iterable[Any], count: int) -> pa.Array:
     return draft.labels
 
 
-def from_items(rows: Iterable[Any], reading: Reading) -> PlainDatabase:
+def from_items(rows: Iterable[Any], reading: Reading) -> Loaded:
     rows = _listed(rows, "rows")
     if any(issubclass(kind, Iterator) for kind in set(map(type, rows))):  # Advice reads them again.
         rows = [list(row) if isinstance(row, Iterator) else row for row in rows]
-    return settled(lambda reading: _weighted(rows).finish(reading.duplicates, reading.ignore), reading)
+    return advised(lambda reading: finished(_weighted(rows), reading), reading)
 
 
 def _weighted(rows: list[Any]) -> Draft:
@@ -170,5 +193,4 @@ def _probabilities(values: Any, place: Locator) -> NDArray[np.float64]:
             i for i, value in enumerate(values) if not (isinstance(value, int | float) and 0 <= value <= 1)
         )
         raise InputError(f"{place(index)}: {values[index]!r:.60} is not a number from 0 to 1") from None
-    check_probabilities(floats, place)
-    return floats
+    return checked_probabilities(floats, place)

@@ -2,10 +2,7 @@
 
 import math
 
-import pyarrow as pa
-
 import dpfci
-from dpfci.readers.rivals import with_rival_labels, with_versions
 
 PALETTES = [
     [0.5, 1.0],
@@ -60,12 +57,6 @@ def model_database(records, groups):
         [row for record in records for _, row in record],
         [w for record in records for w, _ in record],
     )
-    if all(p == 1 for row in rows for p in row.values()):
-        plain = dpfci.Database.from_rows(map(list, rows), weights)
-    else:
-        items = dpfci.Database.from_items(rows)
-        plain = dpfci.Database(items.offsets, items.items, items.labels, weights, items.item_probabilities)
-    plain = with_rival_labels(plain, [plain.codes(group) for group in groups], str)
-    return with_versions(
-        plain, pa.array([at for at, record in enumerate(records) for _ in record]), "the test"
-    )
+    ids = [at for at, record in enumerate(records) for _ in record]
+    exclusive = [group for group in groups if len(group) > 1]
+    return dpfci.Database.from_items(rows, probabilities=weights, alternatives=ids, exclusive=exclusive)

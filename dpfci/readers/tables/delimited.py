@@ -17,7 +17,7 @@ from dpfci.database.limits import check_size
 from dpfci.errors import InputError
 from dpfci.readers.advice import Doubt
 from dpfci.readers.files import Part
-from dpfci.readers.reading import Reading
+from dpfci.readers.reading import Heading, Reading
 from dpfci.readers.tables import headers
 from dpfci.readers.tables.frames import table_sheet
 from dpfci.readers.tables.headers import COMMENT, DELIMITERS, QUOTED, Header, line_of
@@ -29,12 +29,15 @@ from dpfci.wording import counted, note
 def read_delimited(part: Part, reading: Reading) -> Sheet:
     """The cells as strings, in a sheet that knows their lines."""
     name, text = part.name, part.text()
+    heading = reading.settled.heading if reading.settled else None
+    borrowed = heading.text if heading and part.headless else b""
+    text = borrowed + text
     header = headers.find(part, text, reading)
     headers.check(part, text, header, reading)
     delimiter, names, start = header.delimiter, header.record.cells, header.record.end
     skipped = sum(bool(line.strip()) for line in text[: header.record.start].splitlines())
     notes = ["workbook"] if part.delimiter else [f"{DELIMITERS[delimiter]} between cells"] * (len(names) > 1)
-    notes += ["no header"] * header.absent
+    notes += ["no header"] * header.absent + ["header of two levels"] * header.two_levels
     notes.append(note(skipped, "line", f"above the {'data' if header.absent else 'header'} skipped"))
 
     cells = _parse(text, start, header)
@@ -42,7 +45,8 @@ def read_delimited(part: Part, reading: Reading) -> Sheet:
         text, extras = _blank_extras(text, header)
         notes.append(note(extras, "line", "of comments, headers or empty cells skipped"))
         cells = _parse(text, start, header)
-    if cells is None and (reading.layout == "slots" or header.heads_slots):
+    ragged = heading.ragged if heading else reading.layout == "slots" or header.heads_slots
+    if cells is None and ragged:
         cells = _parse_ragged(name, text, header, reading)
     # An unclosed quote swallows the lines after it, and pyarrow does not mind.
     elif cells is None or (text.find(b'"', start) >= 0 and len(cells) != text.count(b"\n", start)):
@@ -54,7 +58,10 @@ def read_delimited(part: Part, reading: Reading) -> Sheet:
         rows = (match for match in headers.lines(text, start, delimiter) if match[0] != b"\n")
         return f"{name} line {line_of(text, next(itertools.islice(rows, row, None)).start())}"
 
-    return table_sheet(name, cells, place, notes, typed=True)
+    sheet = table_sheet(name, cells, place, notes, typed=True)
+    heading = Heading(text[header.record.start : start], tuple(names), header.known, ragged)
+    sheet.choices.update(delimiter=delimiter, heading=heading, header=not header.absent)
+    return sheet
 
 
 def _parse_ragged(name: str, text: bytes, header: Header, reading: Reading) -> pa.Table | None:
@@ -76,7 +83,7 @@ def _parse_ragged(name: str, text: bytes, header: Header, reading: Reading) -> p
 
 def _parse(text: bytes, start: int, header: Header) -> pa.Table | None:
     names = header.record.cells
-    body = pa.py_buffer(text)[start - 1 :] if start else pa.py_buffer(text)
+    body = pa.py_buffer(text)[start - 1 :] if start else pa.py_buffer(text or b"\n")
     # A block must hold a whole line, and lines are seldom much longer than the first ones.
     longest = max(record.end - record.start for record in [header.record, *header.below])
     for block_size in (max(1 << 20, 256 * longest), len(body) + 1):

@@ -12,17 +12,17 @@ import pyarrow as pa
 
 from dpfci.errors import InputError
 from dpfci.readers.files import Part, blaming, suffix
-from dpfci.readers.reading import USUAL, plain
+from dpfci.readers.reading import USUAL, Reading, plain
 from dpfci.readers.tables.frames import converted
 from dpfci.readers.tables.sheet import Column, Sheet, columns_of
 
 _TWO_LINES = re.compile(rb"\s*+[\[{].*+(?<=[\]}])\n\s*+[\[{]")
 
 
-def read_json(part: Part) -> Sheet:
+def read_json(part: Part, reading: Reading) -> Sheet:
     text, name = part.document(), part.name
     called_lines = suffix(name) in (".jsonl", ".ndjson") and not re.match(rb"\s*+\[\s*+[\[{]", text)
-    lines = called_lines or bool(_TWO_LINES.match(text))
+    lines = reading.format == "jsonl" if reading.settled else called_lines or bool(_TWO_LINES.match(text))
     if lines and re.match(rb"\s*+\{", text) and _has_short_lines(text):
         table = _read_records(text, name)
         columns, rows = columns_of(table), len(table)
@@ -35,9 +35,20 @@ def read_json(part: Part) -> Sheet:
             raise InputError(f"{name} line {error.lineno}: this is not JSON: {error.msg}") from None
         except RecursionError:
             raise InputError(f"{name} is nested too deeply to be a table") from None
+    if reading.settled:  # A key may be in none of these records.
+        absent = set(reading.settled.columns).difference(column.name for column in columns)
+        columns += [_column(name, [None] * rows) for name in reading.settled.columns if name in absent]
     index = [column for column in columns if column.name == ""]
     notes = ["JSON Lines" if lines else "JSON"]
-    return Sheet(name, columns, rows, lambda row: f"{name} record {row + 1}", index, notes)
+    return Sheet(
+        name,
+        columns,
+        rows,
+        lambda row: f"{name} record {row + 1}",
+        index,
+        notes,
+        {"format": "jsonl" if lines else "json"},
+    )
 
 
 def _has_short_lines(text: bytes) -> bool:

@@ -9,8 +9,10 @@ import enum
 import re
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from dpfci.readers import reading as usual
 from dpfci.readers.reading import plain
@@ -23,7 +25,7 @@ LOOKED_AT, HEAD = 30, 200
 """The columns that are searched for a role, and the rows whose cells are compared."""
 
 
-_FEW = 5
+FEW = 5
 
 
 class Weight(enum.IntEnum):
@@ -54,6 +56,29 @@ def holds_labels(column: Column) -> bool:
     return column.content in ("words", "numbers")
 
 
+def is_fractional(column: Column) -> bool:
+    values = column.cells.values
+    return values is not None and bool((values != np.floor(values)).any())
+
+
+def is_mistyped(column: Column) -> bool:
+    """Whether numbers are probabilities but for a few, which the reader of the column will point out."""
+    return (
+        column.content == "numbers"
+        and column.cells.values is not None
+        and nearly_all_probabilities(column.cells.values)
+    )
+
+
+def nearly_all_probabilities(values: NDArray[np.float64]) -> bool:
+    """Of values other than 0. Among a handful, one may be out; and two among a dozen."""
+    fractions, others = (
+        np.count_nonzero((values > 0) & (values < 1)),
+        np.count_nonzero((values > 1) | (values < 0)),
+    )
+    return bool(fractions >= others <= max(1, min(2, len(values) / 6), len(values) / 10))
+
+
 def names_rows(column: Column) -> bool:
     """Whether each row has a value of its own. So may a few small amounts, by chance."""
     if (
@@ -64,7 +89,7 @@ def names_rows(column: Column) -> bool:
     labels = column.encoded.labels
     if len(labels) < column.height:
         return False
-    if column.content == "words" or column.height > _FEW or re.search(f"{ID}$", plain(column.name)):
+    if column.content == "words" or column.height > FEW or re.search(f"{ID}$", plain(column.name)):
         return True
     return bool((column.numbers() >= 10).all())
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import bisect
+import contextlib
 import functools
 import itertools
 import os
@@ -19,15 +21,16 @@ from dpfci.database import arrays
 from dpfci.database.limits import check_size
 from dpfci.errors import InputError
 from dpfci.readers import files
+from dpfci.readers.option_values import column_name
 from dpfci.readers.probabilities import Locator
-from dpfci.readers.reading import column_name
+from dpfci.readers.reading import Reading
 from dpfci.readers.tables.sheet import Column, Sheet, SparseColumn, cells_of, columns_of
 from dpfci.wording import counted
 
 _LISTS = {list, tuple, set, frozenset, np.ndarray}
 
 
-def read_parquet(part: files.Part) -> Sheet:
+def read_parquet(part: files.Part, reading: Reading) -> Sheet:
     import pyarrow.parquet
 
     path = part.name
@@ -40,7 +43,12 @@ def read_parquet(part: files.Part) -> Sheet:
 def table_sheet(name: str, cells: pa.Table, place: Locator, notes: list[str], typed: bool = False) -> Sheet:
     """Knows the columns in which pandas, Dask or R saved a frame's index."""
     columns = columns_of(cells, typed)
-    names = (cells.schema.pandas_metadata or {}).get("index_columns", [])
+    saved = cells.schema.pandas_metadata or {}
+    names = saved.get("index_columns", [])
+    for column in columns if len(saved.get("column_indexes", ())) > 1 else ():
+        with contextlib.suppress(SyntaxError, ValueError):  # pandas prints the levels as a tuple.
+            if column.name.startswith("("):
+                column.name = column_name(ast.literal_eval(column.name))
     index = [
         column
         for position, column in enumerate(columns)
@@ -81,8 +89,8 @@ def joined(source: str, parts: list[Sheet]) -> Sheet:
     notes = list(dict.fromkeys(note for part in parts for note in part.notes))
     notes += [counted(len(parts), "part")] * (len(parts) > 1)
     columns = columns_of(whole, typed=any(column.typed for column in first.columns))
-    index = {column.name for column in first.index}
-    return Sheet(source, columns, len(whole), place, [each for each in columns if each.name in index], notes)
+    index = [each for each in columns if each.name in {column.name for column in first.index}]
+    return Sheet(source, columns, len(whole), place, index, notes, first.choices)
 
 
 def _computed(frame: Any) -> Any:

@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from dpfci.errors import InputError
 from dpfci.readers.advice import Choice, Doubt
-from dpfci.readers.files import Part, table_format
-from dpfci.readers.reading import IDS, LISTS, Reading, plain
+from dpfci.readers.files import BLOCK, Part, table_format
+from dpfci.readers.reading import IDS, LISTS, Reading, Settled, plain
+from dpfci.readers.tables import levels
 from dpfci.readers.tables.sheet import NUMBER_WORDS
 from dpfci.readers.tables.spread import Spread, is_item_stem, numbered, stem, unevenness
 from dpfci.readers.text import baskets, forms
@@ -48,6 +49,7 @@ class Header(NamedTuple):
     below: list[Record]
     known: int
     """Its usual names."""
+    two_levels: bool = False
 
     @property
     def absent(self) -> bool:
@@ -123,6 +125,8 @@ def first_records(text: bytes, delimiter: str) -> tuple[list[Record], list[Recor
 
 
 def find(part: Part, text: bytes, reading: Reading) -> Header:
+    if reading.settled:
+        return _found_again(part, text, reading.settled)
     spaces = bool(SPACED_BY_R.match(text)) or (
         not table_format(part.name) and (reading.header is False or forms.is_grid(text))
     )
@@ -130,7 +134,9 @@ def find(part: Part, text: bytes, reading: Reading) -> Header:
     if not any(found):
         raise InputError(f"{part.name} holds no table")
     header = max(filter(None, found), key=lambda header: header.merit)
-    if reading.layout != "slots" or header.known >= 2:
+    if reading.layout != "slots":
+        return _with_second_level(header)
+    if header.known >= 2:
         return header
     if not (part.delimiter or header.regular):
         header = _find(text, baskets.delimiter_of(text), reading, spaces) or header
@@ -141,6 +147,34 @@ def find(part: Part, text: bytes, reading: Reading) -> Header:
     ):
         return find(part, text, replace(reading, header=False))
     return header
+
+
+def _found_again(part: Part, text: bytes, settled: Settled) -> Header:
+    """Another part of the source may have the columns in another order."""
+    delimiter, heading = settled.delimiter, settled.heading
+    assert delimiter and heading
+    names, records = list(heading.names), first_records(text, delimiter)[0]
+    start = (b"\n" + text[:BLOCK]).find(b"\n" + heading.text)
+    if not heading.text:
+        start = records[0].start if records else len(text)
+    found = [Record(start, start + len(heading.text), names)] * (start >= 0)
+    found += [record for record in records if sorted(record.cells) == sorted(names)]
+    if not found:
+        raise InputError(
+            f"{part.name} lacks the header that the rest of the data has, {delimiter.join(names)[:60]!r}"
+        )
+    header = min(found, key=lambda record: record.start)
+    return Header(
+        delimiter, header, [record for record in records if record.start >= header.end], heading.known
+    )
+
+
+def _with_second_level(header: Header) -> Header:
+    if not (found := levels.joined_names(header.record.cells, header.rows)):
+        return header
+    names, taken = found
+    record = Record(header.record.start, header.below[taken - 1].end, names)
+    return header._replace(record=record, below=header.below[taken:], two_levels=True)
 
 
 def _find(text: bytes, delimiter: str, reading: Reading, spaces: bool) -> Header | None:
@@ -198,6 +232,8 @@ def _has_row_names(header: Header, quoted: bool) -> bool:
 
 def check(part: Part, text: bytes, header: Header, reading: Reading) -> None:
     """Stop unless the line that was taken as the header is one, and the next is data."""
+    if reading.settled or header.two_levels:
+        return
     names, rows = header.record.cells, header.rows
     place = f"{part.name} line {line_of(text, header.record.start)}"
     _refuse_orange(rows, place)

@@ -14,13 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dpfci.database.limits import check_size
-from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
-from dpfci.readers.advice import Choice, Doubt
+from dpfci.readers.advice import Choice, Doubt, Loaded
 from dpfci.readers.draft import Draft
 from dpfci.readers.reading import RESULT_COLUMNS, Reading, plain
-from dpfci.readers.tables import lists, long, slots, wide
-from dpfci.readers.tables.evidence import Claim, Weight
+from dpfci.readers.tables import explicit, lists, long, mixed, slots, versions, wide
+from dpfci.readers.tables.evidence import Claim, Weight, is_plural
 from dpfci.readers.tables.keys import Key
 from dpfci.readers.tables.roles import Roles, assign, listed
 from dpfci.readers.tables.sheet import WORD, Column, Sheet
@@ -41,35 +40,60 @@ LAYOUTS = {
     "long": Layout(long.for_long, long.from_long, ("item", "transaction")),
     "lists": Layout(lists.for_lists, lists.from_lists, ("item",)),
     "slots": Layout(slots.for_slots, slots.from_slots),
-    "attributes": Layout(wide.for_attributes, wide.from_attributes),
+    "attributes": Layout(wide.for_attributes, mixed.from_attributes),
     "matrix": Layout(wide.for_matrix, wide.from_matrix),
 }
 
 
-def from_table(sheet: Sheet, reading: Reading) -> PlainDatabase:
+def from_table(sheet: Sheet, reading: Reading) -> Loaded:
     check_size(sheet.rows, f"rows in {sheet.name}")
-    if sheet.rows == 0:
-        raise InputError(f"{sheet.name} holds no transactions")
     names = [column.name for column in sheet.columns]
-    if reading.item is None and set(names) >= RESULT_COLUMNS:
+    if reading.settled:
+        explicit.conform(sheet, reading)
+    elif sheet.rows == 0:
+        raise InputError(f"{sheet.name} holds no transactions")
+    elif reading.item is None and set(names) >= RESULT_COLUMNS:
         raise Doubt(
             f"{sheet.name} is a result of dpfci, not transactions. For its rules, give the transactions "
             "as `data`",
             [Choice({"item": "itemset"}, "its itemsets are to be mined all the same")],
         )
-    layout = reading.layout or _chosen(assign(sheet, reading))
+    layout = reading.layout or ("attributes" if reading.measured_columns else _chosen(assign(sheet, reading)))
     roles = assign(sheet, replace(reading, layout=layout))
     roles.layout_named = bool(reading.layout)
-    _check_roles(roles, layout)
+    if not reading.settled:
+        _check_roles(roles, layout)
+    if roles.alternatives:
+        roles.alternatives.refuse_missing(sheet.cell, "record")
     draft = LAYOUTS[layout].build(roles)
     ids = roles.key or (Key(roles.index) if len(roles.index) == 1 else None)
     if layout != "long":
-        probability = roles.probability or roles.row_probability
-        if probability and draft.item_probabilities is None:
-            draft.row_probabilities = probability.probabilities(sheet.cell(probability))
+        if roles.weights:
+            _ask_about_score(roles, draft)
+            draft.row_probabilities = roles.weights.probabilities(sheet.cell(roles.weights))
         draft.row_ids = ids.by_row() if ids else None
-    draft.reading = _summary(roles, layout, ids, draft)
-    return draft.finish(reading.duplicates, roles.ignored_items, names)
+        draft.record_ids = roles.alternatives.encoded().to_arrow() if roles.alternatives else None
+    if draft.row_probabilities is not None:
+        versions.ask_about_repeats(roles, draft.row_probabilities)
+    draft.source, draft.reading = sheet.name, _summary(roles, layout, ids, draft)
+    database, found = draft.finish(replace(roles.reading, ignore=roles.ignored_items), names)
+    return Loaded(database, reading if reading.settled else explicit.spelled_out(found, roles))
+
+
+def _ask_about_score(roles: Roles, draft: Draft) -> None:
+    """Beside columns of probabilities, one called `score` or `confidence` may be anything."""
+    column = roles.probability
+    if not column or roles.item or roles.reading.probability is not None or draft.item_probabilities is None:
+        return
+    if not plain(column.name).startswith("prob") and len(draft.score_columns or ()):
+        raise Doubt(
+            f"{roles.sheet.name}: both column {column.name!r} and the items have probabilities. Rename it if "
+            "it is an item",
+            [
+                Choice({"probability": column.name}, "it is the probability that the row is true"),
+                Choice({"ignore": [column.name]}, "it is none"),
+            ],
+        )
 
 
 def _chosen(roles: Roles) -> str:
@@ -83,6 +107,12 @@ def _chosen(roles: Roles) -> str:
         choices.append(
             Choice(claim.options if implied else {"layout": name} | claim.options, claim.condition)
         )
+    if roles.weights and (not roles.item or is_plural(roles.item) or roles.item.holds_lists):
+        as_long = [choice for choice, (name, _) in zip(choices, claims, strict=True) if name == "long"]
+        if len(as_long) < len(claims) or not roles.key:
+            versions.ask_about_repeats(
+                roles, roles.weights.probabilities(roles.sheet.cell(roles.weights)), as_long
+            )
     raise Doubt(_problem(roles, [name for name, _ in claims]), choices)
 
 
@@ -106,7 +136,7 @@ def _check_roles(roles: Roles, layout: str) -> None:
     """The layout has its columns, no unused one looks like the probabilities, and every row is data."""
     sheet = roles.sheet
     for role in LAYOUTS[layout].needs:
-        if not getattr(roles, role):
+        if not (getattr(roles, role) or (role == "transaction" and roles.alternatives)):
             raise Doubt(
                 f"{sheet.name}: the {layout} layout needs `{role}`. The columns are {listed(sheet.columns)}",
                 [Choice(claim.options, claim.condition) for claim in LAYOUTS[layout].claims(roles)],
@@ -165,9 +195,12 @@ def _summary(roles: Roles, layout: str, ids: Key | None, draft: Draft) -> str:
             f"items from {counted(len(roles.others), 'column')}"
             + " of amounts" * (roles.reading.quantity is True)
         )
-    if probability := roles.probability or roles.row_probability:
+    of_rows = roles.row_probability or (None if draft.row_probabilities is None else roles.probability)
+    for column in filter(None, (roles.probability, roles.row_probability)):
+        said.append(f"{'row' if column is of_rows else 'item'} probability {column.name!r}")
+    if roles.alternatives:
         said.append(
-            f"{'row' if draft.item_probabilities is None else 'item'} probability {probability.name!r}"
+            "alternatives " + " and ".join(repr(name or "index") for name in roles.alternatives.names)
         )
     if roles.quantity:
         said.append(f"quantity {roles.quantity.name!r}")

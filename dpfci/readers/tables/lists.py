@@ -16,7 +16,7 @@ from dpfci.errors import InputError
 from dpfci.readers import reading as usual
 from dpfci.readers.advice import Choice, Doubt
 from dpfci.readers.draft import Draft
-from dpfci.readers.reading import plain
+from dpfci.readers.reading import ListStyle, plain
 from dpfci.readers.tables.evidence import (
     HEAD,
     LOOKED_AT,
@@ -32,6 +32,8 @@ from dpfci.readers.text import forms
 from dpfci.wording import note
 
 _SEPARATORS = {"|": "bars", ";": "semicolons", ",": "commas", " ": "spaces"}
+_RANKS = (*_SEPARATORS, "")
+_BRACKETED = r"(?s)^\s*(?:(?:frozenset|set)\(\{?(.*?)\}?\)|\[(.*)\]|\{(.*)\}|\((.*)\))?\s*$"
 _LIST_ELEMENT = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,]+""")
 _NUMPY_SCALAR = r"""np\.(?:str_|u?int[0-9]+)\(('[^']*'|"[^"]*"|-?[0-9]+)\)"""
 
@@ -48,7 +50,7 @@ def for_lists(roles: Roles) -> Iterator[Claim]:
                 yield Claim(Weight.STRONG if alone else Weight.WEAK, condition, {"item": column.name})
     elif item.holds_lists:
         yield Claim(Weight.STRONG, condition, {})
-    elif roles.key and roles.key.repeats:
+    elif roles.key and roles.key.repeats and not (roles.independent and is_plural(item)):
         if is_plural(item) and separated(item):
             yield Claim(Weight.WEAK, condition, {})
     elif is_plural(item) or (roles.reading.item is not None and not roles.key and not roles.others):
@@ -70,7 +72,12 @@ def _lists_items(column: Column) -> bool:
 def from_lists(roles: Roles) -> Draft:
     assert roles.item
     sheet = roles.sheet
-    lists, how = (roles.item, "") if roles.item.holds_lists else _split(roles.item, sheet)
+    lists, style, settled = roles.item, None, roles.reading.settled
+    if not lists.holds_lists:
+        lists, style = _split(lists, sheet, settled.list_style if settled else None)
+    how = style and (
+        "items in quotes" if style.quoted else f"{_SEPARATORS[style.separator or ' ']} between items"
+    )
     offsets, elements = lists.flattened()
     codes, labels = elements.encoded
     if (
@@ -94,11 +101,12 @@ def from_lists(roles: Roles) -> Draft:
     said = how or note(len(missing), "missing item", "skipped")
     draft = Draft(offsets, codes, labels, sheet.place, item_probabilities=chances, reading=said)
     draft.drop(missing)
+    draft.choices["list_style"] = style
     return draft
 
 
-def _split(column: Column, sheet: Sheet) -> tuple[Column, str]:
-    """Lists from text like `a b`, `a, b`, `{a;b}` or `['a', 'b']`, and what parts their items."""
+def _split(column: Column, sheet: Sheet, given: ListStyle | None) -> tuple[Column, ListStyle]:
+    """Lists from text like `a b`, `a, b`, `{a;b}` or `['a', 'b']`, and the style that they are in."""
     if pa.types.is_nested(column.values.type):
         raise InputError(f"{sheet.name}: column {column.name!r} of type {column.values.type} lists no items")
     text = column.values.cast(
@@ -111,21 +119,32 @@ def _split(column: Column, sheet: Sheet) -> tuple[Column, str]:
         # A slice shares its buffer with other cells; a copy holds only its own.
         own = pa.concat_arrays([chunk]).buffers()[2].to_pybytes()
         marks.update(mark for mark in "[{(\t\n\xa0|;," if mark.encode() in own)
-    bracketed = r"(?s)^\s*(?:(?:frozenset|set)\(\{?(.*?)\}?\)|\[(.*)\]|\{(.*)\}|\((.*)\))?\s*$"
-    if marks & set("[{(") and pc.all(pc.match_substring_regex(text, bracketed)).as_py():
-        text = pc.replace_substring_regex(text, bracketed, r"\1\2\3\4")
+    bracketed = quoted = False
+    if given.bracketed if given else marks & set("[{("):
+        bracketed = pc.all(pc.match_substring_regex(text, _BRACKETED), min_count=0).as_py()
+    if bracketed:
+        text = pc.replace_substring_regex(text, _BRACKETED, r"\1\2\3\4")
         _refuse_shortened(text, column, sheet)
         if "(" in marks:
             text = pc.replace_substring_regex(text, _NUMPY_SCALAR, r"\1")
-        if pc.any(pc.match_substring_regex(text, r"""^\s*['"]""")).as_py():
-            lists = [_quoted_items(cell or "", row, sheet) for row, cell in enumerate(text.to_pylist())]
-            return Column(column.name, lambda: pa.array(lists, pa.list_(pa.string()))), "items in quotes"
-    separator = next((mark for mark in _SEPARATORS if mark in marks), " ")
-    if separator == " " and marks & set("\t\n\xa0"):
-        pieces = pc.utf8_split_whitespace(text)
+        quoted = bool(pc.any(pc.match_substring_regex(text, r"""^\s*['"]""")).as_py())
+    separator = next((mark for mark in "|;," if mark in marks), "" if marks & set("\t\n\xa0") else " ")
+    style = given or ListStyle(bracketed, quoted, separator)
+    stronger = (
+        not style.quoted and separator.strip() and _RANKS.index(separator) < _RANKS.index(style.separator)
+    )
+    if bracketed != style.bracketed or quoted > style.quoted or stronger:
+        raise InputError(
+            f"{sheet.name}: column {column.name!r} lists its items in another style than elsewhere"
+        )
+    if style.quoted:
+        lists = [_quoted_items(cell or "", row, sheet) for row, cell in enumerate(text.to_pylist())]
+        return Column(column.name, lambda: pa.array(lists, pa.list_(pa.string()))), style
+    if style.separator.strip() or (style.separator and separator):
+        pieces = pc.split_pattern(text, style.separator)
     else:
-        pieces = pc.split_pattern(text, separator)
-    return Column(column.name, lambda: pieces, typed=True), f"{_SEPARATORS[separator]} between items"
+        pieces = pc.utf8_split_whitespace(text)
+    return Column(column.name, lambda: pieces, typed=True), style
 
 
 def _refuse_shortened(text: pa.ChunkedArray, column: Column, sheet: Sheet) -> None:

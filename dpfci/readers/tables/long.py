@@ -12,10 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dpfci.errors import InputError
+from dpfci.database import arrays
 from dpfci.readers import reading as usual
 from dpfci.readers.advice import Choice, Doubt
-from dpfci.readers.draft import Draft, Entries, by_row
+from dpfci.readers.draft import Draft
+from dpfci.readers.entries import Entries, by_row
 from dpfci.readers.reading import ITEM_PROBABILITIES, plain
 from dpfci.readers.tables.evidence import (
     HEAD,
@@ -30,7 +31,7 @@ from dpfci.readers.tables.evidence import (
 )
 from dpfci.readers.tables.keys import Key, first_of_each, paired
 from dpfci.readers.tables.roles import Roles, is_quantity
-from dpfci.readers.tables.sheet import MISSING, WORD, Column, Sheet
+from dpfci.readers.tables.sheet import MISSING, WORD, Column, Encoded, Sheet
 from dpfci.wording import note, summary
 
 _EVENT = re.compile(
@@ -56,8 +57,16 @@ def for_long(roles: Roles) -> Iterator[Claim]:
     item, key = roles.item, roles.key
     if (item and item.holds_lists) or roles.reading.quantity is True:
         return
+    if (roles.independent and (not item or is_plural(item))) or (
+        roles.alternatives and not (item or roles.ids_repeat)
+    ):
+        return
     free = [column for column in roles.others if not is_quantity(column)]
-    if item and key and (key.repeats or roles.quantity):
+    if item and roles.alternatives and not key and not is_plural(item):
+        plainly = not (separated(item) or any(column.readable for column in free))
+        yield Claim(Weight.FAIR if plainly else Weight.WEAK, "each row is a version with one item", {})
+        yield from _searched(roles, free)
+    elif item and key and (key.repeats or roles.quantity):
         yield Claim(Weight.WEAK if is_plural(item) and separated(item) else Weight.FAIR, _CONDITION, {})
     elif key and not item and key.repeats and len(free) == 1 and holds_labels(free[0]):
         yield Claim(Weight.STRONG, _CONDITION, {})
@@ -174,18 +183,21 @@ def _all(labels: pa.Array, pattern: str) -> bool:
 
 
 def from_long(roles: Roles) -> Draft:
-    assert roles.key and roles.item
-    sheet = roles.sheet
-    sheet.each(lambda column: column.encoded, [*roles.transaction, roles.item])
-    for part in roles.transaction:
-        if part.encoded.codes.min() == MISSING:
-            raise InputError(
-                f"{sheet.cell(part)(int(part.encoded.codes.argmin()))}: the transaction is missing"
-            )
-    (rows, ids), (codes, labels) = roles.key.encoded(), roles.item.encoded
+    assert roles.item
+    sheet, records = roles.sheet, roles.alternatives
+    if roles.key:
+        # Versions may be numbered anew in each record.
+        key = Key([*records.columns, *roles.transaction]) if records else roles.key
+        sheet.each(lambda column: column.encoded, [*key.columns, roles.item])
+        key.refuse_missing(sheet.cell, "transaction")
+        rows, ids = key.encoded()
+    else:
+        rows, ids = np.arange(sheet.rows, dtype=np.int32), arrays.to_arrow(np.arange(sheet.rows))
+    codes, labels = roles.item.encoded
     empty = codes == MISSING
     chances = row_chances = None
-    if column := roles.row_probability:
+    of_rows = roles.row_probability if roles.key else roles.weights
+    if column := of_rows:
         values = column.probabilities(sheet.cell(column))
         row_chances = first_of_each(rows, values)
         if (differs := row_chances[rows] != values).any():
@@ -193,15 +205,14 @@ def from_long(roles: Roles) -> Draft:
             raise Doubt(
                 f"{sheet.cell(column)(row)}: transaction {ids[rows[row]].as_py()!r} has both probability "
                 f"{values[row]} and {row_chances[rows[row]]}, so it is no row probability",
-                [Choice({"probability": column.name}, "it is the items'")]
-                * (roles.reading.row_probability is None),
+                _as_other_than_rows(roles, column),
             )
-    elif column := roles.probability:
+    if (column := roles.probability) and column is not of_rows:
         chances = column.probabilities(sheet.cell(column), empty)
-        settled = roles.reading.probability is not None or plain(column.name) in ITEM_PROBABILITIES
+        settled = of_rows or roles.reading.probability is not None or plain(column.name) in ITEM_PROBABILITIES
         # A glance at the first rows nearly always rules the other reading out.
         alike = not settled and _alike(rows[:1000], chances[:1000]) and _alike(rows, chances)
-        if alike and chances.min() < 1 and not _alike(rows, codes):
+        if alike and chances.min() < 1 and (records or not _alike(rows, codes)):
             raise Doubt(
                 f"{sheet.name}: column {column.name!r} is the same throughout each transaction",
                 [
@@ -218,10 +229,21 @@ def from_long(roles: Roles) -> Draft:
         [Entries(rows, codes, chances)],
         len(ids),
         labels,
-        lambda row: f"{sheet.name}, transaction {ids[row].as_py()!r}",
+        (lambda row: f"{sheet.name}, transaction {ids[row].as_py()!r}") if roles.key else sheet.place,
     )
     draft.row_probabilities, draft.row_ids, draft.reading = row_chances, ids, said
+    if records:
+        of_record, names = records.encoded()
+        draft.record_ids = Encoded(first_of_each(rows, of_record), names).to_arrow()
     return draft
+
+
+def _as_other_than_rows(roles: Roles, column: Column) -> list[Choice]:
+    """For row probabilities that differ within a transaction."""
+    as_items = [Choice({"probability": column.name}, "it is the items'")]
+    as_versions = [Choice({"alternatives": True}, "each row is a version with one item")]
+    unnamed = roles.reading.row_probability is None and not roles.probability
+    return as_items * unnamed + as_versions * (roles.reading.alternatives is None)
 
 
 def _alike(rows: NDArray[np.int32], values: NDArray[Any]) -> bool:

@@ -19,7 +19,7 @@ def holds_baskets(part: Part, reading: Reading) -> bool:
         return False
     text = part.head
     header = find(part, text, Reading())
-    if header.known >= 2 or header.numbers_its_columns or not header.record.cells[0]:
+    if header.known >= 2 or header.two_levels or header.numbers_its_columns or not header.record.cells[0]:
         return False
     regular = header.regular
     delimiter = part.delimiter or (header.delimiter if regular else baskets.delimiter_of(text))

@@ -14,13 +14,17 @@ import pyarrow as pa
 from dpfci.errors import InputError
 from dpfci.readers import reading as usual
 from dpfci.readers.advice import Choice, Doubt
-from dpfci.readers.reading import Reading, column_name, plain
-from dpfci.readers.tables.keys import Key
+from dpfci.readers.objects import one_for_each
+from dpfci.readers.option_values import Cut, PerRow, column_name
+from dpfci.readers.reading import Reading, plain
+from dpfci.readers.tables.frames import converted
+from dpfci.readers.tables.keys import Key, ids_of
 from dpfci.readers.tables.sheet import Column, Sheet
 
 WIDE = ("slots", "attributes", "matrix")
 """The layouts in which many columns give items."""
 
+_SCORES = usual.PROBABILITIES | usual.ITEM_PROBABILITIES
 _QUANTITY = re.compile(r".*(quantity|quantities|qty).*|(item)?count|units(sold)?|pieces|menge|anzahl")
 _NO_QUANTITY = re.compile(r"price|cost|per|stock|hand|unit$|type|min|max|code")
 
@@ -34,6 +38,10 @@ class Roles:
     probability: Column | None = None
     row_probability: Column | None = None
     quantity: Column | None = None
+    alternatives: Key | None = None
+    cuts: dict[Column, Cut | None] = field(default_factory=dict)
+    """Those of `others` that `bins` or `errors` names."""
+    errors: dict[Column, float | Column] = field(default_factory=dict)
     others: list[Column] = field(default_factory=list)
     """The items' columns in the wide layouts; unused in the others."""
     ignored: list[Column] = field(default_factory=list)
@@ -49,7 +57,24 @@ class Roles:
     def index(self) -> list[Column]:
         """The levels of a frame's index that have no other role."""
         taken = (self.item, self.probability, self.row_probability, self.quantity, *self.transaction)
-        return [column for column in self.sheet.index if column not in (*taken, *self.ignored)]
+        records = self.alternatives.columns if self.alternatives else []
+        others = (*taken, *records, *self.ignored, *self.errors.values(), *self.cuts)
+        return [column for column in self.sheet.index if column not in others]
+
+    @property
+    def weights(self) -> Column | None:
+        """The rows' probabilities, where a row is a transaction."""
+        scalar = self.probability and not self.probability.holds_lists
+        return self.row_probability or (self.probability if scalar else None)
+
+    @property
+    def independent(self) -> bool:
+        """The user says that rows with probabilities are transactions of their own, whatever their ids."""
+        return self.reading.alternatives is False and bool(self.weights) and not self.reading.settled
+
+    @property
+    def ids_repeat(self) -> bool:
+        return bool(self.key and self.key.repeats) and not self.independent
 
 
 def assign(sheet: Sheet, reading: Reading) -> Roles:
@@ -86,18 +111,51 @@ class _Assigner:
             name = getattr(reading, role)
             if name is not None and not (role == "quantity" and isinstance(name, bool)):
                 setattr(roles, role, self._named(role, name))
+        self._name_records()
+        for name, cut in reading.bins if isinstance(reading.bins, tuple) else ():
+            roles.cuts[self._measured("bins", name)] = cut
+        spreads = {
+            name: self._named("errors", name)
+            for name in dict.fromkeys(own for _, own in reading.errors if isinstance(own, str))
+        }
+        for name, given in reading.errors:
+            column = self._measured("errors", name)
+            roles.cuts.setdefault(column, None)
+            roles.errors[column] = spreads[given] if isinstance(given, str) else given
         for name in dict.fromkeys(map(column_name, reading.ignore)):
             found = self._take(name)
             roles.ignored += found
             roles.ignored_items += (name,) * (not found)
-        self._recognise_columns()
+        if not reading.settled:
+            self._recognise_columns()
         index = [column for column in self.free if column in self.sheet.index]
-        roles.others = [column for column in self.free if column not in index]
+        left = set(self.free).difference(index)
+        roles.others = [column for column in self.sheet.columns if column in roles.cuts or column in left]
         if roles.item and not roles.transaction and len(index) == 1 and index[0].name != "":
             roles.transaction = index
+        if reading.alternatives is True:
+            if not (ids := roles.transaction or index):
+                raise self.refuse("the rows have no ids: give `alternatives` the name of a column")
+            roles.alternatives, roles.transaction = Key(ids), []
         if reading.layout:
             self._complete(reading.layout)
         return roles
+
+    def _name_records(self) -> None:
+        roles, given = self.roles, self.reading.alternatives
+        if given is None or isinstance(given, bool):
+            return
+        same = [
+            column
+            for column in roles.transaction
+            if not isinstance(given, PerRow) and plain(column.name) == plain(given)
+        ]
+        roles.transaction = [column for column in roles.transaction if column not in same]
+        roles.alternatives = Key(same or [self._named("alternatives", given)])
+
+    def _measured(self, option: str, name: Any) -> Column:
+        known = [column for column in self.roles.cuts if str(column.name) == str(name)]
+        return known[0] if known else self._named(option, name)
 
     def _matters(self, nameless: Column) -> bool:
         """A column with no name is an index, a slot, or the empty one that a final comma makes."""
@@ -121,6 +179,16 @@ class _Assigner:
         return alike
 
     def _named(self, option: str, name: Any) -> Column:
+        if isinstance(name, PerRow):
+            names = [column.name for column in self.sheet.columns]
+            if not (isinstance(name.values, tuple) and column_name(name.values) in names):
+                cells = one_for_each(self.sheet.rows, name, f"values of `{option}`")
+                return (
+                    ids_of(cells)
+                    if option == "alternatives"
+                    else Column(option, lambda: converted(option, cells))
+                )
+            name = name.values
         if not isinstance(name, str | int | tuple):
             raise self.refuse(f"`{option}` must be a column's name, not a {type(name).__name__}")
         if found := self._take(column_name(name)):
@@ -154,9 +222,11 @@ class _Assigner:
     def _recognise_columns(self) -> None:
         roles, layout = self.roles, self.reading.layout
         self._free_matrix_names()
-        if not (roles.probability or roles.row_probability):
+        named = roles.probability or roles.row_probability
+        if not named:
             roles.row_probability = self._usual("row_probability", usual.ROW_PROBABILITIES)
-            roles.probability = self._usual("probability", usual.PROBABILITIES | usual.ITEM_PROBABILITIES)
+        if not (named or roles.row_probability):
+            roles.probability = self._usual("probability", _SCORES)
         if layout in WIDE:
             if roles.item:
                 raise self.refuse(f"the {layout} layout has no column of items: leave out `item`")
@@ -164,9 +234,29 @@ class _Assigner:
             roles.item = self._usual("item", usual.ITEMS | usual.LISTS) or self._unnamed_lists()
             if not roles.item and "imageid" in map(plain, (column.name for column in self.sheet.columns)):
                 roles.item = self._usual("item", frozenset({"categoryid"}))  # As in COCO.
+        if roles.item and (roles.probability or roles.row_probability):
+            self._recognise_second_probability()
         if not roles.transaction:
             ids = usual.IDS | usual.LISTS_OR_IDS | (usual.GROUPS if roles.item else frozenset())
             roles.transaction = list(filter(None, [self._usual("transaction", ids)]))
+
+    def _recognise_second_probability(self) -> None:
+        """Beside a column of items, both they and their transactions may have probabilities."""
+        roles = self.roles
+        assert roles.item
+        roles.row_probability = roles.row_probability or self._usual(
+            "row_probability", usual.ROW_PROBABILITIES
+        )
+        if not roles.probability:
+            listing = roles.item.holds_lists or self.reading.layout == "lists"
+            scores = [
+                column
+                for column in self.free
+                if self.plain_names[column] in _SCORES and not _booleans(column)
+            ]
+            roles.probability = self._only(
+                "probability", [column for column in scores if column.holds_lists == listing]
+            )
 
     def _free_matrix_names(self) -> None:
         """In a matrix, columns like `basket` and `tags` are items like any other."""
@@ -194,11 +284,18 @@ class _Assigner:
     def _complete(self, layout: str) -> None:
         """With the layout known, a lone column takes the role that is still open."""
         roles, reading = self.roles, self.reading
-        if roles.probability and roles.row_probability:
+        if (
+            roles.probability
+            and roles.row_probability
+            and layout != "long"
+            and not roles.probability.holds_lists
+        ):
             raise self.refuse(
-                f"both {roles.probability.name!r} and {roles.row_probability.name!r} hold probabilities, but "
-                "data has them on its rows or on its items: give one of `probability` and `row_probability`"
+                f"both {roles.probability.name!r} and {roles.row_probability.name!r} hold the rows' "
+                "probabilities: give one of `probability` and `row_probability`"
             )
+        if (reading.bins or reading.errors) and layout != "attributes":
+            raise self.refuse(f"`bins` and `errors` are for the attributes layout. This is {layout}")
         if (roles.quantity and layout != "long") or (reading.quantity is True and layout != "matrix"):
             raise self.refuse(
                 f"`quantity` names a column in the long layout, or is true for a matrix. This is {layout}"
@@ -207,12 +304,19 @@ class _Assigner:
             if not roles.others:
                 raise self.refuse("no column is left for the items")
             return
+        if reading.settled:
+            return
         if layout == "long" and reading.quantity is None and (roles.item or len(roles.others) > 1):
             roles.quantity = self._only("quantity", list(filter(is_quantity, roles.others)))
             roles.others = [column for column in roles.others if column is not roles.quantity]
         if not roles.item and len(roles.others) == 1:
             roles.item = roles.others.pop()
-        if layout == "long" and not roles.transaction and roles.item and len(roles.others) == 1:
+        if (
+            layout == "long"
+            and not (roles.transaction or roles.alternatives)
+            and roles.item
+            and len(roles.others) == 1
+        ):
             roles.transaction = [roles.others.pop()]
 
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from dpfci.database import arrays
 from dpfci.errors import InputError
 from dpfci.readers.labels import respelled
-from dpfci.readers.probabilities import Locator, check_probabilities, parse_numbers
+from dpfci.readers.probabilities import Locator, checked_probabilities, parse_numbers, snapped
 
 MISSING = -1
 """The code of an empty cell."""
@@ -46,6 +46,10 @@ class Encoded(NamedTuple):
             return self
         merged, labels = _dictionary_encode(pa.chunked_array([labels]))
         return Encoded(np.append(merged, np.int32(MISSING))[self.codes], labels)
+
+    def to_arrow(self) -> pa.DictionaryArray:
+        """With no cell missing."""
+        return pa.DictionaryArray.from_arrays(arrays.to_arrow(self.codes), self.labels)
 
 
 class Cells(NamedTuple):
@@ -83,6 +87,8 @@ class Column:
         self.name, self._load = name, load
         self.typed = typed
         """The cells were typed in a text file: spaces around them mean nothing, and `NaN` is no label."""
+        self.thousands: bool | None = None
+        """Whether commas in amounts part thousands. None until `amounts` meets one."""
 
     @kept
     def values(self) -> pa.ChunkedArray:
@@ -135,8 +141,7 @@ class Column:
                 "or `ignore` it"
             ) from None
 
-    def numbers(self) -> NDArray[np.float64]:
-        """NaN for a missing cell, and WORD for one that is no number."""
+    def _plain_numbers(self) -> NDArray[np.float64] | None:
         kind = self.values.type
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
             return arrays.to_numpy(self.values.cast(pa.float64(), safe=False), np.float64, np.nan)
@@ -146,7 +151,13 @@ class Column:
                 return arrays.to_numpy(self.values, np.float64, np.nan)
             except pa.ArrowInvalid:
                 pass
-        if pa.types.is_nested(kind):
+        return None
+
+    def numbers(self) -> NDArray[np.float64]:
+        """NaN for a missing cell, and WORD for one that is no number."""
+        if (plain := self._plain_numbers()) is not None:
+            return plain
+        if pa.types.is_nested(self.values.type):
             return np.full(len(self.values), WORD)
         codes, labels = self.encoded
         words = pc.utf8_lower(labels.cast(pa.string()))
@@ -157,14 +168,16 @@ class Column:
 
     def amounts(self) -> NDArray[np.float64]:
         """As `numbers`, also with the ledgers' `(2)`, `2-` and `1,200`."""
-        numbers = self.numbers()
-        if not self.typed or ((numbers == np.floor(numbers)) & (numbers != WORD)).all():
-            return numbers
+        if (plain := self._plain_numbers() if self.typed else self.numbers()) is not None:
+            return plain
         codes, words = self.encoded
         words = pc.replace_substring_regex(words, r"^(?:\((.*)\)|(.*)-|[\x{2212}\x{2013}](.*))$", r"-\1\2\3")
         commas = words.filter(pc.match_substring(words, ","))
-        if pc.match_substring_regex(commas, _THOUSANDS).true_count == len(commas):
-            words = pc.replace_substring(words, ",", "")
+        if self.thousands is None and len(commas):
+            self.thousands = pc.match_substring_regex(commas, _THOUSANDS).true_count == len(commas)
+        if self.thousands:  # Any other comma is doubled, and so makes no number.
+            grouped = pc.match_substring_regex(words, _THOUSANDS)
+            words = pc.if_else(grouped, *(pc.replace_substring(words, ",", new) for new in ("", ",,")))
         return np.append(Column(self.name, lambda: words, typed=True).numbers(), np.nan)[codes]
 
     def probabilities(self, place: Locator, excused: NDArray[np.bool_] | None = None) -> NDArray[np.float64]:
@@ -172,8 +185,7 @@ class Column:
         values = self.numbers()
         if excused is not None:
             values[excused & np.isnan(values)] = 0
-        check_probabilities(values, place, self.spelling)
-        return values
+        return checked_probabilities(values, place, self.spelling)
 
     @kept
     def cells(self) -> Cells:
@@ -213,6 +225,8 @@ class Sheet:
     """Those of the columns that were a frame's index: they may name the rows, but are no items."""
     notes: list[str] = field(default_factory=list)
     """What the summary says of the format, and of lines that held no data."""
+    choices: dict[str, Any] = field(default_factory=dict)
+    """Those of its format's reader: fields of `Settled`, or options."""
 
     def cell(self, column: Column) -> Locator:
         return lambda row: f"{self.place(row)}, column {column.name!r}"
@@ -234,7 +248,9 @@ def columns_of(table: pa.Table, typed: bool = False) -> list[Column]:
 def cells_of(numbers: NDArray[Any]) -> Cells:
     missing = np.isnan(numbers)
     rows = np.flatnonzero((numbers != 0) & ~missing)
-    values = numbers[rows].astype(np.float64, copy=False)
+    given = numbers[rows].astype(np.float64, copy=False)
+    if (values := snapped(given)) is not given:
+        rows, values = rows[values != 0], values[values != 0]
     return Cells(rows, None if (values == 1).all() else values, int(np.count_nonzero(missing)))
 
 
@@ -291,7 +307,7 @@ def _tidy_labels(labels: pa.Array, typed: bool) -> pa.Array:
         try:
             return tidy.cast(pa.int64())
         except pa.ArrowInvalid:
-            return tidy.cast(pa.string())
+            return _spelled_numbers(tidy)
     if pa.types.is_boolean(labels.type):
         return pc.utf8_capitalize(labels.cast(pa.string()))
     tidy = labels.cast(pa.string())
@@ -302,6 +318,18 @@ def _tidy_labels(labels: pa.Array, typed: bool) -> pa.Array:
             unquoted = pc.replace_substring_regex(labels, r'^\s+"(.*)"\s*$', r"\1")
             tidy = pc.utf8_trim_whitespace(unquoted)
     return _without(respelled(tidy), pc.is_in(tidy, arrays.strings_of(["", "NaN"] if typed else [""])))
+
+
+def _spelled_numbers(numbers: pa.Array) -> pa.Array:
+    """A whole number is spelled as it is among integers, where Arrow would give a large one an exponent."""
+    spellings = numbers.cast(pa.string())
+    if not pc.match_substring(spellings, "e+").true_count:
+        return spellings
+    own = [
+        str(int(number)) if number and number.is_integer() and abs(number) < 2**63 else None
+        for number in numbers.to_pylist()
+    ]
+    return pc.coalesce(pa.array(own, pa.string()), spellings)
 
 
 def _without(labels: pa.Array, missing: pa.Array) -> pa.Array:

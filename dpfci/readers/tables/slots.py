@@ -31,7 +31,7 @@ def for_slots(roles: Roles) -> Iterator[Claim]:
     columns = [column for column in roles.sheet.columns if column is item] + roles.others
     counted = [columns[place] for place in numbered([column.name for column in columns])]
     called = bool(counted) and is_item_stem(stem(counted[0].name))
-    if item and (not called or (roles.key and roles.key.repeats)):
+    if item and (not called or roles.ids_repeat):
         return
     slots = counted or [column for column in columns if column.content == "words"]
     if len(slots) < max(2, 0 if called else len(columns) / 2) or not holds_labels(slots[0]):
@@ -81,8 +81,9 @@ def _opens_with_ids(rows: list[list[str]]) -> bool:
 
 
 def from_slots(roles: Roles) -> Draft:
-    _leave_out_count(roles)
-    draft = gathered(roles, [(column, sorts.slot) for column in roles.others])
+    if not roles.reading.settled:
+        _leave_out_count(roles)
+    draft, _ = gathered(roles, dict.fromkeys(roles.others, sorts.slot))
     draft.relabel(draft.labels)
     return draft
 

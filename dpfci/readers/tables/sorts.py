@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from dpfci.database import arrays
 from dpfci.errors import InputError
-from dpfci.readers.draft import Draft, Entries, by_row
-from dpfci.readers.probabilities import check_probabilities
+from dpfci.readers.draft import Draft
+from dpfci.readers.entries import Entries, by_row
+from dpfci.readers.probabilities import checked_probabilities
 from dpfci.readers.tables.roles import Roles
 from dpfci.readers.tables.sheet import WORD, Column, Encoded, Sheet, cells_of
 from dpfci.wording import note
@@ -36,6 +37,8 @@ class Items(NamedTuple):
     chances: NDArray[np.float64] | None = None
     blanks: int = 0
     """The empty cells that were read as 0."""
+    edges: tuple[float, ...] | None = None
+    """Of a measured column's bins."""
 
 
 Sort = Callable[[Column, Sheet], Items]
@@ -57,7 +60,7 @@ def chance(column: Column, sheet: Sheet) -> Items:
     """The column's name, with the cell as its probability."""
     rows, values, blanks = column.cells
     if values is not None:
-        check_probabilities(
+        checked_probabilities(
             values,
             lambda index: sheet.cell(column)(int(rows[index])),
             lambda index: column.spelling(int(rows[index])),
@@ -93,9 +96,9 @@ def slot_labels(column: Column) -> Encoded:
     return Encoded(codes, labels).relabelled(pc.if_else(padding, pa.nulls(1, tidy.type)[0], tidy))
 
 
-def gathered(roles: Roles, sorts: list[tuple[Column, Sort]]) -> Draft:
+def gathered(roles: Roles, sort_of: dict[Column, Sort]) -> tuple[Draft, dict[Column, Items]]:
     """Each row's items in the order of their columns. Labels are integers only if all columns give those."""
-    sheet, sort_of = roles.sheet, dict(sorts)
+    sheet = roles.sheet
     given = sheet.each(lambda column: sort_of[column](column, sheet), sort_of)
     labels = [items.labels for items in given]
     kind = pa.int64() if all(pa.types.is_integer(own.type) for own in labels if len(own)) else pa.string()
@@ -108,4 +111,8 @@ def gathered(roles: Roles, sorts: list[tuple[Column, Sort]]) -> Draft:
     joined = pa.concat_arrays([own if own.type == kind else own.cast(kind) for own in labels])
     draft = by_row(pieces, sheet.rows, joined, sheet.place)
     draft.reading = note(sum(items.blanks for items in given), "empty cell", "read as 0")
-    return draft
+    scored = [own for own, sort in zip(labels, sort_of.values(), strict=True) if sort is chance]
+    if len(scored) < len(labels):
+        joined = pa.concat_arrays([joined[:0], *(own.cast(kind) for own in scored)])
+    draft.score_columns = joined
+    return draft, dict(zip(sort_of, given, strict=True))

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-import pyarrow.compute as pc
-
-from dpfci.database.limits import check_size
-from dpfci.errors import InputError
 from dpfci.readers.draft import Draft
+from dpfci.readers.reading import plain
 from dpfci.readers.tables import sorts
 from dpfci.readers.tables.evidence import (
+    FEW,
+    ID,
     Claim,
     Weight,
     holds_labels,
+    is_fractional,
+    is_mistyped,
     is_plural,
     names_rows,
     set_aside,
@@ -27,46 +28,74 @@ from dpfci.readers.tables.sorts import gathered
 
 
 def for_attributes(roles: Roles) -> Iterator[Claim]:
-    """Words, in more than a few of the columns."""
+    """Words or measurements, in more than a few of the columns or beside probabilities."""
     columns = _wide_columns(roles)
     if not columns or roles.reading.quantity:
         return
-    words, flags, fractions, numbers = (
+    words, flags, numbers = (
         [column for column in columns if column.content == content]
-        for content in ("words", "flags", "fractions", "numbers")
+        for content in ("words", "flags", "numbers")
     )
-    unreadable = [column for column in words if not column.readable]
-    lone = len(fractions) == 1 and not (roles.probability or roles.row_probability)
-    options: dict[str, Any] = {"probability": fractions[0].name} if lone else {}
-    if ignored := unreadable + fractions[lone:]:
-        options["ignore"] = [column.name for column in ignored]
-    # Columns of numbers are attributes only where they do not look like a matrix, with or without row names.
-    if fractions and 2 * len(words) < len(columns):
-        return
-    if not words and (not numbers or zeros(numbers + flags) >= 1 / 3 or any(map(_is_mistyped, numbers))):
-        return
-    if words and not fractions and _may_be_amounts(words, flags + numbers) and any(for_matrix(roles)):
-        return
-    plain_table = words and 2 * len(flags) <= len(columns) and not roles.item
-    weight = Weight.FAIR if plain_table and not (roles.key and roles.key.repeats) else Weight.WEAK
-    yield Claim(weight, "a cell is an item together with its column's name", options)
+    unreadable = [column.name for column in words if not column.readable]
+    options: dict[str, Any] = {"ignore": unreadable} if unreadable else {}
+    weight = _mixed_weight(roles, columns)
+    if _scored(columns):
+        if weight is None:
+            return
+        options |= {"transaction": columns[0].name} if _opens_with_ids(roles, columns) else {}
+    elif weight is None:
+        # Numbers are attributes only where they do not look like a matrix, with or without row names.
+        if not words and (not numbers or zeros(numbers + flags) >= 1 / 3):
+            return
+        if words and _may_be_amounts(words, flags + numbers) and any(for_matrix(roles)):
+            return
+        weight = Weight.FAIR if words and 2 * len(flags) <= len(columns) else Weight.WEAK
+    doubtful = weight != Weight.STRONG and (roles.item or roles.ids_repeat)
+    yield Claim(
+        Weight.WEAK if doubtful else weight, "a cell is an item together with its column's name", options
+    )
 
 
-def from_attributes(roles: Roles) -> Draft:
-    check_size(roles.sheet.rows * len(roles.others), f"cells in {roles.sheet.name}")
-    draft = gathered(roles, [(column, sorts.word) for column in roles.others])
-    # Column `a` with cell `b=c` and column `a=b` with cell `c` are spelled alike.
-    if len(pc.unique(draft.labels)) < len(draft.labels):
-        raise InputError(
-            f"{roles.sheet.name}: two columns give the same item. Rename those with '=' in their names"
-        )
-    return draft
+def _scored(columns: list[Column]) -> list[Column]:
+    return [column for column in columns if column.content == "fractions" or is_mistyped(column)]
+
+
+def _opens_with_ids(roles: Roles, columns: list[Column]) -> bool:
+    """A handful of words may differ by chance."""
+    first = columns[0]
+    if roles.key or not holds_labels(first) or not names_rows(first):
+        return False
+    if first.content == "numbers":
+        return not is_fractional(first)
+    return first.height > FEW or bool(re.search(f"{ID}$", plain(first.name)))
+
+
+def _mixed_weight(roles: Roles, columns: list[Column]) -> Weight | None:
+    """How plainly the table has measurements, or other columns beside probabilities. None if it does not."""
+    if roles.reading.bins:
+        return Weight.STRONG
+    scored = _scored(columns)
+    rest = columns[1:] if scored and _opens_with_ids(roles, columns) else columns
+    odd = [column for column in rest if holds_labels(column) and not is_mistyped(column)]
+    words, numbers = (
+        [column for column in odd if column.content == content] for content in ("words", "numbers")
+    )
+    measured = any(map(is_fractional, numbers))
+    if not (measured or (scored and odd)):
+        return None
+    if (
+        numbers
+        and zeros(numbers) >= 1 / 3
+        and _may_be_amounts(words, [column for column in rest if column not in words])
+    ):
+        return Weight.WEAK if scored and measured else None
+    return Weight.FAIR if measured or any(column.readable for column in words) else Weight.WEAK
 
 
 def for_matrix(roles: Roles) -> Iterator[Claim]:
     """Numbers in most of the columns: in [0, 1], or else amounts of which many are 0."""
     columns, amounts = _wide_columns(roles), roles.reading.quantity is True
-    odd = [column for column in columns if holds_labels(column) and not _is_mistyped(column)]
+    odd = [column for column in columns if holds_labels(column) and not is_mistyped(column)]
     labels = [
         column
         for column in odd
@@ -76,10 +105,10 @@ def for_matrix(roles: Roles) -> Iterator[Claim]:
     counts = [column for column in odd if column not in labels]
     fractions = any(column.content == "fractions" for column in rest)
     mostly_counts = 2 * len(counts) >= len(rest)
-    if not rest:
+    if not rest or (odd and not amounts and _mixed_weight(roles, columns)):
         return
     if not (labels if amounts else odd):
-        repeats = roles.key and roles.key.repeats and not roles.reading.transaction
+        repeats = roles.ids_repeat and not roles.reading.transaction
         weight = Weight.WEAK if repeats or roles.item else Weight.FAIR
         yield Claim(weight, "each row is a transaction, and each column an item", {})
     elif amounts:
@@ -102,15 +131,7 @@ def _may_be_amounts(labels: list[Column], numeric: list[Column]) -> bool:
 
 def from_matrix(roles: Roles) -> Draft:
     sort = sorts.amount if roles.reading.quantity is True else sorts.chance
-    draft = gathered(roles, [(column, sort) for column in roles.others])
-    if draft.item_probabilities is not None and (probability := roles.probability or roles.row_probability):
-        uncertain = next(column for column in roles.others if column.cells.values is not None)
-        raise InputError(
-            f"{roles.sheet.name}: both the rows (column {probability.name!r}) and the items (column "
-            f"{uncertain.name!r}) have probabilities, but data has them on one or the other: `ignore` "
-            "one, or rename it if it is an item"
-        )
-    return draft
+    return gathered(roles, dict.fromkeys(roles.others, sort))[0]
 
 
 def _wide_columns(roles: Roles) -> list[Column]:
@@ -130,12 +151,3 @@ def _wide_columns(roles: Roles) -> list[Column]:
     columns = [item] * bool(item) + roles.others
     roles.sheet.each(lambda column: column.content, filter(None, columns))
     return list(filter(None, columns))
-
-
-def _is_mistyped(column: Column) -> bool:
-    """Whether numbers are probabilities but for a few, which the reader of the column will point out."""
-    values = column.cells.values if column.content == "numbers" else None
-    if values is None:
-        return False
-    fractions = np.count_nonzero((values > 0) & (values < 1))
-    return bool(fractions >= np.count_nonzero((values > 1) | (values < 0)) <= max(1, len(values) / 20))

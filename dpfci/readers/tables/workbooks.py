@@ -11,7 +11,8 @@ from dpfci.readers.advice import Choice, Doubt
 from dpfci.readers.files import Part, blaming, suffix
 
 
-def as_text(part: Part, wanted: str | int | None) -> Part:
+def as_text(part: Part, wanted: str | int | None) -> tuple[Part, str]:
+    """Also gives the sheet's name."""
     try:
         import python_calamine as calamine
     except ImportError:
@@ -36,16 +37,22 @@ def as_text(part: Part, wanted: str | int | None) -> Part:
     if len(sheets) > 1:
         choices = [Choice({"sheet": sheet.name}, "that sheet holds the data") for sheet in sheets]
         raise Doubt(f"{part.name} has several sheets", choices)
-    return Part(part.name, _saved(sheets[0], merges), "\t")
+    return Part(part.name, _saved(sheets[0], merges), "\t"), sheets[0].name
 
 
 def _saved(sheet: Any, merges: bool) -> bytes:
-    """Each row is on the line of its number. A cell that is merged down a column is in each of its rows."""
+    """Each row is on the line of its number. A cell that is merged down a column is in each of its rows.
+
+    One that is merged along a row is in each of its columns, unless it is alone there, as a title is.
+    """
     rows, first = sheet.to_python(skip_empty_area=False), sheet.start[1]
     for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
         if left == right < len(rows[0]):
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
+        elif top == bottom < len(rows) and sum(cell != "" for cell in rows[top]) > 1:
+            spanned = rows[top][left : right + 1]
+            rows[top][left : right + 1] = spanned[:1] * len(spanned)
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
         [int(cell) if type(cell) is float and cell.is_integer() else cell for cell in row[first:]]

@@ -15,8 +15,11 @@ from numpy.typing import NDArray
 from dpfci.database import arrays
 from dpfci.database.limits import check_size
 from dpfci.errors import InputError
+from dpfci.readers.advice import Loaded
 from dpfci.readers.draft import Draft
 from dpfci.readers.files import Part
+from dpfci.readers.objects import finished
+from dpfci.readers.reading import Reading
 from dpfci.readers.text import forms
 
 _PREAMBLE = re.compile(rb"\Asep=.\n")
@@ -51,23 +54,30 @@ def _cells(text: bytes, ends: NDArray[np.intp], marks: str) -> pa.Array:
     return arrays.strings(offsets, text.translate(None, marks.encode()))
 
 
-def read_baskets(parts: list[Part], source: str) -> Draft:
+def read_baskets(parts: list[Part], source: str, reading: Reading) -> Loaded:
+    settled, delimiters = reading.settled, set()
     offsets, comments = [np.zeros(1, np.int64)], 0
     cells: list[pa.Array] = []
     for part in parts:
         text, count = forms.blank_comments(_PREAMBLE.sub(b"\n", part.text()), "basket")
-        starts, own = split(text, part.delimiter or delimiter_of(text), part.name)
+        delimiter = (settled and settled.delimiter) or part.delimiter or delimiter_of(text)
+        delimiters.update([delimiter] * (delimiter.encode() in text))
+        starts, own = split(text, delimiter, part.name)
         offsets.append(starts[1:] + sum(map(len, cells)))
         cells.append(own)
         comments += count
     spellings = pa.concat_arrays(cells).dictionary_encode()
     trimmed = pc.utf8_trim_whitespace(spellings.dictionary)
     labels = pc.unique(trimmed.filter(pc.invert(pc.is_in(trimmed, arrays.strings_of([""])))))
-    if not len(labels):
+    if not (len(labels) or settled):
         raise InputError(f"{source} holds no transactions")
     codes = arrays.to_numpy(pc.index_in(trimmed, labels), np.int32, -1)
     items = codes[arrays.to_numpy(spellings.indices, np.int32)]
     ends = np.concatenate(offsets)
     ends -= np.searchsorted(np.flatnonzero(items < 0), ends)
     ends = ends[np.append(True, ends[1:] > ends[:-1])]
-    return Draft(ends, items[items >= 0], labels, str, reading=forms.summary_of("basket", comments))
+    draft = Draft(ends, items[items >= 0], labels, lambda row: f"{source}, basket {row + 1}", source=source)
+    draft.reading = forms.summary_of("basket", comments)
+    # Parts that differ in their delimiters each keep their own.
+    draft.choices["delimiter"] = None if len(delimiters) > 1 else min(delimiters, default=delimiter)
+    return finished(draft, reading)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter
-from typing import NamedTuple
 
 from dpfci.errors import InputError
 from dpfci.readers.advice import Choice, Doubt
+from dpfci.readers.reading import Dialect
 from dpfci.wording import note, summary
 
 EXAMPLES = {
@@ -36,21 +36,13 @@ _AS_FIMI = Choice({"format": "fimi"}, "every word is an item")
 _SAMPLE = 300
 """The lines from which a form is recognised."""
 _MARKS = ("#", "%", "@")
-_COMMENT = rb"(?:#+|%+|//)(?:[ \t].*)?|@(?:CONVERTED_FROM|ITEM=|FILETYPE|SOURCE|NAME|DESCRIPTION).*"
+_COMMENT = rb"(?:#+|%+|//)(?:[ \t].*)?"
+_COMMENT += rb"|@(?:CONVERTED_FROM|ITEM=|FILETYPE|SOURCE|NAME|DESCRIPTION|EXCLUSIVE=|ALTERNATIVES\b).*"
 _REMARK = rb"[#%@][^\n:(]*|[#%@].*[^0-9)%\s][ \t]*"
 _CELL = re.compile(rf"(?i)[01]|true|false|nan?|{_FRACTION}")
+_WEIGHT = re.compile(rf"(?:^|\s+):\s*{_NUMBER}$")
+_PAIRED = ("peterson", "spmf", "numbered")
 _TOTALLED = re.compile(rf"(.*?):\s*({_NUMBER})\s*:\s*({_NUMBER}(?:\s+{_NUMBER})*)")
-
-
-class Dialect(NamedTuple):
-    """A form, and how a file spells it."""
-
-    form: str
-    tabs: bool = False
-    """Only tabs part the items."""
-    totals: bool = False
-    marked: bool = False
-    """Any line that starts with `#`, `%` or `@` is a comment, as in SPMF's files."""
 
 
 def blank_comments(block: bytes, form: str | None, marked: bool = False) -> tuple[bytes, int]:
@@ -129,6 +121,8 @@ def common_form(lines: list[str]) -> str | None:
     """The form with probabilities that all lines are in, if they are."""
     if not lines or not any(re.search(STRAY + r"|: +[01]", line) for line in lines):
         return None
+    if form := _weighted_form(_telling(lines), None):
+        return form
     found = set(map(form_of, _telling(lines)))
     if "fimi" in found:
         return None
@@ -139,9 +133,14 @@ def _is_numbered(line: str) -> bool:
     return bool(re.fullmatch(rf"(?=\S*[0-9])[^\s:]++:?(?:\s++[^\s:]\S*:{_NUMBER})*+", line))
 
 
-def dialect_of(lines: list[str], named: str | None, name: str) -> Dialect:
+def dialect_of(lines: list[str], named: str | None, name: str, with_ids: bool) -> Dialect:
     """How the first lines of a file are to be read, in the form that the user named or in their own."""
+    if with_ids:
+        lines = [line if line.startswith(_MARKS) else " ".join(line.split()[1:]) for line in lines]
+        lines = list(filter(None, lines)) or [""]
     telling = _telling(lines)
+    if form := _weighted_form(telling, named):
+        return Dialect(form, not named, numbered=with_ids or form == "numbered", weighted=True)
     if named != "fimi":
         refuse_other_kinds(telling, name)
     totals = named in (None, "pami") and _have_totals(telling)
@@ -149,7 +148,23 @@ def dialect_of(lines: list[str], named: str | None, name: str) -> Dialect:
     marked = (form == "spmf" or (form == "fimi" and not named)) and _marks_are_comments(lines, form)
     if form == "fimi" and not named:
         _refuse_fractions([line for line in (telling if marked else lines) if form_of(line) == "fimi"], name)
-    return Dialect(form, form == "pami" and any("\t" in line for line in lines), totals, marked)
+    tabs = form == "pami" and any("\t" in line for line in lines)
+    return Dialect(form, not named, tabs, totals, marked, with_ids or form == "numbered")
+
+
+def _weighted_form(lines: list[str], named: str | None) -> str | None:
+    """The form of the items, if they have probabilities and so has the line, as in `a:0.8 b:0.5 : 0.9`."""
+    if not _WEIGHT.search(lines[0]):
+        return None
+    if named:
+        return named if named in _PAIRED else None
+    rows = [_WEIGHT.sub("", line) for line in lines]
+    if not any(re.search(STRAY, row) for row in rows):  # Then `size:1` is a label.
+        return None
+    for form in ("peterson", "spmf"):
+        if all(form_of(row) == form for row in rows if row):
+            return form
+    return "numbered" if all(map(_is_numbered, rows)) else None
 
 
 def refuse_other_kinds(lines: list[str], name: str) -> None:
@@ -260,17 +275,25 @@ def as_labels(text: bytes) -> list[Choice]:
     return [] if re.search(rb"[0-9][.,%]|[.,][0-9]|\s:|:\s", text) else [_AS_FIMI]
 
 
-def summary_of(form: str, comments: int) -> str:
-    return summary(f"text in {example_of(form)}", note(comments, "comment line", "skipped"))
+def summary_of(form: str, comments: int, weighted: bool = False) -> str:
+    return summary(
+        f"text in {example_of(form)}" + " with row probabilities" * weighted,
+        note(comments, "comment line", "skipped"),
+    )
 
 
 def example_of(form: str) -> str:
     return f"the {NAMES.get(form, form)} form ({EXAMPLES[form]})"
 
 
-def misfit(place: str, line: str, form: str, recognised: bool, stray: str = "") -> Doubt:
+def misfit(place: str, line: str, dialect: Dialect, stray: str = "") -> Doubt:
     """Why a line cannot be read in a form."""
-    own = form_of(line)
+    form, recognised, own = dialect.form, dialect.recognised, form_of(line)
+    if dialect.weighted or (dialect.numbered and form != "numbered"):
+        example = (
+            "17 " * (dialect.numbered and form != "numbered") + EXAMPLES[form] + " : 0.9" * dialect.weighted
+        )
+        return Doubt(f"{place}: {line[:60]!r} is not in the form {example!r}")
     choices = []
     if stray and not re.search(rf'{STRAY}|:$|^"', stray):
         choices.append(Choice({"format": form}, f"{stray[:60]!r} is an item"))

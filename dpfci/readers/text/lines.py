@@ -8,6 +8,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +19,13 @@ from numpy.typing import NDArray
 from dpfci.database import arrays
 from dpfci.database.limits import check_size
 from dpfci.errors import InputError
-from dpfci.readers.advice import Choice, Doubt
+from dpfci.readers.advice import Choice, Doubt, Loaded
 from dpfci.readers.draft import Draft
 from dpfci.readers.files import Part
-from dpfci.readers.probabilities import check_probabilities, parse_numbers
+from dpfci.readers.objects import finished
+from dpfci.readers.probabilities import checked_probabilities, parse_numbers
+from dpfci.readers.reading import Dialect, Reading, Settled
+from dpfci.readers.rivals import versions_doubt
 from dpfci.readers.text import forms, scanner
 from dpfci.readers.text.scanner import Counts, Form, Scanned
 from dpfci.readers.text.vocabulary import Vocabulary
@@ -31,6 +35,8 @@ _AHEAD = 4
 """The blocks that threads may scan before their labels are numbered."""
 _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
 _ITEM_NAME = re.compile(rb"@(?<![^\n]@)ITEM=([^=\n]+)=(.*)")
+_EXCLUSIVE = re.compile(rb"@(?<![^\n]@)EXCLUSIVE=(.*)")
+_ALTERNATIVES = re.compile(rb"@(?<![^\n]@)ALTERNATIVES\b")
 
 
 class _Block(NamedTuple):
@@ -39,47 +45,69 @@ class _Block(NamedTuple):
     comments: int
     names: list[tuple[bytes, bytes]]
     """What SPMF's `@ITEM` lines call the items."""
+    groups: list[bytes]
     found: Scanned
     counts: Counts
 
 
-def read_text(parts: list[Part], form: str | None, source: str) -> Draft:
+def read_text(parts: list[Part], source: str, reading: Reading) -> Loaded:
     """Read the blocks of each named file in the given form, or in that of its first lines."""
-    blocks = (
+    blocks: Iterator[tuple[str, bytes]] = (
         (part.name, text if text.isascii() else text.replace(_NO_BREAK_SPACE, b" "))
         for part in parts
         for text in part.blocks()
     )
-    opening = []
-    for name, text in blocks:
-        opening.append((name, text))
-        if sample := forms.first_lines(forms.blank_comments(text, form)[0]):
-            break
+    if reading.settled and reading.settled.dialect:
+        dialect, opening = reading.settled.dialect, [next(blocks, (source, b"\n"))]
     else:
-        raise InputError(f"{source} holds no transactions")
-    dialect = forms.dialect_of(sample, form, name)
-    reader = _Reader(dialect.form, recognised=form is None)
-    for block in _scanned(itertools.chain(opening, blocks), dialect, reader.recognised):
+        opening = []
+        for name, text in blocks:
+            opening.append((name, text))
+            if sample := forms.first_lines(forms.blank_comments(text, reading.format)[0]):
+                break
+        else:
+            raise InputError(f"{source} holds no transactions")
+        declared = any(_ALTERNATIVES.search(text) for _, text in opening)
+        dialect = forms.dialect_of(sample, reading.format, name, declared or reading.alternatives is True)
+        if declared and reading.alternatives is None:
+            reading = replace(reading, alternatives=True)
+    reader = _Reader(dialect, reading.settled)
+    for block in _scanned(itertools.chain(opening, blocks), dialect):
         reader.add(block)
-    return reader.draft()
+    draft = reader.draft(source)
+    if reading.alternatives is None:
+        _refuse_repeated_ids(draft)
+    alternatives = False if reading.alternatives is None else reading.alternatives
+    return finished(draft, replace(reading, format=dialect.form, alternatives=alternatives))
 
 
-def _scanned(
-    texts: Iterator[tuple[str, bytes]], dialect: forms.Dialect, recognised: bool
-) -> Iterator[_Block]:
+def _refuse_repeated_ids(draft: Draft) -> None:
+    ids = draft.row_ids
+    if ids is not None and draft.row_probabilities is not None and len(pc.unique(ids)) < len(ids):
+        raise versions_doubt(draft.source, "the lines' ids", True)
+
+
+def _scanned(texts: Iterator[tuple[str, bytes]], dialect: Dialect) -> Iterator[_Block]:
     """Scan the first block here, and any others on threads. A block's arrays are used again after it."""
     rooms = [Scanned.sized(0)] * (_AHEAD + 1)
-    numbered = dialect.form == "numbered"
-    number = scanner.FORMS.index("peterson" if numbered else dialect.form)
-    form = Form(number, ord(" ") - dialect.tabs, recognised, numbered, dialect.totals)
+    form = Form(
+        scanner.FORMS.index("peterson" if dialect.form == "numbered" else dialect.form),
+        ord(" ") - dialect.tabs,
+        dialect.recognised,
+        dialect.numbered,
+        dialect.totals,
+        dialect.weighted,
+    )
 
     def scan(room: int, name: str, text: bytes) -> _Block:
-        names = _ITEM_NAME.findall(text) if b"@" in text else []
+        names, groups = (each.findall(text) if b"@" in text else [] for each in (_ITEM_NAME, _EXCLUSIVE))
         text, comments = forms.blank_comments(text, dialect.form, dialect.marked)
         padded = np.frombuffer(text.join([scanner.PADDING] * 2), np.uint8)
         if len(rooms[room].labels) < len(padded):
             rooms[room] = Scanned.sized(2 * len(padded))
-        return _Block(name, padded, comments, names, rooms[room], scanner.scan(padded, form, rooms[room]))
+        return _Block(
+            name, padded, comments, names, groups, rooms[room], scanner.scan(padded, form, rooms[room])
+        )
 
     yield scan(0, *next(texts))
     pending: deque[Future[_Block]] = deque()
@@ -95,9 +123,10 @@ def _scanned(
 class _Reader:
     """Checks scanned blocks in their order, and gathers their rows."""
 
-    def __init__(self, form: str, recognised: bool) -> None:
-        self.form, self.recognised = form, recognised
-        self.on_rows = form in ("dpfci", "trailing")
+    def __init__(self, dialect: Dialect, settled: Settled | None) -> None:
+        self.dialect, self.settled = dialect, settled
+        self.form, self.recognised = dialect.form, dialect.recognised
+        self.on_rows = self.form in ("dpfci", "trailing")
         self.vocabulary = Vocabulary.empty()
         self.offsets, self.items, self.numbers = map(arrays.Growing, (np.int64, np.int32, np.float64))
         self.offsets.more(1)[:] = 0
@@ -107,6 +136,7 @@ class _Reader:
         self.comments = self.lines_read = 0
         self.ids: list[pa.Array] = []
         self.names: dict[str, str] = {}
+        self.groups: dict[tuple[str, ...], None] = {}
 
     def add(self, block: _Block) -> None:
         found, counts = block.found, block.counts
@@ -128,7 +158,8 @@ class _Reader:
         if counts.marks:
             self._parse_marked(block)
         self.numbers.add(found.numbers[: counts.numbers])
-        if self.form == "numbered" and counts.rows:
+        self.groups.update((tuple(group.decode().split()), None) for group in block.groups)
+        if self.dialect.numbered and counts.rows:
             self.ids.append(_spanned(block, found.ids[: 2 * counts.rows]))
         for label, name in ((label.decode().strip(), name.decode().strip()) for label, name in block.names):
             if name and self.names.setdefault(label, name) != name:
@@ -150,14 +181,14 @@ class _Reader:
         found, counts = block.found, block.counts
         marked = np.flatnonzero(np.isnan(found.numbers[: counts.numbers]))
         words = _spanned(block, found.marks[: counts.marks])
-        found.numbers[marked] = values = parse_numbers(words)
+
+        def place(mark: int) -> str:
+            before = block.text[: found.marks[2 * mark]]
+            return self._line(-1, np.count_nonzero(before == ord("\n")))
+
         try:
-            check_probabilities(
-                values,
-                lambda i: self._line(
-                    -1, found.lines[marked[i]] if self.on_rows else _line_of(block, marked[i])
-                ),
-                lambda i: words[i].as_py(),
+            found.numbers[marked] = checked_probabilities(
+                parse_numbers(words), place, lambda i: words[i].as_py()
             )
         except InputError as error:
             raise Doubt(str(error), self._as_labels(block)) from None
@@ -171,11 +202,11 @@ class _Reader:
 
     def _misfit(self, block: _Block, line: int, stray: str = "") -> InputError:
         text = block.text[len(scanner.PADDING) :].tobytes().split(b"\n", line + 1)[line].decode().strip()
-        doubt = forms.misfit(self._line(-1, line), text, self.form, self.recognised, stray)
+        doubt = forms.misfit(self._line(-1, line), text, self.dialect, stray)
         doubt.choices += self._as_labels(block)
         return doubt
 
-    def _line(self, block: int, line: int) -> str:
+    def _line(self, block: int, line: int | np.integer) -> str:
         _, name, before = self.starts[block]
         return f"{name} line {before + int(line) + 1}"
 
@@ -183,33 +214,42 @@ class _Reader:
         block = bisect.bisect_right(self.starts, row, key=lambda start: start[0]) - 1
         return self._line(block, self.lines.array[row])
 
-    def draft(self) -> Draft:
+    def draft(self, source: str) -> Draft:
+        offsets, numbers = self.offsets.array, self.numbers.array
+        said = forms.summary_of(self.form, self.comments, self.dialect.weighted)
         draft = Draft(
-            offsets=self.offsets.array,
+            offsets=offsets,
             items=self.items.array,
             labels=self.vocabulary.strings(),
             place=self._place,
-            row_probabilities=self.numbers.array if self.on_rows else None,
-            item_probabilities=None if self.on_rows or self.form == "fimi" else self.numbers.array,
-            row_ids=pa.concat_arrays(self.ids) if self.ids else None,
-            reading=summary(
-                forms.summary_of(self.form, self.comments), note(len(self.names), "item", "named")
-            ),
+            row_ids=pa.concat_arrays(self.ids or [arrays.strings_of([])]) if self.dialect.numbered else None,
+            reading=summary(said, note(len(self.names), "item", "named")),
             order=self.vocabulary.order(),
+            source=source,
         )
-        if self.names:
-            draft.relabel(_named(draft.labels.to_pylist(), self.names))
+        if self.dialect.weighted:
+            weights = offsets[1:] + np.arange(len(offsets) - 1)
+            draft.row_probabilities, draft.item_probabilities = numbers[weights], np.delete(numbers, weights)
+        elif self.on_rows:
+            draft.row_probabilities = numbers
+        elif self.form != "fimi":
+            draft.item_probabilities = numbers
+        names = dict(self.settled.item_names) if self.settled else _told_apart(draft.labels, self.names)
+        if names:
+            draft.relabel(arrays.strings_of(names.get(label, label) for label in draft.labels.to_pylist()))
+        if self.groups:
+            draft.declared = tuple(tuple(names.get(label, label) for label in group) for group in self.groups)
+        draft.choices.update(dialect=self.dialect, item_names=tuple(names.items()))
         return draft
 
 
-def _named(labels: list[str], names: dict[str, str]) -> pa.Array:
+def _told_apart(labels: pa.Array, names: dict[str, str]) -> dict[str, str]:
     """Items that share a name are still two: each keeps its number beside the name."""
-    called = [names.get(label, label) for label in labels]
-    counts = Counter(called)
-    return arrays.strings_of(
-        name if counts[name] == 1 or name == label else f"{name} ({label})"
-        for label, name in zip(labels, called, strict=True)
-    )
+    counts = Counter(names.get(label, label) for label in (labels.to_pylist() if names else ()))
+    return {
+        label: name if counts[name] <= 1 or name == label else f"{name} ({label})"
+        for label, name in names.items()
+    }
 
 
 def _spanned(block: _Block, spans: NDArray[np.int32]) -> pa.Array:

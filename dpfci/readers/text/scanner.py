@@ -39,6 +39,8 @@ class Form(NamedTuple):
     """A line's first word is its id."""
     totals: bool
     """A total stands between the items and their probabilities, as in `a<TAB>b:0.7:0.3<TAB>0.4`."""
+    weighted: bool
+    """A line of items with probabilities ends in its own, which follows theirs among the numbers."""
 
 
 class Counts(NamedTuple):
@@ -74,7 +76,7 @@ class Scanned(NamedTuple):
         """Room for a block of so many bytes, in which a row or a word takes at least two."""
         lines, ends = np.empty((2, size // 2), np.int32)
         labels, marks, ids = np.empty((3, size), np.int32)
-        return cls(lines, ends, labels, np.empty(size // 2), marks, ids)
+        return cls(lines, ends, labels, np.empty(size // 2 + 1), marks, ids)
 
 
 @kernel
@@ -91,19 +93,19 @@ def scan(block: NDArray[np.uint8], form: Form, found: Scanned) -> Counts:
         if start == stop:
             lines += 1
             continue
-        if form.number != _FIMI and not paired:
+        if form.weighted or (form.number != _FIMI and not paired):
             cut = _cut(text, form, start, stop)
             if cut == 0:
                 fits = False
                 break
-        number = _skip_blanks(text, cut + 1, stop)
+        number = last_number = _skip_blanks(text, cut + 1, stop)
         if form.totals:
             cut = _before_total(text, start, cut)
             fits = cut > 0
         if form.numbered:
             end = _word_end(text, start, stop, _SPACE)
             end_of_id = end - (text[end - 1] == _COLON)
-            fits = _last(text, _COLON, start, end_of_id) < start
+            fits = fits and end <= cut and _last(text, _COLON, start, end_of_id) < start
             found.ids[2 * rows], found.ids[2 * rows + 1] = start, end_of_id
             start = _skip_blanks(text, end, stop)
         if not fits:
@@ -131,8 +133,10 @@ def scan(block: NDArray[np.uint8], form: Form, found: Scanned) -> Counts:
             found.labels[np.uint64(2 * labels + 1)] = label_end
             labels += 1
             start = _skip_blanks(text, end + 1, cut)
-        if form.number in (_DPFCI, _TRAILING):
-            marks = _put_number(text, found, numbers, marks, number, stop if stop > number else number)
+        if form.weighted or form.number in (_DPFCI, _TRAILING):
+            marks = _put_number(
+                text, found, numbers, marks, last_number, stop if stop > last_number else last_number
+            )
             numbers += 1
         elif form.number == _PAMI and number < stop:
             fits = False
@@ -152,8 +156,10 @@ def _cut(text: Bytes, form: Form, start: int, stop: int) -> int:
     colon = _last(text, _COLON, start, stop)
     if colon < start:
         return 0
+    spaced = colon == start or text[colon - 1] <= _SPACE
+    if form.weighted:
+        return colon if spaced else 0
     if form.recognised:
-        spaced = colon == start or text[colon - 1] <= _SPACE
         if form.number == _PAMI:
             return 0 if spaced and not form.totals else colon
         number = _skip_blanks(text, colon + 1, stop)
