@@ -120,8 +120,9 @@ class Draft:
         database = self._with_sort_of_data(database, reading.settled)
         database, exclusive, said = self._with_rival_labels(database, codes, reading)
         if self.record_ids is not None:
-            rows, database = len(database), rivals.with_versions(database, self.record_ids, self.source)
-            said.append(f"{counted(rows, 'row')} as versions of {counted(len(database), 'record')}")
+            rows = counted(len(database), "row")
+            database = rivals.with_versions(database, self.record_ids, self.source)
+            said.append(f"{rows} as versions of {counted(len(database), 'record')}")
         if said := [part for part in said if part not in self.reading]:
             database = rivals.changed(database, reading=summary(self.reading, *said))
         settled = Settled(
@@ -137,7 +138,7 @@ class Draft:
         self.labels = self.labels.cast(pa.int64() if settled.integer_labels else pa.string())
 
     def _with_sort_of_data(self, database: PlainDatabase, settled: Settled | None) -> PlainDatabase:
-        """Item probabilities that are all 1 are dropped beside those of rows. A slice does as its whole did."""
+        """Item probabilities that are all 1 are dropped beside those of rows. A slice follows its whole."""
         chances = database.item_probabilities
         if settled and settled.uncertain_items:
             ones = np.ones(len(database.items)) if chances is None else chances

@@ -40,7 +40,7 @@ _GZIP = b"\x1f\x8b"
 _BYTE_ORDER_MARK = "\ufeff".encode()
 
 
-class Part:
+class InputFile:
     """A file whose text can be read again. Of a long pipe, a second reading gets only the start."""
 
     def __init__(

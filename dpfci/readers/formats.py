@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from dpfci.errors import InputError
-from dpfci.readers.files import Part, table_format
+from dpfci.readers.files import InputFile, table_format
 from dpfci.readers.reading import RESULT_COLUMNS, Reading
 from dpfci.readers.tables import delimited, documents, frames, headers, ragged, weka, workbooks
 from dpfci.readers.tables.sheet import Sheet
@@ -23,8 +23,8 @@ _SELF_NAMING = {"parquet": frames.read_parquet, "arff": weka.read_arff} | dict.f
 
 
 def recognise(
-    parts: list[Part], form: str | None, reading: Reading
-) -> tuple[list[Part], str | None, Reading]:
+    parts: list[InputFile], form: str | None, reading: Reading
+) -> tuple[list[InputFile], str | None, Reading]:
     """The parts as they are to be read, their format, and the reading with its sheet.
 
     No format means text in a form yet to be seen.
@@ -44,7 +44,7 @@ def recognise(
     return parts, form, reading
 
 
-def read_sheet(part: Part, form: str, reading: Reading) -> Sheet:
+def read_sheet(part: InputFile, form: str, reading: Reading) -> Sheet:
     if form not in _SELF_NAMING:
         return delimited.read_delimited(part, reading)
     if reading.header is False:

@@ -52,10 +52,10 @@ def read_path(path: str | os.PathLike[str], reading: Reading) -> Loaded:
             f"read takes a path, not a {type(path).__name__}: for a frame, use Database.from_frame"
         )
     source = os.fspath(path)
-    return read_parts(source, [files.Part(name) for name in files.find(source)], reading)
+    return read_parts(source, [files.InputFile(name) for name in files.find(source)], reading)
 
 
-def read_parts(source: str, parts: list[files.Part], reading: Reading) -> Loaded:
+def read_parts(source: str, parts: list[files.InputFile], reading: Reading) -> Loaded:
     """Read some files of a source, or some stretches of them under an explicit reading."""
     return advised(_Files(source, parts).read, reading)
 
@@ -63,7 +63,7 @@ def read_parts(source: str, parts: list[files.Part], reading: Reading) -> Loaded
 class _Files:
     """The files of a source. Advice is tried on them, so they keep the table that they parsed last."""
 
-    def __init__(self, source: str, parts: list[files.Part]) -> None:
+    def __init__(self, source: str, parts: list[files.InputFile]) -> None:
         self.source, self.parts = source, parts
         self._parsed: dict[tuple[Any, ...], Sheet] = {}
 

@@ -7,6 +7,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
+import dpfci
 from dpfci.cli.program import as_flags, main
 from dpfci.wording import spelled
 from tests.readers.test_kinds import INPUTS, SAMPLES
@@ -65,3 +66,26 @@ def test_a_file_cannot_steer_the_terminal(tmp_path):
     for flags in ([], ["-o", str(path)]):
         said = mine(path, *flags).stderr
         assert "error" in said and said.rstrip("\n").isprintable()
+
+
+def test_the_models_flags(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text('who,prob,"a,b",c,speed,mass,sd\n1,0.5,0.5,0.25,10,2.5,1\n1,0.5,0.25,0.25,40,7.5,2\n')
+    options = {
+        "alternatives": "who",
+        "exclusive": [["a,b", "c"]],
+        "bins": {"speed": [0, 30], "mass": 2},
+        "errors": {"speed": 2.5, "mass": "sd"},
+    }
+    flags = in_a_shell(as_flags(spelled({"alternatives": "who", "exclusive": options["exclusive"]})))
+    flags += ["--bins", "speed=0,30", "--bins", "mass=2", "--errors", "speed=2.5", "--errors", "mass=sd"]
+    done = mine(path, "-p", "0.1", *flags, "-o", str(tmp_path / "out.parquet"))
+    assert "rivals {'a,b', 'c'}" in done.stderr
+    wanted = dpfci.mine(path, 1, 0.1, kind="frequent", max_length=1, **options)
+    assert list(dpfci.read_result(tmp_path / "out.parquet")) == list(wanted) != []
+    apart = mine(
+        path, "--alternatives", "false", "--exclusive", "false", "--bins", "false", "--layout", "attributes"
+    )
+    assert "bins" not in apart.stderr and "2 transactions" in apart.stderr and "rivals" not in apart.stderr
+    assert "sum to" in mine(path, "--alternatives", "who", "--exclusive").stderr
+    assert "COLUMN=VALUE" in mine(path, "--bins", "mass=2", "--bins", "mass=3").stderr

@@ -9,7 +9,7 @@ from dpfci import generate, read
 from dpfci.errors import InputError
 from dpfci.generator import quest
 from dpfci.generator.synthetic import draw_probabilities
-from tests.readers.helpers import contents
+from tests.readers.helpers import contents, groups_of
 
 
 @pytest.mark.parametrize(
@@ -47,6 +47,34 @@ def test_a_file_holds_the_seeds_database(tmp_path, monkeypatch, on, name):
     assert read(tmp_path / name).fingerprint == database.fingerprint
     assert (database.item_probabilities is not None) == (on == "items")
     assert generate("T5I3D450P5000", on=on, seed=8).fingerprint != database.fingerprint
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"on": "both"},
+        {"on": "both", "mean": 1, "variance": 0},
+        {"alternatives": 3},
+        {"exclusive": 4},
+        {"alternatives": 7, "exclusive": 2},
+    ],
+    ids=str,
+)
+def test_every_sort_of_data_reads_back(tmp_path, monkeypatch, options):
+    monkeypatch.setattr(quest, "_CHUNK", 500)
+    database = generate("T5I3D450P30", seed=7, **options)
+    generate("T5I3D450P30", seed=7, output=tmp_path / "a.txt", **options)
+    assert read(tmp_path / "a.txt").fingerprint == database.fingerprint
+    assert np.array_equal(database.items, generate("T5I3D450P30", seed=7).items)
+    assert len(database) == -(-450 // options.get("alternatives", 1))
+    size = options.get("exclusive", 1)
+    groups = [map(str, range(first, min(first + size, 31))) for first in range(1, 30, size) if size > 1]
+    assert groups_of(database) == sorted(map(sorted, groups))
+
+
+def test_the_rows_are_those_of_the_first_release():
+    assert generate("T5I3D450", seed=7).fingerprint.startswith("aa459a5d85b1")
+    assert generate("T5I3D450", on="items", seed=7).fingerprint.startswith("3e4250038948")
 
 
 def test_the_rows_do_not_depend_on_the_probabilities():
@@ -96,7 +124,9 @@ def test_an_interrupted_run_leaves_the_old_file(tmp_path, monkeypatch):
         ({"mean": 0}, "`mean`"),
         ({"variance": float("nan")}, "`variance`"),
         ({"distribution": "beta"}, "`distribution`"),
-        ({"on": "both"}, "`on`"),
+        ({"on": "cells"}, "`on`"),
+        ({"alternatives": 0}, "`alternatives`"),
+        ({"exclusive": True}, "`exclusive`"),
         ({"seed": -1}, "`seed`"),
         ({"output": "a.parquet"}, "is text"),
         ({"output": "no/such/folder/a.txt"}, "there is no folder"),

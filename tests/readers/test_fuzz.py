@@ -38,6 +38,9 @@ TABLES = [
     "Item1,Item2,Item3\na,b\nb,a,c\n",
     "Invoice,Date,Description,Qty\n1,x,a,2\n1,x,b,-1\n2,y,a,1\n",
     '"a","b"\n"1",2,0\n"2",0,1\n',
+    "sky,cat,dog,speed,prob\nwet,0.25,0.75,3.5,0.5\ndry,0.9,0.1,7.25,1\ndry,1,0,12,1\n",
+    ",pet,pet\n,cat,dog\nid,,\n1,0.25,0.5\n2,0.9,0.1\n",
+    "id,item,score,row prob\n1,a,0.5,0.9\n1,b,0.25,0.9\n2,a,1,0.5\n",
 ]
 PIECES = [
     *" \t\n\r:(),;|\"'#%@/\\[]{}=.-e019a\0\x01\x1c\x85\xa0\u2028é\ufeff",
@@ -102,8 +105,9 @@ def test_the_scanner_stays_within_any_block(form, recognised):
         block = np.frombuffer(text.join([scanner.PADDING] * 2), np.uint8)
         name, extra = scanner.FORMS[form], draw.random() < 0.5
         blank = ord(" ") - (name == "pami" and draw.random() < 0.5)
+        weighted = name in ("peterson", "spmf") and draw.random() < 0.5
         settings = scanner.Form(
-            form, blank, recognised, extra and name == "peterson", extra and name == "pami"
+            form, blank, recognised, draw.random() < 0.4, extra and name == "pami", weighted
         )
         found = scanner.Scanned.sized(len(block))
         counts = scanner.scan(block, settings, found)

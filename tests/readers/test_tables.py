@@ -176,7 +176,7 @@ def test_readings(reads, text, options, expected):
         ("a,b\n1,0\n0,3", {}, "line 3, column 'b': '3' is no probability"),
         ("a,b\n1,0\n0,3", {"layout": "matrix"}, "line 3, column 'b': probability 3 is above 1"),
         ("a,b\n-,-\n0.5,1\n0,0", {}, "line 2, column 'a': probability '-' is not a number"),
-        ("a,b,prob\n0.5,0,0.5", {}, "both the rows"),
+        ("a,b,score\n0.5,0,0.5", {}, 'probability="score".*ignore="score"'),
         ("weather,p\nrain,0.5", {}, 'probability="p"'),
         ("id,items\n1,a:0.5 b:0.4", {}, "seems to hold a probability"),
         ("id,item\n1,a\n2,b,c\n", {}, "line 3: 3 cells"),

@@ -91,7 +91,7 @@ def test_mixed_forms_are_refused_at_the_line_that_differs(reads, first, second):
         ("a : 1\nb :", "line 2: the probability is missing"),
         ("a : 0.5 0.4", "line 1: .* not in the dpfci form"),
         ("a b : 0.5\nc:0.3", "line 2: .* Peterson"),
-        ("a:0.5 b:0.4 : 0.9", "line 1: item 'a:0.5' looks like a probability"),
+        ("a:0.5 b : 0.9", "line 1: item 'a:0.5' looks like a probability"),
         ("a(0.5)b(0.4)", "looks like a probability"),
         ("a:0.5 b", "looks like a probability"),
         ("a:1 b:1\nc:0.5 d:3", "line 2: probability 3 is above 1"),

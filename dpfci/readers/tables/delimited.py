@@ -16,7 +16,7 @@ from dpfci.database import arrays
 from dpfci.database.limits import check_size
 from dpfci.errors import InputError
 from dpfci.readers.advice import Doubt
-from dpfci.readers.files import Part
+from dpfci.readers.files import InputFile
 from dpfci.readers.reading import Heading, Reading
 from dpfci.readers.tables import headers
 from dpfci.readers.tables.frames import table_sheet
@@ -26,7 +26,7 @@ from dpfci.readers.text import baskets
 from dpfci.wording import counted, note
 
 
-def read_delimited(part: Part, reading: Reading) -> Sheet:
+def read_delimited(part: InputFile, reading: Reading) -> Sheet:
     """The cells as strings, in a sheet that knows their lines."""
     name, text = part.name, part.text()
     heading = reading.settled.heading if reading.settled else None

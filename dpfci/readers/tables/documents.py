@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from dpfci.errors import InputError
-from dpfci.readers.files import Part, blaming, suffix
+from dpfci.readers.files import InputFile, blaming, suffix
 from dpfci.readers.reading import USUAL, Reading, plain
 from dpfci.readers.tables.frames import converted
 from dpfci.readers.tables.sheet import Column, Sheet, columns_of
@@ -19,7 +19,7 @@ from dpfci.readers.tables.sheet import Column, Sheet, columns_of
 _TWO_LINES = re.compile(rb"\s*+[\[{].*+(?<=[\]}])\n\s*+[\[{]")
 
 
-def read_json(part: Part, reading: Reading) -> Sheet:
+def read_json(part: InputFile, reading: Reading) -> Sheet:
     text, name = part.document(), part.name
     called_lines = suffix(name) in (".jsonl", ".ndjson") and not re.match(rb"\s*+\[\s*+[\[{]", text)
     lines = reading.format == "jsonl" if reading.settled else called_lines or bool(_TWO_LINES.match(text))

@@ -30,7 +30,7 @@ from dpfci.wording import counted
 _LISTS = {list, tuple, set, frozenset, np.ndarray}
 
 
-def read_parquet(part: files.Part, reading: Reading) -> Sheet:
+def read_parquet(part: files.InputFile, reading: Reading) -> Sheet:
     import pyarrow.parquet
 
     path = part.name

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from dpfci.errors import InputError
 from dpfci.readers.advice import Choice, Doubt
-from dpfci.readers.files import BLOCK, Part, table_format
+from dpfci.readers.files import BLOCK, InputFile, table_format
 from dpfci.readers.reading import IDS, LISTS, Reading, Settled, plain
 from dpfci.readers.tables import levels
 from dpfci.readers.tables.sheet import NUMBER_WORDS
@@ -36,7 +36,7 @@ _ORANGE_TYPES = {"discrete", "continuous", "string", "time", "basket"}
 _ORANGE_ROLES = {"class", "meta", "ignore", "weight"}
 
 
-class Record(NamedTuple):
+class Line(NamedTuple):
     start: int
     end: int
     cells: list[str]
@@ -44,9 +44,9 @@ class Record(NamedTuple):
 
 class Header(NamedTuple):
     delimiter: str
-    record: Record
+    record: Line
     """With no header, an empty stretch before the first row, with the columns' numbers."""
-    below: list[Record]
+    below: list[Line]
     known: int
     """Its usual names."""
     two_levels: bool = False
@@ -107,24 +107,24 @@ def _cells(line: bytes, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def first_records(text: bytes, delimiter: str) -> tuple[list[Record], list[Record]]:
+def first_records(text: bytes, delimiter: str) -> tuple[list[Line], list[Line]]:
     """The first lines that hold cells; and the comment before them, which may be a header."""
-    records: list[Record] = []
-    commented: list[Record] = []
+    records: list[Line] = []
+    commented: list[Line] = []
     for match in lines(text, 0, delimiter):
         remark = match[0].startswith((b"#", b"//"))
         cells = _cells(match[0], delimiter)
         if re.fullmatch(COMMENT, match[0][:-1]) or (remark and len(cells) == 1):
             if not records:
-                commented = [Record(*match.span(), _cells(match[0].lstrip(b"#/ "), delimiter))]
+                commented = [Line(*match.span(), _cells(match[0].lstrip(b"#/ "), delimiter))]
         elif any(cells) and not match[0].startswith(b"sep="):
-            records.append(Record(*match.span(), cells))
+            records.append(Line(*match.span(), cells))
         if len(records) == _SAMPLE or (len(records) > 8 and match.end() > 1 << 17):
             break
     return records, commented
 
 
-def find(part: Part, text: bytes, reading: Reading) -> Header:
+def find(part: InputFile, text: bytes, reading: Reading) -> Header:
     if reading.settled:
         return _found_again(part, text, reading.settled)
     spaces = bool(SPACED_BY_R.match(text)) or (
@@ -149,7 +149,7 @@ def find(part: Part, text: bytes, reading: Reading) -> Header:
     return header
 
 
-def _found_again(part: Part, text: bytes, settled: Settled) -> Header:
+def _found_again(part: InputFile, text: bytes, settled: Settled) -> Header:
     """Another part of the source may have the columns in another order."""
     delimiter, heading = settled.delimiter, settled.heading
     assert delimiter and heading
@@ -157,7 +157,7 @@ def _found_again(part: Part, text: bytes, settled: Settled) -> Header:
     start = (b"\n" + text[:BLOCK]).find(b"\n" + heading.text)
     if not heading.text:
         start = records[0].start if records else len(text)
-    found = [Record(start, start + len(heading.text), names)] * (start >= 0)
+    found = [Line(start, start + len(heading.text), names)] * (start >= 0)
     found += [record for record in records if sorted(record.cells) == sorted(names)]
     if not found:
         raise InputError(
@@ -173,7 +173,7 @@ def _with_second_level(header: Header) -> Header:
     if not (found := levels.joined_names(header.record.cells, header.rows)):
         return header
     names, taken = found
-    record = Record(header.record.start, header.below[taken - 1].end, names)
+    record = Line(header.record.start, header.below[taken - 1].end, names)
     return header._replace(record=record, below=header.below[taken:], two_levels=True)
 
 
@@ -191,14 +191,14 @@ def _find(text: bytes, delimiter: str, reading: Reading, spaces: bool) -> Header
             not any(cells[1:]) or (filled < width - 1 and len(cells) < width) or 2 * filled < width
         )
 
-    def headed_by(record: Record) -> Header:
+    def headed_by(record: Line) -> Header:
         below = [other for other in records if other.start > record.start]
         return Header(delimiter, record, below, reading.known_names(record.cells))
 
     if reading.header is False:
         start, numbers = records[0].start, [str(number + 1) for number in range(width)]
         fits = delimiter != " " or (spaces and len(widths) == 1)
-        return Header(delimiter, Record(start, start, numbers), records, 0) if fits else None
+        return Header(delimiter, Line(start, start, numbers), records, 0) if fits else None
     candidates = records[: 1 if delimiter == " " else 20] + commented
     named = [record for record in candidates if reading.known_names(record.cells) >= 2]
     header = headed_by((named or [record for record in records if not is_title(record.cells)] or records)[0])
@@ -230,7 +230,7 @@ def _has_row_names(header: Header, quoted: bool) -> bool:
     return quoted or ((coded or len(rows) > _FEW) and plain(names[0]) not in IDS)
 
 
-def check(part: Part, text: bytes, header: Header, reading: Reading) -> None:
+def check(part: InputFile, text: bytes, header: Header, reading: Reading) -> None:
     """Stop unless the line that was taken as the header is one, and the next is data."""
     if reading.settled or header.two_levels:
         return

@@ -6,14 +6,14 @@ import itertools
 import re
 
 from dpfci.readers.advice import Choice, Doubt
-from dpfci.readers.files import Part
+from dpfci.readers.files import InputFile
 from dpfci.readers.reading import USUAL, Reading, plain
 from dpfci.readers.tables.headers import AS_BASKETS, FRACTION, find, first_records
 from dpfci.readers.tables.spread import Spread, unevenness
 from dpfci.readers.text import baskets, forms
 
 
-def holds_baskets(part: Part, reading: Reading) -> bool:
+def holds_baskets(part: InputFile, reading: Reading) -> bool:
     """Whether the lines list items: they differ in length, and the first is like the others."""
     if reading.shapes_table or reading.header or not part.head.strip():
         return False

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dpfci.database import arrays
 from dpfci.errors import InputError
-from dpfci.readers.files import Part
+from dpfci.readers.files import InputFile
 from dpfci.readers.reading import Reading
 from dpfci.readers.tables.sheet import Column, Sheet, SparseColumn, cells_of
 
@@ -22,7 +22,7 @@ _SPARSE_FLAGS = [*_FLAGS, ("f", "t"), ("n", "y"), ("no", "yes")]
 """Where the first value is left out of the rows, it means that there is no item."""
 
 
-def read_arff(part: Part, reading: Reading) -> Sheet:
+def read_arff(part: InputFile, reading: Reading) -> Sheet:
     import arff
 
     text, name = part.text().decode(), part.name

@@ -8,10 +8,10 @@ from typing import Any
 
 from dpfci.errors import InputError
 from dpfci.readers.advice import Choice, Doubt
-from dpfci.readers.files import Part, blaming, suffix
+from dpfci.readers.files import InputFile, blaming, suffix
 
 
-def as_text(part: Part, wanted: str | int | None) -> tuple[Part, str]:
+def as_text(part: InputFile, wanted: str | int | None) -> tuple[InputFile, str]:
     """Also gives the sheet's name."""
     try:
         import python_calamine as calamine
@@ -37,7 +37,7 @@ def as_text(part: Part, wanted: str | int | None) -> tuple[Part, str]:
     if len(sheets) > 1:
         choices = [Choice({"sheet": sheet.name}, "that sheet holds the data") for sheet in sheets]
         raise Doubt(f"{part.name} has several sheets", choices)
-    return Part(part.name, _saved(sheets[0], merges), "\t"), sheets[0].name
+    return InputFile(part.name, _saved(sheets[0], merges), "\t"), sheets[0].name
 
 
 def _saved(sheet: Any, merges: bool) -> bytes:

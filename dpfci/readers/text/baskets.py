@@ -17,7 +17,7 @@ from dpfci.database.limits import check_size
 from dpfci.errors import InputError
 from dpfci.readers.advice import Loaded
 from dpfci.readers.draft import Draft
-from dpfci.readers.files import Part
+from dpfci.readers.files import InputFile
 from dpfci.readers.objects import finished
 from dpfci.readers.reading import Reading
 from dpfci.readers.text import forms
@@ -54,7 +54,7 @@ def _cells(text: bytes, ends: NDArray[np.intp], marks: str) -> pa.Array:
     return arrays.strings(offsets, text.translate(None, marks.encode()))
 
 
-def read_baskets(parts: list[Part], source: str, reading: Reading) -> Loaded:
+def read_baskets(parts: list[InputFile], source: str, reading: Reading) -> Loaded:
     settled, delimiters = reading.settled, set()
     offsets, comments = [np.zeros(1, np.int64)], 0
     cells: list[pa.Array] = []

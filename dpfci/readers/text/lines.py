@@ -21,7 +21,7 @@ from dpfci.database.limits import check_size
 from dpfci.errors import InputError
 from dpfci.readers.advice import Choice, Doubt, Loaded
 from dpfci.readers.draft import Draft
-from dpfci.readers.files import Part
+from dpfci.readers.files import InputFile
 from dpfci.readers.objects import finished
 from dpfci.readers.probabilities import checked_probabilities, parse_numbers
 from dpfci.readers.reading import Dialect, Reading, Settled
@@ -50,7 +50,7 @@ class _Block(NamedTuple):
     counts: Counts
 
 
-def read_text(parts: list[Part], source: str, reading: Reading) -> Loaded:
+def read_text(parts: list[InputFile], source: str, reading: Reading) -> Loaded:
     """Read the blocks of each named file in the given form, or in that of its first lines."""
     blocks: Iterator[tuple[str, bytes]] = (
         (part.name, text if text.isascii() else text.replace(_NO_BREAK_SPACE, b" "))
