@@ -52,6 +52,8 @@ class Draft:
     """The bins of each column with error bars, which are rivals in any case."""
     score_columns: pa.Array | None = None
     """The labels that are columns of probabilities, in the columns' order."""
+    left_out: tuple[Any, ...] = ()
+    """The columns that were ignored, which `exclusive` may still name."""
     choices: dict[str, Any] = field(default_factory=dict)
     """Fields of `Settled`."""
 
@@ -163,7 +165,9 @@ class Draft:
         if exclusive is True:
             groups = [range(len(labels))]
         elif exclusive:
-            excused = None if reading.settled else {canonical(str(name)) for name in reading.ignore}
+            excused = (
+                None if reading.settled else {canonical(str(name)) for name in reading.ignore + self.left_out}
+            )
             groups = rivals.codes_of(labels, exclusive, excused)
         elif exclusive is None and self.declared is not None:
             exclusive, groups = self.declared, rivals.codes_of(labels, self.declared, None)

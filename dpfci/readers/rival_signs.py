@@ -145,14 +145,8 @@ class _Search:
         """Among neighbours. Returns whether there is any sign of rivals."""
         tries = len(self.free)
         runs = self._runs(0.0)
-        whole = [(codes, scores) for codes, scores in runs if not len(scores.misses(1)) and scores.within_one]
-        tiled = self.in_columns and sum(len(codes) for codes, _ in whole) == tries
-        for codes, scores in whole:
-            if self._is_free[codes].all() and self._no_coincidence(
-                scores, 0 if tiled else tries - len(codes) + 1
-            ):
-                self._settle(codes)
-        self._close_ranks()
+        while self._take_whole(runs):  # Labels that a group stood between are neighbours now.
+            runs = self._runs(0.0)
         for codes, scores in itertools.chain(runs, self._runs(_SLIPS)):
             misses = scores.misses(1)
             if not self._is_free[codes].all() or len(misses) > _SLIPS * len(scores.sums):
@@ -166,6 +160,19 @@ class _Search:
                 self._settle(codes, _NEVER_ABOVE)
         self._close_ranks()
         return bool(self.taken or self.hints)
+
+    def _take_whole(self, runs: list[tuple[Codes, Scores]]) -> bool:
+        """Those that sum to 1 in every row. Returns whether there are any."""
+        free = len(self.free)
+        whole = [(codes, scores) for codes, scores in runs if not len(scores.misses(1)) and scores.within_one]
+        tiled = self.in_columns and sum(len(codes) for codes, _ in whole) == free
+        for codes, scores in whole:
+            if self._is_free[codes].all() and self._no_coincidence(
+                scores, 0 if tiled else free - len(codes) + 1
+            ):
+                self._settle(codes)
+        self._close_ranks()
+        return len(self.free) < free
 
     def _runs(self, slips: float) -> list[tuple[Codes, Scores]]:
         runs = runs_within_one(self.holders, self.free, len(self.database), slips)

@@ -37,6 +37,17 @@ def _databases() -> Iterator[tuple[str, dpfci.Database, int]]:
         yield f"{shape} rows", dpfci.Database.from_rows(rows, [draw() for _ in rows]), round(share * size)
         by_item = [{item: 1 - 0.3 * draw() for item in row} for row in rows]
         yield f"{shape} items", dpfci.Database.from_items(by_item), round(share * size)
+        ids, weights = [row // 2 for row in range(size)], [0.5 - 0.1 * draw() for _ in rows]
+        support = max(round(share * size / 2), 1)
+        yield f"{shape} versions", dpfci.Database.from_rows(rows, weights, alternatives=ids), support
+        halved = [{item: p / 2 if item < 2 else p for item, p in row.items()} for row in by_item]
+        both = dpfci.Database.from_items(halved, probabilities=weights, alternatives=ids, exclusive=[[0, 1]])
+        yield f"{shape} versions and rivals", both, support
+    readings = {
+        "road": [["wet", "dry"][draw() < 0.3] for _ in range(200)],
+        "speed": [90 * draw() for _ in range(200)],
+    }
+    yield "error bars", dpfci.Database.from_frame(readings, errors={"speed": 8}), 10
 
 
 def digests() -> dict[str, str]:
@@ -62,6 +73,10 @@ def check_files(folder: Path) -> None:
     data = folder / "mes données" / "rows.txt.gz"
     dpfci.generate("T6I3D300P20", seed=1, output=data)
     rows = list(dpfci.mine(data, 10))
+    rivals: dict[str, Any] = {"alternatives": 2, "exclusive": 3}
+    dpfci.generate("T6I3D300P20", output="rivals.txt", **rivals)
+    made = dpfci.generate("T6I3D300P20", **rivals)
+    assert made is not None and dpfci.read("rivals.txt").fingerprint == made.fingerprint
     assert rows
     for name in ("r.parquet", "r.csv", "r.jsonl.gz", "r.txt", "parts"):
         for path in (data.parent / name, os.path.join("mes données", name)):

@@ -153,8 +153,8 @@ def test_every_option_is_a_flag_of_the_same_name():
     def flags(command):
         return {flag.name for flag in command.params if f"--{flag.name.replace('_', '-')}" in flag.opts}
 
-    assert flags(cli.mine) == parameters(dpfci.mine) - {"client", "reading"} | set(READING)
-    assert flags(cli.generate) == parameters(dpfci.generate)
+    assert flags(cli.main.commands["mine"]) == parameters(dpfci.mine) - {"client", "reading"} | set(READING)
+    assert flags(cli.main.commands["generate"]) == parameters(dpfci.generate)
 
 
 def test_the_demo():

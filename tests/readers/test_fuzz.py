@@ -17,6 +17,9 @@ TEXTS = [text for text, _ in test_text.FORMS.values()] + [
     "%x\n@ITEM=1=a\n@ITEM=2=b\n1 2\n#3\n2\n",
     "1 -1 2 -1 -2\n",
     "a b c\n1 0 1\n0 0 1\n",
+    "a:0.5 b:0.25 : 0.9\n: 1\na:1 : 0.5\n",
+    "@ALTERNATIVES\n@EXCLUSIVE=a b\n1 a:0.5 b:0.25 : 0.5\n1 a:1 : 0.5\n2 : 1\n",
+    "@ALTERNATIVES\n1 a b : 0.5\n1 a : 0.5\n",
 ]
 DOCUMENTS = [
     '[{"id": 1, "items": ["a", "b"], "prob": 0.5}, {"id": 2, "items": [], "prob": 1}]',

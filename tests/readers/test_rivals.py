@@ -77,7 +77,7 @@ def in_two_levels():
 @pytest.mark.parametrize("index", [None, "photo"])
 @pytest.mark.parametrize("name", ["frame", "a.csv", "a.parquet", "a.xlsx"])
 def test_a_header_of_two_levels(tmp_path, name, index):
-    source = frame = in_two_levels().rename_axis(index)
+    source = frame = in_two_levels().set_axis(list("abcdefghi")).rename_axis(index)
     if name != "frame":
         write = {"csv": frame.to_csv, "parquet": frame.to_parquet, "xlsx": frame.to_excel}[name[2:]]
         write(source := tmp_path / name)

@@ -80,7 +80,9 @@ WHOLE_SOURCES = {
     ),
     "text lists": lambda rows: (rows[["who", "weight"]].assign(items=rows["row"].map(" ".join)), NAMED),
     "slots": lambda rows: (
-        pd.DataFrame(list(map(list, rows["row"]))).add_prefix("Item").join(rows[["who", "weight"]]),
+        pd.DataFrame([dict(enumerate(row)) for row in rows["row"]])
+        .add_prefix("Item")
+        .join(rows[["who", "weight"]]),
         NAMED | {"layout": "slots"},
     ),
 }
@@ -132,7 +134,7 @@ def test_a_database_keeps_its_rivals_unless_told():
     assert len(apart) == 4 and groups_of(apart) == []
 
 
-LINKS = "{},city,job,probability\n1,Oslo,vet,0.6\n1,Oslo,cook,0.4\n2,Oslo,vet,0.7\n2,Bern,vet,0.25\n3,Bern,cook,1\n"
+LINKS = "{},town,job,prob\n1,Oslo,vet,0.6\n1,Oslo,cook,0.4\n2,Oslo,vet,0.7\n2,Bern,vet,0.25\n3,Bern,cook,1\n"
 
 
 @pytest.mark.parametrize(
@@ -143,7 +145,7 @@ LINKS = "{},city,job,probability\n1,Oslo,vet,0.6\n1,Oslo,cook,0.4\n2,Oslo,vet,0.
         ("matrix.csv", "id,a,b,prob\n1,1,0,0.6\n1,1,1,0.4\n2,0,1,0.7\n2,1,0,0.25\n3,1,0,1\n"),
         (
             "long.csv",
-            "user_id,tid,item,row prob\n1,1,a,0.6\n1,1,b,0.6\n1,2,a,0.4\n2,3,b,0.7\n2,4,a,0.25\n3,5,a,1\n",
+            "c_id,tid,item,row prob\n1,1,a,0.6\n1,1,,0.6\n1,2,a,0.4\n2,3,b,0.7\n2,4,a,0.25\n3,5,,1",
         ),
         ("a.txt", "1 a:0.5 b:0.9 : 0.6\n1 a:1 : 0.4\n2 b:1 : 0.7\n2 a:0.5 : 0.25\n3 a:1 : 1\n"),
     ],

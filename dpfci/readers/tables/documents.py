@@ -36,6 +36,7 @@ def read_json(part: InputFile, reading: Reading) -> Sheet:
         except RecursionError:
             raise InputError(f"{name} is nested too deeply to be a table") from None
     if reading.settled:  # A key may be in none of these records.
+        columns = columns if rows else []
         absent = set(reading.settled.columns).difference(column.name for column in columns)
         columns += [_column(name, [None] * rows) for name in reading.settled.columns if name in absent]
     index = [column for column in columns if column.name == ""]

@@ -76,6 +76,7 @@ def from_table(sheet: Sheet, reading: Reading) -> Loaded:
     if draft.row_probabilities is not None:
         versions.ask_about_repeats(roles, draft.row_probabilities)
     draft.source, draft.reading = sheet.name, _summary(roles, layout, ids, draft)
+    draft.left_out = tuple(column.name for column in roles.ignored)
     database, found = draft.finish(replace(roles.reading, ignore=roles.ignored_items), names)
     return Loaded(database, reading if reading.settled else explicit.spelled_out(found, roles))
 

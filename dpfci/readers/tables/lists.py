@@ -55,7 +55,7 @@ def for_lists(roles: Roles) -> Iterator[Claim]:
             yield Claim(Weight.WEAK, condition, {})
     elif is_plural(item) or (roles.reading.item is not None and not roles.key and not roles.others):
         yield Claim(Weight.FAIR, condition, {})
-    elif (not roles.key and not roles.others) or (
+    elif not (roles.key or roles.others or roles.alternatives) or (
         separated(item)
         and not (roles.key and roles.reading.item is not None and plain(item.name) in usual.ITEMS)
     ):

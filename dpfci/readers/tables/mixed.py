@@ -61,7 +61,7 @@ def _has_slips(column: Column) -> bool:
     """Whether a column with words in it is one of numbers all the same."""
     if not column.readable:
         return False
-    head = column.head(HEAD).numbers()
+    head = column.head(HEAD).amounts()
     return bool(
         5 * np.count_nonzero(head == WORD) <= np.count_nonzero(np.isfinite(head)) > 0
         and WORD in column.numbers()
