@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from dpfci.api.foreground import foreground
+from dpfci.api.overview import overview
 from dpfci.api.request import CHECKS, READING, Request, refuse_unknown, within_reach
+from dpfci.api.sources import WHERE, Venue
+from dpfci.database.base import AnyDatabase
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.options import Options
-from dpfci.readers.loading import load_database
 from dpfci.results.labels import show
 from dpfci.scheduling.estimate import Count, count_at, count_down
-from dpfci.wording import counted, printable
+from dpfci.shards.database import ShardedDatabase
 
 _MINING = tuple(name for name in CHECKS if name not in ("min_support", "min_expected_support", "top_k"))
 _COMMONEST = 10
@@ -27,29 +29,34 @@ def describe(data: Any, min_support: Any = None, **options: Any) -> Description:
     """Give the size, the probabilities, the commonest items, and the number of itemsets at several supports.
 
     `min_support` is a support, or a list of them, to count at; by default they are chosen to span the useful
-    range. The other options are those of `mine` that decide a result, and those of `read`.
+    range. The other options are those of `mine` but for `top_k`, `output`, `checkpoint` and `progress`.
     """
-    refuse_unknown(describe, options, _MINING + READING)
+    refuse_unknown(describe, options, _MINING + READING + WHERE)
     reading = {name: options.pop(name) for name in READING if name in options}
+    venue = Venue(**{name: options.pop(name) for name in WHERE if name in options})
     if isinstance(min_support, str) or not isinstance(min_support, Iterable):
         min_support = [] if min_support is None else [min_support]
     asked = [Request.of(min_support=support, **options) for support in [1, *min_support]]
-    with foreground():
-        database = load_database(data, **reading)
+    with foreground(), venue:
+        database = venue.open(data, reading)
         base, *chosen = (request.options(database) for request in asked)
-        base = within_reach(base, database)
-        if chosen:
-            counts = count_at(database, base, [each.min_support for each in chosen])
+        base, supports = within_reach(base, database), [each.min_support for each in chosen]
+        if isinstance(database, PlainDatabase):
+            counts = count_at(database, base, supports) if supports else count_down(database, base)
         else:
-            counts = count_down(database, base)
-        return Description(database, base, counts)
+            from dpfci.shards.counting import count_in_shards
+
+            assert isinstance(database, ShardedDatabase)
+            counts = count_in_shards(database, base, supports, venue.execution.hire)
+        return Description(database, overview(database), base, counts)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Description:
     """What `describe` found. It prints as a short report."""
 
-    _database: PlainDatabase
+    _database: AnyDatabase
+    _overview: list[str]
     _options: Options
     counts: list[Count]
     """(min_support, itemsets, accuracy) at falling supports."""
@@ -71,7 +78,7 @@ class Description:
         ]
         return "\n".join(
             [
-                *self._overview(),
+                *self._overview,
                 "",
                 "The commonest items:",
                 *_table(("item", "count", "expected support"), items, left=1),
@@ -81,33 +88,6 @@ class Description:
                 *self._cliff(),
             ]
         )
-
-    def _overview(self) -> list[str]:
-        database = self._database
-        lengths = np.diff(database.offsets)
-        lines = [
-            f"Transactions: {len(database):,}; distinct items: {len(database.labels):,}",
-            printable(database.reading),
-            f"Items in a transaction: {lengths.sum() / max(len(lengths), 1):,.1f} on average, "
-            f"{lengths.max(initial=0):,} at most",
-        ]
-        if database.record_offsets is not None:
-            versions = np.diff(database.record_offsets)
-            lines.append(
-                f"Versions of a transaction: {versions.mean():,.1f} on average, {versions.max():,} at most"
-            )
-        if (groups := database.rival_groups) is not None:
-            lines.append(
-                f"Rival labels: {np.count_nonzero(groups >= 0):,} in {counted(groups.max() + 1, 'group')}"
-            )
-        row = "transaction" if database.record_offsets is None else "version"
-        spreads = [
-            f"Probabilities, one to each {holder}: from {values.min():.4g} to {values.max():.4g}, "
-            f"mean {values.mean():.4g}"
-            for holder, values in ((row, database.row_probabilities), ("item", database.item_probabilities))
-            if values is not None and (values != 1).any()
-        ]
-        return [*filter(None, lines), *(spreads or ["Probabilities: all 1, so the data is certain"])]
 
     def _cliff(self) -> list[str]:
         for at, low in enumerate(self.counts):

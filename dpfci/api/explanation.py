@@ -14,14 +14,15 @@ from numpy.typing import NDArray
 from dpfci.api import request
 from dpfci.api.foreground import foreground
 from dpfci.api.request import READING, Items
+from dpfci.api.sources import WHERE, Venue
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.assessment import assess
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Assessment
 from dpfci.errors import InputError
-from dpfci.readers.loading import load_database
 from dpfci.results.labels import show
 from dpfci.scheduling.task import TICK
+from dpfci.shards.database import ShardedDatabase
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,27 +40,32 @@ def explain(
 ) -> Explanation:
     """Give an itemset's values, however low, and say why `mine` reports it or leaves it out.
 
-    The options are those of `mine` that decide a result, but for `top_k`, and those of `read`.
+    The options are those of `mine` but for `top_k`, `output`, `checkpoint` and `progress`.
     """
-    request.refuse_unknown(explain, options, _MINING + READING)
+    request.refuse_unknown(explain, options, _MINING + READING + WHERE)
     reading = {name: options.pop(name) for name in READING if name in options}
+    venue = Venue(**{name: options.pop(name) for name in WHERE if name in options})
     asked = request.Request.of(min_support=min_support, min_probability=min_probability, **options)
     labels = request.labels("itemset", itemset)
     if not labels:
         raise InputError("the itemset is empty: name at least one item")
-    with foreground():
-        database = load_database(data, **reading)
-        settled = asked.options(database)
-        codes = tuple(sorted(set(database.codes(labels))))
-        assessment = _assess(database, codes, request.within_reach(settled, database))
-    return Explanation(database, settled, codes, assessment)
+    with foreground(), venue:
+        database, positions = venue.open(data, reading), None
+        settled, codes = asked.options(database), tuple(sorted(set(database.codes(labels))))
+        reachable, records = request.within_reach(settled, database), len(database)
+        if isinstance(database, ShardedDatabase):
+            from dpfci.shards.gathering import around
+
+            database, positions = around(database, codes, reachable)
+        assert isinstance(database, PlainDatabase)
+        return Explanation(database, settled, codes, _assess(database, codes, reachable, records), positions)
 
 
-def _assess(database: PlainDatabase, codes: tuple[int, ...], options: Options) -> Assessment:
+def _assess(database: PlainDatabase, codes: tuple[int, ...], options: Options, records: int) -> Assessment:
     # A hard itemset can take minutes in compiled code, where Ctrl-C would not be heard.
     pool, cancel = ThreadPoolExecutor(1), np.zeros(1, np.int32)
     try:
-        assessing = pool.submit(assess, database, codes, options, cancel)
+        assessing = pool.submit(assess, database, codes, options, cancel, records)
         while wait(
             [assessing], TICK
         ).not_done:  # Nor is it in one long wait, on Windows or once Polars is loaded.
@@ -78,6 +84,8 @@ class Explanation:
     _options: Options
     _codes: tuple[int, ...]
     _assessment: Assessment
+    _positions: NDArray[np.int64] | None = None
+    """Of the records, if the database is the itemset's rows alone."""
 
     @property
     def itemset(self) -> list[Any]:
@@ -184,9 +192,10 @@ class Explanation:
     def _transactions(self, most: int | None) -> list[tuple[Any, float]]:
         rows, chances = self._holding
         order = np.argsort(-chances, kind="stable")[:most]
-        ids, names = self._database.row_ids, rows[order].tolist()
-        if ids is not None:
-            names = [ids[row].as_py() for row in names]
+        if (ids := self._database.row_ids) is not None:
+            names = [ids[row].as_py() for row in rows[order].tolist()]
+        else:
+            names = (rows[order] if self._positions is None else self._positions[rows[order]]).tolist()
         return list(zip(names, chances[order].tolist(), strict=True))
 
     def _labels(self, codes: Any) -> list[Any]:

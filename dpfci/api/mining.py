@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import os
 from collections.abc import Iterable
-from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dpfci.api.emptiness import why_empty
 from dpfci.api.foreground import foreground
-from dpfci.api.request import READING, Items, Request, check_exclusive, refuse_unknown, within_reach
+from dpfci.api.request import READING, Items, Request, refuse_unknown, within_reach
 from dpfci.api.result import Result
-from dpfci.api.sources import opened
-from dpfci.clusters.connection import connect
+from dpfci.api.sources import Venue
 from dpfci.clusters.execution import Execution
 from dpfci.database.base import AnyDatabase
 from dpfci.engines.kinds import KindName, Method
@@ -105,23 +101,23 @@ def mine(
         exclude=exclude,
         top_k=top_k,
     )
-    execution = Execution(workers, client, checkpoint, progress)
-    check_exclusive(
-        workers=workers, client=client, scheduler=scheduler, scheduler_file=scheduler_file, cluster=cluster
+    venue = Venue(
+        sharded,
+        checkpoint,
+        progress,
+        workers=workers,
+        client=client,
+        scheduler=scheduler,
+        scheduler_file=scheduler_file,
+        cluster=cluster,
     )
     if checkpoint is not None and top_k is not None:
         raise InputError("`top_k` runs many short searches, which `checkpoint` cannot resume: leave it out")
     check_destination([data], output, checkpoint)
-    with foreground(), ExitStack() as stack:
-
-        @functools.cache
-        def connected() -> Execution:
-            own = stack.enter_context(connect(scheduler, scheduler_file, cluster))
-            return replace(execution, client=own or client)
-
-        database = stack.enter_context(opened(data, reading, sharded, connected))
+    with foreground(), venue:
+        database = venue.open(data, reading)
         options = request.options(database)
-        result = _search(database, options, connected(), output)
+        result = _search(database, options, venue.execution, output)
         if not len(result):
             result.note = why_empty(database, options)
     return result

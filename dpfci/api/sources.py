@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from dpfci.api.request import check_exclusive
+from dpfci.clusters.connection import connect
 from dpfci.clusters.execution import Execution
 from dpfci.database.base import AnyDatabase
 from dpfci.database.limits import MOST
@@ -29,38 +31,58 @@ _NEEDED = 7
 """A run in memory takes up to about five times the database's bytes, and leaves room for its result."""
 
 
-@contextmanager
-def opened(
-    data: Any, reading: dict[str, Any], sharded: bool | None, execution: Callable[[], Execution] = Execution
-) -> Iterator[AnyDatabase]:
-    """The data, with its rows at hand. `execution` may start a cluster, so it is called only if need be."""
-    if sharded not in (None, True, False):
-        raise InputError(f"`sharded` must be True or False, not {sharded!r}; leave it out to have it chosen")
-    if isinstance(data, ShardedDatabase):
-        with data.at_hand():
-            yield data
-        return
-    depot, database = functools.cache(lambda: _depot_of(execution())), None
-    size = estimated_bytes(data, reading)
-    if size is None:
-        database = load_database(data, **reading)
-        size = database.excerpt.nbytes
-    asks = sharded is None and size > SMALL
-    try:
-        if sharded or (asks and (_NEEDED * size > min(depot().memory, available()) or size > 4 * MOST)):
-            read = (
-                functools.partial(read_in_parts, data, reading)
-                if database is None
-                else functools.partial(_in_parts, database)
+WHERE = ("workers", "client", "scheduler", "scheduler_file", "cluster", "sharded")
+"""The options that say where data is held and worked on."""
+
+
+class Venue(ExitStack):
+    """Where a call does its work. A cluster is started when it is first needed, and ends with the context."""
+
+    def __init__(
+        self, sharded: bool | None = None, checkpoint: Any = None, progress: bool | None = None, **where: Any
+    ) -> None:
+        super().__init__()
+        self._unconnected = Execution(where.get("workers"), where.get("client"), checkpoint, progress)
+        check_exclusive(**where)
+        if sharded is not None and not isinstance(sharded, bool):
+            raise InputError(
+                f"`sharded` must be True or False, not {sharded!r}; leave it out to have it chosen"
             )
-            parted = ShardedDatabase(read, depot(), lambda: _depot_of(Execution()))
-            with parted.at_hand():
-                yield parted
-            return
-    finally:
-        if depot.cache_info().currsize:
-            depot().rest()
-    yield load_database(data, **reading) if database is None else database
+        self._sharded, self._where = sharded, where
+
+    @functools.cached_property
+    def execution(self) -> Execution:
+        client = self.enter_context(
+            connect(*map(self._where.get, ("scheduler", "scheduler_file", "cluster")))
+        )
+        return replace(self._unconnected, client=client) if client else self._unconnected
+
+    def open(self, data: Any, reading: dict[str, Any]) -> AnyDatabase:
+        """The data, with its rows at hand until the context ends."""
+        database = data if isinstance(data, ShardedDatabase) else self._held(data, reading)
+        self.enter_context(database.at_hand())
+        return database
+
+    def _held(self, data: Any, reading: dict[str, Any]) -> AnyDatabase:
+        load: Callable[[], PlainDatabase] = functools.partial(load_database, data, **reading)
+        if self._sharded is False:
+            return load()
+        read = functools.partial(read_in_parts, data, reading)
+        if (size := estimated_bytes(data, reading)) is None:
+            database = load()
+            size, load, read = (
+                database.excerpt.nbytes,
+                lambda: database,
+                functools.partial(_in_parts, database),
+            )
+        if not self._sharded and size <= SMALL:
+            return load()
+        depot = _depot_of(self.execution)
+        self.callback(depot.rest)
+        if self._sharded or _NEEDED * size > min(depot.memory, available()) or size > 4 * MOST:
+            return ShardedDatabase(read, depot, lambda: _depot_of(Execution()))
+        depot.rest()
+        return load()
 
 
 def _depot_of(execution: Execution) -> Depot:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import dpfci
-from dpfci.cli.flags import DEFINITION_FLAGS, READING_FLAGS, RUN_FLAGS, SUPPORT_FLAGS, flag
+from dpfci.cli.flags import DEFINITION_FLAGS, READING_FLAGS, RUN_FLAGS, SUPPORT_FLAGS, WHERE_FLAGS, flag
 from dpfci.cli.program import TERMINAL_ROWS, as_flags, main, report, say, target_of, typed_flags
 
 
@@ -25,6 +25,7 @@ def demo() -> None:
 @click.argument("file")
 @flag("-s --min-support", "N", "Count at this support, not at chosen ones. Repeatable.", multiple=True)
 @DEFINITION_FLAGS
+@WHERE_FLAGS
 @READING_FLAGS
 def info(file: str, **flags: Any) -> None:
     """Describe the data, and count the itemsets at several supports."""
@@ -52,6 +53,7 @@ def mine(file: str, output: str | None, **flags: Any) -> None:
 @SUPPORT_FLAGS
 @DEFINITION_FLAGS
 @flag("--plot", "FIGURE", "Draw the distribution of the support in this .png, .svg or .pdf file.")
+@WHERE_FLAGS
 @READING_FLAGS
 def explain(file: str, items: tuple[str, ...], plot: str | None, **flags: Any) -> None:
     """Give one itemset's probabilities, and why it is in or out.

@@ -97,15 +97,19 @@ DEFINITION_FLAGS = _flags(
     flag("--include", "ITEM", "Only itemsets with this item. Repeatable.", multiple=True),
     flag("--exclude", "ITEM", "Only itemsets without this item. Repeatable.", multiple=True),
 )
+WHERE_FLAGS = _flags(
+    flag("--workers", "N", "Local threads. [every core]", type=int),
+    flag("--scheduler", "ADDRESS", "Run on the Dask cluster at this address."),
+    flag("--scheduler-file", "FILE", "Run on the Dask cluster that wrote this file."),
+    flag("--cluster", "SPEC", "Start a cluster from this YAML spec, and shut it down afterwards."),
+    click.option("--sharded/--no-sharded", default=None, help="Hold the data in parts. [if it is large]"),
+)
 RUN_FLAGS = _flags(
     flag(
         "-k --top-k", "K", "Only the K itemsets of highest support; --min-support is then optional.", type=int
     ),
     flag("-o --output", "PATH", "Write to a .parquet, .csv, .jsonl or .txt file, or to a FOLDER/."),
-    flag("--workers", "N", "Local threads. [every core]", type=int),
-    flag("--scheduler", "ADDRESS", "Run on the Dask cluster at this address."),
-    flag("--scheduler-file", "FILE", "Run on the Dask cluster that wrote this file."),
-    flag("--cluster", "SPEC", "Start a cluster from this YAML spec, and shut it down afterwards."),
+    WHERE_FLAGS,
     flag("--checkpoint", "DIR", "Save progress here; the same command then resumes."),
     click.option("--progress/--no-progress", default=None, help="Show a progress bar. [on a terminal]"),
 )

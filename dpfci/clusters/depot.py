@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import cloudpickle
 import distributed
@@ -24,6 +25,7 @@ class ClusterDepot:
     def __init__(self, client: distributed.Client) -> None:
         self._client = client
         self._opened: Roster | None = None
+        self._depths: WeakKeyDictionary[distributed.Future, int] = WeakKeyDictionary()
 
     @property
     def alive(self) -> bool:
@@ -64,11 +66,11 @@ class ClusterDepot:
         """A task comes before those that it waits for, so that their values soon go."""
         given = [self._client.compute(each) if is_dask_collection(each) else each for each in arguments]
         depth = 1 + max(
-            (getattr(each, "depth", 0) for each in given if isinstance(each, distributed.Future)), default=0
+            (self._depths.get(each, 0) for each in given if isinstance(each, distributed.Future)), default=0
         )
         key = self._roster.key(getattr(function, "__name__", "task").strip("_"))
         future = self._client.submit(function, *given, key=key, priority=depth)
-        future.depth = depth
+        self._depths[future] = depth
         return future
 
     lend = submit
@@ -76,11 +78,9 @@ class ClusterDepot:
     def deal(self, count: int, function: Callable[..., Sequence[Any]], *arguments: Any) -> list[Held]:
         whole = self.submit(function, *arguments)
         keys = [self._roster.key("piece") for _ in range(count)]
-        pieces = self._client.map(
-            operator.getitem, [whole] * count, range(count), key=keys, priority=whole.depth + 1
-        )
-        for piece in pieces:
-            piece.depth = whole.depth + 1
+        depth = self._depths[whole] + 1
+        pieces = self._client.map(operator.getitem, [whole] * count, range(count), key=keys, priority=depth)
+        self._depths.update(dict.fromkeys(pieces, depth))
         return list(pieces)
 
     def fetch(self, held: Sequence[Held], at_once: int = 1) -> Iterator[Any]:

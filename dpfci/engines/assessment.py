@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dpfci.database.census import MOST_LOG
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import TIE, Options
@@ -20,6 +21,7 @@ from dpfci.engines.support import state
 from dpfci.engines.support.goal import SupportModel
 from dpfci.engines.tails import poisson
 from dpfci.engines.tails.recurrence import frequent_probability, support_distribution
+from dpfci.engines.tails.series import reach
 
 _ABSORBERS = 10
 _FAINTEST_NATS, _FAINTEST = 21.0, 7.6e-10
@@ -27,11 +29,36 @@ _FAINTEST_NATS, _FAINTEST = 21.0, 7.6e-10
 
 
 def assess(
-    database: PlainDatabase, codes: tuple[int, ...], options: Options, cancel: NDArray[np.int32] | None = None
+    database: PlainDatabase,
+    codes: tuple[int, ...],
+    options: Options,
+    cancel: NDArray[np.int32] | None = None,
+    records: int = 0,
 ) -> Assessment:
-    """Setting `cancel[0]` ends the work, and spoils the answer."""
-    judge = _by_worlds if options.traits.by_worlds else _by_supports
-    return judge(database, codes, options, np.zeros(1, np.int32) if cancel is None else cancel)
+    """Setting `cancel[0]` ends the work, and spoils the answer.
+
+    The database may be just the itemset's rows, out of so many `records`, with the `contenders` alone.
+    """
+    cancel = np.zeros(1, np.int32) if cancel is None else cancel
+    if options.traits.by_worlds:
+        return _by_worlds(database, codes, options, cancel)
+    return _by_supports(database, codes, options, cancel, records or len(database))
+
+
+def contenders(options: Options, mean: float, means: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """By code, the items that bear on an itemset's assessment, from its expected support with each added."""
+    if not options.traits.absorption:
+        return np.zeros(len(means), bool)
+    if options.traits.by_worlds:
+        return (means > 0) & (means >= mean * (1 - 1e-6) - MOST_LOG)
+    margin = reach(mean, 2 * _FAINTEST_NATS) + 1
+    target = (
+        options.min_support if options.traits.ranks_by_mean else max(options.min_support, int(mean - margin))
+    )
+    near = (means > 0) & (means * (1 + 1e-6) >= SupportModel(options).least_mean(target))
+    tenth = np.sort(means)[-_ABSORBERS:][0]
+    sure = options.traits.ranks_by_mean and tenth > target + margin  # Then enough absorbers are known.
+    return near & (means >= tenth) if sure else near
 
 
 def _by_worlds(
@@ -79,7 +106,7 @@ def _by_worlds(
 
 
 def _by_supports(
-    database: PlainDatabase, codes: tuple[int, ...], options: Options, cancel: NDArray[np.int32]
+    database: PlainDatabase, codes: tuple[int, ...], options: Options, cancel: NDArray[np.int32], records: int
 ) -> Assessment:
     """The values come from the itemset's own rows alone."""
     model, keeping = SupportModel(options), not options.traits.ranks_by_mean
@@ -91,7 +118,7 @@ def _by_supports(
         frequent = mean > 0 and mean >= model.threshold
         return Assessment(frequent, frequent, columns, [])
 
-    columns["frequent_probability"], support = _measure(chances, model, options.min_support, len(database))
+    columns["frequent_probability"], support = _measure(chances, model, options.min_support, records)
     if keeping:
         columns["probabilistic_support"] = support
     frequent = support >= options.min_support
@@ -99,7 +126,7 @@ def _by_supports(
     if frequent and options.traits.absorption:
         target = support if keeping else options.min_support
         for code, _, kept in _extensions(database, codes, rows, row_chances, model.least_mean(target), 1):
-            probability, reached = _measure(kept, model, options.min_support, len(database))
+            probability, reached = _measure(kept, model, options.min_support, records)
             if reached >= target:
                 absorbers.append((code, reached if keeping else probability))
             if len(absorbers) == _ABSORBERS or cancel[0]:

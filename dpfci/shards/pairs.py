@@ -9,6 +9,7 @@ too high for each, which only keeps an item that could have gone.
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -50,7 +51,7 @@ class PairSums(NamedTuple):
 
     @classmethod
     def total(cls, *parts: PairSums) -> PairSums:
-        return cls(*(sum(arrays) for arrays in zip(*parts, strict=True)))
+        return cls(*(functools.reduce(np.add, arrays) for arrays in zip(*parts, strict=True)))
 
 
 class Hand(NamedTuple):
