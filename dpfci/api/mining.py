@@ -132,7 +132,7 @@ def _search(database: AnyDatabase, options: Options, execution: Execution, outpu
         else:
             for found in best(database, options, execution.hire, search_of):
                 sink.add(found)
-        return Result(sink.finish(), database)
+        return Result(sink.finish(), database)  # type: ignore[arg-type]
 
 
 def check_destination(inputs: Iterable[Any], output: Target | None, checkpoint: Any) -> None:

@@ -42,9 +42,6 @@ class Excerpt(NamedTuple):
         """For each item, its ascending rows and its own probability in each, up to its number in `counts`."""
         from dpfci.database.lists import Lists, transpose
 
-        offsets = arrays.offsets_of(counts)
-        holders = Lists(
-            offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1] * (self.chances is not None))
-        )
-        transpose(self.lists, arrays.read_only(self.weights), holders, offsets.copy())
+        holders = Lists.sized(arrays.offsets_of(counts), self.chances is not None)
+        transpose(self.lists, arrays.read_only(self.weights), holders, holders.offsets.copy())
         return holders

@@ -17,6 +17,10 @@ class Lists(NamedTuple):
     numbers: NDArray[np.int32]
     chances: NDArray[np.float64]
 
+    @classmethod
+    def sized(cls, offsets: NDArray[np.int64], with_chances: bool = True) -> Lists:
+        return cls(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1] * with_chances))
+
 
 @kernel
 def add_totals(
