@@ -21,6 +21,7 @@ from dpfci.compiled.jit import inlined
 from dpfci.compiled.pointers import WORD, emit_access, primitive
 
 LANES = 8
+_HALF = LANES // 2
 
 _INDEX = ir.IntType(32)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
@@ -49,8 +50,12 @@ def _lanes_of(*operands: Any) -> _Lanes:
     return _FLOATS if isinstance(operands[0], types.Float) else _INTS
 
 
+def _indexes(order: list[int]) -> Any:
+    return ir.Constant(ir.VectorType(_INDEX, len(order)), order)
+
+
 def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(_INDEX, LANES), order))
+    return builder.shuffle_vector(value, value, _indexes(order))
 
 
 def _spread(context: Any, builder: Any, value: Any, source: Any, lanes: _Lanes) -> Any:
@@ -61,7 +66,7 @@ def _spread(context: Any, builder: Any, value: Any, source: Any, lanes: _Lanes) 
     return _shuffle(builder, builder.insert_element(vector, number, _INDEX(0)), [0] * LANES)
 
 
-def _define_operator(function: Any, emit: Callable[[Any, bool, Any, Any], Any], result: Any = None) -> None:
+def _define_operator(function: Any, emit: Callable[..., Any], result: Any = None) -> None:
     @type_callable(function)
     def _type(_: Any) -> Any:
         def typer(left: Any, right: Any) -> Any:
@@ -75,24 +80,44 @@ def _define_operator(function: Any, emit: Callable[[Any, bool, Any, Any], Any], 
         left, right = (
             _spread(context, builder, *pair, lanes) for pair in zip(arguments, signature.args, strict=True)
         )
-        return emit(builder, lanes == _FLOATS, left, right)
+        return emit(context, builder, lanes == _FLOATS, left, right)
 
     for operands in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
         lower_builtin(function, *operands)(lower)
 
 
 def _define_arithmetic(name: str, for_floats: str, for_integers: str) -> None:
-    def emit(builder: Any, floats: bool, left: Any, right: Any) -> Any:
+    def emit(_: Any, builder: Any, floats: bool, left: Any, right: Any) -> Any:
         return getattr(builder, for_floats if floats else for_integers)(left, right)
 
     _define_operator(getattr(operator, f"__{name}__"), emit)
     _define_operator(getattr(operator, f"__i{name}__"), emit)
 
 
+def _has(context: Any, feature: str) -> bool:
+    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
+
+
+def _parts(context: Any, builder: Any, vector: Any) -> list[Any]:
+    """The lanes in one piece or, without mask registers, in two: LLVM would pack eight flags and unpack them."""
+    if _has(context, "avx512f"):
+        return [vector]
+    return [_shuffle(builder, vector, list(range(first, first + _HALF))) for first in (0, _HALF)]
+
+
+def _joined(builder: Any, parts: list[Any]) -> Any:
+    return parts[0] if len(parts) == 1 else builder.shuffle_vector(*parts, _indexes(list(range(LANES))))
+
+
 def _define_comparison(function: Any, sign: str) -> None:
-    def emit(builder: Any, floats: bool, left: Any, right: Any) -> Any:
-        flags = (builder.fcmp_ordered if floats else builder.icmp_signed)(sign, left, right)
-        return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), WORD)
+    def emit(context: Any, builder: Any, floats: bool, left: Any, right: Any) -> Any:
+        compare, bits = builder.fcmp_ordered if floats else builder.icmp_signed, WORD(0)
+        for at, sides in enumerate(
+            zip(_parts(context, builder, left), _parts(context, builder, right), strict=True)
+        ):
+            flags = builder.bitcast(compare(sign, *sides), ir.IntType(sides[0].type.count))
+            bits = builder.or_(bits, builder.shl(builder.zext(flags, WORD), WORD(at * _HALF)))
+        return bits
 
     _define_operator(function, emit, types.int64)
 
@@ -153,11 +178,17 @@ def where(_: Any, bits: Any, chosen: Any, other: Any) -> Any:
     lanes = _lanes_of(chosen, other)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        flags = builder.bitcast(builder.trunc(values[0], ir.IntType(LANES)), _FLAGS)
         sides = (
-            _spread(context, builder, *pair, lanes) for pair in ((values[1], chosen), (values[2], other))
+            _parts(context, builder, _spread(context, builder, *pair, lanes))
+            for pair in ((values[1], chosen), (values[2], other))
         )
-        return builder.select(flags, *sides)
+        parts = []
+        for at, (yes, no) in enumerate(zip(*sides, strict=True)):
+            own = builder.trunc(builder.lshr(values[0], WORD(at * _HALF)), ir.IntType(yes.type.count))
+            parts.append(
+                builder.select(builder.bitcast(own, ir.VectorType(ir.IntType(1), yes.type.count)), yes, no)
+            )
+        return _joined(builder, parts)
 
     return lanes(types.int64, chosen, other), lower
 
@@ -167,6 +198,21 @@ def _call(builder: Any, name: str, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
+_PACKINGS = ir.Constant.literal_array(
+    [
+        _indexes(
+            [
+                2 * lane + part
+                for lane in sorted(range(_HALF), key=lambda lane: ~bits >> lane & 1)
+                for part in (0, 1)
+            ]
+        )
+        for bits in range(1 << _HALF)
+    ]
+)
+"""For each choice among four lanes, the order of their halves that puts the chosen first."""
+
+
 @primitive
 def store_chosen(_: Any, target: Any, bits: Any, lanes: Any) -> Any:
     """Write the integer lanes whose bit is set, one after another. Anything may follow them, up to eight."""
@@ -174,12 +220,21 @@ def store_chosen(_: Any, target: Any, bits: Any, lanes: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         chosen, vector = values[1:]
         room = emit_access(context, builder, values[0], vector.type)
-        if "+avx512f" in context.codegen().magic_tuple()[2]:
+        if _has(context, "avx512f"):
             flags = builder.bitcast(builder.trunc(chosen, ir.IntType(LANES)), _FLAGS)
             packed = _call(builder, "llvm.x86.avx512.mask.compress.v8i64", vector, vector.type(None), flags)
             builder.store(packed, room, align=8)
             return
         place = builder.bitcast(room, WORD.as_pointer())
+        if _has(context, "avx2"):
+            table = cgutils.global_constant(builder, builder.module.get_unique_name(".packings"), _PACKINGS)
+            for at, half in enumerate(_parts(context, builder, vector)):
+                own = builder.and_(builder.lshr(chosen, WORD(at * _HALF)), WORD(15))
+                order = builder.load(builder.gep(table, [WORD(0), own]))
+                packed = _call(builder, "llvm.x86.avx2.permd", builder.bitcast(half, order.type), order)
+                builder.store(packed, builder.bitcast(place, order.type.as_pointer()), align=8)
+                place = builder.gep(place, [builder.ctpop(own)])
+            return
         for index in range(LANES):  # LLVM's own stand-in for that instruction is much slower than this.
             builder.store(builder.extract_element(vector, _INDEX(index)), place)
             place = builder.gep(place, [builder.and_(builder.lshr(chosen, WORD(index)), WORD(1))])
