@@ -13,6 +13,7 @@ from dpfci.compiled.lanes import as_bits, as_float
 
 _ROUNDER = 1.5 * 2.0**52
 """Adding this rounds to an integer, and leaves that integer in the lowest bits."""
+_ROUNDER_BITS = 0x4338 << 48
 _LN2_HIGH, _LN2_LOW = 0.693147180369123816490, 1.90821492927058770002e-10
 _EXP = tuple(1 / math.factorial(k) for k in range(14))
 _SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(11))
@@ -23,6 +24,12 @@ _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 def nearest(x: Any) -> Any:
     """The nearest integer, for |x| below 2^51."""
     return (x + _ROUNDER) - _ROUNDER
+
+
+@inlined
+def nearest_int(x: Any) -> Any:
+    """The same as an int64. Few processors have an instruction for that on lanes."""
+    return as_bits(x + _ROUNDER) - _ROUNDER_BITS
 
 
 @inlined

@@ -317,14 +317,6 @@ def to_float(_: Any, lanes: Any) -> Any:
 
 
 @primitive
-def to_int(_: Any, lanes: Any) -> Any:
-    """Round towards zero."""
-    return _INTS(_FLOATS), lambda context, builder, _, values: builder.fptosi(
-        values[0], context.get_value_type(_INTS)
-    )
-
-
-@primitive
 def popcount(_: Any, words: Any) -> Any:
     """The number of bits set, in a word or in each lane."""
     kind, name = (_INTS, "llvm.ctpop.v8i64") if words == _INTS else (types.int64, "llvm.ctpop.i64")
@@ -343,6 +335,31 @@ def bit_length(_: Any, word: Any) -> Any:
         return builder.sub(WORD(64), builder.ctlz(values[0], cgutils.false_bit))
 
     return types.int64(types.int64), lower
+
+
+@primitive
+def chosen_bits(_: Any, word: Any, mask: Any) -> Any:
+    """The bits of a word that the mask has, moved together at the low end."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if _has(context, "bmi2"):
+            return _call(builder, "llvm.x86.bmi.pext.64", *values)
+        # Each bit moves down by the zeros below it in the mask, in steps of 1, 2, 4, … (Warren, Hacker's Delight).
+        bits, chosen = builder.and_(*values), values[1]
+        below = builder.shl(builder.not_(chosen), WORD(1))
+        for step in range(6):
+            odd = below
+            for doubling in range(6):
+                odd = builder.xor(odd, builder.shl(odd, WORD(1 << doubling)))
+            moving = builder.and_(odd, chosen)
+            bits, chosen = (
+                builder.or_(builder.xor(each, moved), builder.lshr(moved, WORD(1 << step)))
+                for each, moved in ((bits, builder.and_(bits, moving)), (chosen, moving))
+            )
+            below = builder.and_(below, builder.not_(odd))
+        return bits
+
+    return types.int64(types.int64, types.int64), lower
 
 
 @primitive

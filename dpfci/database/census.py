@@ -29,6 +29,9 @@ class Census:
     """The sum of the rows' probabilities."""
     log_mass: float
     """The sum of their -ln(1 - p), each up to MOST_LOG."""
+    least: float
+    """Of the rows' probabilities above 0."""
+    greatest: float
     longest: int
     fractional: bool
     """Whether some row's probability is neither 0 nor 1."""
@@ -64,6 +67,12 @@ class Census:
             possible=int(possible),
             mass=float(weights.sum()),
             log_mass=float(MOST_LOG * certain - np.log1p(-uncertain).sum()),
+            least=float(
+                weights.min(initial=1, where=weights > 0)
+                if possible < len(weights)
+                else weights.min(initial=1)
+            ),
+            greatest=float(weights.max(initial=0)),
             longest=int(np.diff(rows.offsets).max(initial=0)),
             fractional=bool(certain < possible),
             by_item=rows.chances is not None,
@@ -75,7 +84,10 @@ class Census:
 
     @classmethod
     def total(cls, *parts: Census) -> Census:
-        joins: dict[str, Any] = dict.fromkeys(("longest", "fractional", "by_item", "versioned"), max)
+        joins: dict[str, Any] = dict.fromkeys(
+            ("greatest", "longest", "fractional", "by_item", "versioned"), max
+        )
+        joins["least"] = min
         return cls(
             **{name: joins.get(name, sum)(getattr(part, name) for part in parts) for name in vars(parts[0])}
         )

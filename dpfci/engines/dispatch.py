@@ -18,10 +18,14 @@ def plan_of(
     `floor` leaves out, and prunes, the itemsets whose rank is below it. The others keep their values and
     their order. Without `threshold_prunes`, kind closed reports every itemset with its value, however low.
     """
-    if options.traits.by_worlds and database.census.has_plain_rows:
-        from dpfci.engines.closed.plan import ClosedPlan
+    if (
+        database.census.has_plain_rows
+        and options.method != "poisson"
+        and options.min_expected_support is None
+    ):
+        from dpfci.engines.rows.plan import RowsPlan
 
-        return ClosedPlan(database.census, options, floor, threshold_prunes)
+        return RowsPlan(database.census, options, floor, threshold_prunes)
     from dpfci.engines.support.plan import SupportPlan
 
     return SupportPlan(database.census, database.rival_groups, options, floor, threshold_prunes)

@@ -90,8 +90,9 @@ OWN_ROW = -1
 class Ordering(NamedTuple):
     """How a search deals itemsets out to branches."""
 
-    decider: Literal["first", "last"]
-    """An itemset lies under the first, or the last, of a node's branches whose item it holds."""
+    decider: Literal["first", "last", "first, then last"]
+    """An itemset lies under the first, or the last, of a node's branches whose item it holds; or under
+    the first at the root, and the last further down."""
     name: str
     """Of the order of the rows. Tuning that only prunes more or less keeps it; any other change may not."""
 

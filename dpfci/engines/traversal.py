@@ -7,7 +7,7 @@ from typing import Any
 
 from dpfci.compiled.arena import Arena
 from dpfci.compiled.jit import inlined
-from dpfci.compiled.pointers import Int32s, is_set, pointer
+from dpfci.compiled.pointers import Floats, Int32s, is_set, pointer
 from dpfci.compiled.records import Record
 from dpfci.engines.row_buffer import RowBuffer, is_full
 
@@ -38,6 +38,8 @@ class Walk(Record):
     cancel: Int32s
     spent: int
     """The work done, in the units of a budget."""
+    frequencies: Floats
+    """For `series.tail`."""
     open_depth: int
     """The path down to this depth is still laid out in the arena."""
 

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.compiled.arena import ArenaFull, new_arena
+from dpfci.compiled.arena import ArenaFull, aligned, new_arena
 from dpfci.compiled.records import Pins
 from dpfci.database.excerpt import Excerpt
 from dpfci.engines.protocol import Fork, Found, Harvest, Prefix, Stretch
 from dpfci.engines.row_buffer import RowBuffer
+from dpfci.engines.tails.series import KEPT_WORDS
 from dpfci.engines.traversal import PRUNED, Walk
 
 BUFFER_ROWS = 1 << 17
@@ -74,6 +75,7 @@ class Walker:
             arena=new_arena(self._pins, arena_bytes),
             found=self._buffer,
             path=self._path,
+            frequencies=aligned(8 * KEPT_WORDS, np.zeros).view(float),
             **blueprint.own_fields(self._pins),
         )
         self.state = self._walk.view(np.int64)

@@ -61,7 +61,10 @@ def around(search: Search, itemset: NDArray[np.int32]) -> tuple[Prefix, Prefix]:
         held = np.flatnonzero(np.isin(fork.branches, itemset))
         if not len(held):
             return (path, (*path, 0)) if path else ((0,), (1,))
-        path = (*path, int(held[0 if search.ordering.decider == "first" else -1]))
+        path = (
+            *path,
+            int(held[0 if search.ordering.decider.split(", then ")[-bool(path)] == "first" else -1]),
+        )
     return path, (*path[:-1], path[-1] + 1)
 
 

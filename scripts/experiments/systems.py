@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpfci import Database
-from dpfci.engines.closed.workbench import Workbench
+from dpfci.engines.rows.workbench import Workbench
 from dpfci.engines.options import Options
 from scripts.experiments.search import COUNTERS, Problem, System, search
 

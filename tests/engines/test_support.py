@@ -183,14 +183,15 @@ def test_cuts_and_narrowing_change_no_bit(layout, kind, sort):
                 min_length=shortest,
                 max_length=longest,
             )
-            assert search(database, narrowed, floor, rng) == [
+            arranged = dict if include else list  # Fewer rows put the items in another order.
+            assert arranged(search(database, narrowed, floor, rng)) == arranged(
                 (itemset, columns)
                 for itemset, columns in whole
                 if itemset >= set(include)
                 and itemset.isdisjoint(exclude)
                 and shortest <= len(itemset) <= (longest or math.inf)
                 and columns[rank] >= floor
-            ]
+            )
 
 
 @pytest.mark.parametrize("sort", ["items", "rows"])

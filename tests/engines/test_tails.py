@@ -7,6 +7,7 @@ import pytest
 
 from dpfci.compiled import elementary
 from dpfci.compiled.jit import kernel
+from dpfci.compiled.pointers import pointer
 from dpfci.engines.support import judge
 from dpfci.engines.tails import series
 from dpfci.engines.tails.recurrence import support_distribution
@@ -23,9 +24,12 @@ SHAPES = {
 }
 
 
+BLOCKS = np.zeros(series.KEPT_WORDS)
+
+
 @kernel
-def series_tail(sums, order, min_support, slack):
-    return series.tail(sums, order, min_support, slack)
+def series_tail(sums, order, min_support, slack, blocks):
+    return series.tail(sums, order, min_support, slack, pointer(blocks))
 
 
 @kernel
@@ -92,7 +96,9 @@ def test_series_error_bound_holds(shape):
         for z in np.linspace(-8, 8, 33):
             s = int(np.clip(p.sum() + z * deviation, 1, n + 1))
             for order, slack in ((1, 0.0), (3, 0.0), (7, 0.0), (7, 1e-5)):
-                value, error = series_tail(power_sums(p) + rng.uniform(-slack, slack, 17), order, s, slack)
+                value, error = series_tail(
+                    power_sums(p) + rng.uniform(-slack, slack, 17), order, s, slack, BLOCKS
+                )
                 assert abs(value - tails[s]) <= error
                 if (n, order, slack) == (1000, 7, 0) and deviation > 6:
                     assert error < 1e-8

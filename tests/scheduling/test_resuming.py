@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import dpfci
-from dpfci.engines.closed import goal as closed_goal
-from dpfci.engines.closed.plan import ClosedPlan
-from dpfci.engines.closed.search import ClosedSearch
+from dpfci.engines.rows import goal as rows_goal
+from dpfci.engines.rows.plan import RowsPlan
+from dpfci.engines.rows.search import RowsSearch
 from dpfci.engines.protocol import Ordering
 from dpfci.engines.support import plan as support_plan
 from dpfci.engines.support.goal import SupportModel
@@ -53,13 +53,13 @@ def assert_same_rows(resumed, fresh):
 
 def loosen_bounds(monkeypatch):
     """Nodes get more branches, and the same order."""
-    monkeypatch.setattr(closed_goal, "chernoff_means", lambda *_: (0.0, 0.0))
+    monkeypatch.setattr(rows_goal, "chernoff_means", lambda *_: (0.0, 0.0))
     monkeypatch.setattr(SupportModel, "least_mean", lambda *_: 1e-9)
 
 
 def reorder(monkeypatch):
     """Itemsets move to other subtrees: two items change places, and sums are taken in another layout."""
-    set_up, branch_order = ClosedPlan.__init__, support_plan._branch_order
+    set_up, branch_order = RowsPlan.__init__, support_plan._branch_order
 
     def swapped(codes):
         codes[[3, 4]] = codes[[4, 3]]
@@ -69,7 +69,7 @@ def reorder(monkeypatch):
         set_up(search, *given)
         swapped(search._setting.codes)
 
-    monkeypatch.setattr(ClosedPlan, "__init__", set_up_swapped)
+    monkeypatch.setattr(RowsPlan, "__init__", set_up_swapped)
     monkeypatch.setattr(support_plan, "_branch_order", lambda *given: (swapped(branch_order(*given)[0]), 0))
     monkeypatch.setattr(support_plan, "_is_dense", lambda *_: False)
 
@@ -195,7 +195,7 @@ def test_a_cut_part_of_format_1_is_mined_again(tmp_path):
 
 
 def test_format_1_vouches_for_nothing_in_another_order(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(ClosedSearch, "ordering", Ordering("last", "another"))
+    monkeypatch.setattr(RowsSearch, "ordering", Ordering("last", "another"))
     assert_same_rows(stored_run("closed", **restored("closed", tmp_path)), stored_run("closed"))
     assert held(capsys) == 0
 

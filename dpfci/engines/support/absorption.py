@@ -23,10 +23,9 @@ from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.pointers import Floats, Int32s, as_floats, as_int32s, is_set
 from dpfci.compiled.records import Record
 from dpfci.engines.ladder import OUT_OF_REACH
-from dpfci.engines.support import float_sums
 from dpfci.engines.support.members import frequent_given
 from dpfci.engines.support.state import SupportNode, SupportWalk, are_rivals
-from dpfci.engines.tails import series
+from dpfci.engines.tails import float_sums, series
 from dpfci.engines.tails.recurrence import convolve
 
 _FEW_RECORDS = 24
@@ -93,7 +92,7 @@ def tail_with_members(
         both = rest + 1
         float_sums.copy(rest, both)
         float_sums.add_listed(walk, both, absorbers.scratch, size, 1.0)
-        value, error = series.tail(both.sums, float_sums.ORDER, support, both.slack)
+        value, error = series.tail(both.sums, float_sums.ORDER, support, both.slack, walk.frequencies)
         walk.spent += 100
         if error <= accuracy:
             return value, error

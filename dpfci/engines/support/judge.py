@@ -4,20 +4,30 @@ from __future__ import annotations
 
 import math
 
-from dpfci.compiled.elementary import exp, log
+from dpfci.compiled.elementary import exp
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.pointers import address
-from dpfci.engines.support.float_sums import ORDER
+from dpfci.compiled.pointers import Floats
 from dpfci.engines.support.rows import spell, spell_records
 from dpfci.engines.support.state import CERTAIN, EXACT, EXPECTED, MARGIN, POISSON, SupportNode, SupportWalk
-from dpfci.engines.tails import poisson, series
-from dpfci.engines.tails.recurrence import convolve
+from dpfci.engines.tails import poisson
+from dpfci.engines.tails.float_sums import ORDER
+from dpfci.engines.tails.verdicts import affordable_nats, moments, support_finder, tail_judge
 
-TAIL_ACCURACY = 5e-7
-"""Of a reported probability."""
 _NORMAL_ERROR = 1e-7
-_FEW_ROWS = 24
-"""Up to this many, the recurrence is quicker than the series."""
+
+
+@inlined
+def _chances_of(walk: SupportWalk, node: SupportNode) -> Floats:
+    spell_records(walk, node)
+    return walk.chances
+
+
+@inlined
+def _order_of(node: SupportNode) -> int:
+    return ORDER
+
+
+_tail_at = tail_judge(_chances_of, _order_of)
 
 
 @routine
@@ -41,25 +51,7 @@ def value_at(walk: SupportWalk, node: SupportNode, support: int, accuracy: float
     if walk.data.uncertainty == CERTAIN:
         return 1.0, 0.0
 
-    if walk.convolved != address(node):
-        if node.count > _FEW_ROWS:
-            if node.mean - support > series.reach(0.25 * (node.sums[1] + node.slack), 37.0):
-                return 1.0, 1e-16
-            value, error = series.tail(node.sums, ORDER, support, node.slack)
-            walk.spent += 100
-            if error <= accuracy and abs(value - goal.threshold) > error:
-                return value, error
-        spell_records(walk, node)
-        walk.lowest, walk.band = convolve(walk.chances, node.count, walk.masses)
-        walk.convolved = address(node)
-        walk.spent += node.count * (5 + walk.band // 8)
-    below = above = 0.0
-    for k in range(walk.band):
-        if walk.lowest + k < support:
-            below += walk.masses[k]
-        else:
-            above += walk.masses[k]
-    return (above if above < 0.5 else 1.0 - below), 1e-15 * node.count
+    return _tail_at(walk, node, support, accuracy)
 
 
 @routine
@@ -113,40 +105,18 @@ def reaches(walk: SupportWalk, node: SupportNode, support: int) -> bool:
     return value_at(walk, node, support, 1.0)[0] >= walk.goal.threshold
 
 
+_highest_reached = support_finder(value_at)
+
+
 @routine
 def probabilistic_support(walk: SupportWalk, node: SupportNode) -> tuple[int, float]:
     """A frequent node's probabilistic support, and the least expected support of a superset that keeps it."""
     goal = walk.goal
     if goal.model == EXACT and walk.data.uncertainty == CERTAIN:
         return node.count, node.mean
-    variance, skew, most = node.mean, 1.0, goal.transactions
-    if goal.model == EXACT:
-        variance, skew, most = 0.0, 0.0, node.count
-        if node.sums[1] > 1.0:
-            variance, skew = 0.25 * node.sums[1], -node.sums[2] / node.sums[1]
-    z = goal.normal_quantile
-    guess = int(node.mean + 0.5 + z * math.sqrt(variance) + skew * (z * z - 1.0) / 6.0)  # Cornish-Fisher
-
-    # `low` is reached and `high` is not. Steps from the guess double until they have passed the answer.
-    low, high, step, beyond = goal.min_support, most + 1, 1, 0.0
-    while high - low > 1:
-        guess = min(max(guess, low + 1), high - 1)
-        value, error = value_at(walk, node, guess, 1.0)
-        if value >= goal.threshold:
-            low, guess = guess, guess + step
-        else:
-            high, guess, beyond = guess, guess - step, value + error
-        step = 2 * step if 4 * step < high - low else 1
     if goal.model == POISSON:
-        return low, poisson_mean(walk, low)
-
-    # A superset has support `low` or more only if this itemset has more, or has just that and loses no row.
-    # If it loses L in expectation, no row is lost with probability at most e^-L, and given that, no one
-    # support has probability above 0.47 / σ (Baillon, Cominetti and Vaisman), where σ² ≥ variance - L.
-    gap = goal.threshold - beyond
-    if gap <= 0.0:
-        return low, 0.0
-    affordable = -log(gap)
-    if variance - affordable > 1.0:
-        affordable += log(0.47 / math.sqrt(variance - affordable))
-    return low, node.mean - affordable - 1e-6
+        support = _highest_reached(walk, node, node.mean, 1.0, goal.transactions)[0]
+        return support, poisson_mean(walk, support)
+    variance, skew = moments(node)
+    support, beyond = _highest_reached(walk, node, variance, skew, node.count)
+    return support, max(node.mean - affordable_nats(goal.threshold - beyond, variance), 0.0)

@@ -14,7 +14,6 @@ from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, lowest_bit, splat, store, total
 from dpfci.compiled.pointers import Floats, Int64s, as_floats, as_int32s
 from dpfci.compiled.sorting import sort_in_place
-from dpfci.engines.support import float_sums
 from dpfci.engines.support.blocks import give_room, loss, put
 from dpfci.engines.support.judge import value_at
 from dpfci.engines.support.projection import tally_first_rows
@@ -36,6 +35,7 @@ from dpfci.engines.support.state import (
     mean_of,
     slot_in,
 )
+from dpfci.engines.tails import float_sums
 from dpfci.engines.tails.recurrence import convolve, tails_given
 
 _LEFT_OUT = 0.1

@@ -13,7 +13,7 @@ from dpfci.engines.support import absorbers
 from dpfci.engines.support.absorbers import ALWAYS, NOTHING, affordable
 from dpfci.engines.support.blocks import extend, loss
 from dpfci.engines.support.closedness import report_if_unabsorbed
-from dpfci.engines.support.judge import TAIL_ACCURACY, falls_short, probabilistic_support, value_at
+from dpfci.engines.support.judge import falls_short, probabilistic_support, value_at
 from dpfci.engines.support.projection import open_projection
 from dpfci.engines.support.state import (
     EXPECTED,
@@ -27,6 +27,7 @@ from dpfci.engines.support.state import (
     slot_in,
 )
 from dpfci.engines.tails import poisson
+from dpfci.engines.tails.verdicts import TAIL_ACCURACY
 from dpfci.engines.traversal import depth_first
 
 

@@ -22,13 +22,21 @@ from typing import Any
 
 from dpfci.compiled.elementary import exp, sin_pi
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, lane, lane_numbers, splat, total, where
+from dpfci.compiled.lanes import LANES, bit_length, lane_numbers, load, splat, store, total, where
+from dpfci.compiled.pointers import Floats
 
 NATS = 21.0
 FAR = 7.6e-10
 """e^-NATS, rounded up: the chance that the support lies beyond `reach(variance, NATS)` on one side."""
-HARMONIC = 12.0
-"""A bound on Σⱼ 1/(M sin θⱼ) for any M below 2^32."""
+_BEYOND_NATS = 22.8
+"""e^-this is below 2·FAR over 12, and that bounds Σⱼ 1/(M sin θⱼ) for any M below 2^32."""
+
+_MOST_ORDER, _KEPT_BLOCKS = 7, 128
+_KEY = (2 * _MOST_ORDER + 4) * LANES
+"""A block is lanes of θ and 1/(M sin θ), and of xᵏ/2k and Iₖ for each k; then what it was made for, and the
+least A₁ with which the later frequencies are negligible."""
+_ENOUGH, _BLOCK_WORDS = _KEY + 1, _KEY + LANES
+KEPT_WORDS = _KEPT_BLOCKS * _BLOCK_WORDS
 
 
 @inlined
@@ -38,50 +46,75 @@ def reach(variance: float, nats: float) -> float:
     return third + math.sqrt(third * third + 2.0 * nats * variance)
 
 
+@inlined
+def is_beyond_doubt(mean: float, support: int, nats: float) -> bool:
+    """Whether Chernoff's bound puts P(S < support) below e^-nats, whatever the variance."""
+    return mean > support and (mean - support) ** 2 > 2.0 * nats * mean
+
+
 @routine
-def tail(sums: Any, order: int, min_support: int, slack: float) -> tuple[float, float]:
+def _draw_block(block: Floats, period: int, first: int) -> None:
+    """Write all that depends on eight frequencies alone."""
+    turn = (lane_numbers() + (first + 0.5)) * (1.0 / period)
+    inside = splat(0.5) > turn
+    turn = where(inside, turn, 0.25)
+    theta, sine, cosine = turn * math.pi, sin_pi(turn), sin_pi(0.5 - turn)
+    x = sine * sine
+    x_power, odd_power, integral = x, sine * cosine, theta
+    for k in range(1, _MOST_ORDER + 2):
+        share = 0.5 / k
+        integral = (1.0 - share) * integral - share * odd_power
+        store(block + 2 * k * LANES, x_power * share)
+        store(block + (2 * k + 1) * LANES, integral)
+        x_power *= x
+        odd_power *= x
+    store(block, theta)
+    store(block + LANES, where(inside, 1.0 / (sine * period), 0.0))
+    # |φ| falls with θ, and is at most e^(-A₁x/2). So the next frequency bounds all that follow.
+    further = sin_pi(min((first + LANES + 0.5) / period, 0.5))
+    block[_ENOUGH] = _BEYOND_NATS * 2.0 / (further * further)
+    block[_KEY] = period + first / period
+
+
+@routine
+def tail(sums: Any, order: int, min_support: int, slack: float, blocks: Floats) -> tuple[float, float]:
     """P(S ≥ min_support) and a bound on its error.
 
     `sums` holds the 2·order floats mean, A₁, B₁, A₂, B₂, ..., A_order, each off by at most `slack`.
-    The order is at most 8. The bound is large where the series is of no use.
+    The order is at most 7. The bound is large where the series is of no use. `blocks` is KEPT_WORDS floats,
+    at first 0, in which one thread keeps the frequencies that it has used.
     """
     excess = sums[0] - (min_support - 0.5)
     radius = reach(0.25 * (sums[1] + slack), NATS) + slack
     if abs(excess) + 0.5 >= radius:
         return (1.0 if excess > 0.0 else 0.0), FAR
-    period = 2 * (int(0.5 * (abs(excess) + radius)) + 1)
+    # Periods are rounded up to four binary digits, so that few are ever needed.
+    period = int(abs(excess) + radius)
+    shift = max(bit_length(period) - 4, 1)
+    period = (period >> shift) + 1 << shift
+    place = 4 * (8 * shift + (period >> shift))
     last = abs(sums[2 * order - 1]) + slack
     largest_w = math.sqrt(math.sqrt(math.sqrt(last))) if last < 1.0 else 1.0
+    # This covers the slack of the sums, and rounding.
+    unsure = (2 * order + 4) * (slack + 1e-15 * (sums[0] + sums[1] + 1.0))
 
     value, error, beyond = splat(0.0), splat(0.0), 0.0
-    for first in range(0, period // 2, LANES):
-        turn = (lane_numbers() + (first + 0.5)) * (1.0 / period)
-        inside = splat(0.5) > turn
-        turn = where(inside, turn, 0.25)
-        theta, sine, cosine = turn * math.pi, sin_pi(turn), sin_pi(0.5 - turn)
-        x = sine * sine
-        log_modulus, phase = splat(0.0), theta * (2.0 * excess)
-        x_power, odd_power, integral = x, sine * cosine, theta
-        for k in range(1, order + 1):
-            share = 0.5 / k
-            integral = (1.0 - share) * integral - share * odd_power
-            log_modulus -= x_power * (sums[2 * k - 1] * share)
-            if k < order:
-                phase += integral * sums[2 * k]
-            x_power *= x
-            odd_power *= x
-        modulus = exp(where(log_modulus > -600.0, log_modulus, -600.0))
-        weight = where(inside, modulus / (sine * period), 0.0)
+    for first in range(0, period >> 1, LANES):
+        block = blocks + (place + (first >> 3) & _KEPT_BLOCKS - 1) * _BLOCK_WORDS
+        if block[_KEY] != period + first / period:
+            _draw_block(block, period, first)
+        theta = load(block)
+        damping, phase = load(block + 2 * order * LANES) * sums[2 * order - 1], theta * (2.0 * excess)
+        for k in range(1, order):
+            damping += load(block + 2 * k * LANES) * sums[2 * k - 1]
+            phase += load(block + (2 * k + 1) * LANES) * sums[2 * k]
+        weight = load(block + LANES) * exp(0.0 - where(damping > 600.0, 600.0, damping))
         value += weight * sin_pi(phase * (1.0 / math.pi))
-        remainder = last * (integral + x_power * (0.5 / (order + 1))) / (1.0 - largest_w * x)
-        # The second part covers the slack of the sums, and rounding.
-        remainder += theta * ((2 * order + 4) * (slack + 1e-15 * (sums[0] + sums[1] + 1.0)))
+        remainder = (load(block + (2 * order + 1) * LANES) + load(block + (2 * order + 2) * LANES)) * last
+        remainder = remainder / (1.0 - load(block + 2 * LANES) * (2.0 * largest_w)) + theta * unsure
         error += weight * where(remainder > 2.0, 2.0, remainder)
-        # |φ| falls with θ, so the last one bounds all that follow.
-        beyond = HARMONIC * lane(modulus, LANES - 1) if first + LANES < period // 2 else 0.0
-        if beyond < 2.0 * FAR:
+        if sums[1] - slack >= block[_ENOUGH]:
+            beyond = 2.0 * FAR
             break
     probability = 0.5 + total(value)
-    return (0.0 if probability < 0.0 else 1.0 if probability > 1.0 else probability), (
-        total(error) + beyond + 2.0 * FAR
-    )
+    return min(max(probability, 0.0), 1.0), total(error) + beyond + 2.0 * FAR

@@ -22,19 +22,23 @@ from typing import Any
 
 import numpy as np
 
-from dpfci.compiled.elementary import log1p
+from dpfci.compiled.elementary import log1p, nearest_int
 from dpfci.compiled.jit import inlined, kernel, routine
-from dpfci.compiled.lanes import LANES, as_bits, as_float, load, splat, store, to_float, to_int, where
-from dpfci.compiled.pointers import Int64s, pointer
-from dpfci.engines.closed.state import (
+from dpfci.compiled.lanes import LANES, as_bits, as_float, load, splat, store, to_float, where
+from dpfci.compiled.pointers import Floats, Int64s, pointer
+from dpfci.engines.rows.state import (
+    COLUMNS,
     LOG,
     MEAN,
     PROBABILITY,
     ROW_WORDS,
     SUM_WORDS,
     TALLY,
-    ClosedGoal,
-    ClosedWalk,
+    RowsGoal,
+    RowsNode,
+    RowsWalk,
+    Units,
+    sums_of,
 )
 from dpfci.engines.tails import series
 
@@ -44,12 +48,12 @@ ORDER = 7
 _COPIED, _LOW_W2, _LOW_W3 = 0b00000111, 0b01100000, 0b10000000
 _HIGH_W4, _HIGH_W5, _HIGH_W6, _HIGH_W7 = 0b00000110, 0b00011000, 0b01100000, 0b10000000
 _TIMES_D = 0b01010101
-_as_goal = ClosedGoal.viewer()
+_as_goal = RowsGoal.viewer()
 
 
 @inlined
-def write_row(goal: ClosedGoal, p: float, sums: Int64s) -> None:
-    log = min(-log1p(-p), goal.most_log) if p < 1.0 else goal.most_log
+def write_row(goal: RowsGoal, p: float, sums: Int64s) -> None:
+    log = min(-log1p(-p), goal.most_log) if p < 1.0 and goal.ignored_log else goal.most_log
     sums[TALLY] = int(np.ceil(p * goal.tally_scale)) << goal.count_bits | 1
     sums[LOG] = int(np.rint(log * float(1 << goal.log_bits)))
     sums[MEAN], sums[PROBABILITY] = int(np.rint(p * goal.sum_scale)), as_bits(p)
@@ -82,18 +86,45 @@ def all_sums(sums: Int64s, merged: int, scale: float) -> tuple[Any, Any]:
     low = where(_LOW_W3, w3, where(_LOW_W2, w2, w))
     over_w3 = where(_HIGH_W7, w2 * w2, where(_HIGH_W6, w3, where(_HIGH_W5, w2, where(_HIGH_W4, w, 1.0))))
     factor = where(_TIMES_D, splat(d * scale), scale)
-    return where(_COPIED, load(sums), to_int(low * factor)), to_int(over_w3 * w3 * factor)
+    return where(_COPIED, load(sums), nearest_int(low * factor)), nearest_int(over_w3 * w3 * factor)
 
 
 @routine
-def tail_of_sums(walk: ClosedWalk, sums: Int64s) -> tuple[float, float]:
+def add_up(walk: RowsWalk, units: Units, sums: Int64s) -> None:
+    """Write the sixteen words of all the units together."""
+    low, high, scale = splat(0), splat(0), walk.goal.sum_scale
+    for unit in range(units.size):
+        own = all_sums(sums_of(units, unit), units.merged, scale)
+        low, high = low + own[0], high + own[1]
+    store(sums, low)
+    store(sums + LANES, high)
+    walk.spent += units.size * (3 - 2 * units.merged)
+
+
+@inlined
+def mass_of(node: RowsNode) -> int:
+    """The sum of its rows' MEAN."""
+    mass = node.mass if node.layout == COLUMNS else 0
+    for unit in range(0 if node.layout == COLUMNS else node.units.size):
+        mass += sums_of(node.units, unit)[MEAN]
+    return mass
+
+
+@inlined
+def write_floats(goal: RowsGoal, sums: Int64s, floats: Floats) -> None:
+    """From word MEAN on, they are what `series.tail` takes."""
+    store(floats, to_float(load(sums)) * (1.0 / goal.sum_scale))
+    store(floats + LANES, to_float(load(sums + LANES)) * (1.0 / goal.sum_scale))
+
+
+@routine
+def tail_of_sums(walk: RowsWalk, sums: Int64s) -> tuple[float, float]:
     """P(support ≥ min_support) for the rows with these sums, and a bound on its error."""
     goal, floats = walk.goal, walk.support.scratch
     count = sums[TALLY] & goal.count_mask
     if count < goal.min_support:
         return 0.0, 0.0
     quantum = 1.0 / goal.sum_scale  # Each row's rounding is below this.
-    store(floats, to_float(load(sums)) * quantum)
-    store(floats + LANES, to_float(load(sums + LANES)) * quantum)
+    write_floats(goal, sums, floats)
     walk.spent += 60
-    return series.tail(floats + MEAN, ORDER, goal.min_support, count * quantum)
+    return series.tail(floats + MEAN, ORDER, goal.min_support, count * quantum, walk.frequencies)

@@ -1,4 +1,7 @@
-"""The sums over a node's rows from which `series.tail` computes its probabilities."""
+"""The sums over a node's rows from which `series.tail` computes its probabilities.
+
+A node is any record with `sums` and `slack`.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,6 @@ from typing import Any
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, splat, store, total
 from dpfci.compiled.pointers import Floats
-from dpfci.engines.support.state import SupportNode, SupportWalk
 
 ORDER = 5
 WORDS = 2 * LANES
@@ -44,7 +46,7 @@ def with_rows(terms: Any, p: Any) -> Any:
 
 
 @inlined
-def store_terms(node: SupportNode, terms: Any, sign: float) -> None:
+def store_terms(node: Any, terms: Any, sign: float) -> None:
     """Add a batch to a node's sums, or take it away."""
     before, factor = node.sums[0], sign
     for k in range(2 * ORDER):
@@ -55,14 +57,14 @@ def store_terms(node: SupportNode, terms: Any, sign: float) -> None:
 
 
 @inlined
-def clear(node: SupportNode) -> None:
+def clear(node: Any) -> None:
     store(node.sums, splat(0.0))
     store(node.sums + LANES, splat(0.0))
     node.slack = 0.0
 
 
 @routine
-def add_listed(walk: SupportWalk, node: SupportNode, chances: Floats, rows: int, sign: float) -> None:
+def add_listed(walk: Any, node: Any, chances: Floats, rows: int, sign: float) -> None:
     """Add some records to a node's sums, or take them away. Writes over the lanes after them."""
     store(chances + rows, splat(0.0))
     for start in range(0, rows, LANES * BATCH):
@@ -74,7 +76,7 @@ def add_listed(walk: SupportWalk, node: SupportNode, chances: Floats, rows: int,
 
 
 @inlined
-def copy(source: SupportNode, node: SupportNode) -> None:
+def copy(source: Any, node: Any) -> None:
     store(node.sums, load(source.sums))
     store(node.sums + LANES, load(source.sums + LANES))
     node.slack = source.slack

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.pointers import Int64s
-from dpfci.engines.closed.bounds import bounds
-from dpfci.engines.closed.gaps import REJECTED, collect_gaps, list_gaps
-from dpfci.engines.closed.groups import sum_by_groups
-from dpfci.engines.closed.inclusion_exclusion import sum_all_gaps
-from dpfci.engines.closed.sampling import Sampler, draw_worlds, new_sampler
-from dpfci.engines.closed.spectrum import row_probabilities, transform
-from dpfci.engines.closed.state import ClosedNode, ClosedWalk
-from dpfci.engines.closed.units import rows_of
 from dpfci.engines.ladder import ACCURACY, BUDGET, TOLERANCE, ladder, report_closed
+from dpfci.engines.rows.bounds import bounds
+from dpfci.engines.rows.gaps import REJECTED, collect_gaps, list_gaps
+from dpfci.engines.rows.groups import sum_by_groups
+from dpfci.engines.rows.inclusion_exclusion import sum_all_gaps
+from dpfci.engines.rows.sampling import Sampler, draw_worlds, new_sampler
+from dpfci.engines.rows.spectrum import transform
+from dpfci.engines.rows.state import RowsNode, RowsWalk
+from dpfci.engines.rows.units import row_probabilities, rows_of
 
 _QUICK_BUDGET = 200_000
 
@@ -22,7 +22,7 @@ _Listed = tuple[Int64s, int]
 
 @routine
 def _compute(
-    walk: ClosedWalk, node: ClosedNode, gaps: _Listed, tolerance: float, budget: int
+    walk: RowsWalk, node: RowsNode, gaps: _Listed, tolerance: float, budget: int
 ) -> tuple[float, float]:
     """The sum over the units as they are; failing that, from the rows, by groups of gaps or else whole."""
     keys, listed = gaps
@@ -45,7 +45,7 @@ def _compute(
 
 @routine
 def bound_by_gaps(
-    walk: ClosedWalk, node: ClosedNode, gaps: _Listed, tolerance: float
+    walk: RowsWalk, node: RowsNode, gaps: _Listed, tolerance: float
 ) -> tuple[float, float, bool]:
     rows = rows_of(walk, node)
     collect_gaps(walk, node, rows, gaps[0], gaps[1], tolerance)
@@ -56,7 +56,7 @@ def bound_by_gaps(
 
 
 @inlined
-def _new_sampler(walk: ClosedWalk, node: ClosedNode) -> Sampler:
+def _new_sampler(walk: RowsWalk, node: RowsNode) -> Sampler:
     return new_sampler(walk, node, rows_of(walk, node))
 
 
@@ -64,10 +64,8 @@ _closed_probability = ladder(_compute, bound_by_gaps, _new_sampler, draw_worlds)
 
 
 @routine
-def report_if_closed(walk: ClosedWalk, node: ClosedNode) -> None:
+def report_if_closed(walk: RowsWalk, node: RowsNode) -> None:
     """`walk.support` must be the node's."""
-    if node.length < walk.goal.min_length:
-        return
     walk.spent += 60
     mean, frequent, gaps = walk.support.mean, walk.support.frequent, list_gaps(walk, node)
     if gaps[1] != REJECTED:

@@ -11,7 +11,7 @@ A set of lanes is eight units, so `lacks & bit == 0` finds an item's holders eig
 branch keeps units 0 and 2. Their bits or-ed together are 101: no unit lacks b, which joins the itemset, while
 a and c have gaps. The LOG of a's gap is the node's less its holders': l₀ + l₂ - l₀.
 
-`pick_units` makes the child, and `settle_branches` finds what may lie below it.
+`open_child` makes the child, and `measure_items` finds what may lie below it.
 """
 
 from __future__ import annotations
@@ -33,9 +33,10 @@ from dpfci.compiled.lanes import (
     where,
 )
 from dpfci.compiled.pointers import Int64s, as_int32s
-from dpfci.engines.closed.itemsets import add_item, inherit_items, is_absorbed, limit_width
-from dpfci.engines.closed.state import ClosedNode, ClosedWalk, Units
-from dpfci.engines.closed.units import close_units, merge, new_units, rows_of, select
+from dpfci.engines.rows.branches import move_slot
+from dpfci.engines.rows.itemsets import take_in
+from dpfci.engines.rows.state import RowsNode, RowsWalk, Units, is_sure
+from dpfci.engines.rows.units import close_units, merge, new_units, rows_of, select
 
 _MERGE_BITS = 18
 """Sums are four times a row's size, so a longer node merges only if few items tell its units apart."""
@@ -45,91 +46,99 @@ _LONG = 100
 """Shorter nodes seldom have an item that `_drop_never_empty` could drop."""
 
 
+@routine
+def pick_units(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int, bits: int) -> None:
+    """Give the child the units that hold some items of one plane: that of `slot`, which is one of them."""
+    units, size = parent.units, 0
+    chosen, lacks = take(walk.arena, units.size >> 3), units.lacks + (slot >> 6) * units.stride
+    for first in range(0, units.size, LANES):
+        chosen[first >> 3] = holds = load(lacks + first) & bits == 0
+        size += popcount(holds)
+    _take_chosen(walk, parent, child, chosen, size, bits)
+
+
 @inlined
-def _slots_before(slot: int, plane: int) -> int:
-    """The bits of a plane that stand for earlier slots."""
-    return -1 if plane < slot >> 6 else (1 << (slot & 63)) - 1 if plane == slot >> 6 else 0
+def _take_chosen(
+    walk: RowsWalk, parent: RowsNode, child: RowsNode, chosen: Int64s, size: int, bits: int
+) -> None:
+    child.units, child.rows, child.row_bits = parent.units, parent.rows, parent.row_bits | bits
+    # A short node needs its rows one by one, so it goes back to those from before the merging.
+    short = parent.units.merged and child.count < walk.goal.merge_from
+    child.units = rows_of(walk, child) if short else select(walk, parent.units, chosen, size)
 
 
 @routine
-def pick_units(walk: ClosedWalk, parent: ClosedNode, child: ClosedNode, pivot: int) -> bool:
-    """Find the itemset and units of the child that adds slot `pivot`. False if Lemma 4.2 prunes it.
+def open_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int, bits: int) -> bool:
+    """As `pick_units`, and find its itemset. False if Lemma 4.2 prunes it. It has inherited its slots.
 
     Taking in every item that all its rows hold is subset pruning (Lemma 4.3).
     """
-    goal, units = walk.goal, parent.units
-    # `chosen` has a bit for each unit that holds the pivot, and `closure` for each item that all of those
-    # hold.
-    chosen, closure, size, added = take(walk.arena, units.size >> 3), take(walk.arena, units.planes), 0, 0
-    pivot_lacks, pivot_bit = units.lacks + (pivot >> 6) * units.stride, 1 << (pivot & 63)
+    units, size = parent.units, 0
+    chosen, joining = take(walk.arena, units.size >> 3), take(walk.arena, units.planes)
+    pivot_lacks = units.lacks + (slot >> 6) * units.stride
     for plane in range(units.planes - 1, -1, -1):
         lacks, lacked, size = units.lacks + plane * units.stride, splat(0), 0
         for first in range(0, units.size, LANES):
-            holds = load(pivot_lacks + first) & pivot_bit == 0
+            holds = load(pivot_lacks + first) & bits == 0
             lacked |= where(holds, load(lacks + first), 0)
             chosen[first >> 3], size = holds, size + popcount(holds)
         walk.spent += 12 + (units.size >> 4)
-        closure[plane] = parent.live[plane] & ~union(lacked)
-        if closure[plane] & ~_slots_before(
-            pivot + 1, plane
-        ):  # A rarer item, whose own branch has this itemset.
+        own = bits if plane == slot >> 6 else 0
+        joining[plane] = shared = child.live[plane] & ~union(lacked) & -parent.closing | own
+        if shared & ~own & ~child.extending[plane]:  # An item whose own branch has this itemset, if any has.
             return False
-        added += popcount(closure[plane])
-    if parent.length + added > goal.max_length:
+        child.live[plane] &= ~shared
+    if not take_in(walk, parent, child, joining):
         return False
-
-    inherit_items(walk, parent, child, added)
-    child.live, child.extending = closure, take(walk.arena, units.planes)
-    for plane in range(units.planes):
-        shared = closure[plane]
-        child.live[plane] = parent.live[plane] & ~shared
-        child.extending[plane] = parent.extending[plane] & _slots_before(pivot, plane)
-        while shared:
-            rank, shared = parent.ranks[64 * plane + lowest_bit(shared)], shared & shared - 1
-            if goal.excluded[rank]:
-                return False
-            add_item(child, goal.codes[rank])
-    child.dense, child.slots, child.ranks = 1, parent.slots, parent.ranks
-    child.count = parent.tallies[pivot] & goal.count_mask
-    child.units, child.rows, child.row_bits = units, parent.rows, parent.row_bits | pivot_bit
-    # A short node needs its rows one by one, so it goes back to those from before the merging.
-    short = units.merged and child.count < goal.merge_from
-    child.units = rows_of(walk, child) if short else select(walk, units, chosen, size)
+    _take_chosen(walk, parent, child, chosen, size, bits)
     return True
 
 
+@routine
+def _total_tallies(units: Units, plane: int, items: int, tallies: Int64s) -> None:
+    """By bit, for some items of a plane, add up the tallies of the units that hold them."""
+    lacks, unit_tallies = units.lacks + plane * units.stride, units.tallies
+    while items:
+        # Four items a pass, which share its loads. One that is not there lands on 64.
+        second = items & items - 1
+        third = second & second - 1
+        fourth = third & third - 1
+        a = b = c = d = splat(0)
+        for first in range(0, units.size, LANES):
+            words, tally = load(lacks + first), load(unit_tallies + first)
+            a, b = a + _held(words, items, tally), b + _held(words, second, tally)
+            c, d = c + _held(words, third, tally), d + _held(words, fourth, tally)
+        tallies[lowest_bit(items)], tallies[lowest_bit(second)] = total(a), total(b)
+        tallies[lowest_bit(third)], tallies[lowest_bit(fourth)] = total(c), total(d)
+        items = fourth & fourth - 1
+
+
 @inlined
-def _add_holders(totals: Any, lacks: Any, items: int, tallies: Any, logs: Any) -> tuple[Any, Any]:
-    """Add to a pair of totals those of eight units that hold the item of the lowest bit."""
-    holds = lacks & (items & -items) == 0
-    return where(holds, totals[0] + tallies, totals[0]), where(holds, totals[1] + logs, totals[1])
+def _held(lacks: Any, items: int, values: Any) -> Any:
+    """The values of those of eight units that hold the item of the lowest bit."""
+    return where(lacks & (items & -items) == 0, values, 0)
 
 
 @routine
 def _total_by_item(
     units: Units, plane: int, items: int, unit_logs: Int64s, tallies: Int64s, logs: Int64s
 ) -> None:
-    """By bit, for some items of a plane, add up the tallies and the logs of the units that hold them."""
-    lacks, unit_tallies, size = units.lacks + plane * units.stride, units.tallies, units.size
+    """As `_total_tallies`, with the logs too. More than two items a pass would not fit in the registers."""
+    lacks, unit_tallies = units.lacks + plane * units.stride, units.tallies
     while items:
-        # Four items a pass, as one alone would wait on its own additions. One that is not there lands on 64.
         second = items & items - 1
-        third = second & second - 1
-        fourth = third & third - 1
-        a = b = c = d = splat(0), splat(0)
-        for first in range(0, size, LANES):
+        a = b = a_log = b_log = splat(0)
+        for first in range(0, units.size, LANES):
             words, tally, log = load(lacks + first), load(unit_tallies + first), load(unit_logs + first)
-            a, b = _add_holders(a, words, items, tally, log), _add_holders(b, words, second, tally, log)
-            c, d = _add_holders(c, words, third, tally, log), _add_holders(d, words, fourth, tally, log)
-        tallies[lowest_bit(items)], logs[lowest_bit(items)] = total(a[0]), total(a[1])
-        tallies[lowest_bit(second)], logs[lowest_bit(second)] = total(b[0]), total(b[1])
-        tallies[lowest_bit(third)], logs[lowest_bit(third)] = total(c[0]), total(c[1])
-        tallies[lowest_bit(fourth)], logs[lowest_bit(fourth)] = total(d[0]), total(d[1])
-        items = fourth & fourth - 1
+            a, a_log = a + _held(words, items, tally), a_log + _held(words, items, log)
+            b, b_log = b + _held(words, second, tally), b_log + _held(words, second, log)
+        tallies[lowest_bit(items)], logs[lowest_bit(items)] = total(a), total(a_log)
+        tallies[lowest_bit(second)], logs[lowest_bit(second)] = total(b), total(b_log)
+        items = second & second - 1
 
 
 @routine
-def _drop_never_empty(walk: ClosedWalk, node: ClosedNode) -> None:
+def _drop_never_empty(walk: RowsWalk, node: RowsNode) -> None:
     """Drop the items whose gap is long even among the rows that every itemset in the subtree keeps."""
     units, lasting_logs, lanes = node.units, take(walk.arena, node.units.size), splat(0)
     for first in range(0, units.size, LANES):
@@ -151,7 +160,7 @@ def _drop_never_empty(walk: ClosedWalk, node: ClosedNode) -> None:
 
 
 @routine
-def _repack(walk: ClosedWalk, node: ClosedNode, live: int) -> None:
+def _repack(walk: RowsWalk, node: RowsNode, live: int) -> None:
     """Move the live items to the first slots, and so into fewer planes."""
     units, packed = node.units, new_units(walk, node.units.size, (live + 63) >> 6, node.units)
     for first in range(0, units.size, LANES):
@@ -162,7 +171,7 @@ def _repack(walk: ClosedWalk, node: ClosedNode, live: int) -> None:
             )
         for plane in range(packed.planes):
             store(packed.lacks + plane * packed.stride + first, splat(0))
-    ranks, slot = as_int32s(take(walk.arena, live >> 1)), 0
+    old_ranks, node.ranks, slot = node.ranks, as_int32s(take(walk.arena, live >> 1)), 0
     for plane in range(units.planes):
         items, extending = node.live[plane], node.extending[plane]
         node.live[plane] = node.extending[plane] = 0
@@ -172,28 +181,27 @@ def _repack(walk: ClosedWalk, node: ClosedNode, live: int) -> None:
             target = packed.lacks + (slot >> 6) * packed.stride
             for first in range(0, units.size, LANES):
                 store(target + first, load(target + first) | (load(source + first) >> bit & 1) << (slot & 63))
-            ranks[slot] = node.ranks[old]
-            node.tallies[slot], node.gap_logs[slot] = node.tallies[old], node.gap_logs[old]
-            node.live[slot >> 6] |= 1 << (slot & 63)
-            node.extending[slot >> 6] |= (extending >> bit & 1) << (slot & 63)
+            move_slot(node, old_ranks, old, slot, extending >> bit & 1)
             slot += 1
     close_units(packed, units.size)
     walk.spent += live * (4 + (units.size >> 4))
-    node.units, node.ranks, node.slots = packed, ranks, live
+    node.units, node.slots = packed, live
 
 
-@inlined
-def _measure_gaps(walk: ClosedWalk, node: ClosedNode) -> None:
+@routine
+def measure_items(walk: RowsWalk, node: RowsNode) -> None:
     """Fill `tallies` and `gap_logs`, and clear the bits of items too rare to stay live, or to extend."""
     goal, units, lanes = walk.goal, node.units, splat(0)
     node.tallies, node.gap_logs = take(walk.arena, 64 * units.planes), take(walk.arena, 64 * units.planes)
-    for first in range(0, units.size, LANES):
+    for first in range(0, units.size if goal.ignored_log else 0, LANES):
         lanes += load(units.logs + first)
-    node_log, node.width = total(lanes), 0
     for plane in range(units.planes):
         items, tallies, logs = node.live[plane], node.tallies + 64 * plane, node.gap_logs + 64 * plane
-        _total_by_item(units, plane, items, units.logs, tallies, logs)
-        live, likely = 0, 0
+        if goal.ignored_log:
+            _total_by_item(units, plane, items, units.logs, tallies, logs)
+        else:
+            _total_tallies(units, plane, items, tallies)
+        live, likely, node_log = 0, 0, total(lanes)
         for first in range(0, bit_length(items), LANES):
             held = load(tallies + first)
             live |= ((held & goal.count_mask >= goal.min_support) & (held >= goal.live_tally)) << first
@@ -201,38 +209,44 @@ def _measure_gaps(walk: ClosedWalk, node: ClosedNode) -> None:
             store(logs + first, node_log - load(logs + first))
         node.live[plane] = items & live
         node.extending[plane] &= items & live & likely
-        node.width += popcount(node.extending[plane])
         walk.spent += 20 + popcount(items) * (3 + (units.size >> 5))
 
 
 @routine
-def settle_branches(walk: ClosedWalk, node: ClosedNode) -> bool:
-    """Measure every gap, settle the node's branches, and shrink it to the items and units that still matter.
-
-    Return False if its subtree is pruned.
-    """
-    _measure_gaps(walk, node)
-    if is_absorbed(walk, node, node.units.planes):
-        return False
-    limit_width(walk, node)
+def shrink(walk: RowsWalk, node: RowsNode) -> None:
+    """Keep only the items and units that still matter."""
     if node.width > 1:
-        if node.count >= _LONG:
+        if node.count >= _LONG and walk.goal.ignored_log:
             _drop_never_empty(walk, node)
         live = 0
         for plane in range(node.units.planes):
             live += popcount(node.live[plane])
         if (live + 63) >> 6 < node.units.planes:
             _repack(walk, node, live)
-    units, branch = node.units, 0
-    node.branches = as_int32s(take(walk.arena, node.width >> 1))
-    for plane in range(units.planes if node.width else 0):
-        items = node.extending[plane]
-        while items:
-            node.branches[branch] = 64 * plane + lowest_bit(items)
-            branch, items = branch + 1, items & items - 1
+    units = node.units
     if not units.merged:  # For `rows_of`, in this node and below.
         node.rows, node.row_bits = units, 0
     compact = units.planes == 1 and (units.size < 1 << _MERGE_BITS or popcount(node.live[0]) <= _MERGE_BITS)
     if compact and node.width > 1 and node.count >= walk.goal.merge_from:
         node.units = merge(walk, units, node.live[0])
-    return True
+
+
+@routine
+def frequent_together(walk: RowsWalk, node: RowsNode) -> None:
+    """Find `node.together`, for a node of one plane."""
+    units, bits, goal = node.units, 0, walk.goal
+    while node.together < node.width and units.planes == 1:
+        bits |= 1 << node.branches[node.together]
+        if not is_sure(goal, tally_with(units, bits) if node.together else node.tallies[node.branches[0]]):
+            break
+        node.together += 1
+        walk.spent += 5 + (units.size >> 3)
+
+
+@inlined
+def tally_with(units: Units, bits: int) -> int:
+    """Of the units that hold all these items of the first plane."""
+    tally = splat(0)
+    for first in range(0, units.size, LANES):
+        tally += where(load(units.lacks + first) & bits == 0, load(units.tallies + first), 0)
+    return total(tally)

@@ -13,9 +13,9 @@ from typing import Any
 from dpfci.compiled.arena import take
 from dpfci.compiled.elementary import exp, nearest, sin_pi
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, as_float, lane_numbers, load, splat, store, total
+from dpfci.compiled.lanes import LANES, lane_numbers, load, splat, store, total
 from dpfci.compiled.pointers import Floats, as_floats
-from dpfci.engines.closed.state import PROBABILITY, ClosedWalk, Distribution, Units
+from dpfci.engines.rows.state import Distribution, RowsWalk
 from dpfci.engines.tails.series import FAR, NATS, reach
 
 BLOCK = 2 * LANES
@@ -27,15 +27,6 @@ KEPT_CIRCLES = _UNIT_CIRCLES + _SMALL_CIRCLES
 _FINE_NATS, _FINE = 32.0, 1.3e-14
 _SMOOTH_NATS = 35.0
 _DAMPING_NATS, _DAMPED = 21.0, 7.7e-10
-
-
-@inlined
-def row_probabilities(walk: ClosedWalk, rows: Units) -> Floats:
-    """The probability of each of the unmerged units."""
-    probabilities, pool, places = as_floats(take(walk.arena, rows.size)), rows.pool, rows.places
-    for row in range(rows.size):
-        probabilities[row] = as_float(pool[places[row] + PROBABILITY])
-    return probabilities
 
 
 @inlined
@@ -150,7 +141,7 @@ def _use_small_circle(support: Distribution, needed: int, uncertain: int, mean: 
 
 
 @inlined
-def _use_unit_circle(walk: ClosedWalk, needed: int, uncertain: int, smooth: float) -> None:
+def _use_unit_circle(walk: RowsWalk, needed: int, uncertain: int, smooth: float) -> None:
     support = walk.support
     period, kept = support.blocks * BLOCK, support.blocks - 1
     if smooth > _SMOOTH_NATS:
@@ -170,7 +161,7 @@ def _use_unit_circle(walk: ClosedWalk, needed: int, uncertain: int, smooth: floa
 
 @routine
 def transform(
-    walk: ClosedWalk, probabilities: Floats, rows: int, apart: Floats, apart_rows: int, fine: int
+    walk: RowsWalk, probabilities: Floats, rows: int, apart: Floats, apart_rows: int, fine: int
 ) -> None:
     """Fill `walk.support` with the spectrum of the rows, on a circle that also suits the rows set apart.
 

@@ -15,15 +15,15 @@ from dpfci.compiled.lanes import lowest_bit, popcount
 from dpfci.compiled.pointers import as_floats, is_set, pointer
 from dpfci.compiled.records import Pins
 from dpfci.database.plain import PlainDatabase
-from dpfci.engines.closed.closedness import bound_by_gaps
-from dpfci.engines.closed.gaps import collect_gaps, list_gaps
-from dpfci.engines.closed.goal import chernoff_means
-from dpfci.engines.closed.plan import ClosedPlan
-from dpfci.engines.closed.sampling import draw_worlds, new_sampler
-from dpfci.engines.closed.state import LOG, ROW_WORDS, ClosedNode, ClosedWalk, as_closed_walk, sums_of
-from dpfci.engines.closed.units import close_units, new_units
 from dpfci.engines.ladder import ACCURACY
 from dpfci.engines.options import TIE, Options
+from dpfci.engines.rows.closedness import bound_by_gaps
+from dpfci.engines.rows.gaps import collect_gaps, list_gaps
+from dpfci.engines.rows.goal import chernoff_means
+from dpfci.engines.rows.plan import RowsPlan
+from dpfci.engines.rows.sampling import draw_worlds, new_sampler
+from dpfci.engines.rows.state import LOG, ROW_WORDS, UNITS, RowsNode, RowsWalk, as_rows_walk, sums_of
+from dpfci.engines.rows.units import close_units, new_units
 from dpfci.engines.tails.recurrence import PADDING, convolve
 from dpfci.engines.walker import Walker
 
@@ -45,7 +45,7 @@ class Workbench:
     """One thread's room, with none of dpfci's own prunings. It must outlive the use of its `state`."""
 
     def __init__(self, database: PlainDatabase, options: Options) -> None:
-        plan, self._pins = ClosedPlan(database.census, options, 0.0, threshold_prunes=False), Pins()
+        plan, self._pins = RowsPlan(database.census, options, 0.0, threshold_prunes=False), Pins()
         search = plan.search(database.excerpt)
         arena_bytes = _ARENA_BYTES_PER_ROW * (len(database) + len(database.labels))
         self._walker = Walker(search.above_root(self._pins), arena_bytes)
@@ -59,7 +59,7 @@ class Workbench:
 @routine
 def tail_by_recurrence(state: Any, chances: Any) -> float:
     """P(frequent) for rows of these probabilities. It unloads the itemset."""
-    walk = as_closed_walk(pointer(state))
+    walk = as_rows_walk(pointer(state))
     walk.arena.top = 0
     masses = as_floats(take(walk.arena, len(chances) + PADDING))
     lowest, size = convolve(pointer(chances), len(chances), masses)
@@ -76,7 +76,7 @@ def load_itemset(state: Any, itemset: Any, rows: Any, lacks: Any, counts: Any, c
     `lacks[row]` has a bit for each item that the row lacks. `counts[item]` is the itemset's count with the
     item added, and 0 for its own items.
     """
-    walk, planes = as_closed_walk(pointer(state)), lacks.shape[1]
+    walk, planes = as_rows_walk(pointer(state)), lacks.shape[1]
     walk.arena.top, walk.cancel, node = 0, pointer(cancel), walk.path + 1
     node.itemset, node.length, node.count = pointer(itemset), len(itemset), len(rows)
     units = new_units(walk, node.count, planes, walk.path.units)
@@ -86,12 +86,12 @@ def load_itemset(state: Any, itemset: Any, rows: Any, lacks: Any, counts: Any, c
         for plane in range(planes):
             units.lacks[plane * units.stride + unit] = lacks[rows[unit], plane]
     close_units(units, node.count)
-    node.units, node.dense, node.slots = units, 1, len(counts)
+    node.units, node.layout, node.slots = units, UNITS, len(counts)
     return _measure_events(walk, node, counts)
 
 
 @routine
-def _measure_events(walk: ClosedWalk, node: ClosedNode, counts: Any) -> int:
+def _measure_events(walk: RowsWalk, node: RowsNode, counts: Any) -> int:
     units, events, absorbed = node.units, 0, False
     node.live, node.gap_logs = take(walk.arena, units.planes), take(walk.arena, node.slots)
     for plane in range(units.planes):
@@ -117,7 +117,7 @@ def _measure_events(walk: ClosedWalk, node: ClosedNode, counts: Any) -> int:
 @routine
 def closed_bounds(state: Any) -> tuple[float, float]:
     """Lemma 4.4's bounds on the frequent closed probability."""
-    walk = as_closed_walk(pointer(state))
+    walk = as_rows_walk(pointer(state))
     lower, upper, _ = bound_by_gaps(walk, walk.path + 1, list_gaps(walk, walk.path + 1), ACCURACY)
     return lower, upper
 
@@ -125,7 +125,7 @@ def closed_bounds(state: Any) -> tuple[float, float]:
 @routine
 def sample_absorbed(state: Any, worlds: int) -> tuple[float, int]:
     """The Karp-Luby estimate of P(frequent and not closed) from at least so many worlds, and how many."""
-    walk = as_closed_walk(pointer(state))
+    walk = as_rows_walk(pointer(state))
     node = walk.path + 1
     keys, listed = list_gaps(walk, node)
     collect_gaps(walk, node, node.units, keys, listed, 0.0)

@@ -6,15 +6,15 @@ from dpfci.compiled.arena import take
 from dpfci.compiled.jit import routine
 from dpfci.compiled.lanes import LANES, as_float, load, lowest_bit, splat, store
 from dpfci.compiled.pointers import Floats, Int64s, as_floats
-from dpfci.engines.closed import spectrum
-from dpfci.engines.closed.inclusion_exclusion import Level, alternating_sum, first_level
-from dpfci.engines.closed.state import PROBABILITY, ClosedWalk, Units, sums_of
-from dpfci.engines.closed.terms import prepare_members
+from dpfci.engines.rows import spectrum
+from dpfci.engines.rows.inclusion_exclusion import Level, alternating_sum, first_level
+from dpfci.engines.rows.state import PROBABILITY, RowsWalk, Units, sums_of
+from dpfci.engines.rows.terms import prepare_members
 from dpfci.engines.ladder import OUT_OF_REACH
 
 
 @routine
-def split_rows(walk: ClosedWalk, rows: Units, members: Floats, others: Floats) -> int:
+def split_rows(walk: RowsWalk, rows: Units, members: Floats, others: Floats) -> int:
     """Write the probabilities of the members of gaps, and those of the other rows. Return how many others."""
     gaps, member = walk.gaps, 0
     for row in range(rows.size):
@@ -28,7 +28,7 @@ def split_rows(walk: ClosedWalk, rows: Units, members: Floats, others: Floats) -
 
 
 @routine
-def _grow_group(walk: ClosedWalk, seed: int, waiting: Int64s, group: Int64s, root: Level) -> None:
+def _grow_group(walk: RowsWalk, seed: int, waiting: Int64s, group: Int64s, root: Level) -> None:
     """Move the waiting gaps that rows link to the seed into `root.gaps`, and their members to `group`."""
     gaps, grown = walk.gaps, True
     for word in range(gaps.words):
@@ -49,7 +49,7 @@ def _grow_group(walk: ClosedWalk, seed: int, waiting: Int64s, group: Int64s, roo
 
 
 @routine
-def sum_by_groups(walk: ClosedWalk, rows: Units, tolerance: float, deadline: int) -> tuple[float, float]:
+def sum_by_groups(walk: RowsWalk, rows: Units, tolerance: float, deadline: int) -> tuple[float, float]:
     """`sum_all_gaps` as a product over groups of gaps that share no row. Needs two groups or more.
 
     The support still couples the groups, so their whole spectra are multiplied before one tail is taken.

@@ -1,17 +1,21 @@
-"""Turn a census and options into the integers that the closed search works in."""
+"""Turn a census and options into the integers that the row search works in."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 from dpfci.compiled.elementary import portable_log
 from dpfci.database.census import Census
-from dpfci.engines.closed.frequency import FEW
 from dpfci.engines.options import TIE, Options
+from dpfci.engines.rows.column_nodes import LEVELS
+from dpfci.engines.rows.frequency import FEW
+from dpfci.engines.support.goal import SupportModel
 
 _IGNORED = TIE / 10
 """All the items that the search drops, together, move a probability by less than this."""
+FEW_ITEMS, DENSE = 64, 24
 _LONG = 2048
 """At a low support most nodes need their rows one by one, so merging pays only for long ones."""
 
@@ -51,8 +55,29 @@ def least_mean(goal: dict[str, Any], tally: str, count: Any = 0) -> Any:
     return ((goal[tally] >> goal["count_bits"]) - count) / goal["tally_scale"] * (1 - 1e-6)
 
 
-def closed_goal(census: Census, options: Options, floor: float, threshold_prunes: bool) -> dict[str, Any]:
-    """The numbers of a `ClosedGoal`."""
+def _by_supports(census: Census, options: Options, floor: float) -> tuple[float, float, dict[str, Any]]:
+    """The least means of an answer and of an item that may absorb one, and what those kinds' goals add."""
+    model, kind, support = SupportModel(options), options.traits, options.min_support
+    floor_support = 0 if kind.ranks_by_mean else min(math.ceil(floor), census.records + 1)
+    live = model.least_mean(max(support, floor_support))
+    frequent = max(live, floor) if kind.ranks_by_mean else live
+    if not census.fractional:
+        sure = support - 0.5
+    elif model.threshold <= 0.5:  # The median is at least the mean, rounded down.
+        sure = support
+    else:  # Chernoff's bound on the lower tail.
+        nats = -portable_log(1 - model.threshold)
+        sure = support - 1 + nats + math.sqrt(nats * nats + 2 * nats * (support - 1))
+    own = {
+        "threshold": model.threshold,
+        "normal_quantile": model.normal_quantile,
+        "floor_support": floor_support,
+    }
+    return frequent, live if kind.absorption else frequent, own | {"sure_tally": sure}
+
+
+def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: bool) -> dict[str, Any]:
+    """The numbers of a `RowsGoal`."""
     nats = portable_log((census.labels + 1) / _IGNORED)
     threshold = options.min_probability + TIE
     count_bits = census.records.bit_length()
@@ -62,10 +87,24 @@ def closed_goal(census: Census, options: Options, floor: float, threshold_prunes
     def tally(mean: float) -> int:
         return int(min(max(mean - 1e-4, 0), census.records + 1) * tally_scale) << count_bits
 
-    frequent, live = chernoff_means(options.min_support, threshold, nats) if threshold_prunes else (0.0, 0.0)
+    kind, least_row = options.traits, math.ceil(census.least * tally_scale)
+    if kind.by_worlds:
+        frequent, live = (
+            chernoff_means(options.min_support, threshold, nats) if threshold_prunes else (0.0, 0.0)
+        )
+        frequent, live, own = max(frequent, floor), max(live, floor - nats), {}
+    else:
+        frequent, live, own = _by_supports(census, options, floor)
+        own["sure_tally"] = math.ceil(min(own["sure_tally"], census.records + 1) * tally_scale) << count_bits
     typical = census.mass / max(census.possible, 1)
+    long = options.min_support > FEW * typical
     rejecting = max(-portable_log(1 - threshold) - 2e-16, 0.0) if threshold < 1 else nats
-    return {
+    return own | {
+        "absorbing": bool(kind.absorption),
+        "by_count": not kind.by_worlds,
+        "certain": not census.fractional,
+        "least_row": least_row,
+        "level_step": max(-((least_row - math.ceil(census.greatest * tally_scale)) // LEVELS), 0),
         "min_support": options.min_support,
         "floor": floor if threshold_prunes else 0.0,
         "min_length": options.min_length,
@@ -73,13 +112,18 @@ def closed_goal(census: Census, options: Options, floor: float, threshold_prunes
         "count_bits": count_bits,
         "count_mask": (1 << count_bits) - 1,
         "tally_scale": tally_scale,
-        "live_tally": tally(max(live, floor - nats)),
-        "branch_tally": tally(max(frequent, floor)),
-        "merge_from": FEW + 1 if options.min_support > FEW * typical else _LONG,
-        "sum_scale": 2.0 ** (60 - _bits_above(census.mass)),
+        "live_tally": tally(live),
+        "branch_tally": tally(frequent),
+        "merge_from": FEW + 1 if long else _LONG,
+        "few_items": FEW_ITEMS,
+        "dense_share": DENSE,
+        "merging_items": FEW_ITEMS if long else 0,
+        "sum_scale": 2.0 ** min(60 - _bits_above(census.mass), 50),
         "log_bits": log_bits,
         "most_log": nats + 1,
-        "ignored_log": int(nats * 2**log_bits),
+        "ignored_log": int(nats * 2**log_bits)
+        if kind.by_worlds or (census.fractional and not kind.ranks_by_mean)
+        else 0,
         "ignored_error": _IGNORED if census.fractional else 0.0,
-        "rejecting_log": int(rejecting * 2**log_bits) if threshold_prunes else -1,
+        "rejecting_log": int(rejecting * 2**log_bits) if threshold_prunes and kind.by_worlds else -1,
     }

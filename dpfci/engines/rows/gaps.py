@@ -11,7 +11,8 @@ from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, low_bits, lowest_bit, popcount, store_chosen
 from dpfci.compiled.pointers import Int64s
 from dpfci.compiled.sorting import sorted_keys
-from dpfci.engines.closed.state import ClosedNode, ClosedWalk, Units
+from dpfci.engines.rows.column_nodes import gather_bits
+from dpfci.engines.rows.state import COLUMNS, ROW_WORDS, UNITS, RowsNode, RowsWalk, Units, planes_of
 
 REJECTED = -1
 _SLOT = 0xFFFFFFFF
@@ -20,14 +21,14 @@ _KEY_BITS = 24
 
 
 @routine
-def list_gaps(walk: ClosedWalk, node: ClosedNode) -> tuple[Int64s, int]:
+def list_gaps(walk: RowsWalk, node: RowsNode) -> tuple[Int64s, int]:
     """The keys of the gaps that can be empty, likeliest first, and how many; or REJECTED by a single gap."""
     goal = walk.goal
     logs = node.gap_logs
     keys = take(walk.arena, node.slots)
     listed = 0
     least = walk.goal.ignored_log
-    for plane in range(node.units.planes if node.dense else (node.slots + 63) >> 6):
+    for plane in range(planes_of(node)):
         items = node.live[plane]
         while items:
             slot, items = 64 * plane + lowest_bit(items), items & items - 1
@@ -39,16 +40,16 @@ def list_gaps(walk: ClosedWalk, node: ClosedNode) -> tuple[Int64s, int]:
 
 
 @inlined
-def _lay_out(walk: ClosedWalk, members: int) -> None:
+def _lay_out(walk: RowsWalk, members: int) -> None:
     gaps = walk.gaps
     gaps.members = members
     gaps.words = (members + 63) >> 6
     gaps.stride = (gaps.count + 2 * LANES - 1) & -LANES
-    gaps.bits = take(walk.arena, gaps.words * gaps.stride - 1)
+    gaps.bits = take(walk.arena, (gaps.words + 1) * gaps.stride - 1)
 
 
 @inlined
-def _from_dense(walk: ClosedWalk, units: Units, keys: Int64s) -> None:
+def _from_dense(walk: RowsWalk, units: Units, keys: Int64s) -> None:
     gaps, items, members = walk.gaps, take(walk.arena, units.planes), 0
     for plane in range(units.planes):
         items[plane] = 0
@@ -77,8 +78,25 @@ def _from_dense(walk: ClosedWalk, units: Units, keys: Int64s) -> None:
             target[gap] = ~holds & (2 << size - 1) - 1
 
 
+@inlined
+def _from_columns(walk: RowsWalk, node: RowsNode, keys: Int64s) -> None:
+    gaps, bits, words, members = walk.gaps, node.columns.bits, node.columns.words, 0
+    lacked = take(walk.arena, words)
+    for word in range(words):
+        held = -1
+        for gap in range(gaps.count):
+            held &= bits[(keys[gap] & _SLOT) * words + word]
+        lacked[word] = rows = node.row_mask[word] & ~held
+        while rows:
+            gaps.member_places[members] = (64 * word + lowest_bit(rows)) * ROW_WORDS
+            members, rows = members + 1, rows & rows - 1
+    _lay_out(walk, members)
+    for gap in range(gaps.count):
+        gather_bits(bits + (keys[gap] & _SLOT) * words, 1, lacked, words, gaps.bits + gap, gaps.stride, -1)
+
+
 @routine
-def _from_sparse(walk: ClosedWalk, node: ClosedNode, keys: Int64s) -> None:
+def _from_sparse(walk: RowsWalk, node: RowsNode, keys: Int64s) -> None:
     gaps, places, members = walk.gaps, take(walk.arena, node.count), 0
     for row in range(node.count):
         places[row] = 0
@@ -102,7 +120,7 @@ def _from_sparse(walk: ClosedWalk, node: ClosedNode, keys: Int64s) -> None:
 
 
 @inlined
-def _keep_minimal(walk: ClosedWalk) -> None:
+def _keep_minimal(walk: RowsWalk) -> None:
     """Drop the gaps that hold an earlier one: they are empty only when that one is too."""
     gaps, kept = walk.gaps, 0
     bits, words, stride = gaps.bits, gaps.words, gaps.stride
@@ -125,7 +143,7 @@ def _keep_minimal(walk: ClosedWalk) -> None:
 
 @routine
 def collect_gaps(
-    walk: ClosedWalk, node: ClosedNode, units: Units, keys: Int64s, listed: int, tolerance: float
+    walk: RowsWalk, node: RowsNode, units: Units, keys: Int64s, listed: int, tolerance: float
 ) -> None:
     """Fill `walk.gaps` over the given units of the node, less gaps that come to a tenth of the tolerance."""
     gaps, count, error = walk.gaps, listed, 0.0
@@ -138,11 +156,13 @@ def collect_gaps(
     gaps.spare = node.count - walk.goal.min_support
     if count == 0:
         return
-    gaps.member_places = take(walk.arena, units.size + LANES)
-    if node.dense:
+    gaps.member_places = take(walk.arena, min(units.size, node.count) + LANES)
+    if node.layout == COLUMNS:
+        _from_columns(walk, node, keys)
+    elif node.layout == UNITS:
         _from_dense(walk, units, keys)
     else:
         _from_sparse(walk, node, keys)
-    walk.spent += 20 + (units.size >> 2) + count * (2 + (gaps.members >> 3))
+    walk.spent += 20 + (min(units.size, node.count) >> 2) + count * (2 + (gaps.members >> 3))
     if count > 1:
         _keep_minimal(walk)

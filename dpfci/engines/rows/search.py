@@ -1,4 +1,4 @@
-"""Kind `closed`: the search as the scheduler sees it."""
+"""The search of every kind on plain rows, as the scheduler sees it."""
 
 from __future__ import annotations
 
@@ -11,26 +11,28 @@ from dpfci.compiled.arena import aligned
 from dpfci.compiled.records import Pins
 from dpfci.database.arrays import read_only
 from dpfci.database.excerpt import Excerpt
-from dpfci.engines.closed import spectrum
-from dpfci.engines.closed.integer_sums import fill_pool
-from dpfci.engines.closed.state import (
+from dpfci.engines.kinds import KindName
+from dpfci.engines.ladder import Aims
+from dpfci.engines.protocol import Ordering
+from dpfci.engines.rows import spectrum
+from dpfci.engines.rows.integer_sums import fill_pool
+from dpfci.engines.rows.state import (
+    EXCLUDED,
     ROW_WORDS,
     SUM_WORDS,
-    ClosedGoal,
-    ClosedNode,
-    ClosedWalk,
     Distribution,
     Gaps,
     Patterns,
+    RowsGoal,
+    RowsNode,
+    RowsWalk,
     Units,
 )
-from dpfci.engines.closed.visit import spell_closed_fork, walk_closed
-from dpfci.engines.ladder import Aims
-from dpfci.engines.protocol import Ordering
+from dpfci.engines.rows.visit import WALKS, spell_rows_fork
 from dpfci.engines.walker import Berth, Blueprint, CompiledSearch
 
 
-class ClosedSetting(NamedTuple):
+class RowsSetting(NamedTuple):
     """What a search needs beside its rows."""
 
     goal: dict[str, Any]
@@ -38,29 +40,29 @@ class ClosedSetting(NamedTuple):
     columns: list[str]
     codes: NDArray[np.int32]
     """By rank."""
-    excluded: NDArray[np.int32]
+    roles: NDArray[np.int32]
     """By code."""
+    kind: KindName
+    ordering: Ordering
+    open_root: bool
+    """Whether the root is the empty itemset, whatever all rows hold, with its rarest item's branch first."""
 
 
-class ClosedSearch(CompiledSearch):
+class RowsSearch(CompiledSearch):
     """The tree of the itemsets that are closed with all rows present. See `Search`."""
 
-    ordering = Ordering("last", "items by falling count")
-
-    def __init__(self, setting: ClosedSetting, rows: Excerpt, width: int) -> None:
+    def __init__(self, setting: RowsSetting, rows: Excerpt, width: int) -> None:
         if rows.patterns is not None and not (filled := np.diff(rows.offsets) > 0).all():
             kept = filled[rows.patterns]
             rows = rows._replace(weights=rows.weights[kept], patterns=rows.patterns[kept])
         super().__init__(rows)
-        self._setting, self.width = setting, width
+        self._setting, self.width, self.ordering = setting, width, setting.ordering
 
     def above_root(self, pins: Pins) -> Blueprint:
         """A blueprint whose first node is the rows as they are. Its one branch leads to the root."""
         setting, rows = self._setting, self._rows
         items, lists, lengths = len(setting.codes), len(rows.offsets) - 1, np.diff(rows.offsets)
-        goal = pins.record(
-            ClosedGoal, codes=setting.codes, excluded=setting.excluded[setting.codes], **setting.goal
-        )
+        goal = pins.record(RowsGoal, codes=setting.codes, roles=setting.roles[setting.codes], **setting.goal)
         merged, patterns = (
             rows.patterns is not None,
             np.empty(0, np.int32) if rows.patterns is None else rows.patterns,
@@ -72,11 +74,15 @@ class ClosedSearch(CompiledSearch):
         holders = np.flatnonzero(lengths if merged else (rows.weights > 0) & (lengths > 0)).astype(np.int32)
         # One more item than there are, rarer than any, stands for "all the rows to be searched".
         ranks, tallies = np.full(items + 1, items, np.int32), np.zeros(items + 1, np.int64)
-        ranks[setting.codes], tallies[items] = np.arange(items), len(patterns if merged else holders)
+        ranks[setting.codes], tallies[items] = np.arange(items), pool[holders.astype(np.int64) * words].sum()
         database = pins.record(
-            ClosedNode,
+            RowsNode,
             units=pins.record(Units, pool=pool, places=np.arange(0, len(pool), words), merged=merged),
             slots=items,
+            closing=int(setting.goal["absorbing"] and not setting.open_root),
+            extending=np.packbits(
+                np.append(setting.roles != EXCLUDED, [False] * (64 - items % 64)), bitorder="little"
+            ).view(np.int64),
             ranks=ranks,
             tallies=tallies,
             starts=rows.offsets,
@@ -104,7 +110,11 @@ class ClosedSearch(CompiledSearch):
                 circles=np.empty(spectrum.KEPT_CIRCLES**2 * spectrum.CIRCLE_BLOCK),
                 circle_supports=np.zeros(spectrum.KEPT_CIRCLES, np.int64),
             )
-            scratch = {"item_tallies": np.zeros(items, np.int64), "item_marks": np.zeros(items, np.int32)}
+            scratch = {
+                "item_sums": np.zeros(2 * items + 2, np.int64),
+                "item_marks": np.zeros(items + 32, np.int32),
+                "rank_slots": np.empty(items, np.int32),
+            }
             return {
                 "goal": goal,
                 "aims": pins.record(Aims, **setting.aims),
@@ -115,9 +125,9 @@ class ClosedSearch(CompiledSearch):
             }
 
         return Blueprint(
-            walk_closed,
-            spell_closed_fork,
-            ClosedWalk,
+            WALKS[setting.kind],
+            spell_rows_fork,
+            RowsWalk,
             own_fields,
             database,
             setting.columns,
@@ -134,6 +144,6 @@ class ClosedSearch(CompiledSearch):
         pins.keep(berth)
         root = berth.use(lambda walker: walker.node((0,)))
         if root is None:
-            return above._replace(root=pins.record(ClosedNode))
-        root["own_row"], root["width"] = 1, root["width"] + 1
+            return above._replace(root=pins.record(RowsNode))
+        root["own_row"], root["width"], root["backwards"] = 1, root["width"] + 1, self._setting.open_root
         return above._replace(root=root)

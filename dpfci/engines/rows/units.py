@@ -7,18 +7,30 @@ from dpfci.compiled.hashing import bucket_of
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import (
     LANES,
+    as_float,
     bit_length,
     load,
     low_bits,
+    lowest_bit,
     popcount,
     splat,
     store,
     store_chosen,
     where,
 )
-from dpfci.compiled.pointers import Int64s, as_int32s
-from dpfci.engines.closed.integer_sums import all_sums, write_row
-from dpfci.engines.closed.state import LOG, ROW_WORDS, SUM_WORDS, TALLY, ClosedNode, ClosedWalk, Units
+from dpfci.compiled.pointers import Floats, Int64s, as_floats, as_int32s
+from dpfci.engines.rows.integer_sums import all_sums, write_row
+from dpfci.engines.rows.state import (
+    COLUMNS,
+    LOG,
+    PROBABILITY,
+    ROW_WORDS,
+    SUM_WORDS,
+    TALLY,
+    RowsNode,
+    RowsWalk,
+    Units,
+)
 
 _as_units = Units.viewer()
 _UNITS_WORDS = Units.WORDS - 1
@@ -26,7 +38,7 @@ _TABLE_BITS = 20
 
 
 @inlined
-def new_units(walk: ClosedWalk, capacity: int, planes: int, source: Units) -> Units:
+def new_units(walk: RowsWalk, capacity: int, planes: int, source: Units) -> Units:
     """Room for units whose sums lie in the same pool as the source's."""
     units, stride = _as_units(take(walk.arena, _UNITS_WORDS)), (capacity + 2 * LANES - 1) & -LANES
     units.places = take(walk.arena, (3 + planes) * stride - 1)
@@ -48,7 +60,7 @@ def close_units(units: Units, size: int) -> None:
 
 
 @inlined
-def select(walk: ClosedWalk, units: Units, chosen: Int64s, size: int) -> Units:
+def select(walk: RowsWalk, units: Units, chosen: Int64s, size: int) -> Units:
     """The `size` units that have their bit set in `chosen`, which has a word for each eight."""
     selection, kept = new_units(walk, size, units.planes, units), 0
     source, stride, target, new_stride = units.places, units.stride, selection.places, selection.stride
@@ -72,9 +84,25 @@ def select(walk: ClosedWalk, units: Units, chosen: Int64s, size: int) -> Units:
 
 
 @routine
-def _rows_of_patterns(walk: ClosedWalk, node: ClosedNode) -> Units:
+def units_of(walk: RowsWalk, node: RowsNode) -> Units:
+    """The node's own units, merged or not. Those of a node of columns have their `places` alone."""
+    if node.layout != COLUMNS:
+        return node.units
+    rows, size = _as_units(take(walk.arena, _UNITS_WORDS)), 0
+    rows.places = places = take(walk.arena, node.count)
+    rows.pool, rows.size, rows.merged = node.units.pool, node.count, 0
+    for word in range(node.columns.words):
+        left = node.row_mask[word]
+        while left:
+            places[size], size, left = (64 * word + lowest_bit(left)) * ROW_WORDS, size + 1, left & left - 1
+    walk.spent += size
+    return rows
+
+
+@routine
+def _rows_of_patterns(walk: RowsWalk, node: RowsNode) -> Units:
     """Make the node's rows anew. A mark is -1 for one of its items, and otherwise 1 + the item's slot."""
-    source, goal, marks, planes = walk.patterns, walk.goal, walk.item_marks, node.units.planes
+    source, goal, marks, planes = walk.patterns, walk.goal, walk.item_marks + 1, node.units.planes
     rows = new_units(walk, node.count, planes, node.units)
     rows.pool, rows.merged = take(walk.arena, node.count * ROW_WORDS + SUM_WORDS), 0
     top, slots = walk.arena.top, node.slots if planes else 0
@@ -114,10 +142,10 @@ def _rows_of_patterns(walk: ClosedWalk, node: ClosedNode) -> Units:
 
 
 @routine
-def rows_of(walk: ClosedWalk, node: ClosedNode) -> Units:
+def rows_of(walk: RowsWalk, node: RowsNode) -> Units:
     """The node's units with one row to each, in the database's order."""
     if not node.units.merged:
-        return node.units
+        return units_of(walk, node)
     if node.rows.merged:
         return _rows_of_patterns(walk, node)
     rows, chosen = node.rows, take(walk.arena, node.rows.size >> 3)
@@ -127,7 +155,7 @@ def rows_of(walk: ClosedWalk, node: ClosedNode) -> Units:
 
 
 @routine
-def merge(walk: ClosedWalk, units: Units, live: int) -> Units:
+def merge(walk: RowsWalk, units: Units, live: int) -> Units:
     """Add up units of one plane that lack the same live items. A clash in the table leaves two apart."""
     arena, table_bits = walk.arena, min(bit_length(units.size) + 1, _TABLE_BITS)
     result, table = new_units(walk, units.size, 1, units), take(arena, 1 << table_bits - 1)
@@ -159,3 +187,12 @@ def merge(walk: ClosedWalk, units: Units, live: int) -> Units:
     close_units(result, size)
     walk.spent += 3 * units.size
     return result
+
+
+@inlined
+def row_probabilities(walk: RowsWalk, rows: Units) -> Floats:
+    """The probability of each of the unmerged units."""
+    probabilities, pool, places = as_floats(take(walk.arena, rows.size + LANES)), rows.pool, rows.places
+    for row in range(rows.size):
+        probabilities[row] = as_float(pool[places[row] + PROBABILITY])
+    return probabilities

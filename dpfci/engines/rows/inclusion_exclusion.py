@@ -27,8 +27,8 @@ from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, low_bits, popcount, splat, store, store_chosen
 from dpfci.compiled.pointers import Floats, Int64s, address, as_floats, as_int64s, is_set, no_floats
 from dpfci.compiled.records import Record
-from dpfci.engines.closed.state import ClosedWalk, Units
-from dpfci.engines.closed.terms import TERM_WORDS, Term, as_term, empty_gap, first_term, prepare_members
+from dpfci.engines.rows.state import RowsWalk, Units
+from dpfci.engines.rows.terms import TERM_WORDS, Term, as_term, empty_gap, first_term, prepare_members
 from dpfci.engines.ladder import OUT_OF_REACH
 
 
@@ -62,7 +62,7 @@ _LEVEL_WORDS, _CUTS_WORDS = Level.WORDS, _Cuts.WORDS
 
 
 @inlined
-def first_level(walk: ClosedWalk) -> Level:
+def first_level(walk: RowsWalk) -> Level:
     """f with no member absent and all the gaps, and room for the levels below it."""
     level = _as_level(take(walk.arena, (walk.gaps.count + 1) * _LEVEL_WORDS))
     level.term, level.gaps, level.size = first_term(walk), walk.gaps.bits, walk.gaps.count
@@ -71,7 +71,7 @@ def first_level(walk: ClosedWalk) -> Level:
 
 @inlined
 def _add_terms(
-    walk: ClosedWalk, level: Level, cuts: _Cuts, tolerance: float, measure: Floats, sign: float, small: bool
+    walk: RowsWalk, level: Level, cuts: _Cuts, tolerance: float, measure: Floats, sign: float, small: bool
 ) -> tuple[float, float]:
     """Return the sum of the terms of a level's gaps, and its error. Keep those worth going into."""
     arena, size, gaps, stride = walk.arena, level.size, level.gaps, walk.gaps.stride
@@ -111,7 +111,7 @@ def _add_terms(
 
 
 @inlined
-def _open_branch(walk: ClosedWalk, level: Level, spare: int, small: bool) -> Level:
+def _open_branch(walk: RowsWalk, level: Level, spare: int, small: bool) -> Level:
     """The next level: the branch's term, with the branches before it that leave enough rows."""
     words = 1 if small else walk.gaps.words
     stride = walk.gaps.stride
@@ -137,7 +137,7 @@ def _open_branch(walk: ClosedWalk, level: Level, spare: int, small: bool) -> Lev
 
 @inlined
 def _sum_levels(
-    walk: ClosedWalk, root: Level, tolerance: float, deadline: int, measure: Floats, small: bool
+    walk: RowsWalk, root: Level, tolerance: float, deadline: int, measure: Floats, small: bool
 ) -> tuple[float, float]:
     """`small` promises gaps of one word and a spectrum of one block. As a constant, it removes loops."""
     gaps, support, for_measure = walk.gaps, walk.support, address(measure) != 0
@@ -177,7 +177,7 @@ def _sum_levels(
 
 @routine
 def alternating_sum(
-    walk: ClosedWalk, root: Level, tolerance: float, deadline: int, measure: Floats
+    walk: RowsWalk, root: Level, tolerance: float, deadline: int, measure: Floats
 ) -> tuple[float, float]:
     """f for the root's gaps, and a bound on its error, unless `walk.spent` passes the deadline.
 
@@ -191,7 +191,7 @@ def alternating_sum(
 
 
 @routine
-def sum_all_gaps(walk: ClosedWalk, units: Units, tolerance: float, deadline: int) -> tuple[float, float]:
+def sum_all_gaps(walk: RowsWalk, units: Units, tolerance: float, deadline: int) -> tuple[float, float]:
     """The frequent closed probability from `walk.support` and `walk.gaps`, and a bound on its error."""
     gaps, value, error = walk.gaps, walk.support.frequent, 0.0
     if gaps.count:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import routine
 from dpfci.compiled.pointers import as_floats, is_set
-from dpfci.engines.closed.state import ClosedWalk, Units
-from dpfci.engines.closed.terms import empty_gap, first_term, prepare_members
+from dpfci.engines.rows.state import RowsWalk, Units
+from dpfci.engines.rows.terms import empty_gap, first_term, prepare_members
 
 
 @routine
-def bounds(walk: ClosedWalk, rows: Units) -> tuple[float, float]:
+def bounds(walk: RowsWalk, rows: Units) -> tuple[float, float]:
     """The lower bound (Kwerel) and the upper bound (de Caen, or Bonferroni where that is better)."""
     gaps, frequent = walk.gaps, walk.support.frequent
     error = walk.support.error + gaps.error

@@ -1,4 +1,4 @@
-"""The records that the closed search shares between its steps.
+"""The records that the row search shares between its steps.
 
 A *unit* is a row, or several rows that no item left in play tells apart. Its sums (`integer_sums`) lie in a
 *pool*. An item's *gap* is the node's rows that lack it. An item is *live* while its gap may still matter.
@@ -13,11 +13,14 @@ from dpfci.engines.ladder import Aims
 from dpfci.engines.traversal import PathNode, Walk
 
 TALLY, LOG, MEAN, PROBABILITY = range(4)
+LISTS, UNITS, COLUMNS = range(3)
+"""How a node is laid out: as in `sparse_nodes`, in `dense_nodes`, or in `column_nodes`."""
+EXCLUDED, REQUIRED = 1, 2
 ROW_WORDS, SUM_WORDS = 4, 16
 """The words of a row's sums, and how many a row and a merged unit have: see `integer_sums`."""
 
 
-class ClosedGoal(Record):
+class RowsGoal(Record):
     """What is searched for, in the units of the sums. An item's rank is 0 for the commonest."""
 
     min_support: int
@@ -26,8 +29,23 @@ class ClosedGoal(Record):
     max_length: int
     codes: Int32s
     """The database's code for each rank."""
-    excluded: Int32s
-    """For each rank, whether no result may hold it."""
+    roles: Int32s
+    """For each rank: EXCLUDED if no result may hold it, REQUIRED if all must, and otherwise 0."""
+    absorbing: int
+    """1 if a further item can absorb an itemset. One that all its rows hold then joins it at once."""
+    by_count: int
+    """1 if each node orders its branches by their counts, and 0 if all go by rank."""
+    certain: int
+    """1 if every row that may exist does."""
+    threshold: float
+    """For the kinds that supports define, as are the next three: the least frequent probability that counts."""
+    normal_quantile: float
+    floor_support: int
+    sure_tally: int
+    """Rows that are known to have this much are frequent."""
+    least_row: int
+    level_step: int
+    """A row's tally, less its count, lies up to 15 steps above `least_row`."""
     count_bits: int
     count_mask: int
     tally_scale: float
@@ -36,13 +54,18 @@ class ClosedGoal(Record):
     """An item with a lower tally cannot extend a node."""
     merge_from: int
     """Nodes with this many rows merge them."""
+    merging_items: int
+    """They are laid out for that only if they have so many live items at most."""
+    few_items: int
+    dense_share: int
+    """A node stays in lists if it has more than a few live items, and its rows hold under one in so many."""
     sum_scale: float
     log_bits: int
     """LOG counts in units of 2^-log_bits."""
     most_log: float
     """That of a row which is certain, in nats."""
     ignored_log: int
-    """A gap with this LOG or more is as good as never empty."""
+    """A gap with this LOG or more is as good as never empty. It is 0 for the kinds that look at no gap."""
     ignored_error: float
     """What all such gaps, and all items that are not live, can amount to."""
     rejecting_log: int
@@ -68,28 +91,46 @@ class Units(Record):
     stride: int
 
 
-class ClosedNode(PathNode):
-    """An itemset with its units. Its live items sit in *slots*, in the order of their ranks."""
+class Columns(Record):
+    """Some rows as a bit each, in a column of `words` words for each slot. Row r's sums are the r-th in `pool`."""
+
+    words: int
+    bits: Int64s
+    levels: Int64s
+    """For each word, the four bits of its rows' levels, as four words."""
+
+
+class RowsNode(PathNode):
+    """An itemset with its units. Its live items sit in *slots*."""
 
     itemset: Int32s
     length: int
     count: int
+    tally: int
+    layout: int
     units: Units
+    """In a node of columns, those of the columns: its own are the ones in `row_mask`."""
     slots: int
     ranks: Int32s
     tallies: Int64s
-    """By slot, of the units that hold the item."""
+    """By slot, of the units that hold the item. In a node of columns, the mean in it may be too high."""
     gap_logs: Int64s
+    """By slot. From `walk.gap_limit` up, any value that is as high."""
     live: Int64s
     """A bit for each slot whose item is live."""
     extending: Int64s
-    """A bit for each slot whose item may extend the itemset. `branches` lists them."""
+    """A bit for each slot whose item may extend the itemset."""
     branches: Int32s
+    """Lists them. The child on a branch is extended by the items of the branches before it alone."""
     own_row: int
     """1 for the root, whose branch 0 is its own row, and comes before those of `branches`."""
+    backwards: int
+    """1 for a root whose `branches` are walked from the last to the first."""
+    closing: int
+    """1 if its children take in every item that all their rows hold."""
+    together: int
+    """For kind maximal: so many of its first branches are known to be frequent all together."""
 
-    dense: int
-    """1 if it is laid out as in `dense_nodes`, 0 if as in `sparse_nodes`."""
     rows: Units
     """Unmerged units, its own or an ancestor's. Those that lack none of `row_bits` are its rows.
 
@@ -104,6 +145,21 @@ class ClosedNode(PathNode):
     """How many entries may be read."""
     holder_starts: Int64s
     holders: Int32s
+
+    columns: Columns
+    row_mask: Int64s
+    mass: int
+    """In a node of columns, the sum of its rows' MEAN."""
+
+    mean: float
+    """From here on, for the kinds that supports define."""
+    frequent: float
+    support: int
+    """The probabilistic support."""
+    sums: Floats
+    """What `series.tail` takes, with `order` and `slack`."""
+    order: int
+    slack: float
 
 
 class Distribution(Record):
@@ -163,23 +219,50 @@ class Patterns(Record):
     codes: Int32s
 
 
-class ClosedWalk(Walk):
+class RowsWalk(Walk):
     """One thread's state."""
 
-    goal: ClosedGoal
+    goal: RowsGoal
     aims: Aims
-    path: ClosedNode
+    path: RowsNode
     support: Distribution
     gaps: Gaps
     patterns: Patterns
-    item_tallies: Int64s
-    """Zeros between uses, as are `item_marks`."""
+    gap_limit: int
+    """The node that is being laid out needs the LOG of every gap below this."""
+    item_sums: Int64s
+    """Two words for each slot. It is all zeros between uses, as is `item_marks`. Both start at slot -1."""
     item_marks: Int32s
+    rank_slots: Int32s
+    """Scratch, by rank."""
+    masses: Floats
+    """With the next three, for `verdicts`."""
+    lowest: int
+    band: int
+    convolved: int
 
 
-as_closed_walk = ClosedWalk.viewer()
+as_rows_walk = RowsWalk.viewer()
 
 
 @inlined
 def sums_of(units: Units, unit: int) -> Int64s:
     return units.pool + units.places[unit]
+
+
+@inlined
+def planes_of(node: RowsNode) -> int:
+    """The words in `live` and in `extending`."""
+    return (node.slots + 63) >> 6
+
+
+@inlined
+def has_bit(words: Int64s, place: int) -> int:
+    return words[place >> 6] >> (place & 63) & 1
+
+
+@inlined
+def is_sure(goal: RowsGoal, tally: int) -> bool:
+    """Whether rows of this tally are frequent, though each row's share of it was rounded up."""
+    count = tally & goal.count_mask
+    return count >= goal.min_support and tally - (count << goal.count_bits) >= goal.sure_tally

@@ -17,8 +17,8 @@ from dpfci.compiled.hashing import GOLDEN, mix
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, lowest_bit, splat, store, to_float, total, where
 from dpfci.compiled.pointers import Floats, Int64s, as_floats
-from dpfci.engines.closed.groups import split_rows
-from dpfci.engines.closed.state import ClosedNode, ClosedWalk, Units
+from dpfci.engines.rows.groups import split_rows
+from dpfci.engines.rows.state import RowsNode, RowsWalk, Units
 from dpfci.engines.ladder import Estimate, stream_key
 from dpfci.engines.tails.recurrence import PADDING, convolve, tails_given
 
@@ -53,7 +53,7 @@ def _next(state: Any) -> tuple[Any, Any]:
 
 
 @routine
-def new_sampler(walk: ClosedWalk, node: ClosedNode, rows: Units) -> Sampler:
+def new_sampler(walk: RowsWalk, node: RowsNode, rows: Units) -> Sampler:
     """A sampler for `walk.gaps`."""
     arena, gaps = walk.arena, walk.gaps
     sampler = _as_sampler(take(arena, _SAMPLER_WORDS))
@@ -96,7 +96,7 @@ def _count(counts: Int64s, worlds: int) -> None:
 
 
 @routine
-def draw_worlds(walk: ClosedWalk, sampler: Sampler) -> None:
+def draw_worlds(walk: RowsWalk, sampler: Sampler) -> None:
     """Add the estimates of WORLDS more worlds to the sampler's totals."""
     gaps, exists, drawn, generator = walk.gaps, sampler.exists, sampler.drawn, sampler.generator
     state = load(generator), load(generator + LANES), load(generator + 2 * LANES), load(generator + 3 * LANES)

@@ -8,10 +8,10 @@ from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, as_float, load, lowest_bit, splat, store, total
 from dpfci.compiled.pointers import Int64s, as_floats
 from dpfci.compiled.records import Record
-from dpfci.engines.closed import spectrum
-from dpfci.engines.closed.integer_sums import all_sums, tail_of_sums
-from dpfci.engines.closed.spectrum import BLOCK
-from dpfci.engines.closed.state import LOG, PROBABILITY, SUM_WORDS, TALLY, ClosedWalk, Units
+from dpfci.engines.rows import spectrum
+from dpfci.engines.rows.integer_sums import all_sums, tail_of_sums
+from dpfci.engines.rows.spectrum import BLOCK
+from dpfci.engines.rows.state import LOG, PROBABILITY, SUM_WORDS, TALLY, RowsWalk, Units
 
 
 class Term(Record):
@@ -29,7 +29,7 @@ as_term, TERM_WORDS = Term.viewer(), Term.WORDS
 
 
 @routine
-def prepare_members(walk: ClosedWalk, units: Units) -> None:
+def prepare_members(walk: RowsWalk, units: Units) -> None:
     """Work out, once for each member of a gap, what takes it out of `walk.support`."""
     gaps, support = walk.gaps, walk.support
     gaps.absent = as_floats(take(walk.arena, gaps.members))
@@ -51,7 +51,7 @@ def prepare_members(walk: ClosedWalk, units: Units) -> None:
 
 
 @inlined
-def first_term(walk: ClosedWalk) -> Term:
+def first_term(walk: RowsWalk) -> Term:
     """The term with no member absent."""
     term, gaps = as_term(take(walk.arena, TERM_WORDS)), walk.gaps
     term.absent = take(walk.arena, gaps.words * gaps.stride)
@@ -63,7 +63,7 @@ def first_term(walk: ClosedWalk) -> Term:
 
 
 @routine
-def _subtract(walk: ClosedWalk, term: Term, gap: Int64s, state: Int64s) -> tuple[float, float, float]:
+def _subtract(walk: RowsWalk, term: Term, gap: Int64s, state: Int64s) -> tuple[float, float, float]:
     gaps, support = walk.gaps, walk.support
     low, high = load(term.state), load(term.state + LANES)
     for word in range(gaps.words):
@@ -82,7 +82,7 @@ def _subtract(walk: ClosedWalk, term: Term, gap: Int64s, state: Int64s) -> tuple
 
 @inlined
 def empty_gap(
-    walk: ClosedWalk, term: Term, gap: Int64s, state: Int64s, small: bool
+    walk: RowsWalk, term: Term, gap: Int64s, state: Int64s, small: bool
 ) -> tuple[float, float, float]:
     """Write the state of the term with one more gap empty. Return its chance, its value and an error bound.
 

@@ -1,0 +1,101 @@
+"""A node's branches, whatever its layout: which there are, in which order, and what a child may take of them."""
+
+from __future__ import annotations
+
+from dpfci.compiled.arena import take
+from dpfci.compiled.jit import inlined, routine
+from dpfci.compiled.lanes import lowest_bit, popcount
+from dpfci.compiled.pointers import Int32s, Int64s, as_int32s
+from dpfci.compiled.sorting import sorted_keys
+from dpfci.engines.rows.state import RowsNode, RowsWalk, planes_of
+
+_RANK = (1 << 32) - 1
+
+
+@inlined
+def branch_key(walk: RowsWalk, tally: int, rank: int) -> int:
+    """Sorts items into the order of their branches. `rank_in` gives the rank back."""
+    return (~tally & walk.goal.count_mask & -walk.goal.by_count) << 32 | rank
+
+
+@inlined
+def rank_in(key: int) -> int:
+    return key & _RANK
+
+
+@inlined
+def count_branches(walk: RowsWalk, node: RowsNode) -> bool:
+    """Set the width. Return False if an item that the subtree never takes in has a gap that is too often empty.
+
+    This is superset pruning with probabilities: the gap only shrinks further down, so all of it is out.
+    """
+    goal, width, least = walk.goal, 0, 1 << 62
+    for plane in range(planes_of(node)):
+        width += popcount(node.extending[plane])
+        others = node.live[plane] & ~node.extending[plane] if goal.rejecting_log >= 0 else 0
+        while others:
+            least, others = min(least, node.gap_logs[64 * plane + lowest_bit(others)]), others & others - 1
+    wanted = node.length < goal.max_length and node.length + width >= goal.min_length
+    node.width, node.together, node.closing = width if wanted else 0, 0, goal.absorbing
+    node.own_row = node.backwards = 0
+    return least > goal.rejecting_log - node.count
+
+
+@routine
+def list_branches(walk: RowsWalk, node: RowsNode, in_order: bool) -> None:
+    """`in_order` promises that the slots are in the order of their branches."""
+    node.branches = branches = as_int32s(take(walk.arena, node.width >> 1))
+    branch = 0
+    for plane in range(planes_of(node) if node.width else 0):
+        items = node.extending[plane]
+        while items:
+            branches[branch], branch, items = 64 * plane + lowest_bit(items), branch + 1, items & items - 1
+    if in_order or branch < 2:
+        return
+    keys = take(walk.arena, branch)
+    for at in range(branch):
+        slot = branches[at]
+        keys[at] = branch_key(walk, node.tallies[slot], node.ranks[slot])
+        walk.rank_slots[node.ranks[slot]] = slot
+    keys = sorted_keys(walk.arena, keys, branch)
+    for at in range(branch):
+        branches[at] = walk.rank_slots[rank_in(keys[at])]
+    walk.spent += 10 + 3 * branch
+
+
+@inlined
+def slots_of(walk: RowsWalk, node: RowsNode, first: int, end: int) -> Int64s:
+    """A bit for the slot of each branch from `first` up to `end`."""
+    slots = take(walk.arena, planes_of(node))
+    if node.slots <= 64:
+        bits = 0
+        for branch in range(first, end):
+            bits |= 1 << node.branches[branch]
+        slots[0] = bits
+        return slots
+    for plane in range(planes_of(node)):
+        slots[plane] = 0
+    for branch in range(first, end):
+        slots[node.branches[branch] >> 6] |= 1 << (node.branches[branch] & 63)
+    return slots
+
+
+@inlined
+def inherit_slots(walk: RowsWalk, parent: RowsNode, child: RowsNode, at: int) -> None:
+    """The items that stay in play on a branch, before any is looked at."""
+    child.slots, child.ranks, child.layout = parent.slots, parent.ranks, parent.layout
+    child.extending, child.live = slots_of(walk, parent, 0, at), take(walk.arena, planes_of(parent))
+    for plane in range(planes_of(parent)):
+        child.live[plane] = parent.live[plane] if walk.goal.absorbing else child.extending[plane]
+
+
+@inlined
+def move_slot(node: RowsNode, old_ranks: Int32s, old: int, slot: int, extending: int) -> None:
+    """Move a live item to a slot that is no later."""
+    node.ranks[slot], node.tallies[slot], node.gap_logs[slot] = (
+        old_ranks[old],
+        node.tallies[old],
+        node.gap_logs[old],
+    )
+    node.live[slot >> 6] |= 1 << (slot & 63)
+    node.extending[slot >> 6] |= extending << (slot & 63)

@@ -1,0 +1,45 @@
+"""A node's own items, kept in the order of their codes."""
+
+from __future__ import annotations
+
+from dpfci.compiled.arena import take
+from dpfci.compiled.jit import inlined
+from dpfci.compiled.lanes import LANES, load, lowest_bit, popcount, store
+from dpfci.compiled.pointers import Int64s, as_int32s, as_int64s
+from dpfci.engines.rows.state import RowsNode, RowsWalk, planes_of
+
+
+@inlined
+def inherit_items(walk: RowsWalk, parent: RowsNode, child: RowsNode, added: int) -> None:
+    """Copy the parent's itemset, with room for `added` more items."""
+    items = take(walk.arena, (parent.length + added) >> 1)
+    for word in range(0, (parent.length + 1) >> 1, LANES):
+        store(items + word, load(as_int64s(parent.itemset) + word))
+    child.itemset, child.length = as_int32s(items), parent.length
+
+
+@inlined
+def add_item(node: RowsNode, code: int) -> None:
+    items, carried = node.itemset, code
+    for place in range(node.length):
+        item = items[place]
+        items[place], carried = min(item, carried), max(item, carried)
+    items[node.length] = carried
+    node.length += 1
+
+
+@inlined
+def take_in(walk: RowsWalk, parent: RowsNode, child: RowsNode, joining: Int64s) -> bool:
+    """Give the child the parent's items, and those with a bit in `joining`. False if they are too many."""
+    added = 0
+    for plane in range(planes_of(parent)):
+        added += popcount(joining[plane])
+    if parent.length + added > walk.goal.max_length:
+        return False
+    inherit_items(walk, parent, child, added)
+    for plane in range(planes_of(parent)):
+        items = joining[plane]
+        while items:
+            add_item(child, walk.goal.codes[parent.ranks[64 * plane + lowest_bit(items)]])
+            items &= items - 1
+    return True

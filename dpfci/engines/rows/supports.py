@@ -1,0 +1,95 @@
+"""For the kinds that supports define: a node's frequent probability, and which supports it reaches."""
+
+from __future__ import annotations
+
+from dpfci.compiled.arena import take
+from dpfci.compiled.jit import inlined, routine
+from dpfci.compiled.pointers import Floats, as_floats
+from dpfci.engines.rows.frequency import FEW
+from dpfci.engines.rows.integer_sums import ORDER, add_up, mass_of, write_floats
+from dpfci.engines.rows.state import MEAN, SUM_WORDS, RowsNode, RowsWalk, is_sure
+from dpfci.engines.rows.units import row_probabilities, rows_of, units_of
+from dpfci.engines.tails import float_sums
+from dpfci.engines.tails.recurrence import PADDING
+from dpfci.engines.tails.series import is_beyond_doubt
+from dpfci.engines.tails.verdicts import (
+    CERTAIN_NATS,
+    TAIL_ACCURACY,
+    affordable_nats,
+    moments,
+    support_finder,
+    tail_judge,
+)
+
+
+@routine
+def _chances_of(walk: RowsWalk, node: RowsNode) -> Floats:
+    walk.masses = as_floats(take(walk.arena, node.count + PADDING))
+    return row_probabilities(walk, rows_of(walk, node))
+
+
+@inlined
+def _order_of(node: RowsNode) -> int:
+    return node.order
+
+
+_tail_at = tail_judge(_chances_of, _order_of)
+_highest_reached = support_finder(_tail_at)
+
+
+@routine
+def _weigh(walk: RowsWalk, node: RowsNode, in_integers: bool) -> None:
+    """Fill the node's sums. Floats are quicker for rows, but only integers come out the same when merged."""
+    floats, walk.convolved = as_floats(take(walk.arena, 2 * SUM_WORDS)), 0
+    if in_integers:
+        sums = take(walk.arena, SUM_WORDS)
+        add_up(walk, units_of(walk, node), sums)
+        write_floats(walk.goal, sums, floats)
+        node.sums, node.order, node.slack = floats + MEAN, ORDER, node.count / walk.goal.sum_scale
+    else:
+        node.sums, node.order = floats, float_sums.ORDER
+        float_sums.clear(node)
+        float_sums.add_listed(walk, node, row_probabilities(walk, rows_of(walk, node)), node.count, 1.0)
+    node.mean = node.sums[0]
+
+
+@routine
+def measure_frequency(walk: RowsWalk, node: RowsNode) -> bool:
+    """Find `mean` and `frequent`, with the same bits in any layout. Return whether it is frequent."""
+    goal, node.frequent, node.order = walk.goal, 1.0, 0
+    if goal.certain:
+        node.mean = node.count
+        return node.count >= goal.min_support
+    node.mean = mass_of(node) / goal.sum_scale if node.count > FEW else 0.0
+    if not is_beyond_doubt(node.mean, goal.min_support, CERTAIN_NATS):
+        _weigh(walk, node, node.mean >= 1.0)  # A lower mean would lose digits to the integers' rounding.
+        node.frequent = _tail_at(walk, node, goal.min_support, TAIL_ACCURACY)[0]
+    return node.frequent >= goal.threshold and node.count >= goal.min_support
+
+
+@routine
+def reaches(walk: RowsWalk, node: RowsNode, support: int) -> bool:
+    """With the threshold's probability. It leaves the node's own values unknown."""
+    goal = walk.goal
+    if node.count < support or node.tally < goal.live_tally:
+        return False
+    if goal.certain or (support == goal.min_support and is_sure(goal, node.tally)):
+        return True
+    _weigh(walk, node, node.units.merged != 0)
+    return _tail_at(walk, node, support, 1.0)[0] >= goal.threshold
+
+
+@routine
+def probabilistic_support(walk: RowsWalk, node: RowsNode) -> int:
+    """After `measure_frequency`. It sets `walk.gap_limit`: no item with a longer gap keeps that support."""
+    goal, mean = walk.goal, node.mean
+    if goal.certain:
+        walk.gap_limit = 0
+        return node.count
+    if not node.order:
+        _weigh(walk, node, node.units.merged != 0)
+    variance, skew = moments(node)
+    support, beyond = _highest_reached(walk, node, variance, skew, node.count)
+    nats = min(max(affordable_nats(goal.threshold - beyond, variance), 0.0), goal.most_log)
+    node.mean, walk.gap_limit = mean, min(int(nats * (1 << goal.log_bits)) + node.count, goal.ignored_log)
+    return support

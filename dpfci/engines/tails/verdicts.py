@@ -1,0 +1,97 @@
+"""Whether a node's support reaches a number with the threshold's probability, and the highest that it does.
+
+Both searches use these. A node has `count`, `mean`, `sums` and `slack`. A walk has the goal's `threshold`, and
+keeps the distribution of the node at address `convolved` in `masses`, `lowest` and `band`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from dpfci.compiled.elementary import log
+from dpfci.compiled.jit import inlined, routine
+from dpfci.compiled.pointers import address
+from dpfci.engines.tails import series
+from dpfci.engines.tails.recurrence import convolve
+
+TAIL_ACCURACY = 5e-7
+"""Of a reported probability."""
+FEW_ROWS = 24
+"""Up to this many, the recurrence is quicker than the series."""
+CERTAIN_NATS = 37.0
+"""A chance of e^-this is lost in the rounding of 1."""
+
+
+def tail_judge(
+    chances_of: Callable[..., Any], order_of: Callable[..., int]
+) -> Callable[..., tuple[float, float]]:
+    """`chances_of(walk, node)` lists its records' probabilities, and sees that `walk.masses` has room."""
+
+    @routine
+    def tail_at(walk: Any, node: Any, support: int, accuracy: float) -> tuple[float, float]:
+        """P(S ≥ support) and its error, which leaves no doubt of its side of the threshold."""
+        if walk.convolved != address(node):
+            if node.count > FEW_ROWS:
+                if node.mean - support > series.reach(0.25 * (node.sums[1] + node.slack), CERTAIN_NATS):
+                    return 1.0, 1e-16
+                value, error = series.tail(node.sums, order_of(node), support, node.slack, walk.frequencies)
+                walk.spent += 60
+                if error <= accuracy and abs(value - walk.goal.threshold) > error:
+                    return value, error
+            chances = chances_of(walk, node)
+            walk.lowest, walk.band = convolve(chances, node.count, walk.masses)
+            walk.convolved = address(node)
+            walk.spent += node.count * (5 + walk.band // 8)
+        edge, below, above = min(max(support - walk.lowest, 0), walk.band), 0.0, 0.0
+        for k in range(edge):
+            below += walk.masses[k]
+        for k in range(edge, walk.band if below > 0.5 else 0):
+            above += walk.masses[k]
+        return (above if below > 0.5 else 1.0 - below), 1e-15 * node.count
+
+    return tail_at
+
+
+@inlined
+def moments(node: Any) -> tuple[float, float]:
+    """The variance of its support, and the third cumulant over that; or zeros, where they are of no use."""
+    return (0.25 * node.sums[1], -node.sums[2] / node.sums[1]) if node.sums[1] > 1.0 else (0.0, 0.0)
+
+
+def support_finder(value_at: Callable[..., tuple[float, float]]) -> Callable[..., tuple[int, float]]:
+    @routine
+    def highest_reached(walk: Any, node: Any, variance: float, skew: float, most: int) -> tuple[int, float]:
+        """A frequent node's probabilistic support, and the most that the chance of one more can be."""
+        goal, z = walk.goal, walk.goal.normal_quantile
+        guess = int(node.mean + 0.5 + z * math.sqrt(variance) + skew * (z * z - 1.0) / 6.0)  # Cornish-Fisher
+        # `low` is reached and `high` is not. Steps from the guess double until they have passed the answer.
+        low, high, step, beyond = goal.min_support, most + 1, 1, 0.0
+        while high - low > 1:
+            guess = min(max(guess, low + 1), high - 1)
+            value, error = value_at(walk, node, guess, 1.0)
+            if value >= goal.threshold:
+                low, guess = guess, guess + step
+            else:
+                high, guess, beyond = guess, guess - step, value + error
+            step = 2 * step if 4 * step < high - low else 1
+        return low, beyond
+
+    return highest_reached
+
+
+@inlined
+def affordable_nats(shortfall: float, variance: float) -> float:
+    """A superset keeps an itemset's probabilistic support only if it loses no row with a chance of e^-this.
+
+    It has that support only if the itemset has more, which falls short of the threshold, or has just that and
+    loses no row. Given that it loses none, no one support has a probability above 0.47 / σ (Baillon, Cominetti
+    and Vaisman). The rows that it lacks have at most as much expected support, and variance, as those nats.
+    """
+    if shortfall <= 0.0:
+        return math.inf
+    nats = -log(shortfall)
+    if variance - nats > 1.0:
+        nats += log(0.47 / math.sqrt(variance - nats))
+    return nats + 1e-6
