@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.compiled.arena import ArenaFull, aligned, new_arena
+from dpfci.compiled.arena import LINE, ArenaFull, aligned, new_arena
 from dpfci.compiled.records import Pins
 from dpfci.database.excerpt import Excerpt
 from dpfci.engines.protocol import Fork, Found, Harvest, Prefix, Stretch
@@ -18,11 +18,12 @@ from dpfci.engines.row_buffer import RowBuffer
 from dpfci.engines.tails.series import KEPT_WORDS
 from dpfci.engines.traversal import PRUNED, Walk
 
-BUFFER_ROWS = 1 << 17
+BUFFER_ROWS = 1 << 15
 """A walk ends early when it has found this many."""
-ARENA_BYTES = 3 << 20
+ARENA_BYTES = 16 << 20
 _LARGE_ARENA = 128 << 20
 """A full arena grows eightfold up to this size, and then twofold."""
+_SLAB_BYTES, _slabs = 16 << 20, threading.local()
 _MOST_BUDGET = 1 << 60
 _INTEGER_COLUMNS = {"count": np.int64, "method": np.uint8, "probabilistic_support": np.int64}
 
@@ -112,12 +113,24 @@ class Walker:
 
     def _found(self) -> Found:
         size, borderline_out = self._buffer[["size", "borderline_out"]].item()
-        offsets = self._offsets[: size + 1].copy()
+        offsets = _kept(self._offsets[: size + 1], np.int32)
         columns = {
-            name: values[:size].astype(_INTEGER_COLUMNS.get(name, float))
+            name: _kept(values[:size], _INTEGER_COLUMNS.get(name, float))
             for name, values in self._columns.items()
         }
-        return Found(offsets, self._items[: offsets[-1]].copy(), columns, borderline_out)
+        return Found(offsets, _kept(self._items[: offsets[-1]], np.int32), columns, borderline_out)
+
+
+def _kept(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
+    """A copy. Long ones are cut from a slab, which the system supplies in huge pages, at a fraction of the cost."""
+    size = -(-len(values) * np.dtype(dtype).itemsize // LINE) * LINE
+    if not _SLAB_BYTES >> 10 <= size <= _SLAB_BYTES >> 2:
+        return values.astype(dtype)
+    if len(getattr(_slabs, "rest", ())) < size:
+        _slabs.rest = aligned(_SLAB_BYTES)
+    copy, _slabs.rest = _slabs.rest[:size].view(dtype)[: len(values)], _slabs.rest[size:]
+    copy[:] = values
+    return copy
 
 
 class Berth:

@@ -14,7 +14,7 @@ from __future__ import annotations
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, chosen_bits, load, lowest_bit, popcount, splat, store
+from dpfci.compiled.lanes import LANES, chosen_bits, load, lowest_bit, popcount, splat, store, where
 from dpfci.compiled.pointers import Int64s, as_int32s
 from dpfci.engines.rows.branches import move_slot
 from dpfci.engines.rows.itemsets import take_in
@@ -39,6 +39,11 @@ LEVELS = 15
 
 
 @inlined
+def _copy_row(target: Int64s, source: Int64s) -> None:
+    target[0], target[1], target[2], target[3] = source[0], source[1], source[2], source[3]
+
+
+@inlined
 def _new_columns(walk: RowsWalk, node: RowsNode) -> Columns:
     """Empty ones for the node's rows and slots, with a spare column before the first; and room for its pool."""
     arena, words = walk.arena, (node.count + 63) >> 6
@@ -58,21 +63,18 @@ def _new_columns(walk: RowsWalk, node: RowsNode) -> Columns:
 def start_columns(walk: RowsWalk, node: RowsNode) -> None:
     """Turn a node's unmerged units into columns, in which no item has a row yet."""
     goal, rows = walk.goal, node.units
-    columns, mass, per_step = _new_columns(walk, node), 0, 1.0 / max(goal.level_step, 1)
-    pool = node.units.pool
-    for word in range(columns.words):
-        ones = twos = fours = eights = 0
-        for bit in range(min(rows.size - 64 * word, 64)):
-            sums = rows.pool + rows.places[64 * word + bit]
-            store(pool + (64 * word + bit) * ROW_WORDS, load(sums))
-            level = int(
-                ((sums[TALLY] >> goal.count_bits) - goal.least_row + (goal.level_step - 0.5)) * per_step
-            )
-            ones, twos = ones | (level & 1) << bit, twos | (level >> 1 & 1) << bit
-            fours, eights = fours | (level >> 2 & 1) << bit, eights | (level >> 3) << bit
-            mass += sums[MEAN]
-        levels = columns.levels + 4 * word
-        levels[0], levels[1], levels[2], levels[3] = ones, twos, fours, eights
+    columns, mass = _new_columns(walk, node), 0
+    for row in range(rows.size):
+        sums = rows.pool + rows.places[row]
+        _copy_row(node.units.pool + row * ROW_WORDS, sums)
+        mass += sums[MEAN]
+    for first in range(0, rows.size if goal.level_step else 0, LANES):
+        # A long division, rounded up.
+        rest = (load(rows.tallies + first) >> goal.count_bits) + (goal.level_step - 1 - goal.least_row)
+        for bit in range(3, -1, -1):
+            short = splat(goal.level_step << bit) > rest
+            rest = where(short, rest, rest - (goal.level_step << bit))
+            columns.levels[4 * (first >> 6) + bit] |= (short ^ 0xFF) << (first & 63)
     node.mass = mass
     walk.spent += 3 * rows.size
 
@@ -256,8 +258,8 @@ def shrink(walk: RowsWalk, node: RowsNode) -> None:
     for word in range(old.words):
         rows = mask[word]
         while rows:
-            store(
-                node.units.pool + row * ROW_WORDS, load(old_pool + (64 * word + lowest_bit(rows)) * ROW_WORDS)
+            _copy_row(
+                node.units.pool + row * ROW_WORDS, old_pool + (64 * word + lowest_bit(rows)) * ROW_WORDS
             )
             row, rows = row + 1, rows & rows - 1
     for bit in range(4 if walk.goal.level_step else 0):

@@ -8,37 +8,93 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dpfci.compiled.jit import kernel, routine
-from dpfci.compiled.lanes import LANES, load, store
+from dpfci.compiled.lanes import LANES, lane, load, lowest_bit, splat, store, up_1, where
 from dpfci.compiled.pointers import Floats, pointer
 
-PADDING = 2 * LANES
+PADDING = 6 * LANES
 """`convolve` needs room for this many floats more than it has rows."""
 DUST = 1e-30
 """Masses below this leave the band. They would soon be denormal numbers, which are very slow."""
+_STEP, _RUN = LANES - 1, 8192
+
+
+@routine
+def _convolve_run(probabilities: Floats, rows: int, masses: Floats) -> tuple[int, int]:
+    """Seven rows a step: their own distribution fits in one set of lanes."""
+    band, lowest, size = masses + LANES, 0, 1
+    store(masses, splat(0.0))
+    store(band, where(1, 1.0, 0.0))
+    for first in range(0, rows, _STEP):
+        own = where(1, 1.0, 0.0)
+        for row in range(first, first + _STEP):
+            p = probabilities[row] if row < rows else 0.0
+            own = own * (1.0 - p) + up_1(own) * p
+        store(band + size, splat(0.0))
+        store(band + (size + LANES), splat(0.0))
+        size += min(rows - first, _STEP)
+        for k in range(size - 1 & -LANES, -1, -LANES):
+            near, far = splat(0.0), splat(0.0)
+            for j in range(0, LANES, 2):
+                near += load(band + (k - j)) * lane(own, j)
+                far += load(band + (k - j - 1)) * lane(own, j + 1)
+            store(band + k, near + far)
+        while band[size - 1] < DUST:
+            size -= 1
+        while band[0] < DUST:
+            band[0] = 0.0
+            band, lowest, size = band + 1, lowest + 1, size - 1
+    for k in range(0, size, LANES):
+        store(masses + k, load(band + k))
+    return lowest, size
+
+
+@routine
+def _join(left: Floats, left_size: int, right_size: int) -> tuple[int, int]:
+    """Put the band of a sum in the place of the two that lie end to end. Return its shift and its size."""
+    right, size = left + left_size, left_size + right_size - 1
+    padded = right + 2 * right_size
+    band = padded + (size + LANES)
+    for k in range(-right_size, size + LANES):
+        padded[k] = left[k] if 0 <= k < left_size else 0.0
+    for k in range(0, size, LANES):
+        even, odd = (
+            splat(0.0),
+            load(padded + (k - right_size + 1)) * (right[right_size - 1] * (right_size & 1)),
+        )
+        for j in range(max(k - left_size, 0) & -2, min(k + LANES, right_size - 1), 2):
+            even += load(padded + (k - j)) * right[j]
+            odd += load(padded + (k - j - 1)) * right[j + 1]
+        store(band + k, even + odd)
+    shift = 0
+    while band[size - 1] < DUST:
+        size -= 1
+    while band[shift] < DUST:
+        shift += 1
+    for k in range(size - shift):
+        left[k] = band[shift + k]
+    return shift, size - shift
 
 
 @routine
 def convolve(probabilities: Floats, rows: int, masses: Floats) -> tuple[int, int]:
-    """Return (lowest, size), and leave P(S = lowest + k) in `masses[k]` for each k below size."""
-    band = masses + 1
-    masses[0], band[0] = 0.0, 1.0
-    lowest, size = 0, 1
-    for row in range(rows):
-        p = probabilities[row]
-        if p == 1.0:
-            lowest += 1
-            continue
-        band[size] = 0.0
-        for k in range(size - size % LANES, -1, -LANES):
-            store(band + k, load(band + k) * (1.0 - p) + load(band + (k - 1)) * p)
-        if band[size] >= DUST:
-            size += 1
-        while band[0] < DUST:
-            band[0] = 0.0
-            band, lowest, size = band + 1, lowest + 1, size - 1
-    for k in range(size):
-        masses[k] = band[k]
-    return lowest, size
+    """Return (lowest, size), and leave P(S = lowest + k) in `masses[k]` for each k below size.
+
+    A band is about the root of its rows wide. So long runs are done apart, and joined like the digits of a
+    binary counter, which keeps the time nearly linear. Their sizes wait at the far end of the room.
+    """
+    runs = rows // _RUN
+    if runs < 2:
+        return _convolve_run(probabilities, rows, masses)
+    sizes, depth, end, lowest = masses + rows, 0, 0, 0
+    for run in range(runs):
+        length = _RUN if run + 1 < runs else rows - run * _RUN
+        shift, size = _convolve_run(probabilities + run * _RUN, length, masses + end)
+        for _ in range(lowest_bit(run + 1) if run + 1 < runs else depth):
+            depth, lowest = depth - 1, lowest + shift
+            end -= int(sizes[depth])
+            shift, size = _join(masses + end, int(sizes[depth]), size)
+        sizes[depth], depth, end, lowest = size, depth + 1, end + size, lowest + shift
+    return lowest, end
 
 
 @routine

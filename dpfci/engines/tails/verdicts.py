@@ -10,8 +10,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from dpfci.compiled.elementary import log
 from dpfci.compiled.jit import inlined, routine
+from dpfci.compiled.lanes import as_bits
 from dpfci.compiled.pointers import address
 from dpfci.engines.tails import series
 from dpfci.engines.tails.recurrence import convolve
@@ -20,6 +20,7 @@ TAIL_ACCURACY = 5e-7
 """Of a reported probability."""
 FEW_ROWS = 24
 """Up to this many, the recurrence is quicker than the series."""
+_LOG_047 = -0.755
 CERTAIN_NATS = 37.0
 """A chance of e^-this is lost in the rounding of 1."""
 
@@ -91,7 +92,13 @@ def affordable_nats(shortfall: float, variance: float) -> float:
     """
     if shortfall <= 0.0:
         return math.inf
-    nats = -log(shortfall)
+    nats = -_below_log(shortfall)
     if variance - nats > 1.0:
-        nats += log(0.47 / math.sqrt(variance - nats))
+        nats += _LOG_047 - 0.5 * _below_log(variance - nats)
     return nats + 1e-6
+
+
+@inlined
+def _below_log(x: float) -> float:
+    """ln x, or up to 0.06 less: the chords between the powers of 2."""
+    return (as_bits(x) - (1023 << 52)) * (0.6931471805599453 / (1 << 52))
