@@ -34,7 +34,10 @@ class Catalog:
     def __init__(self, measure: Callable[[Itemsets], NDArray[np.float64]], advice: str) -> None:
         self._measure, self._growth = measure, Growth(advice)
         self._shelves = _Shelves(
-            np.zeros(0, np.int32), np.zeros((1, 2), np.int64), np.zeros(2, np.int64), np.empty(0, np.int32)
+            np.array([1 + EMPTY, 0], np.int32),
+            np.zeros((1, 2), np.int64),
+            np.zeros(2, np.int64),
+            np.empty(0, np.int32),
         )
         self._size, self._supports = 1, np.empty(0)
 
@@ -46,6 +49,12 @@ class Catalog:
         """The numbers of itemsets whose codes ascend."""
         numbers = self._room_for(itemsets.size, len(itemsets.items))
         self._size = _add(self._shelves, self._size, itemsets, numbers)
+        return numbers
+
+    def find(self, itemsets: Itemsets) -> Numbers:
+        """As `add`, but with -1 for an itemset that has no number yet."""
+        numbers = np.empty(itemsets.size, np.int32)
+        _find(self._shelves, itemsets, numbers)
         return numbers
 
     def toggled(self, numbers: Numbers, items: NDArray[np.int32]) -> Numbers:
@@ -102,17 +111,31 @@ def _words(item: int) -> tuple[int, int]:
 
 
 @inlined
-def _shelve(shelves: _Shelves, size: int, first: int, second: int) -> int:
-    """The number that has this key. If none has, that is now `size`."""
+def _key(itemsets: Itemsets, place: int) -> tuple[int, int]:
+    first = second = 0
+    for entry in range(itemsets.offsets[place], itemsets.offsets[place + 1]):
+        words = _words(itemsets.items[entry])
+        first, second = first ^ words[0], second ^ words[1]
+    return first, second
+
+
+@inlined
+def _slot(shelves: _Shelves, first: int, second: int) -> int:
+    """Where the table has this key, or has room for it."""
     table, keys, mask = shelves.table, shelves.keys, len(shelves.table) - 1
     slot = first & mask
-    while table[slot]:
-        number = table[slot] - 1
-        if keys[number, 0] == first and keys[number, 1] == second:
-            return number
+    while table[slot] and (keys[table[slot] - 1, 0] != first or keys[table[slot] - 1, 1] != second):
         slot = (slot + 1) & mask
-    table[slot], keys[size, 0], keys[size, 1] = size + 1, first, second
-    return size
+    return slot
+
+
+@inlined
+def _shelve(shelves: _Shelves, size: int, first: int, second: int) -> int:
+    """The number that has this key. If none has, that is now `size`."""
+    slot = _slot(shelves, first, second)
+    if not shelves.table[slot]:
+        shelves.table[slot], shelves.keys[size, 0], shelves.keys[size, 1] = size + 1, first, second
+    return shelves.table[slot] - 1
 
 
 @kernel
@@ -122,15 +145,21 @@ def _refill(shelves: _Shelves, size: int) -> None:
 
 
 @kernel
+def _find(shelves: _Shelves, itemsets: Itemsets, numbers: Numbers) -> None:
+    for place in range(len(numbers)):
+        first, second = _key(itemsets, place)
+        numbers[place] = shelves.table[_slot(shelves, first, second)] - 1
+
+
+@kernel
 def _add(shelves: _Shelves, size: int, itemsets: Itemsets, numbers: Numbers) -> int:
     for place in range(len(numbers)):
-        first, second, end = 0, 0, shelves.offsets[size]
-        for entry in range(itemsets.offsets[place], itemsets.offsets[place + 1]):
-            words = _words(itemsets.items[entry])
-            shelves.items[end] = itemsets.items[entry]
-            first, second, end = first ^ words[0], second ^ words[1], end + 1
+        first, second = _key(itemsets, place)
         numbers[place] = _shelve(shelves, size, first, second)
         if numbers[place] == size:
+            end = shelves.offsets[size]
+            for entry in range(itemsets.offsets[place], itemsets.offsets[place + 1]):
+                shelves.items[end], end = itemsets.items[entry], end + 1
             shelves.offsets[size + 1], size = end, size + 1
     return size
 

@@ -1,59 +1,99 @@
-"""All that findings ask of the data.
+"""All that findings ask of the data. Nothing else in this folder touches a database's rows.
 
-Each pass is a plain function of a database and itemsets, and says how its outcomes for disjoint sets of
-records combine. Nothing else in this folder touches a database.
+Each pass is a plain function of a part of the data and some itemsets. The methods here combine its outcomes.
 """
 
 from __future__ import annotations
 
-from functools import cached_property
+import functools
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dpfci.database.arrays import offsets_of
+from dpfci.database.base import AnyDatabase
 from dpfci.database.expected import expected_supports
 from dpfci.database.lists import Lists
 from dpfci.database.plain import PlainDatabase
-from dpfci.findings.itemsets import Itemsets, matched
+from dpfci.engines.dispatch import prepare
+from dpfci.engines.options import Options
+from dpfci.engines.protocol import Found, Prefix
+from dpfci.findings.itemsets import Itemsets, matched, runs
 from dpfci.findings.spectra import Grids, Spectra, spectra, spreads
 from dpfci.findings.threads import in_threads, shares
 from dpfci.findings.walk import holdings
+from dpfci.scheduling.running import stream
+from dpfci.scheduling.task import Hire
 
 _CELLS_AT_ONCE = 1 << 31
+_HOLDINGS_AT_ONCE = 1 << 24
 
 
 class Passes:
-    def __init__(self, database: PlainDatabase) -> None:
-        self._database = database
-        self.labels, self.records = database.labels, len(database)
-
-    @cached_property
-    def is_certain(self) -> bool:
-        weights = self._database.row_probabilities
-        return self._database.item_probabilities is None and bool(((weights == 0) | (weights == 1)).all())
-
-    @property
-    def itemsets_at_once(self) -> int:
+    def __init__(self, database: AnyDatabase) -> None:
+        self._database, census = database, database.census
+        self.labels, self.records, self.entries = database.labels, len(database), census.entries
+        self.is_certain = not (census.by_item or census.fractional)
+        self.itemsets_at_once = max(_CELLS_AT_ONCE // max(self.records, 1), 1024)
         """So many take about a second at most, and are worth turning the data round for."""
-        return max(_CELLS_AT_ONCE // max(self.records, 1), 1024)
 
     def match(self, lists: pa.ListArray) -> Itemsets:
         return matched(lists, self.labels, self._database.rival_groups)
 
+    def blocks(self, itemsets: Itemsets, most: int = 1 << 16) -> Iterator[slice]:
+        """Cut the itemsets into runs of `most` at most, whose holdings fit in memory."""
+        bounds, filled = np.zeros(itemsets.size, np.int64), itemsets.lengths > 0
+        bounds[filled] = np.minimum.reduceat(
+            self._database.item_counts[itemsets.items], itemsets.offsets[:-1][filled]
+        )
+        room = max(_HOLDINGS_AT_ONCE, min(2 * self.entries, 4 * _HOLDINGS_AT_ONCE))
+        return runs(np.maximum(bounds, -(-room // most)), room)
+
     def supports(self, itemsets: Itemsets) -> NDArray[np.float64]:
-        """They add. That of the empty itemset is the expected number of records."""
-        pieces = [itemsets.between(share.start, share.stop) for share in shares(itemsets.size, 4096, 1 << 18)]
-        return np.concatenate(in_threads(lambda piece: expected_supports(self._database, *piece), pieces))
+        """That of the empty itemset is the expected number of records."""
+
+        def measure(share: slice) -> NDArray[np.float64]:
+            some = itemsets.between(share.start, share.stop)
+            return functools.reduce(np.add, self._database.each_part(expected_supports, *some))
+
+        return np.concatenate(in_threads(measure, shares(itemsets.size, 4096, 1 << 18)))
 
     def holdings(self, itemsets: Itemsets) -> Lists:
-        """Each itemset's lists follow one another. An empty itemset has none."""
-        return holdings(self._database, itemsets)
+        """For each itemset, the ascending records that may hold it, and the probability that each does."""
+        return _end_to_end(list(self._database.each_part(_sized_holdings, itemsets)))
 
     def spreads(self, antecedents: Itemsets, consequents: Itemsets) -> NDArray[np.float64]:
-        """They add."""
-        return spreads(self._database, antecedents, consequents)
+        return functools.reduce(np.add, self._database.each_part(spreads, antecedents, consequents))
 
     def spectra(self, antecedents: Itemsets, consequents: Itemsets, grids: Grids) -> Spectra:
-        """They combine by `Spectra.joined`."""
-        return spectra(self._database, antecedents, consequents, grids)
+        return functools.reduce(
+            Spectra.joined, self._database.each_part(spectra, antecedents, consequents, grids)
+        )
+
+    def search(
+        self, options: Options, floor: float, hire: Hire
+    ) -> AbstractContextManager[Iterator[tuple[Prefix, Found]]]:
+        """The rows of a search that reports every itemset from the floor up, however low its probability."""
+        assert isinstance(self._database, PlainDatabase)
+        return stream(prepare(self._database, options, floor, threshold_prunes=False), hire)
+
+
+def _sized_holdings(part: PlainDatabase, itemsets: Itemsets) -> tuple[int, Lists]:
+    return len(part), holdings(part, itemsets)
+
+
+def _end_to_end(parts: list[tuple[int, Lists]]) -> Lists:
+    """Join each itemset's lists, and number the records through all the parts."""
+    if len(parts) == 1:
+        return parts[0][1]
+    whole = Lists.sized(offsets_of(sum(np.diff(held.offsets) for _, held in parts)))
+    ends, first = whole.offsets[:-1].copy(), 0
+    for records, held in parts:
+        counts = np.diff(held.offsets)
+        places = np.arange(len(held.numbers)) + (ends - held.offsets[:-1]).repeat(counts)
+        whole.numbers[places], whole.chances[places] = held.numbers + first, held.chances
+        ends, first = ends + counts, first + records
+    return whole

@@ -1,0 +1,135 @@
+"""The values of given itemsets on any data, however low they are."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import math
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dpfci.engines.options import Options
+from dpfci.engines.protocol import METHODS, Found
+from dpfci.engines.support.goal import SupportModel
+from dpfci.engines.tails import poisson
+from dpfci.engines.tails.lists import tails_of
+from dpfci.findings.catalog import Catalog
+from dpfci.findings.itemsets import Itemsets
+from dpfci.findings.passes import Passes
+from dpfci.findings.threads import in_threads
+from dpfci.scheduling.task import Hire
+
+Values = dict[str, NDArray[Any]]
+
+_NEGLIGIBLE = 1e-9
+"""An itemset whose frequent probability comes out below this is not searched for."""
+_TAIL_ERROR = 1.01e-7
+_SECONDS_PER_SEARCH, _SECONDS_PER_ENTRY = 1e-3, 1e-8
+_SECONDS_PER_ITEMSET = 3e-5
+
+
+def evaluated(
+    batches: Iterable[pa.RecordBatch], passes: Passes, options: Options, hire: Hire
+) -> Iterator[tuple[pa.RecordBatch, Found]]:
+    """Each batch, and the `options.columns` of its itemsets. Those that no record can hold come out empty."""
+    for batch in batches:
+        itemsets = passes.match(batch["itemset"])
+        measure = functools.partial(_support_values, itemsets, passes, options)
+        blocks = in_threads(measure, list(passes.blocks(itemsets)))
+        values = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+        if options.traits.by_worlds:
+            values |= _closed_values(itemsets, values, passes, options, hire)
+        columns = {name: values[name] for name in options.columns}
+        yield batch, Found(itemsets.offsets.astype(np.int32), itemsets.items, columns)
+
+
+def _support_values(itemsets: Itemsets, passes: Passes, options: Options, block: slice) -> Values:
+    held, model = passes.holdings(itemsets.between(block.start, block.stop)), SupportModel(options)
+    support = options.min_support if options.min_expected_support is None else None
+    ranked = not options.traits.ranks_by_mean
+    if options.method == "poisson":
+        means = tails_of(held, None, None).mean
+        least_mean, supports = functools.cache(model.least_mean), range(1, passes.records * ranked + 1)
+        probability = np.array([mean and poisson.at_least(mean, options.min_support) for mean in means])
+        reached = np.array(
+            [mean and bisect.bisect_right(supports, mean, key=least_mean) for mean in means], np.int64
+        )
+    else:
+        means, probability, reached = tails_of(held, support, model.threshold if ranked else None)
+    return {
+        "count": np.diff(held.offsets),
+        "expected_support": means,
+        "frequent_probability": probability,
+        "probabilistic_support": reached,
+    }
+
+
+def _closed_values(itemsets: Itemsets, known: Values, passes: Passes, options: Options, hire: Hire) -> Values:
+    """P(frequent and closed), from the search that mines, narrowed to a group of the itemsets.
+
+    A search that meets too few of them in its time is given up, and the rest of the group is split in two.
+    Narrowing changes no value, so the route makes no difference.
+    """
+    catalog = Catalog(passes.supports, "evaluate fewer itemsets")
+    numbers = catalog.add(itemsets)
+    size, frequent = numbers.max() + 1, known["frequent_probability"]
+    means = np.zeros(size)
+    means[numbers] = known["expected_support"]
+    # The search gives no row for an itemset that a further item absorbs for certain.
+    values: Values = {
+        "probability": np.zeros(size),
+        "error": np.zeros(size),
+        "method": np.zeros(size, np.uint8),
+    }
+    faint = numbers[(frequent < _NEGLIGIBLE) & (known["count"] >= options.min_support)]
+    values["error"][faint], values["method"][faint] = _TAIL_ERROR, METHODS.index("bounds")
+    set_up = _SECONDS_PER_SEARCH + _SECONDS_PER_ENTRY * passes.entries
+    groups = list(filter(len, [np.unique(numbers[frequent >= _NEGLIGIBLE])]))
+    while groups:
+        group = groups.pop()
+        waiting, narrowed = (
+            np.zeros(size + 1, bool),
+            _narrowed(options, catalog.itemsets(group), len(passes.labels)),
+        )
+        waiting[group] = True
+        credit, began = set_up + _SECONDS_PER_ITEMSET * len(group), math.inf
+        with passes.search(narrowed, means[group].min() * (1 - 1e-6), hire) as tasks:
+            for _, found in tasks:
+                began = min(began, time.monotonic())  # The first task may have waited for the compiler.
+                met = catalog.find(Itemsets(found.offsets.astype(np.int64), found.items.copy()))
+                rows = np.flatnonzero(waiting[met])
+                for name, column in values.items():
+                    column[met[rows]] = found.columns[name][rows]
+                waiting[met], credit = False, credit + set_up * len(rows)
+                if len(group) > 1 and time.monotonic() - began > credit:
+                    groups += _halves(catalog, np.flatnonzero(waiting).astype(np.int32))
+                    break
+    values = {name: column[numbers] for name, column in values.items()}
+    return values | {"probability": np.minimum(values["probability"], frequent)}
+
+
+def _narrowed(options: Options, group: Itemsets, labels: int) -> Options:
+    uses = np.bincount(group.items, minlength=labels)
+    return replace(
+        options,
+        include=tuple(np.flatnonzero(uses == group.size).tolist()),
+        exclude=tuple(np.flatnonzero(uses == 0).tolist()),
+        min_length=int(group.lengths.min()),
+        max_length=int(group.lengths.max()),
+    )
+
+
+def _halves(catalog: Catalog, group: NDArray[np.int32]) -> list[NDArray[np.int32]]:
+    """Those with the item that parts them most evenly, and those without."""
+    if len(group) < 2:
+        return [group] * len(group)
+    itemsets, holding = catalog.itemsets(group), np.zeros(len(group), bool)
+    item = np.abs(2 * np.bincount(itemsets.items) - len(group)).argmin()
+    holding[itemsets.owners[itemsets.items == item]] = True
+    return [group[holding], group[~holding]]
