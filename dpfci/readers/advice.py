@@ -21,6 +21,8 @@ class Loaded(NamedTuple):
     database: PlainDatabase
     reading: Reading
     """Explicit: it holds every choice that was made."""
+    groups: Any = None
+    """The `RecordGroups`, if the reading has `by` and the source is a table."""
 
 
 Attempt = Callable[[Reading], Loaded]

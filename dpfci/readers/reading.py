@@ -128,6 +128,8 @@ class Reading:
     ignore: tuple[Any, ...] = ()
     """Columns and items."""
     duplicates: str = "error"
+    by: Any = None
+    """For a contrast, the column of the records' groups."""
     settled: Settled | None = None
 
     @classmethod
@@ -172,7 +174,13 @@ class Reading:
     @property
     def named_columns(self) -> list[Any]:
         """Those to which the user gave a role."""
-        roles = (*self.transaction, self.item, self.quantity, *(getattr(self, name) for name in BY_ROW))
+        roles = (
+            *self.transaction,
+            self.item,
+            self.quantity,
+            self.by,
+            *(getattr(self, name) for name in BY_ROW),
+        )
         named = [name for name in roles if name is not None and not isinstance(name, bool | PerRow)]
         return named + self.measured_columns
 
@@ -187,7 +195,7 @@ class Reading:
         return len(known) and len(known | (found & {plain(str(name)) for name in self.ignore}))
 
 
-OPTIONS = tuple(field.name for field in fields(Reading) if field.name != "settled")
+OPTIONS = tuple(field.name for field in fields(Reading) if field.name not in ("by", "settled"))
 BY_ROW = ("probability", "row_probability", "alternatives")
 """The options that take a column, or one value for each row."""
 _FORMS: dict[str, Callable[[Any], Any]] = {

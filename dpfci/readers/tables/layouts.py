@@ -17,6 +17,7 @@ from dpfci.database.limits import check_size
 from dpfci.errors import InputError
 from dpfci.readers.advice import Choice, Doubt, Loaded
 from dpfci.readers.draft import Draft
+from dpfci.readers.groups import groups_in
 from dpfci.readers.reading import RESULT_COLUMNS, Reading, plain
 from dpfci.readers.tables import explicit, lists, long, mixed, slots, versions, wide
 from dpfci.readers.tables.evidence import Claim, Weight, is_plural
@@ -77,8 +78,9 @@ def from_table(sheet: Sheet, reading: Reading) -> Loaded:
         versions.ask_about_repeats(roles, draft.row_probabilities)
     draft.source, draft.reading = sheet.name, _summary(roles, layout, ids, draft)
     draft.left_out = tuple(column.name for column in roles.ignored)
-    database, found = draft.finish(replace(roles.reading, ignore=roles.ignored_items), names)
-    return Loaded(database, reading if reading.settled else explicit.spelled_out(found, roles))
+    database, found, _ = draft.finish(replace(roles.reading, ignore=roles.ignored_items), names)
+    groups = roles.by and groups_in(roles, roles.by)
+    return Loaded(database, reading if reading.settled else explicit.spelled_out(found, roles), groups)
 
 
 def _ask_about_score(roles: Roles, draft: Draft) -> None:

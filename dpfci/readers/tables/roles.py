@@ -38,6 +38,7 @@ class Roles:
     probability: Column | None = None
     row_probability: Column | None = None
     quantity: Column | None = None
+    by: Column | None = None
     alternatives: Key | None = None
     cuts: dict[Column, Cut | None] = field(default_factory=dict)
     """Those of `others` that `bins` or `errors` names."""
@@ -58,7 +59,7 @@ class Roles:
         """The levels of a frame's index that have no other role."""
         taken = (self.item, self.probability, self.row_probability, self.quantity, *self.transaction)
         records = self.alternatives.columns if self.alternatives else []
-        others = (*taken, *records, *self.ignored, *self.errors.values(), *self.cuts)
+        others = (*taken, self.by, *records, *self.ignored, *self.errors.values(), *self.cuts)
         return [column for column in self.sheet.index if column not in others]
 
     @property
@@ -107,7 +108,7 @@ class _Assigner:
         if reading.layout != "slots" and (repeated := [name for name, count in names.items() if count > 1]):
             raise self.refuse(f"two columns are named {repeated[0]!r}: rename one")
         roles.transaction = [self._named("transaction", name) for name in reading.transaction]
-        for role in ("item", "probability", "row_probability", "quantity"):
+        for role in ("item", "probability", "row_probability", "quantity", "by"):
             name = getattr(reading, role)
             if name is not None and not (role == "quantity" and isinstance(name, bool)):
                 setattr(roles, role, self._named(role, name))
