@@ -6,14 +6,18 @@ Each name is imported on first use, so that `dpfci --help` loads no heavy librar
 from __future__ import annotations
 
 import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from dpfci.errors import InputError, RunError
 from dpfci.version import __version__
 
 if TYPE_CHECKING:
+    from dpfci.api.contrast_table import Contrast
+    from dpfci.api.contrasting import contrast
     from dpfci.api.database import Database, read
     from dpfci.api.description import describe
+    from dpfci.api.estimator import ItemsetFeatures as ItemsetFeatures
     from dpfci.api.explanation import Explanation, explain
     from dpfci.api.generation import generate
     from dpfci.api.mining import mine
@@ -22,6 +26,7 @@ if TYPE_CHECKING:
     from dpfci.results.rules import Rules
 
 __all__ = [
+    "Contrast",
     "Database",
     "Explanation",
     "InputError",
@@ -29,6 +34,7 @@ __all__ = [
     "Rules",
     "RunError",
     "__version__",
+    "contrast",
     "describe",
     "explain",
     "generate",
@@ -38,7 +44,12 @@ __all__ = [
     "read_result",
 ]
 
+"""`ItemsetFeatures` is not among them, so that `import *` works without scikit-learn."""
+
 _HOMES = {
+    "api.contrast_table": ("Contrast",),
+    "api.contrasting": ("contrast",),
+    "api.estimator": ("ItemsetFeatures",),
     "api.database": ("Database", "read"),
     "api.description": ("describe",),
     "api.explanation": ("Explanation", "explain"),
@@ -58,4 +69,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, *["ItemsetFeatures"] * bool(importlib.util.find_spec("sklearn"))]

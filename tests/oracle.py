@@ -171,8 +171,11 @@ class Worlds:
         self.itemsets = subsets(item for record in records for _, row in record for item in row)
 
     def chances(self, itemset):
-        held = [math.fsum(p for items, p in each.items() if itemset <= items) for each in self.outcomes]
-        return [min(p, 1.0) for p in held if p > 0]
+        return [p for p in self.by_record(itemset) if p > 0]
+
+    def by_record(self, itemset):
+        held = [math.fsum(p for items, p in each.items() if set(itemset) <= items) for each in self.outcomes]
+        return [min(p, 1.0) for p in held]
 
     def closed_probability(self, itemset, min_support):
         """Record by record, track what those that hold the itemset have in common, and how many they are."""
@@ -279,3 +282,31 @@ def rule_probability(worlds, antecedent, consequent, min_support, min_confidence
         masses[-rows:, :columns] += before * hit
         masses[:rows, -columns:] += before * miss
     return float(masses[rule_holds(*np.indices(masses.shape), min_support, min_confidence)].sum())
+
+
+def contrast_statistics(chances, groups):
+    """{group: its mean less the rest's, in standard deviations over all permutations} for one itemset."""
+    chances, groups, found = np.array(chances), np.array(groups), {}
+    for group in sorted(set(groups.tolist())):
+        inside, outside = chances[groups == group], chances[groups != group]
+        deviation = math.sqrt(chances.var(ddof=1) * (1 / len(inside) + 1 / len(outside)))
+        found[group] = (inside.mean() - outside.mean()) / deviation if deviation > 1e-6 else 0.0
+    return found
+
+
+def contrast_p_values(columns, groups, permutations):
+    """(p-value, adjusted p-value) for each itemset's chances, given the permuted groups."""
+    table = np.array(
+        [
+            [max(contrast_statistics(column, each).values()) for column in columns]
+            for each in [groups, *permutations]
+        ]
+    )
+    reached = table[0] - 1e-7
+    return list(
+        zip(
+            (table >= reached).mean(axis=0),
+            (table.max(axis=1, keepdims=True) >= reached).mean(axis=0),
+            strict=True,
+        )
+    )

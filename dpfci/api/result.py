@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import copy
 import os
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from dpfci.api.application import ItemsetListing
+from dpfci.api.contrast_table import Contrast
 from dpfci.api.foreground import foreground
 from dpfci.api.request import READING, Items, codes, refuse_unknown
 from dpfci.api.rule_request import RULE_CHECKS, rule_options, with_support
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
 from dpfci.readers.loading import load_database
-from dpfci.results.batches import label_type
-from dpfci.results.listing import Contents, Listing
+from dpfci.readers.reading import Reading
+from dpfci.results.batches import is_contrast, label_type
+from dpfci.results.listing import Contents
 from dpfci.results.rules import Rules
 from dpfci.results.stored import open_stored
 from dpfci.wording import counted, printable
@@ -21,19 +26,20 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def read_result(path: str | os.PathLike[str]) -> Result:
-    """Open a file or folder that dpfci wrote. A large result stays there, and is read when asked."""
-    return Result(open_stored(path))
+def read_result(path: str | os.PathLike[str]) -> Any:
+    """Open a `Result` or a `Contrast` that dpfci wrote. A large one stays there, and is read when asked."""
+    contents = open_stored(path)
+    return Contrast(contents) if is_contrast(contents.schema.names) else Result(contents)
 
 
-class Result(Listing):
+class Result(ItemsetListing):
     """One row to an itemset, in a fixed order. A result that was streamed reads its rows when asked."""
 
     def __init__(self, contents: Contents, database: PlainDatabase | None = None) -> None:
         super().__init__(contents.schema, contents.rows, contents.counts.rows, contents.provenance)
         self._counts, self._database = contents.counts, database
         self.note = ""
-        """Why the result is empty, where that is known."""
+        """What was left out, and why the result is empty, where that is known."""
 
     def summary(self) -> str:
         line = counted(len(self), "itemset")
@@ -102,9 +108,15 @@ class Result(Listing):
                     and mined.get("method") != "poisson"
                 )
             targets = codes(database, "consequent", options.consequent)
-            batches = form_rules(self._batches(), Passes(database), options, targets, tails_hold)
+            with database.at_hand():
+                batches = form_rules(self._batches(), Passes(database), options, targets, tails_hold)
         remarks = self._remarks(database.reading)
         return Rules(label_type(database.labels.type), batches, options, self._provenance, remarks)
+
+    def _detached(self) -> Result:
+        """The same rows in memory, with no hold on the data: a saved model must not carry that along."""
+        rows = list(self._batches())
+        return Result(Contents(self._schema, rows.copy, self._counts, partial(copy.copy, self.provenance)))
 
     def _own_data(self, data: Any, reading: dict[str, Any]) -> PlainDatabase:
         if data is None:
@@ -122,13 +134,48 @@ class Result(Listing):
             )
         return database
 
+    def evaluate(
+        self,
+        data: Any,
+        min_support: int | float | str | None = None,
+        min_probability: float | None = None,
+        *,
+        workers: int | None = None,
+        **reading: Any,
+    ) -> Result:
+        """Give the same itemsets in the same order, with their values on other data, however low.
+
+        The thresholds are the result's own, unless they are given; a share is one of the other data.
+        `reading` takes the options of `read`. An item that the data lacks has probability 0.
+        """
+        from dpfci.api.evaluation import evaluation, evaluation_request
+        from dpfci.clusters.execution import Execution
+
+        refuse_unknown(self.evaluate, reading, READING)
+        source, execution = self.provenance, Execution(workers)
+        request = evaluation_request(
+            source, self.columns, min_support=min_support, min_probability=min_probability
+        )
+        with foreground():
+            database, labels = (
+                self._load_other(data, Reading.of(reading)).database,
+                self._schema.field(0).type,
+            )
+            with database.at_hand():
+                contents = evaluation(
+                    self._batches(), labels.value_type, source, database, request, execution
+                )
+        result = Result(contents, database)
+        untold = "for probabilities, give `min_support`" * (len(result.columns) < len(self.columns))
+        remarks = [untold, self._absence(database.labels), "" if source else database.reading]
+        result.note = "; ".join(filter(None, remarks))
+        return result
+
     def plot(self, path: str | os.PathLike[str] | None = None, top: int = 20) -> Figure:
         """Draw the leading itemsets beside their supports and probabilities, and save to `path` if given."""
-        from dpfci.results.plots import MOST_ITEMSETS, plot_itemsets
+        from dpfci.results.plots import checked_top, plot_itemsets
 
-        if not isinstance(top, int) or not 1 <= top <= MOST_ITEMSETS:
-            raise InputError(f"`top` must be a whole number from 1 to {MOST_ITEMSETS}, not {top!r}")
-        return plot_itemsets(self._leading(top), self.summary(), path)
+        return plot_itemsets(self._leading(checked_top(top)), self.summary(), path)
 
     @property
     def _ranking(self) -> list[str]:

@@ -36,7 +36,7 @@ def mine_rules(
             "`min_expected_support`, or leave out `min_rule_probability`"
         )
     options |= {"min_support": min_support, "min_probability": min_probability}
-    mining, reading, output = stage(mine_rules, data, options, RULE_CHECKS)
+    mining, reading, output = stage(mine_rules, [data], options, RULE_CHECKS)
     with foreground():
         database = load_database(data, **reading)
     wanted = set(codes(database, "consequent", targets))

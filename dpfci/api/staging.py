@@ -22,7 +22,7 @@ class Staged(NamedTuple):
 
 
 def stage(
-    function: Callable[..., Any], data: Any, options: dict[str, Any], own: Iterable[str] = ()
+    function: Callable[..., Any], inputs: list[Any], options: dict[str, Any], own: Iterable[str] = ()
 ) -> Staged:
     """`own` names the function's further options, which are not among these."""
     refuse_unknown(function, options, (*own, *MINING, *READING))
@@ -31,5 +31,5 @@ def stage(
         mining[name] = labels(name, mining[name])
     Request.of(**{name: mining[name] for name in CHECKS if name in mining})
     output = mining.pop("output", None)
-    check_destination([data], output, mining.get("checkpoint"))
+    check_destination(inputs, output, mining.get("checkpoint"))
     return Staged(mining, {name: options[name] for name in READING if name in options}, output)

@@ -69,6 +69,6 @@ def explain(file: str, items: tuple[str, ...], plot: str | None, **flags: Any) -
 @flag("-o --output", "FIGURE", "A .png, .svg or .pdf file.", required=True)
 @flag("--top", "N", "How many itemsets to draw. [20]", type=int)
 def plot(result: str, output: str, **flags: Any) -> None:
-    """Draw the leading itemsets of a RESULT that mine wrote."""
+    """Draw the leading itemsets of a RESULT that mine or contrast wrote."""
     dpfci.read_result(result).plot(output, **typed_flags(flags))
     say(f"drawn in {output}")

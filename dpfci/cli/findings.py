@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
 import dpfci
 from dpfci.cli.flags import DEFINITION_FLAGS, READING_FLAGS, RUN_FLAGS, SUPPORT_FLAGS, flag
 from dpfci.cli.program import TERMINAL_ROWS, main, report, target_of, typed_flags
+from dpfci.errors import InputError
+
+if TYPE_CHECKING:
+    from dpfci.results.listing import Listing
+
+_BY = flag("--by", "COLUMN", "The column of the groups. It is no item.")
+_BY_FILE = flag(
+    "--by-file", "FILE", "In its place: a file with each transaction's group on a line.", type=Path
+)
+_PERMUTATIONS = flag("--permutations", "N", "How often the groups are shuffled. [1000]", type=int)
+_OUTPUT = flag("-o --output", "PATH", "Write to a .parquet, .csv, .jsonl or .txt file, or to a FOLDER/.")
 
 
 @main.command()
@@ -36,12 +48,96 @@ def rules(file: str, data: str | None, output: str | None, **flags: Any) -> None
 
     target, given = target_of(output), typed_flags(flags)
     if data is None:
-        formed = dpfci.mine_rules(file, output=target, **given)
+        report(dpfci.mine_rules(file, output=target, **given), target, TERMINAL_ROWS)
     else:
         taken = [*READING, *RULE_CHECKS, *["min_support"] * ("min_rule_probability" in given)]
         check_exclusive(data=data, **{name: given[name] for name in given if name not in taken})
         check_destination([file, data], target, None)
-        formed = dpfci.read_result(file).rules(data=data, **given)
-        if target is not None:
-            formed.write(target)
-    report(formed, target, TERMINAL_ROWS)
+        if not isinstance(stored := dpfci.read_result(file), dpfci.Result):
+            raise InputError(f"{file} holds a contrast: rules need a result of mine")
+        _deliver(stored.rules(data=data, **given), target)
+
+
+@main.command()
+@click.argument("file")
+@_BY
+@_BY_FILE
+@_PERMUTATIONS
+@flag("--alpha", "A", "The greatest adjusted p-value that is kept. [0.05]")
+@SUPPORT_FLAGS
+@DEFINITION_FLAGS
+@RUN_FLAGS
+@READING_FLAGS
+def contrast(file: str, output: str | None, **flags: Any) -> None:
+    """Find the itemsets that set groups apart, with p-values adjusted over all that were searched."""
+    target, given = target_of(output), _with_groups(typed_flags(flags))
+    if "by" not in given:
+        raise InputError("give `by`, the column of the groups, or `by_file`")
+    report(dpfci.contrast(file, output=target, **given), target, TERMINAL_ROWS)
+
+
+@main.command()
+@click.argument("result")
+@click.argument("file")
+@flag("-s --min-support", "N", "For itemsets: the support to reach in FILE. [the result's count]")
+@flag("-p --min-probability", "P", "For itemsets: how probably. [the result's]")
+@flag("--workers", "N", "For itemsets: local threads. [every core]", type=int)
+@_BY
+@_BY_FILE
+@_PERMUTATIONS
+@flag("--seed", "N", "For a contrast: the seed of the permutations. [0]", type=int)
+@_OUTPUT
+@READING_FLAGS
+def evaluate(result: str, file: str, output: str | None, **flags: Any) -> None:
+    """Give the values of a RESULT that mine or contrast wrote on the other data in FILE."""
+    from dpfci.api.mining import check_destination
+
+    target, given = target_of(output), _with_groups(typed_flags(flags))
+    check_destination([result, file, flags["by_file"]], target, None)
+    stored = dpfci.read_result(result)
+    is_contrast = isinstance(stored, dpfci.Contrast)
+    for name in (
+        ("min_support", "min_probability", "workers") if is_contrast else ("by", "permutations", "seed")
+    ):
+        if name in given:
+            raise InputError(
+                f"`{name}` has no meaning for the {'contrast' if is_contrast else 'itemsets'} in {result}"
+            )
+    _deliver(stored.evaluate(file, **given), target)
+
+
+@main.command()
+@click.argument("result")
+@click.argument("file")
+@flag(
+    "-o --output",
+    "PATH",
+    "A .npz file for scipy.sparse; or a .parquet, .csv, .jsonl or .txt file, or a FOLDER/.",
+)
+@READING_FLAGS
+def transform(result: str, file: str, output: str | None, **flags: Any) -> None:
+    """Give the probability that each transaction of FILE holds each itemset of a RESULT.
+
+    A .npz file gets the matrix, transactions by itemsets. Anything else gets a row for each value above 0.
+    """
+    from dpfci.api.application import FeatureTable, is_matrix_file
+    from dpfci.api.mining import check_destination
+
+    target = target_of(output)
+    if not is_matrix_file(target):
+        check_destination([result, file], target, None)
+    _deliver(FeatureTable(dpfci.read_result(result), file, **typed_flags(flags)), target)
+
+
+def _deliver(table: Listing, target: str | BinaryIO | None) -> None:
+    if target is not None:
+        table.write(target)
+    report(table, target, TERMINAL_ROWS)
+
+
+def _with_groups(given: dict[str, Any]) -> dict[str, Any]:
+    """In Python, `by` takes the path too."""
+    from dpfci.api.request import check_exclusive
+
+    check_exclusive(by=given.get("by"), by_file=given.get("by_file"))
+    return {"by" if name == "by_file" else name: value for name, value in given.items()}

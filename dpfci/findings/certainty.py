@@ -127,10 +127,11 @@ def _plan(sums: Floats, lightness: float) -> tuple[Grids, Windows, Floats]:
     angles = np.sqrt(squares) * (1 + squares / 6 + 0.405 * squares * squares)
     tops = np.minimum((angles * periods / np.pi).astype(np.int64), periods // 2)
     light = lightness * _LIGHT * np.sqrt(np.maximum(damping, 1)) * (records > _FEW)
-    cells = (2 * tops[:, 0] + 1) * (tops[:, 1] // LANES + 1) * LANES
+    joint, widths = products.min(axis=1) > 0, (tops // LANES + 1) * LANES
+    cells = np.where(joint, (2 * tops[:, 0] + 1) * widths[:, 1], widths.sum(axis=1))
     periods, tops, light = map(np.ascontiguousarray, (periods, tops, light))
     return (
-        Grids(counted, periods, tops, light, offsets_of(cells)),
+        Grids(counted, joint, periods, tops, light, offsets_of(cells)),
         Windows(
             records[:, 0].astype(np.int64), lowest.astype(np.int64, order="C"), np.ascontiguousarray(damping)
         ),

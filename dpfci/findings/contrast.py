@@ -99,7 +99,7 @@ def _test(
     maxima: NDArray[np.float64],
 ) -> Tested:
     """Also raises each permutation's greatest statistic in `maxima`."""
-    held, totals = passes.holdings(itemsets), np.empty((itemsets.size, 2))
+    held, totals = passes.holdings(itemsets), np.empty((itemsets.size, 3))
     scale = 1.0 if passes.is_certain else 2.0 ** (51 - passes.records.bit_length())
     _make_whole(held, scale, totals)
     sums = np.zeros((len(shuffles.sizes) - 1, itemsets.size, shuffles.width))
@@ -122,7 +122,7 @@ def _test(
 
 @kernel
 def _make_whole(held: Lists, scale: float, totals: NDArray[np.float64]) -> None:
-    """Scale the chances in place. Give each itemset the sums of a and of a², both times the scale."""
+    """Scale the chances in place. Give each itemset Σa and Σa², both times the scale, and the rounding."""
     chances = pointer(held.chances)
     for itemset in range(len(totals)):
         total = squares = 0
@@ -131,6 +131,7 @@ def _make_whole(held: Lists, scale: float, totals: NDArray[np.float64]) -> None:
             chances[entry] = nearest(chance * scale)
             total, squares = total + int(chances[entry]), squares + int(nearest(chances[entry] * chance))
         totals[itemset, 0], totals[itemset, 1] = total, squares
+        totals[itemset, 2] = 2 * (held.offsets[itemset + 1] - held.offsets[itemset]) * (scale > 1.0)
 
 
 @kernel
@@ -184,7 +185,7 @@ def _judge(
         total, chosen, statistic, reaching = totals[itemset, 0], tested.group[itemset], -math.inf, 0
         # Rounding alone gives a constant some spread.
         spread = totals[itemset, 1] - total * (total / records / scale)
-        spread = spread * scale / (records - 1.0) if spread > (scale > 1.0) * 2.0 * records else math.inf
+        spread = spread * scale / (records - 1.0) if spread > totals[itemset, 2] else math.inf
         for permutation in range(width):
             rest[permutation], greatest[permutation] = total, -math.inf
         for group in range(last + 1):

@@ -12,7 +12,7 @@ where S₀ sums p·(1 - p - q) over the records, and S₁ sums q·(1 - p - q).
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ from dpfci.compiled.lanes import LANES, lane_numbers, load, splat, store, total,
 from dpfci.compiled.pointers import pointer
 from dpfci.findings.spectra import (
     HITS_AND_BLANKS,
-    HITS_AND_MISSES,
+    MISSES_AND_BLANKS,
     ORDER,
     Grids,
     Spectra,
@@ -88,20 +88,69 @@ def _invert(
 ) -> None:
     for rule in range(len(grids.counted)):
         period, other_period = grids.periods[rule, 0], grids.periods[rule, 1]
-        for step in range(0, period, LANES):
-            cosine, sine = turned((lane_numbers() + float(step)) * (2.0 / period))
-            store(pointer(tables.turns[0]) + step, cosine)
-            store(pointer(tables.turns[1]) + step, sine)
-        mass = 0.0
-        for at in range(0, grids.tops[rule, 1] + 1, LANES):
-            _fold(grids, spectra, rule, at, tables)
-            _run_up(at, grids.tops[rule, 1], other_period, windows.lowest[rule, 1], tables)
-            mass += _sum_region(grids, windows, rule, support, confidence, tables)
+        if grids.joint[rule]:
+            mass = _sum_joint(grids, windows, spectra, rule, support, confidence, tables)
+        else:
+            mass = _sum_independent(grids, windows, spectra, rule, support, confidence, tables)
         verdicts.probability[rule] = min(max(mass / (period * other_period), 0.0), 1.0)
         kept, beyond = _envelope(tables.envelopes[0], period, grids.tops[rule, 0], windows.damping[rule, 0])
         other = _envelope(tables.envelopes[1], other_period, grids.tops[rule, 1], windows.damping[rule, 1])
         verdicts.left_out[rule] = math.sqrt(beyond * (other[0] + other[1]) + kept * other[1])
         verdicts.series_error[rule] = _series_error(grids, spectra, rule, tables)
+
+
+@routine
+def _sum_independent(
+    grids: Grids,
+    windows: Windows,
+    spectra: Spectra,
+    rule: int,
+    support: int,
+    confidence: float,
+    tables: _Tables,
+) -> float:
+    """One sum over two distributions, each times its period."""
+    masses, below, start = pointer(tables.turns[0]), pointer(tables.running), grids.offsets[rule]
+    for axis in range(2):
+        period, top, lowest = grids.periods[rule, axis], grids.tops[rule, axis], windows.lowest[rule, axis]
+        for count in range(0, period, LANES):
+            turn = turned((lane_numbers() + float(lowest % period + count)) * (-2.0 / period))
+            value = splat(0.0), splat(0.0)
+            for k in range(start + top, start, -1):
+                value = times((value[0] + spectra.real[k], value[1] + spectra.imaginary[k]), turn)
+            store((below + 1 if axis else masses) + count, 1.0 + 2.0 * value[0])
+        start += padded(top + 1)
+    below[0], mass = 0.0, 0.0
+    for count in range(grids.periods[rule, 1]):
+        below[count + 1] += below[count]
+    for count in range(grids.periods[rule, 0]):
+        start, stop = _allowed(grids, windows, rule, windows.lowest[rule, 0] + count, support, confidence)
+        if start < stop:
+            mass += masses[count] * (below[stop] - below[start])
+    return mass
+
+
+@routine
+def _sum_joint(
+    grids: Grids,
+    windows: Windows,
+    spectra: Spectra,
+    rule: int,
+    support: int,
+    confidence: float,
+    tables: _Tables,
+) -> float:
+    """The sum over the region, times both periods."""
+    period, mass = grids.periods[rule, 0], 0.0
+    for step in range(0, period, LANES):
+        cosine, sine = turned((lane_numbers() + float(step)) * (2.0 / period))
+        store(pointer(tables.turns[0]) + step, cosine)
+        store(pointer(tables.turns[1]) + step, sine)
+    for at in range(0, grids.tops[rule, 1] + 1, LANES):
+        _fold(grids, spectra, rule, at, tables)
+        _run_up(at, grids.tops[rule, 1], grids.periods[rule, 1], windows.lowest[rule, 1], tables)
+        mass += _sum_region(grids, windows, rule, support, confidence, tables)
+    return mass
 
 
 @routine
@@ -129,19 +178,26 @@ def _run_up(at: int, top: int, period: int, lowest: int, tables: _Tables) -> Non
         store(running + 2 * count * LANES, real_sum)
         store(running + (2 * count + 1) * LANES, imaginary_sum)
         real_sum, imaginary_sum = real_sum + real, imaginary_sum + imaginary
-        real, imaginary = times(real, imaginary, step[0], step[1])
+        real, imaginary = times((real, imaginary), step)
 
 
 @inlined
-def _allowed(counted: int, count: int, records: int, support: int, confidence: float) -> tuple[int, int]:
-    """Given the first count, the least and the most of the second with which the rule holds."""
-    if counted == HITS_AND_MISSES or counted == HITS_AND_BLANKS:  # noqa: SIM109
-        if count < support:
-            return 0, -1
-        misses = records if count >= confidence * (count + records) else int(count / confidence) - count
-        return (0, misses) if counted == HITS_AND_MISSES else (records - count - misses, records)
-    hits = math.ceil(min(confidence * count / (1.0 - confidence), records + 1.0))
-    return 0, records - count - max(support, hits)
+def _allowed(
+    grids: Grids, windows: Windows, rule: int, count: int, support: int, confidence: float
+) -> tuple[int, int]:
+    """Given the first count, the start and stop of the second window's part in which the rule holds."""
+    counted, records, least = grids.counted[rule], windows.records[rule], 0
+    if counted == MISSES_AND_BLANKS:
+        hits = math.ceil(min(confidence * count / (1.0 - confidence), records + 1.0))
+        most = records - count - max(support, hits)
+    elif count < support:
+        return 0, 0
+    else:
+        most = records if count >= confidence * (count + records) else int(count / confidence) - count
+        if counted == HITS_AND_BLANKS:
+            least, most = records - count - most, records
+    lowest = windows.lowest[rule, 1]
+    return max(least - lowest, 0), min(most + 1 - lowest, grids.periods[rule, 1])
 
 
 @routine
@@ -151,8 +207,7 @@ def _sum_region(
     period, lowest, folded = grids.periods[rule, 0], windows.lowest[rule], pointer(tables.folded)
     cosines, sines, mass = pointer(tables.turns[0]), pointer(tables.turns[1]), splat(0.0)
     for count in range(lowest[0], lowest[0] + period):
-        least, most = _allowed(grids.counted[rule], count, windows.records[rule], support, confidence)
-        start, stop = max(least - lowest[1], 0), min(most + 1 - lowest[1], grids.periods[rule, 1])
+        start, stop = _allowed(grids, windows, rule, count, support, confidence)
         if start >= stop:
             continue
         real = imaginary = splat(0.0)
@@ -185,6 +240,8 @@ def _envelope(envelope: NDArray[np.float64], period: int, top: int, damping: flo
         store(pointer(envelope[1]) + k, where(outside, 0.0, 2.0 * sine))
         kept += where(outside, 0.0, bound * bound)
         beyond += where(outside, bound * bound, 0.0)
+        if outside & (nats > 50.0):  # All that follow come to less than 1e-34.
+            break
     return 2.0 * total(kept) - 1.0, 2.0 * total(beyond)
 
 
@@ -199,17 +256,25 @@ def _series_error(grids: Grids, spectra: Spectra, rule: int, tables: _Tables) ->
         return 0.0
     norms = exp(log(residues[0] + 1e-200) / (ORDER + 1)), exp(log(residues[1] + 1e-200) / (ORDER + 1))
     most, squares = (min(grids.light[rule, 0], norms[0]), min(grids.light[rule, 1], norms[1])), splat(0.0)
-    for k in range(grids.tops[rule, 0] + 1):
-        for at in range(0, grids.tops[rule, 1] + 1, LANES):
-            y = load(pointer(second[1]) + at)
-            norm, slack = first[1, k] * norms[0] + y * norms[1], 1.0 - (first[1, k] * most[0] + y * most[1])
-            nats = norm / ((ORDER + 1) * slack)
-            for _ in range(ORDER):
-                nats *= norm
-            bound = first[0, k] * load(pointer(second[0]) + at)
+    for at in range(0, grids.tops[rule, 1] + 1, LANES):
+        y = load(pointer(second[1]) + at)
+        for k in range(grids.tops[rule, 0] + 1):
+            x = splat(first[1, k])
+            if grids.joint[rule]:
+                nats = _remainder(x * norms[0] + y * norms[1], x * most[0] + y * most[1])
+            else:
+                nats = _remainder(x * norms[0], x * most[0]) + _remainder(y * norms[1], y * most[1])
             # φ is off by the factor e^nats at most, and never by more than 2.
-            nats = where((slack > 0.0) & (splat(100.0) > nats), nats, 100.0)
-            wrong = bound * nats * exp(nats)
+            wrong = first[0, k] * load(pointer(second[0]) + at) * nats
+            wrong *= exp(where(nats > 100.0, 100.0, nats)) if nats > 0.5 else splat(1.65)
             wrong = where(wrong > 2.0, 2.0, wrong)
             squares += wrong * wrong
     return math.sqrt(4.0 * total(squares))
+
+
+@inlined
+def _remainder(norm: Any, largest: Any) -> Any:
+    power = norm / ((ORDER + 1) * (1.0 - largest))
+    for _ in range(ORDER // 2):
+        power *= norm * norm
+    return where(largest >= 1.0, 100.0, power)

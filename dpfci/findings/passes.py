@@ -24,7 +24,7 @@ from dpfci.engines.protocol import Found, Prefix
 from dpfci.findings.itemsets import Itemsets, matched, runs
 from dpfci.findings.spectra import Grids, Spectra, spectra, spreads
 from dpfci.findings.threads import in_threads, shares
-from dpfci.findings.walk import holdings
+from dpfci.findings.walk import Ranking, holdings, lists_at
 from dpfci.scheduling.running import stream
 from dpfci.scheduling.task import Hire
 
@@ -36,6 +36,7 @@ class Passes:
     def __init__(self, database: AnyDatabase) -> None:
         self._database, census = database, database.census
         self.labels, self.records, self.entries = database.labels, len(database), census.entries
+        self._by_count = np.argsort(census.item_rows, kind="stable").astype(np.int32)
         self.is_certain = not (census.by_item or census.fractional)
         self.itemsets_at_once = max(_CELLS_AT_ONCE // max(self.records, 1), 1024)
         """So many take about a second at most, and are worth turning the data round for."""
@@ -63,14 +64,16 @@ class Passes:
 
     def holdings(self, itemsets: Itemsets) -> Lists:
         """For each itemset, the ascending records that may hold it, and the probability that each does."""
-        return _end_to_end(list(self._database.each_part(_sized_holdings, itemsets)))
+        return _end_to_end(list(self._database.each_part(_sized_holdings, self._by_count, itemsets)))
 
     def spreads(self, antecedents: Itemsets, consequents: Itemsets) -> NDArray[np.float64]:
-        return functools.reduce(np.add, self._database.each_part(spreads, antecedents, consequents))
+        return functools.reduce(
+            np.add, self._database.each_part(spreads, self._by_count, antecedents, consequents)
+        )
 
     def spectra(self, antecedents: Itemsets, consequents: Itemsets, grids: Grids) -> Spectra:
         return functools.reduce(
-            Spectra.joined, self._database.each_part(spectra, antecedents, consequents, grids)
+            Spectra.joined, self._database.each_part(spectra, self._by_count, antecedents, consequents, grids)
         )
 
     def search(
@@ -81,15 +84,15 @@ class Passes:
         return stream(prepare(self._database, options, floor, threshold_prunes=False), hire)
 
 
-def _sized_holdings(part: PlainDatabase, itemsets: Itemsets) -> tuple[int, Lists]:
-    return len(part), holdings(part, itemsets)
+def _sized_holdings(part: PlainDatabase, by_count: Ranking, itemsets: Itemsets) -> tuple[int, Lists]:
+    return len(part), holdings(part, by_count, itemsets)
 
 
 def _end_to_end(parts: list[tuple[int, Lists]]) -> Lists:
     """Join each itemset's lists, and number the records through all the parts."""
     if len(parts) == 1:
         return parts[0][1]
-    whole = Lists.sized(offsets_of(sum(np.diff(held.offsets) for _, held in parts)))
+    whole = lists_at(offsets_of(sum(np.diff(held.offsets) for _, held in parts)))
     ends, first = whole.offsets[:-1].copy(), 0
     for records, held in parts:
         counts = np.diff(held.offsets)

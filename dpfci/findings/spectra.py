@@ -35,10 +35,10 @@ from dpfci.compiled.lanes import (
 from dpfci.compiled.pointers import Floats, pointer
 from dpfci.database.plain import PlainDatabase
 from dpfci.findings.itemsets import Itemsets
-from dpfci.findings.walk import Trail, descend, pair_up, start_walk
+from dpfci.findings.walk import Ranking, Trail, descend, pair_up, start_walk
 
 ORDER = 10
-"""Of the series."""
+"""Of the series. It is even."""
 HITS_AND_MISSES, HITS_AND_BLANKS, MISSES_AND_BLANKS = range(3)
 RECORDS, HITS, MISSES, HIT_MISS, HIT_BLANK, MISS_BLANK = range(6)
 """The columns of `spreads`: a count, two means, and three sums of a product of two probabilities."""
@@ -62,12 +62,14 @@ class Grids(NamedTuple):
 
     counted: NDArray[np.int64]
     """Which two outcomes."""
+    joint: NDArray[np.bool_]
+    """Whether some record can have either. If not, the counts are independent: φ(u, v) = φ(u, 0)·φ(0, v)."""
     periods: NDArray[np.int64]
     tops: NDArray[np.int64]
     light: NDArray[np.float64]
     """The most p and q of a light record."""
     offsets: NDArray[np.int64]
-    """Into a spectrum, which has a line for each k from the lowest, each of whole lanes."""
+    """Into a spectrum: a line of whole lanes for each k upwards; or, if not joint, for each axis."""
 
 
 class Spectra(NamedTuple):
@@ -93,14 +95,20 @@ class _Desk(NamedTuple):
     terms: NDArray[np.float64]
 
 
-def spreads(database: PlainDatabase, antecedents: Itemsets, consequents: Itemsets) -> NDArray[np.float64]:
+def spreads(
+    database: PlainDatabase, by_count: Ranking, antecedents: Itemsets, consequents: Itemsets
+) -> NDArray[np.float64]:
     """Six sums for each rule, over the records that may hold its antecedent."""
     sums = np.zeros((antecedents.size, 6))
-    _sum_spreads(start_walk(database, antecedents, consequents.items), consequents, _lines(database, 2), sums)
+    _sum_spreads(
+        start_walk(database, by_count, antecedents, consequents.items), consequents, _lines(database, 2), sums
+    )
     return sums
 
 
-def spectra(database: PlainDatabase, antecedents: Itemsets, consequents: Itemsets, grids: Grids) -> Spectra:
+def spectra(
+    database: PlainDatabase, by_count: Ranking, antecedents: Itemsets, consequents: Itemsets, grids: Grids
+) -> Spectra:
     found = Spectra(np.empty(grids.offsets[-1]), np.empty(grids.offsets[-1]), np.zeros((antecedents.size, 2)))
     desk = _Desk(
         _lines(database, 6),
@@ -109,7 +117,9 @@ def spectra(database: PlainDatabase, antecedents: Itemsets, consequents: Itemset
         np.empty((_SIDE, _SIDE)),
         np.empty((2, _SIDE)),
     )
-    _fill_spectra(start_walk(database, antecedents, consequents.items), consequents, grids, desk, found)
+    _fill_spectra(
+        start_walk(database, by_count, antecedents, consequents.items), consequents, grids, desk, found
+    )
     return found
 
 
@@ -150,21 +160,31 @@ def _fill_spectra(walk: Trail, consequents: Itemsets, grids: Grids, desk: _Desk,
     for rule in walk.order:
         level = descend(walk, rule)
         size = pair_up(walk, level, consequents, rule, pointer(desk.lists[0]), pointer(desk.lists[1]))
-        light, heavy, joint = _sort_out(desk, size, grids.counted[rule], grids.light[rule])
-        _sum_powers(desk, light, joint)
+        light, heavy = _sort_out(desk, size, grids.counted[rule], grids.light[rule])
+        _sum_powers(desk, light, grids.joint[rule])
         found.residues[rule, 0], found.residues[rule, 1] = desk.sums[ORDER + 1, 0], desk.sums[0, ORDER + 1]
         top, width = grids.tops[rule, 0], padded(grids.tops[rule, 1] + 1)
         for axis in range(2):
             _start_axis(desk.axes[axis], grids.periods[rule, axis], grids.tops[rule, axis])
         heavy = _multiply_axes(desk, heavy, top, width)
-        middle = grids.offsets[rule] + top * width
-        for k in range(top + 1):
-            _expand(desk, k)
-            for sign in range(1, -2 if k else 0, -2):
-                line = middle + sign * k * width
-                _fill_line(
-                    desk, k, sign, width, heavy, pointer(found.real) + line, pointer(found.imaginary) + line
-                )
+        reals, imaginaries = (
+            pointer(found.real) + grids.offsets[rule],
+            pointer(found.imaginary) + grids.offsets[rule],
+        )
+        if grids.joint[rule]:
+            for k in range(top + 1):
+                _expand(desk, k)
+                _fill_lines(desk, k, width, heavy, reals + top * width, imaginaries + top * width)
+        else:
+            _fill_axis(desk.axes[0], pointer(desk.sums), _SIDE, top + 1, reals, imaginaries)
+            _fill_axis(
+                desk.axes[1],
+                pointer(desk.sums),
+                1,
+                width,
+                reals + padded(top + 1),
+                imaginaries + padded(top + 1),
+            )
 
 
 @inlined
@@ -173,8 +193,14 @@ def padded(count: int) -> int:
 
 
 @inlined
-def times(real: Any, imaginary: Any, other_real: Any, other_imaginary: Any) -> tuple[Any, Any]:
-    return real * other_real - imaginary * other_imaginary, real * other_imaginary + imaginary * other_real
+def times(one: Any, other: Any) -> tuple[Any, Any]:
+    """The product of two complex numbers, each a pair."""
+    return one[0] * other[0] - one[1] * other[1], one[0] * other[1] + one[1] * other[0]
+
+
+@inlined
+def _at(axis: NDArray[np.float64], line: int, k: int) -> tuple[Any, Any]:
+    return load(pointer(axis[line]) + k), load(pointer(axis[line + 1]) + k)
 
 
 @inlined
@@ -184,9 +210,9 @@ def turned(half_turns: Any) -> tuple[Any, Any]:
 
 
 @routine
-def _sort_out(desk: _Desk, size: int, counted: int, most: NDArray[np.float64]) -> tuple[int, int, bool]:
-    """List the p and q of the light records and of the heavy. Tell whether a light one has both above 0."""
-    held, both, light, heavy, joint = pointer(desk.lists[0]), pointer(desk.lists[1]), 0, 0, 0
+def _sort_out(desk: _Desk, size: int, counted: int, most: NDArray[np.float64]) -> tuple[int, int]:
+    """List the p and q of the light records and of the heavy."""
+    held, both, light, heavy = pointer(desk.lists[0]), pointer(desk.lists[1]), 0, 0
     light_p, light_q = pointer(desk.lists[2]), pointer(desk.lists[3])
     heavy_p, heavy_q = pointer(desk.lists[4]), pointer(desk.lists[5])
     for entry in range(0, size, LANES):
@@ -194,7 +220,6 @@ def _sort_out(desk: _Desk, size: int, counted: int, most: NDArray[np.float64]) -
         p, q = miss if counted == MISSES_AND_BLANKS else hit, miss if counted == HITS_AND_MISSES else blank
         large = (p > most[0]) | (q > most[1])
         small = (p + q > 0.0) & ~large
-        joint |= small & (p * q > 0.0)
         store_chosen(light_p + light, small, as_bits(p))
         store_chosen(light_q + light, small, as_bits(q))
         store_chosen(heavy_p + heavy, large, as_bits(p))
@@ -202,7 +227,7 @@ def _sort_out(desk: _Desk, size: int, counted: int, most: NDArray[np.float64]) -
         light, heavy = light + popcount(small), heavy + popcount(large)
     for entry in range(light, light + 2 * LANES):
         light_p[entry] = light_q[entry] = 0.0
-    return light, heavy, joint != 0
+    return light, heavy
 
 
 @routine
@@ -262,47 +287,64 @@ def _multiply_axes(desk: _Desk, heavy: int, top: int, width: int) -> int:
             continue
         axis = desk.axes[0 if p > 0.0 else 1]
         for k in range(0, top + 1 if p > 0.0 else width, LANES):
-            real, imaginary = pointer(axis[2]) + k, pointer(axis[3]) + k
-            factor = 1.0 + (p + q) * load(pointer(axis[0]) + k), (p + q) * load(pointer(axis[1]) + k)
-            product = times(load(real), load(imaginary), factor[0], factor[1])
-            store(real, product[0])
-            store(imaginary, product[1])
+            x = _at(axis, 0, k)
+            product = times(_at(axis, 2, k), (1.0 + (p + q) * x[0], (p + q) * x[1]))
+            store(pointer(axis[2]) + k, product[0])
+            store(pointer(axis[3]) + k, product[1])
     return left
 
 
 @routine
 def _expand(desk: _Desk, k: int) -> None:
     """At frequency k of the first axis, the light records' log φ as a polynomial in y."""
-    x_real, x_imaginary = desk.axes[0, 0, k], desk.axes[0, 1, k]
+    x = desk.axes[0, 0, k], desk.axes[0, 1, k]
     for j in range(ORDER + 1):
         real = imaginary = 0.0
         for i in range(ORDER - j, -1, -1):
-            real, imaginary = times(real, imaginary, x_real, x_imaginary)
+            real, imaginary = times((real, imaginary), x)
             real += _SERIES[i, j] * desk.sums[i, j]
         desk.terms[0, j], desk.terms[1, j] = real, imaginary
 
 
+@inlined
+def _exponential(real: Any, imaginary: Any) -> tuple[Any, Any]:
+    modulus = exp(where(real > 0.0, 0.0, where(real > -200.0, real, -200.0)))
+    cosine, sine = turned(imaginary * (1.0 / math.pi))
+    return modulus * cosine, modulus * sine
+
+
 @routine
-def _fill_line(
-    desk: _Desk, k: int, sign: int, width: int, heavy: int, reals: Floats, imaginaries: Floats
+def _fill_axis(
+    axis: NDArray[np.float64], sums: Floats, step: int, width: int, reals: Floats, imaginaries: Floats
 ) -> None:
-    """φ at frequency sign·k of the first axis, and at all of the second."""
-    first, second, ps, qs = desk.axes[0], desk.axes[1], pointer(desk.lists[4]), pointer(desk.lists[5])
-    x_real, x_imaginary = first[0, k], sign * first[1, k]
+    """φ along one axis, whose sums of powers lie `step` apart."""
     for at in range(0, width, LANES):
-        y_real, y_imaginary = load(pointer(second[0]) + at), load(pointer(second[1]) + at)
-        real = imaginary = splat(0.0)
+        x, value = _at(axis, 0, at), (splat(0.0), splat(0.0))
+        for i in range(ORDER, 0, -1):
+            value = times((value[0] + _SERIES[i, 0] * sums[i * step], value[1]), x)
+        value = times(_exponential(value[0], value[1]), _at(axis, 2, at))
+        store(reals + at, value[0])
+        store(imaginaries + at, value[1])
+
+
+@routine
+def _fill_lines(desk: _Desk, k: int, width: int, heavy: int, reals: Floats, imaginaries: Floats) -> None:
+    """φ at frequencies k and -k of the first axis, and all of the second. Line 0 is at the pointers."""
+    first, ps, qs, terms = desk.axes[0], pointer(desk.lists[4]), pointer(desk.lists[5]), desk.terms
+    for at in range(0, width, LANES):
+        y, alone = _at(desk.axes[1], 0, at), _at(desk.axes[1], 2, at)
+        above = below = splat(0.0), splat(0.0)
         for j in range(ORDER, -1, -1):
-            real, imaginary = times(real, imaginary, y_real, y_imaginary)
-            real, imaginary = real + desk.terms[0, j], imaginary + sign * desk.terms[1, j]
-        modulus = exp(where(real > 0.0, 0.0, where(real > -200.0, real, -200.0)))
-        real, imaginary = turned(imaginary * (1.0 / math.pi))
-        real, imaginary = times(real * modulus, imaginary * modulus, first[2, k], sign * first[3, k])
-        real, imaginary = times(real, imaginary, load(pointer(second[2]) + at), load(pointer(second[3]) + at))
+            above, below = times(above, y), times(below, y)
+            above = above[0] + terms[0, j], above[1] + terms[1, j]
+            below = below[0] + terms[0, j], below[1] - terms[1, j]
+        above = times(times(_exponential(above[0], above[1]), alone), (first[2, k], first[3, k]))
+        below = times(times(_exponential(below[0], below[1]), alone), (first[2, k], -first[3, k]))
         for entry in range(heavy):
-            p, q = ps[entry], qs[entry]
-            real, imaginary = times(
-                real, imaginary, (1.0 + p * x_real) + q * y_real, p * x_imaginary + q * y_imaginary
-            )
-        store(reals + at, real)
-        store(imaginaries + at, imaginary)
+            real, imaginary = (1.0 + ps[entry] * first[0, k]) + qs[entry] * y[0], qs[entry] * y[1]
+            above = times(above, (real, imaginary + ps[entry] * first[1, k]))
+            below = times(below, (real, imaginary - ps[entry] * first[1, k]))
+        store(reals + (at - k * width), below[0])
+        store(imaginaries + (at - k * width), below[1])
+        store(reals + (at + k * width), above[0])
+        store(imaginaries + (at + k * width), above[1])

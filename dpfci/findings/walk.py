@@ -26,6 +26,9 @@ from dpfci.database.lists import Lists
 from dpfci.database.plain import PlainDatabase
 from dpfci.findings.itemsets import Itemsets
 
+Ranking = NDArray[np.int32]
+"""All codes, rarest first in the whole data. It orders the products, so parts of the data give equal bits."""
+
 _COLUMN_CELLS = 1 << 21
 _SPARSE = 8
 """A level is listed once it has fewer than one in so many of the frame's rows."""
@@ -57,11 +60,10 @@ class Trail(NamedTuple):
 
 
 def start_walk(
-    database: PlainDatabase, itemsets: Itemsets, further: NDArray[np.int32] | None = None
+    database: PlainDatabase, by_count: Ranking, itemsets: Itemsets, further: NDArray[np.int32] | None = None
 ) -> Trail:
     """Make room for a walk over the itemsets, which may also look at the `further` items."""
     counts, lengths = database.item_rows, itemsets.lengths
-    by_count = np.argsort(counts, kind="stable").astype(np.int32)
     ranks = np.argsort(by_count).astype(np.int32)
     keys = Itemsets(itemsets.offsets, ranks[itemsets.items]).sorted().items
     spelled = [None, pa.py_buffer(4 * itemsets.offsets), pa.py_buffer(keys)]
@@ -87,11 +89,16 @@ def start_walk(
     )
 
 
-def holdings(database: PlainDatabase, itemsets: Itemsets) -> Lists:
+def lists_at(offsets: NDArray[np.int64]) -> Lists:
+    """Room for lists with these offsets."""
+    return Lists(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1]))
+
+
+def holdings(database: PlainDatabase, by_count: Ranking, itemsets: Itemsets) -> Lists:
     """For each itemset, the ascending records that may hold it, and the probability that each does."""
-    walk, counts = start_walk(database, itemsets), np.zeros(itemsets.size, np.int64)
-    _list_holdings(walk, Lists.sized(np.zeros(1, np.int64)), counts)
-    held = Lists.sized(offsets_of(counts))
+    walk, counts = start_walk(database, by_count, itemsets), np.zeros(itemsets.size, np.int64)
+    _list_holdings(walk, lists_at(np.zeros(1, np.int64)), counts)
+    held = lists_at(offsets_of(counts))
     _list_holdings(walk, held, counts)
     return held
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Set
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from dpfci.readers.tables.frames import converted
 from dpfci.readers.tables.keys import first_of_each
 from dpfci.readers.tables.roles import Roles
 from dpfci.readers.tables.sheet import MISSING, Column
+from dpfci.storage.places import Place
 from dpfci.wording import counted
 
 MOST_GROUPS = 255
@@ -39,8 +41,8 @@ def groups_in(roles: Roles, column: Column) -> RecordGroups:
         row = int(differs.argmax())
         record, names = key.encoded().labels[key.codes[row]].as_py(), groups.names
         raise InputError(
-            f"{place(row)}: {'record' if roles.alternatives else 'transaction'} {record!r} is in both the groups "
-            f"{names[codes[key.codes[row]]]!r} and {names[groups.codes[row]]!r}, but `by` must give it one"
+            f"{place(row)}: {'record' if roles.alternatives else 'transaction'} {record!r} is in both the "
+            f"groups {names[codes[key.codes[row]]]!r} and {names[groups.codes[row]]!r}, but `by` gives it one"
         )
     return RecordGroups(codes, groups.names)
 
@@ -53,15 +55,26 @@ def groups_beside(values: Any, records: int, typed: bool = False) -> RecordGroup
         or getattr(values, "ndim", 1) != 1
     ):
         raise InputError(
-            f"`by` must be a column's name, or a list with one group for each transaction, not a {type(values).__name__}"
+            "`by` must be a column's name, or a list with one group for each transaction, not a "
+            + type(values).__name__
         )
-    cells = values if hasattr(values, "__len__") else list(values)
+    cells: Any = values if hasattr(values, "__len__") else list(values)
     if len(cells) != records:
-        raise InputError(
-            f"`by` has {counted(len(cells), 'value')} for {counted(records, 'transaction')}: give one for each"
-        )
+        given, wanted = counted(len(cells), "value"), counted(records, "transaction")
+        raise InputError(f"`by` has {given} for {wanted}: give one for each")
     column = Column("by", lambda: converted("by", cells), typed)
     return _coded(column, (lambda row: f"`by`, line {row + 1}") if typed else "`by`, position {}".format)
+
+
+def groups_in_file(path: os.PathLike[str], records: int) -> RecordGroups:
+    """A file with one group on each line."""
+    place = Place.of(path)
+    try:
+        with place.system.open(place.path, "rt", encoding="utf-8-sig", compression="infer") as file:
+            lines = file.read().rstrip().splitlines()
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"cannot read the groups from {place.name}: {error}") from None
+    return groups_beside(lines, records, typed=True)
 
 
 def _coded(column: Column, place: Locator) -> RecordGroups:

@@ -30,6 +30,9 @@ VALUE_TYPES = {
     "probabilistic_support": pa.int64(),
 }
 
+CONTRAST_VALUES = ("share", "share_elsewhere", "p_value", "adjusted_p_value")
+"""The columns of a contrast that follow `itemset` and `group`."""
+
 
 def unwrap(values: pa.Array) -> NDArray[Any]:
     """View an Arrow array of numbers, without nulls, as a read-only numpy array."""
@@ -47,6 +50,15 @@ def label_type(kind: pa.DataType) -> pa.DataType:
 
 def result_schema(labels: pa.DataType, columns: Iterable[str]) -> pa.Schema:
     return pa.schema([("itemset", pa.list_(labels)), *((name, VALUE_TYPES[name]) for name in columns)])
+
+
+def contrast_schema(labels: pa.DataType, groups: pa.DataType) -> pa.Schema:
+    values = [(name, pa.float64()) for name in CONTRAST_VALUES]
+    return pa.schema([("itemset", pa.list_(labels)), ("group", groups), *values])
+
+
+def is_contrast(columns: Iterable[str]) -> bool:
+    return set(columns) >= {"itemset", "group", *CONTRAST_VALUES}
 
 
 def coded_lists(offsets: NDArray[Any], codes: NDArray[Any], labels: pa.Array) -> pa.ListArray:

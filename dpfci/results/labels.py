@@ -63,8 +63,12 @@ def from_cells(cells: pa.Array, kind: pa.DataType) -> pa.ListArray:
     else:
         lists = pc.split_pattern(cells, " ")
     words = lists.values.dictionary_encode()
-    used = words.dictionary if integers else _rewrite(words.dictionary, r"'|^$|^\[", _unquote)
+    used = words.dictionary if integers else from_words(words.dictionary)
     return coded_lists(unwrap(lists.offsets), unwrap(words.indices), used.cast(kind))
+
+
+def from_words(words: pa.Array) -> pa.Array:
+    return _rewrite(words, r"'|^$|^\[", _unquote)
 
 
 def _quote(label: str) -> str:

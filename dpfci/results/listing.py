@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import gc
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -51,7 +52,7 @@ class Listing(abc.ABC):
     @property
     @abc.abstractmethod
     def _ranking(self) -> list[str]:
-        """The columns whose highest values lead, the deciding one first."""
+        """The columns whose highest values lead, the deciding one first. With none, the first rows lead."""
 
     @property
     @abc.abstractmethod
@@ -128,6 +129,8 @@ class Listing(abc.ABC):
 
     def _leading(self, count: int) -> list[dict[str, Any]]:
         """Give the rows that rank highest, and among equals the earliest."""
+        if not self._ranking:
+            return list(itertools.islice(self, max(count, 0)))
         best: list[dict[str, Any]] = []
         for batch in self._batches() if count > 0 else []:
             keys = [-unwrap(batch[name]) for name in reversed(self._ranking)]
@@ -141,7 +144,8 @@ class Listing(abc.ABC):
     def _footer(self, rows: int) -> str:
         if len(self) <= rows:
             return ""
-        return f"The {rows} of highest {self._ranking[0]}; {len(self) - rows:,} more are not shown."
+        shown = f"{rows} of highest {self._ranking[0]}" if self._ranking else f"first {rows}"
+        return f"The {shown}; {len(self) - rows:,} more are not shown."
 
 
 def _frozensets(lists: pa.ListArray) -> np.ndarray:

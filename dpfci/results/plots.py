@@ -6,7 +6,8 @@ import io
 import os
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,9 +45,40 @@ class Picture(Figure):
         return png.getvalue()
 
 
-@matplotlib.rc_context(_PLAIN_TEXT)
+def checked_top(top: Any) -> int:
+    if not isinstance(top, int) or not 1 <= top <= MOST_ITEMSETS:
+        raise InputError(f"`top` must be a whole number from 1 to {MOST_ITEMSETS}, not {top!r}")
+    return top
+
+
 def plot_itemsets(rows: list[dict[str, Any]], summary: str, path: str | os.PathLike[str] | None) -> Figure:
     """Draw one line to an itemset: its items as joined dots, then bars for its support and probability."""
+    # Of each pair of columns, the first is the one that the result's kind is about.
+    pairs = (("probabilistic_support", "expected_support"), ("probability", "frequent_probability"))
+    measures = [
+        present[0] for pair in pairs if (present := [name for name in pair if rows and name in rows[0]])
+    ]
+    panels = [
+        partial(_draw_bars, name=name, values=[row[name] for row in rows], colour=colour)
+        for name, colour in zip(measures, (_BLUE, _ORANGE), strict=False)
+    ]
+    return _plot_lines(rows, panels, summary, path)
+
+
+def plot_contrast(rows: list[dict[str, Any]], summary: str, path: str | os.PathLike[str] | None) -> Figure:
+    """The same with an itemset's shares in its group and elsewhere, its group and its adjusted p-value."""
+    return _plot_lines(
+        rows, [partial(_draw_shares, rows=rows), partial(_draw_verdicts, rows=rows)], summary, path
+    )
+
+
+@matplotlib.rc_context(_PLAIN_TEXT)
+def _plot_lines(
+    rows: list[dict[str, Any]],
+    panels: Sequence[Callable[[Axes], None]],
+    summary: str,
+    path: str | os.PathLike[str] | None,
+) -> Figure:
     if not rows:
         figure = Picture(figsize=(7, 2))
         figure.text(0.5, 0.5, textwrap.fill(summary, 80), ha="center", va="center")
@@ -54,11 +86,8 @@ def plot_itemsets(rows: list[dict[str, Any]], summary: str, path: str | os.PathL
     uses = Counter(item for row in rows for item in row["itemset"])
     items = [item for item, _ in uses.most_common(_MOST_ITEMS)]
     names = [shorten(printable(str(item)), _LONGEST_LABEL) for item in items]
-    # Of each pair of columns, the first is the one that the result's kind is about.
-    pairs = (("probabilistic_support", "expected_support"), ("probability", "frequent_probability"))
-    measures = [present[0] for pair in pairs if (present := [name for name in pair if name in rows[0]])]
 
-    widths = [_CELL * max(len(items), 3), *[2.4] * len(measures)]
+    widths = [_CELL * max(len(items), 3), *[2.4] * len(panels)]
     width = sum(widths) + 0.8
     title = textwrap.wrap(summary, int(width * 13))
     if len(uses) > len(items):
@@ -66,10 +95,10 @@ def plot_itemsets(rows: list[dict[str, Any]], summary: str, path: str | os.PathL
     height = _CELL * len(rows) + 0.085 * max(map(len, names)) + 0.17 * len(title) + 0.9
     figure = Picture(figsize=(width, height), layout="constrained")
     figure.suptitle("\n".join(title), fontsize=9)
-    matrix, *panels = figure.subplots(1, len(widths), sharey=True, width_ratios=widths)
+    matrix, *others = figure.subplots(1, len(widths), sharey=True, width_ratios=widths)
     _draw_matrix(matrix, [row["itemset"] for row in rows], items, names)
-    for axes, name, colour in zip(panels, measures, (_BLUE, _ORANGE), strict=False):
-        _draw_bars(axes, name, [row[name] for row in rows], colour)
+    for axes, draw in zip(others, panels, strict=True):
+        draw(axes)
     for axes in figure.axes:
         for line in range(0, len(rows), 2):
             axes.axhspan(line - 0.5, line + 0.5, color=_STRIPE, linewidth=0, zorder=0)
@@ -99,6 +128,28 @@ def _draw_bars(axes: Axes, name: str, values: list[float], colour: str) -> None:
     axes.bar_label(bars, [format(value, style) for value in values], padding=3, fontsize=8)
     axes.set(xlim=(0, 1.45 * (1 if is_probability else max(values) or 1)), xticks=[])
     axes.set_title(name.replace("_", " "), loc="left", fontsize=9, y=1)
+
+
+def _draw_shares(axes: Axes, rows: list[dict[str, Any]]) -> None:
+    inside, outside = ([row[name] for row in rows] for name in ("share", "share_elsewhere"))
+    lines, longest = np.arange(len(rows)), max(*inside, *outside) or 1
+    axes.barh(lines - 0.17, inside, height=0.34, color=_BLUE, zorder=2)
+    axes.barh(lines + 0.17, outside, height=0.34, color=_GREY, zorder=2)
+    for line, shares in enumerate(zip(inside, outside, strict=True)):
+        axes.text(
+            max(shares) + 0.03 * longest, line, "{:.1%} / {:.1%}".format(*shares), va="center", fontsize=8
+        )
+    axes.set(xlim=(0, 1.75 * longest), xticks=[])
+    axes.set_title("share in the group / elsewhere", loc="left", fontsize=9, y=1)
+
+
+def _draw_verdicts(axes: Axes, rows: list[dict[str, Any]]) -> None:
+    for line, row in enumerate(rows):
+        axes.text(0.02, line, shorten(printable(str(row["group"])), 22), va="center", fontsize=8)
+        axes.text(0.98, line, f"{row['adjusted_p_value']:.2g}", va="center", ha="right", fontsize=8)
+    axes.set(xlim=(0, 1), xticks=[])
+    axes.set_title("group", loc="left", fontsize=9, y=1)
+    axes.set_title("adjusted p-value", loc="right", fontsize=9, y=1)
 
 
 @matplotlib.rc_context(_PLAIN_TEXT)

@@ -18,6 +18,8 @@ FORMAT = 2
 FORMAT_COLUMN = "dpfci_format"
 """CSV, JSON Lines and text have no room for a record. They are in version 1 unless they have this column."""
 
+NARROWING = ("top_k", "min_length", "max_length", "include", "exclude")
+
 
 @dataclass(frozen=True)
 class Provenance:
@@ -44,7 +46,7 @@ class Provenance:
         """The options that chose among the itemsets of the definition, such as `max_length=2`."""
         return ", ".join(
             f"{name}={self.options[name]}"
-            for name in ("top_k", "min_length", "max_length", "include", "exclude")
+            for name in NARROWING
             if self.options[name] not in ([], getattr(Options, name))
         )
 

@@ -13,7 +13,14 @@ import pyarrow as pa
 from dpfci.errors import InputError
 from dpfci.readers.reading import RESULT_COLUMNS
 from dpfci.results import labels
-from dpfci.results.batches import VALUE_TYPES, encode, result_schema
+from dpfci.results.batches import (
+    CONTRAST_VALUES,
+    VALUE_TYPES,
+    contrast_schema,
+    encode,
+    is_contrast,
+    result_schema,
+)
 from dpfci.results.provenance import FORMAT_COLUMN
 from dpfci.storage.places import Place
 from dpfci.version import __version__
@@ -25,35 +32,40 @@ def schema_of(place: Place, form: str) -> pa.Schema:
     """Tell the columns from the first line, and the labels' type from the first itemset."""
     with _open(place) as stream:
         first = _first_line(stream)
+    groups = pa.string()
     if form != "jsonl":
         columns = known_columns(place, _header(first)[0])
-        cells = (batch["itemset"][0].as_py() for batch in _cell_batches(place, ["itemset", "count"]))
+        cells = (batch["itemset"][0].as_py() for batch in _cell_batches(place, ["itemset", columns[0]]))
         integers = next(cells, "").startswith("[")
     elif first:
         row = json.loads(first)
         columns = known_columns(place, list(row) if isinstance(row, dict) else [])
         integers = isinstance(row["itemset"], list) and any(isinstance(item, int) for item in row["itemset"])
+        groups = {bool: pa.bool_(), int: pa.int64()}.get(type(row.get("group")), groups)
     else:
         # An empty file cannot name its columns, so it gets those of every kind.
         columns, integers = list(VALUE_TYPES), False
-    return result_schema(pa.int64() if integers else pa.string(), columns)
+    kind = pa.int64() if integers else pa.string()
+    return contrast_schema(kind, groups) if "group" in columns else result_schema(kind, columns)
 
 
 def known_columns(place: Place, names: list[str]) -> list[str]:
     """Give the columns that follow `itemset`, without any that a user has added."""
     if FORMAT_COLUMN in names:
         raise InputError(f"{place.name} is in a format that is newer than dpfci {__version__}: upgrade dpfci")
-    if "antecedent" in names:
-        raise InputError(f"{place.name} holds rules, not itemsets: read it with pandas or pyarrow")
-    if not RESULT_COLUMNS.issubset(names):
+    for column, content in (("antecedent", "rules"), ("transaction", "features")):
+        if column in names and not (RESULT_COLUMNS.issubset(names) or is_contrast(names)):
+            raise InputError(f"{place.name} holds {content}, not itemsets: read it with pandas or pyarrow")
+    known = ["group", *CONTRAST_VALUES] if is_contrast(names) else list(VALUE_TYPES)
+    if not (RESULT_COLUMNS.issubset(names) or is_contrast(names)):
         raise InputError(
             f"{place.name} is not a dpfci result: its first line has {labels.show(names)[:200]} in place of "
             "the columns itemset, count and expected_support"
         )
-    for name in ("itemset", *VALUE_TYPES):
+    for name in ("itemset", *known):
         if names.count(name) > 1:
             raise InputError(f"{place.name} has the column {name} twice: remove one")
-    return [name for name in VALUE_TYPES if name in names]
+    return [name for name in known if name in names]
 
 
 def json_batches(place: Place, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
@@ -76,16 +88,18 @@ def delimited_batches(place: Place, schema: pa.Schema) -> Iterator[pa.RecordBatc
     for cells in _cell_batches(place, schema.names):
         lists = labels.from_cells(cells["itemset"], schema.field("itemset").type.value_type)
         values = pa.RecordBatch.from_arrays(
-            [_parse(cells, name) for name in schema.names[1:]], schema.names[1:]
+            [_parse(cells, name, schema.field(name).type) for name in schema.names[1:]], schema.names[1:]
         )
         yield encode(values).add_column(0, "itemset", lists)
 
 
-def _parse(cells: pa.RecordBatch, name: str) -> pa.Array:
+def _parse(cells: pa.RecordBatch, name: str, kind: pa.DataType) -> pa.Array:
     import pyarrow.compute as pc
 
+    if name == "group":
+        return labels.from_words(cells[name]).cast(kind)
     try:
-        values = cells[name].cast(VALUE_TYPES[name])
+        values = cells[name].cast(kind)
     except pa.ArrowInvalid as error:
         raise ValueError(f"in its column {name}: {error}") from error
     if pa.types.is_floating(values.type) and not pc.all(pc.is_finite(values)).as_py():
@@ -110,7 +124,10 @@ def _cell_batches(place: Place, columns: list[str]) -> Iterator[pa.RecordBatch]:
             for batch in table.to_batches():
                 cells = [pc.ascii_trim_whitespace(column) for column in batch.columns]
                 if separator == ";":
-                    cells[1:] = [pc.replace_substring(column, ",", ".") for column in cells[1:]]
+                    cells = [
+                        column if name in ("itemset", "group") else pc.replace_substring(column, ",", ".")
+                        for name, column in zip(columns, cells, strict=True)
+                    ]
                 filled = functools.reduce(pc.or_, (pc.binary_length(cell).cast(pa.bool_()) for cell in cells))
                 if len(rows := pa.RecordBatch.from_arrays(cells, columns).filter(filled)):
                     yield rows

@@ -79,7 +79,8 @@ def _lines(batch: pa.RecordBatch, form: str) -> pa.Buffer:
         else:
             cells = _cells(column, labels.to_words, " ")
             pieces += [SEPARATORS[form] if pieces else ""]
-            pieces += [_guard(cells, column.values.dictionary, form) if is_list(column) else cells]
+            coded = column.values if is_list(column) else column
+            pieces += [_guard(cells, coded.dictionary, form) if pa.types.is_dictionary(coded.type) else cells]
     lines = _concatenate(*pieces, "}\n" if form == "jsonl" else "\n")
     _, offsets, data = lines.buffers()
     return data[: int(unwrap(pa.Array.from_buffers(pa.int64(), len(lines) + 1, [None, offsets]))[-1])]
@@ -105,7 +106,7 @@ def _cells(column: pa.Array, spell: Callable[[pa.Array], pa.Array], between: str
 
 
 def _guard(cells: pa.Array, used: pa.Array, form: str) -> pa.Array:
-    """Keep each itemset one cell of text in a spreadsheet, also where semicolons divide the cells."""
+    """Keep each itemset or word one cell of text in a spreadsheet, also where semicolons divide the cells."""
     import pyarrow.compute as pc
 
     if pa.types.is_integer(used.type):

@@ -6,18 +6,19 @@ import pytest
 
 import dpfci
 from dpfci.errors import InputError
-from dpfci.findings import certainty, passes, spectra, walk
+from dpfci.findings import certainty, passes, walk
 from dpfci.findings.itemsets import Itemsets
 from tests import oracle
 from tests.engines.model_cases import EXAMPLE, draw_model, model_database
+from tests.findings.parts import in_parts
 from tests.findings.test_rules import sides
 
 A, B = (Itemsets(np.array([0, 1]), np.array([code], np.int32)) for code in (0, 1))
 
 
-def a_to_b(database, support, confidence, data=passes.Passes):
+def a_to_b(database, support, confidence):
     """The probability and its error, whatever the rule's expected confidence."""
-    thresholds, data = certainty.Thresholds(support, max(confidence - oracle.TIE, 0)), data(database)
+    thresholds, data = certainty.Thresholds(support, max(confidence - oracle.TIE, 0)), passes.Passes(database)
     return [values[0] for values in certainty.by_spectra(data, A, B, data.spreads(A, B), thresholds)]
 
 
@@ -86,21 +87,10 @@ def test_each_way_to_count_with_both_thresholds_in_doubt(shape):
 
 def test_the_passes_combine_over_sets_of_records():
     rng = random.Random(1)
-    records = [[SHAPES["items"](rng)] for _ in range(600)]
-
-    class Halves:
-        def __init__(self, _):
-            self.parts = [model_database(half, []) for half in (records[:250], records[250:])]
-
-        def spreads(self, *rules):
-            return sum(spectra.spreads(part, *rules) for part in self.parts)
-
-        def spectra(self, *rules):
-            return spectra.Spectra.joined(*(spectra.spectra(part, *rules) for part in self.parts))
-
-    whole = a_to_b(model_database(records, []), 145, 0.5)
+    database = model_database([[SHAPES["items"](rng)] for _ in range(600)], [])
+    whole = a_to_b(database, 145, 0.5)
     assert 0.1 < whole[0] < 0.9
-    assert a_to_b(None, 145, 0.5, Halves) == pytest.approx(whole, abs=1e-11)
+    assert a_to_b(in_parts(database, 1, 250), 145, 0.5) == pytest.approx(whole, abs=1e-11)
 
 
 def test_on_certain_data_a_rule_holds_or_does_not():

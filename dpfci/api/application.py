@@ -1,0 +1,123 @@
+"""What can be done with any table of itemsets on other data."""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from dpfci.api.foreground import foreground
+from dpfci.api.request import READING, refuse_unknown
+from dpfci.database.arrays import to_arrow
+from dpfci.readers.reading import Reading
+from dpfci.results.batches import label_type, split_lists
+from dpfci.results.destinations import Target
+from dpfci.results.labels import show
+from dpfci.results.listing import Listing
+from dpfci.storage.places import Place
+from dpfci.storage.whole import WholeFile
+from dpfci.wording import counted, printable
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from dpfci.readers.advice import Loaded
+
+
+class ItemsetListing(Listing):
+    """A listing whose first column is `itemset`. Its items are found in other data by their labels."""
+
+    def transform(self, data: Any, **reading: Any) -> csr_array:
+        """Give the probability that each transaction of `data` (a row) holds each itemset (a column).
+
+        `reading` takes the options of `read`. An item that the data lacks has probability 0.
+        """
+        refuse_unknown(self.transform, reading, READING)
+        return self._features(data, Reading.of(reading))
+
+    def _features(self, data: Any, reading: Reading) -> csr_array:
+        from dpfci.findings.features import feature_matrix
+        from dpfci.findings.passes import Passes
+
+        with foreground():
+            database = self._load_other(data, reading).database
+            with database.at_hand():
+                return feature_matrix(self._batches(), Passes(database))
+
+    @functools.cached_property
+    def _items(self) -> list[Any]:
+        """The labels that its itemsets hold."""
+        items: set[Any] = set()
+        for batch in self._batches():
+            _, codes, labels = split_lists(batch["itemset"])
+            items.update(labels.take(to_arrow(np.flatnonzero(np.bincount(codes)))).to_pylist())
+        return sorted(items)
+
+    def _load_other(self, data: Any, reading: Reading) -> Loaded:
+        from dpfci.readers.same_bins import load_alike
+
+        return load_alike(data, reading, self._items)
+
+    def _absence(self, labels: pa.Array) -> str:
+        """Say which of its items other data lacks: many are a sign that it was read in another way."""
+        present = set(map(str, labels.to_pylist()))
+        absent = [item for item in self._items if str(item) not in present]
+        shown = show(absent[:3]) + " ..." * (len(absent) > 3)
+        return (
+            f"this data lacks {len(absent):,} of their {counted(len(self._items), 'item')}: {shown}"
+            * bool(absent)
+        )
+
+
+class FeatureTable(Listing):
+    """The features of `transform` as a long table, with a row for each value above 0."""
+
+    def __init__(self, itemsets: ItemsetListing, data: Any, **reading: Any) -> None:
+        from dpfci.findings.features import feature_rows, held_blocks
+        from dpfci.findings.passes import Passes
+
+        with foreground():
+            database = itemsets._load_other(data, Reading.of(reading)).database
+            self._itemsets, self._passes, ids = itemsets, Passes(database), database.row_ids
+            size = sum(len(held.numbers) for _, held in held_blocks(itemsets._batches(), self._passes))
+        if ids is not None:
+            ids = None if ids.null_count else ids.cast(label_type(ids.type))
+        transaction = pa.int64() if ids is None else ids.type
+        schema = pa.schema(
+            [itemsets._schema.field(0), ("transaction", transaction), ("probability", pa.float64())]
+        )
+        super().__init__(
+            schema, lambda: feature_rows(itemsets._batches(), self._passes, ids), size, lambda: None
+        )
+        self._remarks = itemsets._absence(database.labels), database.reading
+
+    def write(self, target: Target) -> None:
+        """A .npz file gets the matrix, as `scipy.sparse.load_npz` reads it."""
+        if not is_matrix_file(target):
+            return super().write(target)
+        from scipy import sparse
+
+        from dpfci.findings.features import feature_matrix
+
+        with WholeFile(Place.of(os.fspath(target))) as file:  # type: ignore[arg-type]
+            sparse.save_npz(file, feature_matrix(self._itemsets._batches(), self._passes), compressed=False)
+
+    def summary(self) -> str:
+        sides = counted(self._passes.records, "transaction"), counted(len(self._itemsets), "itemset")
+        line = f"{counted(len(self), 'value')} above 0 for {' and '.join(sides)}"
+        return printable("; ".join(filter(None, [line, *self._remarks])))
+
+    @property
+    def _ranking(self) -> list[str]:
+        return []
+
+    @property
+    def _facts(self) -> dict[str, Any]:
+        return {"rows": len(self)}
+
+
+def is_matrix_file(target: Target | None) -> bool:
+    return isinstance(target, str | os.PathLike) and os.fspath(target).lower().endswith(".npz")

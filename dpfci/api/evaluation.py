@@ -1,0 +1,68 @@
+"""`Result.evaluate`: which values are asked for on other data, and the table of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from dpfci.api.request import Request, within_reach
+from dpfci.clusters.execution import Execution
+from dpfci.database.plain import PlainDatabase
+from dpfci.engines.kinds import BY_EXPECTED_SUPPORT, KINDS
+from dpfci.errors import InputError
+from dpfci.findings.evaluation import evaluated
+from dpfci.findings.passes import Passes
+from dpfci.results.batches import found_batch, found_counts, result_schema
+from dpfci.results.headroom import Growth
+from dpfci.results.listing import Contents
+from dpfci.results.provenance import NARROWING, Provenance, RowCounts
+
+_DECIDING = ("kind", "method", "epsilon", "delta", "seed")
+_ELSEWHERE = "; mined elsewhere as "
+
+
+def evaluation_request(source: Provenance | None, columns: list[str], **thresholds: Any) -> Request:
+    """The result's own options, with any thresholds that are given. With no support, there are no tails."""
+    given = {name: value for name, value in thresholds.items() if value is not None}
+    if source and source.options["min_expected_support"] is None:
+        own = {name: source.options[name] for name in ("min_support", "min_probability", *_DECIDING)}
+        return Request.of(**own | given)
+    if "min_support" in given:
+        shown = (kind for kind in KINDS.values() if kind.columns and set(kind.columns) <= set(columns))
+        return Request.of(kind=next(shown, BY_EXPECTED_SUPPORT).name, **given)
+    if given:
+        raise InputError("this result keeps no `min_support`: give it together with `min_probability`")
+    return Request.of(min_expected_support=source.options["min_expected_support"] if source else 1)
+
+
+def evaluation(
+    batches: Iterable[pa.RecordBatch],
+    labels: pa.DataType,
+    source: Provenance | None,
+    database: PlainDatabase,
+    request: Request,
+    execution: Execution,
+) -> Contents:
+    options = request.options(database)
+    schema, rows, counts = result_schema(labels, options.columns), [], RowCounts()
+    growth = Growth("evaluate fewer itemsets")
+    for batch, found in evaluated(batches, Passes(database), within_reach(options, database), execution.hire):
+        rows.append(found_batch(found, database.labels, schema).set_column(0, "itemset", batch["itemset"]))
+        counts = counts.plus(found_counts(found))
+        growth.add(rows[-1].nbytes, f"the values have grown to {counts.rows:,} itemsets")
+
+    def provenance() -> Provenance | None:
+        if source is None:
+            return None
+        here = Provenance.of(database, options)
+        narrowing = {name: source.options[name] for name in NARROWING}
+        origin = source.definition.rpartition(_ELSEWHERE)[2]
+        support = f" at support {options.min_support:,}" * (options.min_expected_support is None)
+        return replace(
+            here, options=here.options | narrowing, definition=f"evaluated{support}{_ELSEWHERE}{origin}"
+        )
+
+    return Contents(schema, rows.copy, counts, provenance)

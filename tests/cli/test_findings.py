@@ -1,0 +1,100 @@
+"""The commands that go on from itemsets to findings. They run in this process."""
+
+import inspect
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from scipy import sparse
+
+import dpfci
+from dpfci import cli
+from dpfci.api.request import READING
+from dpfci.api.rule_request import RULE_CHECKS
+from dpfci.api.staging import MINING
+from tests.findings.test_contrast import planted
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate(("train.csv", "test.csv")):
+        planted(seed).to_csv(name, index=False)
+    (tmp_path / "rows.txt").write_text("a b c : 0.9\n" * 3 + "b\nd\nd\n")
+    (tmp_path / "groups.txt").write_text("1\n1\n1\n0\n0\n0\n")
+
+
+def run(line, status=0):
+    done = CliRunner().invoke(cli.main, line.split(), catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done
+
+
+def test_every_option_is_a_flag():
+    def flags(name):
+        return {flag.name for flag in cli.main.commands[name].params} - {"file", "by_file"}
+
+    shared = {*MINING, *READING} - {"client"}
+    assert flags("rules") == {*shared, *RULE_CHECKS, "data"}
+    assert flags("contrast") == {*shared, *inspect.signature(dpfci.contrast).parameters} - {"data", "options"}
+
+
+def test_rules_for_a_target_are_all_found():
+    assert "a\tb\t" not in (plain := run("rules rows.txt -s 2")).stdout
+    assert "for all rules, mine with --kind frequent" in plain.stderr and "dpfci form" in plain.stderr
+    run(
+        "rules rows.txt -s 2 --consequent b --min-lift 1.2 --min-improvement 1% --min-rule-probability 0.9 -o r.csv"
+    )
+    rules = pd.read_csv("r.csv")
+    assert sorted(rules.antecedent) == ["a", "c"] and rules.probability.tolist() == pytest.approx([0.972] * 2)
+    run("mine rows.txt -s 2 -o stored.csv")
+    stored = run("rules stored.csv --data rows.txt --max-consequent 2 --min-rule-probability 0 -s 3").stdout
+    assert "a\tb c\t" in stored and "\t0.729" in stored
+
+
+def test_from_a_contrast_to_held_out_rows_features_and_a_picture():
+    assert (
+        "over"
+        in run("contrast train.csv --by label -s 5 --permutations 199 --alpha 1% -o found.parquet").stderr
+    )
+    found = dpfci.contrast("train.csv", "label", 5, permutations=199, alpha=0.01)
+    assert list(dpfci.read_result("found.parquet")) == list(found) != []
+    run("evaluate found.parquet test.csv -o again.jsonl")
+    assert list(dpfci.read_result("again.jsonl")) == list(found.evaluate("test.csv"))
+    run("plot found.parquet -o found.svg")
+    run("transform found.parquet test.csv -o features.npz")
+    features = found.transform("test.csv")
+    assert (sparse.load_npz("features.npz") != features).nnz == 0
+    run("transform found.parquet test.csv -o features.csv")
+    table = pd.read_csv("features.csv", float_precision="round_trip")
+    first = table[table.itemset == "a b"]
+    assert (
+        len(table) == features.nnz and (features.toarray()[first.transaction, 0] == first.probability).all()
+    )
+    assert "holds features" in run("plot features.csv -o f.png", 2).stderr
+
+
+def test_evaluate_itemsets_and_groups_from_a_file():
+    run("mine rows.txt -s 2 -o stored.parquet")
+    run("evaluate stored.parquet rows.txt -s 50% -o again.parquet")
+    assert list(dpfci.read_result("again.parquet")) == list(dpfci.mine("rows.txt", 2).evaluate("rows.txt", 3))
+    assert "a b c\t1\t" in run("contrast rows.txt --by-file groups.txt -s 2 --alpha 0.5").stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("contrast train.csv -s 5", "give --by"),
+        ("contrast train.csv -s 5 --by label --by-file groups.txt", "do not go together"),
+        ("contrast rows.txt -s 2 --by label", "--by-file"),
+        ("contrast rows.txt -s 2 --by-file none.txt", "cannot read the groups"),
+        ("contrast rows.txt -s 2 --by-file groups.txt -o groups.txt", "would replace the input"),
+        ("evaluate stored.csv rows.txt --by label", "--by has no meaning"),
+        ("evaluate stored.csv rows.txt -o stored.csv", "would replace the input"),
+        ("transform stored.csv rows.txt -o none/f.npz", "none"),
+        ("rules rows.txt -s 2 --consequent q", "--consequent: item 'q'"),
+    ],
+)
+def test_bad_flags(line, message):
+    run("mine rows.txt -s 2 -o stored.csv")
+    assert message in run(line, 2).stderr
