@@ -28,6 +28,10 @@ class Excerpt(NamedTuple):
     """By row, which list it holds. None if each row has its own."""
 
     @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self if array is not None)
+
+    @property
     def lists(self) -> Lists:
         from dpfci.database.lists import Lists
 
@@ -38,9 +42,6 @@ class Excerpt(NamedTuple):
         """For each item, its ascending rows and its own probability in each, up to its number in `counts`."""
         from dpfci.database.lists import Lists, transpose
 
-        offsets = arrays.offsets_of(counts)
-        holders = Lists(
-            offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1] * (self.chances is not None))
-        )
-        transpose(self.lists, arrays.read_only(self.weights), holders, offsets.copy())
+        holders = Lists.sized(arrays.offsets_of(counts), self.chances is not None)
+        transpose(self.lists, arrays.read_only(self.weights), holders, holders.offsets.copy())
         return holders
