@@ -31,7 +31,7 @@ _NATS, _FAR = 17.0, 4.14e-8
 """A count passes its reach on one side with probability e^-_NATS at most, which is below _FAR."""
 _CUT_NATS = 18.0
 """A grid ends where the bound on φ has fallen by so many."""
-_SERIES_ERROR = 5e-7
+_SERIES_ERROR = 6e-7
 _LIGHT = 0.075
 """Times the root of the damping, the probability up to which the series is first tried."""
 _FEW = 48
@@ -126,12 +126,12 @@ def _plan(sums: Floats, lightness: float) -> tuple[Grids, Windows, Floats]:
     squares = _CUT_NATS / np.maximum(2 * damping, _CUT_NATS)
     angles = np.sqrt(squares) * (1 + squares / 6 + 0.405 * squares * squares)
     tops = np.minimum((angles * periods / np.pi).astype(np.int64), periods // 2)
-    light = lightness * _LIGHT * np.sqrt(np.maximum(damping, 1)) * (records > _FEW)
+    weights = 1 / np.maximum(lightness * _LIGHT * np.sqrt(np.maximum(damping, 1)) * (records > _FEW), 1e-200)
     joint, widths = products.min(axis=1) > 0, (tops // LANES + 1) * LANES
     cells = np.where(joint, (2 * tops[:, 0] + 1) * widths[:, 1], widths.sum(axis=1))
-    periods, tops, light = map(np.ascontiguousarray, (periods, tops, light))
+    periods, tops, weights = map(np.ascontiguousarray, (periods, tops, weights))
     return (
-        Grids(counted, joint, periods, tops, light, offsets_of(cells)),
+        Grids(counted, joint, periods, tops, weights, offsets_of(cells)),
         Windows(
             records[:, 0].astype(np.int64), lowest.astype(np.int64, order="C"), np.ascontiguousarray(damping)
         ),

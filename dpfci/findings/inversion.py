@@ -12,12 +12,12 @@ where S₀ sums p·(1 - p - q) over the records, and S₁ sums q·(1 - p - q).
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.compiled.elementary import exp, log, sin_pi
+from dpfci.compiled.elementary import exp, sin_pi
 from dpfci.compiled.jit import inlined, kernel, routine
 from dpfci.compiled.lanes import LANES, lane_numbers, load, splat, store, total, where
 from dpfci.compiled.pointers import pointer
@@ -31,6 +31,8 @@ from dpfci.findings.spectra import (
     times,
     turned,
 )
+
+_BINOMIALS = np.array([math.comb(ORDER + 1, j) for j in range(ORDER + 2)], np.float64)
 
 
 class Windows(NamedTuple):
@@ -247,34 +249,23 @@ def _envelope(envelope: NDArray[np.float64], period: int, top: int, damping: flo
 
 @routine
 def _series_error(grids: Grids, spectra: Spectra, rule: int, tables: _Tables) -> float:
-    """With t = p|x| + q|y|, a record's series leaves t^(ORDER + 1) / ((ORDER + 1)(1 - t)) at most.
-
-    Minkowski's inequality bounds the sum of those powers by the two residues.
-    """
-    residues, first, second = spectra.residues[rule], tables.envelopes[0], tables.envelopes[1]
-    if residues[0] == residues[1] == 0.0:
+    """With t = p|x| + q|y|, a record's series leaves t^(ORDER + 1) / ((ORDER + 1)(1 - t)) at most."""
+    residues, first, second = pointer(spectra.residues[rule]), tables.envelopes[0], tables.envelopes[1]
+    if residues[0] == residues[ORDER + 1] == 0.0:
         return 0.0
-    norms = exp(log(residues[0] + 1e-200) / (ORDER + 1)), exp(log(residues[1] + 1e-200) / (ORDER + 1))
-    most, squares = (min(grids.light[rule, 0], norms[0]), min(grids.light[rule, 1], norms[1])), splat(0.0)
+    squares = splat(0.0)
     for at in range(0, grids.tops[rule, 1] + 1, LANES):
         y = load(pointer(second[1]) + at)
         for k in range(grids.tops[rule, 0] + 1):
-            x = splat(first[1, k])
-            if grids.joint[rule]:
-                nats = _remainder(x * norms[0] + y * norms[1], x * most[0] + y * most[1])
-            else:
-                nats = _remainder(x * norms[0], x * most[0]) + _remainder(y * norms[1], y * most[1])
+            powers, power = splat(0.0), 1.0
+            for j in range(ORDER + 1, -1, -1):
+                powers, power = powers * y + _BINOMIALS[j] * residues[j] * power, power * first[1, k]
+            largest, other = y * (1.0 / grids.weights[rule, 1]), first[1, k] / grids.weights[rule, 0]
+            largest = where(largest > other, largest, other)
+            nats = where(largest >= 1.0, 100.0, powers / ((ORDER + 1) * (1.0 - largest)))
             # φ is off by the factor e^nats at most, and never by more than 2.
             wrong = first[0, k] * load(pointer(second[0]) + at) * nats
-            wrong *= exp(where(nats > 100.0, 100.0, nats)) if nats > 0.5 else splat(1.65)
+            wrong *= exp(where(nats > 100.0, 100.0, nats)) if nats > 1.0 else 1.0 + nats
             wrong = where(wrong > 2.0, 2.0, wrong)
             squares += wrong * wrong
     return math.sqrt(4.0 * total(squares))
-
-
-@inlined
-def _remainder(norm: Any, largest: Any) -> Any:
-    power = norm / ((ORDER + 1) * (1.0 - largest))
-    for _ in range(ORDER // 2):
-        power *= norm * norm
-    return where(largest >= 1.0, 100.0, power)

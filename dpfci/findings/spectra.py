@@ -38,7 +38,7 @@ from dpfci.findings.itemsets import Itemsets
 from dpfci.findings.walk import Ranking, Trail, descend, pair_up, start_walk
 
 ORDER = 10
-"""Of the series. It is even."""
+"""Of the series."""
 HITS_AND_MISSES, HITS_AND_BLANKS, MISSES_AND_BLANKS = range(3)
 RECORDS, HITS, MISSES, HIT_MISS, HIT_BLANK, MISS_BLANK = range(6)
 """The columns of `spreads`: a count, two means, and three sums of a product of two probabilities."""
@@ -66,8 +66,8 @@ class Grids(NamedTuple):
     """Whether some record can have either. If not, the counts are independent: φ(u, v) = φ(u, 0)·φ(0, v)."""
     periods: NDArray[np.int64]
     tops: NDArray[np.int64]
-    light: NDArray[np.float64]
-    """The most p and q of a light record."""
+    weights: NDArray[np.float64]
+    """A record is light if p times the first of these, and q times the second, come to 1 at most."""
     offsets: NDArray[np.int64]
     """Into a spectrum: a line of whole lanes for each k upwards; or, if not joint, for each axis."""
 
@@ -76,7 +76,7 @@ class Spectra(NamedTuple):
     real: NDArray[np.float64]
     imaginary: NDArray[np.float64]
     residues: NDArray[np.float64]
-    """By rule, Σ p^(ORDER + 1) and Σ q^(ORDER + 1) over the light records. They bound the series' error."""
+    """By rule and j, Σ pⁱqʲ over the light records for i + j = ORDER + 1. They bound the series' error."""
 
     def joined(self, other: Spectra) -> Spectra:
         """Those of two disjoint sets of records together."""
@@ -109,7 +109,9 @@ def spreads(
 def spectra(
     database: PlainDatabase, by_count: Ranking, antecedents: Itemsets, consequents: Itemsets, grids: Grids
 ) -> Spectra:
-    found = Spectra(np.empty(grids.offsets[-1]), np.empty(grids.offsets[-1]), np.zeros((antecedents.size, 2)))
+    found = Spectra(
+        np.empty(grids.offsets[-1]), np.empty(grids.offsets[-1]), np.zeros((antecedents.size, _SIDE))
+    )
     desk = _Desk(
         _lines(database, 6),
         np.empty((2, 4, grids.tops.max(initial=0) + LANES)),
@@ -160,9 +162,10 @@ def _fill_spectra(walk: Trail, consequents: Itemsets, grids: Grids, desk: _Desk,
     for rule in walk.order:
         level = descend(walk, rule)
         size = pair_up(walk, level, consequents, rule, pointer(desk.lists[0]), pointer(desk.lists[1]))
-        light, heavy = _sort_out(desk, size, grids.counted[rule], grids.light[rule])
+        light, heavy = _sort_out(desk, size, grids.counted[rule], grids.weights[rule])
         _sum_powers(desk, light, grids.joint[rule])
-        found.residues[rule, 0], found.residues[rule, 1] = desk.sums[ORDER + 1, 0], desk.sums[0, ORDER + 1]
+        for j in range(_SIDE):
+            found.residues[rule, j] = desk.sums[ORDER + 1 - j, j]
         top, width = grids.tops[rule, 0], padded(grids.tops[rule, 1] + 1)
         for axis in range(2):
             _start_axis(desk.axes[axis], grids.periods[rule, axis], grids.tops[rule, axis])
@@ -210,7 +213,7 @@ def turned(half_turns: Any) -> tuple[Any, Any]:
 
 
 @routine
-def _sort_out(desk: _Desk, size: int, counted: int, most: NDArray[np.float64]) -> tuple[int, int]:
+def _sort_out(desk: _Desk, size: int, counted: int, weights: NDArray[np.float64]) -> tuple[int, int]:
     """List the p and q of the light records and of the heavy."""
     held, both, light, heavy = pointer(desk.lists[0]), pointer(desk.lists[1]), 0, 0
     light_p, light_q = pointer(desk.lists[2]), pointer(desk.lists[3])
@@ -218,7 +221,7 @@ def _sort_out(desk: _Desk, size: int, counted: int, most: NDArray[np.float64]) -
     for entry in range(0, size, LANES):
         hit, miss, blank = _outcomes(load(held + entry), load(both + entry))
         p, q = miss if counted == MISSES_AND_BLANKS else hit, miss if counted == HITS_AND_MISSES else blank
-        large = (p > most[0]) | (q > most[1])
+        large = p * weights[0] + q * weights[1] > 1.0
         small = (p + q > 0.0) & ~large
         store_chosen(light_p + light, small, as_bits(p))
         store_chosen(light_q + light, small, as_bits(q))
@@ -232,7 +235,7 @@ def _sort_out(desk: _Desk, size: int, counted: int, most: NDArray[np.float64]) -
 
 @routine
 def _sum_powers(desk: _Desk, size: int, joint: bool) -> None:
-    """Σ pⁱqʲ over the light records: for i + j ≤ ORDER, and one step further along each axis."""
+    """Σ pⁱqʲ over the light records, for i + j ≤ ORDER + 1."""
     ps, qs, partial, sums = (
         pointer(desk.lists[2]),
         pointer(desk.lists[3]),
@@ -250,8 +253,8 @@ def _sum_powers(desk: _Desk, size: int, joint: bool) -> None:
             _add_powers(partial + _SIDE * LANES, p, p, ORDER + 1, _SIDE)
             if joint:
                 power = p[0] * q[0], p[1] * q[1]
-                for i in range(1, ORDER):
-                    _add_powers(partial + (i * _SIDE + 1) * LANES, power, q, ORDER - i, 1)
+                for i in range(1, ORDER + 1):
+                    _add_powers(partial + (i * _SIDE + 1) * LANES, power, q, ORDER + 1 - i, 1)
                     power = power[0] * p[0], power[1] * p[1]
         for place in range(_SIDE * _SIDE):
             sums[place] += total(load(partial + place * LANES))

@@ -20,7 +20,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for seed, name in enumerate(("train.csv", "test.csv")):
         planted(seed).to_csv(name, index=False)
-    (tmp_path / "rows.txt").write_text("a b c : 0.9\n" * 3 + "b\nd\nd\n")
+    (tmp_path / "rows.txt").write_text("a b c : 0.9\n" * 3 + "b : 1\nd : 1\nd : 1\n")
     (tmp_path / "groups.txt").write_text("1\n1\n1\n0\n0\n0\n")
 
 
@@ -42,9 +42,7 @@ def test_every_option_is_a_flag():
 def test_rules_for_a_target_are_all_found():
     assert "a\tb\t" not in (plain := run("rules rows.txt -s 2")).stdout
     assert "for all rules, mine with --kind frequent" in plain.stderr and "dpfci form" in plain.stderr
-    run(
-        "rules rows.txt -s 2 --consequent b --min-lift 1.2 --min-improvement 1% --min-rule-probability 0.9 -o r.csv"
-    )
+    run("rules rows.txt -s 2 --consequent b --min-improvement 1% --min-rule-probability 0.9 -o r.csv")
     rules = pd.read_csv("r.csv")
     assert sorted(rules.antecedent) == ["a", "c"] and rules.probability.tolist() == pytest.approx([0.972] * 2)
     run("mine rows.txt -s 2 -o stored.csv")
