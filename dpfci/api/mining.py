@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from dpfci.api.emptiness import why_empty
 from dpfci.api.foreground import foreground
+from dpfci.api.hiding import why_hidden
 from dpfci.api.request import READING, Items, Request, refuse_unknown, within_reach
 from dpfci.api.result import Result
 from dpfci.api.sources import Venue
@@ -118,21 +119,26 @@ def mine(
         database = venue.open(data, reading)
         options = request.options(database)
         result = _search(database, options, venue.execution, output)
-        if not len(result):
-            result.note = why_empty(database, options)
+        remarks = [
+            result.note if len(result) else why_empty(database, options),
+            why_hidden(database, options),
+        ]
+        result.note = "; ".join(filter(None, remarks))
     return result
 
 
 def _search(database: AnyDatabase, options: Options, execution: Execution, output: Target | None) -> Result:
     with open_sink(output, database, options, resumable=execution.checkpoint is not None) as sink:
-        options = within_reach(options, database)
+        options, remarks = within_reach(options, database), list[str]()
         if options.top_k is None:
             search, shards = search_of(database, options)
             run(search, sink, execution.hire, execution.checkpoint, execution.progress, shards)
         else:
-            for found in best(database, options, execution.hire, search_of):
+            for found in best(database, options, execution.hire, search_of, remarks.append):
                 sink.add(found)
-        return Result(sink.finish(), database)  # type: ignore[arg-type]
+        result = Result(sink.finish(), database)  # type: ignore[arg-type]
+        result.note = "; ".join(remarks)
+        return result
 
 
 def check_destination(inputs: Iterable[Any], output: Target | None, checkpoint: Any) -> None:

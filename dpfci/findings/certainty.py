@@ -32,7 +32,7 @@ _NATS, _FAR = 17.0, 4.14e-8
 _CUT_NATS = 18.0
 """A grid ends where the bound on φ has fallen by so many."""
 _SERIES_ERROR = 6e-7
-_LIGHT = 0.075
+_LIGHT = 0.1
 """Times the root of the damping, the probability up to which the series is first tried."""
 _FEW = 48
 """Up to this many records, all are heavy."""

@@ -37,11 +37,20 @@ Searcher = Callable[[AnyDatabase, Options, float], tuple[Search, Shards | None]]
 """Makes the search above a floor."""
 
 
-def best(database: AnyDatabase, options: Options, hire: Hire, search_of: Searcher) -> Iterator[Found]:
-    """The `options.top_k` itemsets of highest rank, best first."""
+def best(
+    database: AnyDatabase,
+    options: Options,
+    hire: Hire,
+    search_of: Searcher,
+    remark: Callable[[str], object] = str,
+) -> Iterator[Found]:
+    """The `options.top_k` itemsets of highest rank, best first. `remark` is told of a tie that is cut."""
     assert options.top_k is not None
     rounds = _Rounds(database, options, hire, search_of)
-    chosen = _choose(rounds, options.top_k)
+    chosen, tied = _choose(rounds, options.top_k)
+    if tied:
+        last = f"{rounds.rank.replace('_', ' ')} {chosen.columns[rounds.rank][-1]:,.10g}"
+        remark(f"`top_k` cut through a tie at {last}: raise it for the other itemsets of that rank")
     order = np.argsort(-chosen.columns[rounds.rank], kind="stable")
     for start in range(0, max(len(order), 1), _ROWS_AT_ONCE):
         rows = _take(chosen, order[start : start + _ROWS_AT_ONCE])
@@ -49,7 +58,8 @@ def best(database: AnyDatabase, options: Options, hire: Hire, search_of: Searche
         yield rows._replace(offsets=rows.offsets.astype(np.int32), borderline_out=left_out)
 
 
-def _choose(rounds: _Rounds, k: int) -> Found:
+def _choose(rounds: _Rounds, k: int) -> tuple[Found, bool]:
+    """The best k, and whether a further itemset has the rank of the last."""
     level, most = rounds.first_level(k), 4 * k + _SPARE_ITEMSETS
     seconds = _PATIENCE * (1 + rounds.database.census.entries / 1e6)
     # Fewer than k reach `ceiling`, and `above` is all of them. `leaders` is the best k of a round given up.
@@ -80,11 +90,16 @@ def _choose(rounds: _Rounds, k: int) -> Found:
             ties = _take(leaders, np.flatnonzero(rounds.levels(leaders) == bottom - 1))
             chosen = rounds.leading(ties if above is None else Found.joined([above, ties]), k)
             break
+    tied = False
+    if _size(chosen) == k:
+        last = int(rounds.levels(chosen)[-1])
+        reaching = found if finished and _size(found) >= k else rounds.run(last, k, math.inf)[0]
+        tied = bool(np.count_nonzero(rounds.levels(reaching) >= last) > k)
     if found.borderline_out or (above is not None and above.borderline_out):
         # Count only those that would have had a place, so that the count too is the same on every run.
         level = int(rounds.levels(chosen).min()) + 1 if _size(chosen) == k else 0
-        return chosen._replace(borderline_out=rounds.run(level, math.inf, math.inf)[0].borderline_out)
-    return chosen
+        chosen = chosen._replace(borderline_out=rounds.run(level, math.inf, math.inf)[0].borderline_out)
+    return chosen, tied
 
 
 @dataclass

@@ -199,3 +199,18 @@ def test_itemset_features_in_a_pipeline():
         dpfci.ItemsetFeatures(299).fit(frame)
     with pytest.raises(InputError, match="did you mean `max_length`"):
         dpfci.ItemsetFeatures(max_lenght=2)
+
+
+def test_findings_from_data_in_shards():
+    database = dpfci.generate("T6I3D300P12", on="items", seed=1)
+    whole, sharded = (
+        dpfci.mine_rules(database, 10, min_confidence=0.4, min_rule_probability=0, sharded=choice)
+        for choice in (False, True)
+    )
+    assert len(whole) and list(sharded) == [
+        {
+            name: value if isinstance(value, list) else pytest.approx(value, abs=1e-9)
+            for name, value in rule.items()
+        }
+        for rule in whole
+    ]

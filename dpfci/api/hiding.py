@@ -1,0 +1,67 @@
+"""An item that is in every transaction absorbs all others. `exclude` and `max_length` then hide them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from dpfci.api.request import within_reach
+from dpfci.database.base import AnyDatabase
+from dpfci.database.plain import PlainDatabase
+from dpfci.engines.dispatch import prepare
+from dpfci.engines.options import Options
+from dpfci.engines.protocol import Stretch
+from dpfci.results.labels import show
+from dpfci.scheduling.task import MILLISECOND
+from dpfci.wording import spelled
+
+_ABSENCES = 0.01
+"""An item that is expected to be missing from fewer transactions than this is in every one."""
+_PROBES = (MILLISECOND // 10, 5 * MILLISECOND, 100 * MILLISECOND)
+_SHOWN = 5
+
+
+def why_hidden(database: AnyDatabase, options: Options) -> str:
+    """Say that itemsets were hidden in that way, if any were."""
+    if not options.traits.absorption or not (options.exclude or options.max_length):
+        return ""
+    everywhere = (database.item_expected_supports > database.census.mass - _ABSENCES) & (
+        database.item_counts > 0
+    )
+    ever = set(np.flatnonzero(everywhere).tolist()).difference(options.include)
+    if excluded := ever.intersection(options.exclude):
+        option, shortest = "exclude", len(ever) + 1
+    elif ever and options.max_length:
+        option, shortest = "max_length", max(options.max_length, len(ever)) + 1
+    else:
+        return ""
+    lifted = replace(
+        options,
+        exclude=tuple(code for code in options.exclude if code not in ever),
+        min_length=max(shortest, options.min_length + len(ever)),
+        max_length=options.max_length and options.max_length + len(ever),
+        top_k=None,
+    )
+    if (hidden := _finds_any(database, within_reach(lifted, database))) is False:
+        return ""
+    items = [database.labels[code].as_py() for code in sorted(excluded or ever)]
+    remedy = spelled({"ignore": items}) if len(items) <= _SHOWN else "`ignore`"
+    return (
+        f"`{option}` {'hid' if hidden else 'may hide'} itemsets that are absorbed by what is in every "
+        f"transaction, {show(items[:_SHOWN])}{' ...' * (len(items) > _SHOWN)}: drop that with {remedy}"
+    )
+
+
+def _finds_any(database: AnyDatabase, options: Options) -> bool | None:
+    """None if a short search does not tell. It is cut by work and not by time, so every run says the same."""
+    if not isinstance(database, PlainDatabase):
+        return None
+    search = prepare(database, options)
+    stretch = Stretch((0,), (search.width,))
+    for budget in _PROBES:
+        harvest = search.walk(stretch, budget, np.zeros(1, np.int32))
+        if len(harvest.found.items) or harvest.reached >= stretch.stop:
+            return len(harvest.found.items) > 0
+        stretch = Stretch(harvest.reached, stretch.stop)
+    return None
