@@ -1,0 +1,117 @@
+"""Whether data is held in memory or in shards, and the cluster that this may have to ask."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dpfci.api.request import check_exclusive
+from dpfci.clusters.connection import connect
+from dpfci.clusters.execution import Execution
+from dpfci.database.base import AnyDatabase
+from dpfci.database.limits import MOST
+from dpfci.database.packed import Packed, Parted
+from dpfci.database.plain import PlainDatabase
+from dpfci.errors import InputError
+from dpfci.readers.loading import load_database
+from dpfci.results.headroom import available
+from dpfci.shards.database import ShardedDatabase
+from dpfci.storage.depot import Depot, DiskDepot
+
+SMALL = 32 << 20
+"""Bytes of database that are held in memory without a look at any worker."""
+PART_ENTRIES = 8_000_000
+_NEEDED = 7
+"""A run in memory takes up to about five times the database's bytes, and leaves room for its result."""
+
+
+WHERE = ("workers", "client", "scheduler", "scheduler_file", "cluster", "sharded")
+"""The options that say where data is held and worked on."""
+
+
+class Venue(ExitStack):
+    """Where a call does its work. A cluster is started when it is first needed, and ends with the context."""
+
+    def __init__(
+        self, sharded: bool | None = None, checkpoint: Any = None, progress: bool | None = None, **where: Any
+    ) -> None:
+        super().__init__()
+        self._unconnected = Execution(where.get("workers"), where.get("client"), checkpoint, progress)
+        check_exclusive(**where)
+        if sharded is not None and not isinstance(sharded, bool):
+            raise InputError(
+                f"`sharded` must be True or False, not {sharded!r}; leave it out to have it chosen"
+            )
+        self._sharded, self._where = sharded, where
+
+    @functools.cached_property
+    def execution(self) -> Execution:
+        client = self.enter_context(
+            connect(*map(self._where.get, ("scheduler", "scheduler_file", "cluster")))
+        )
+        return replace(self._unconnected, client=client) if client else self._unconnected
+
+    def open(self, data: Any, reading: dict[str, Any]) -> AnyDatabase:
+        """The data, with its rows at hand until the context ends."""
+        database = data if isinstance(data, ShardedDatabase) else self._held(data, reading)
+        self.enter_context(database.at_hand())
+        return database
+
+    def _held(self, data: Any, reading: dict[str, Any]) -> AnyDatabase:
+        load: Callable[[], PlainDatabase] = functools.partial(load_database, data, **reading)
+        if self._sharded is False:
+            return load()
+        read = functools.partial(read_in_parts, data, reading)
+        if (size := estimated_bytes(data, reading)) is None:
+            database = load()
+            size, load, read = (
+                database.excerpt.nbytes,
+                lambda: database,
+                functools.partial(_in_parts, database),
+            )
+        if not self._sharded and size <= SMALL:
+            return load()
+        depot = _depot_of(self.execution)
+        self.callback(depot.rest)
+        if self._sharded or _NEEDED * size > min(depot.memory, available()) or size > 4 * MOST:
+            return ShardedDatabase(read, depot, lambda: _depot_of(Execution()))
+        depot.rest()
+        return load()
+
+
+def _depot_of(execution: Execution) -> Depot:
+    if client := execution.find_client():
+        from dpfci.clusters.depot import ClusterDepot
+
+        return ClusterDepot(client)
+    from dask.system import cpu_count
+
+    return DiskDepot(execution.workers or cpu_count(), available())
+
+
+def _in_parts(database: PlainDatabase, depot: Depot) -> Parted:
+    """For data that is in memory here, but too large for a search to hold."""
+    whole, offsets = Packed.of(database), database.offsets
+    firsts = np.arange(len(database) + 1) if database.record_offsets is None else database.record_offsets
+    loads = (offsets + np.arange(len(offsets)))[firsts] // PART_ENTRIES
+    cuts = sorted({0, *(np.flatnonzero(np.diff(loads)) + 1).tolist(), len(database)})
+    parts = []
+    for start, stop in itertools.pairwise(cuts if len(database) else [0, 0]):
+        part = whole.between(slice(firsts[start], firsts[stop]), slice(*offsets[firsts[[start, stop]]]))
+        ids = None if whole.ids is None else whole.ids.take(np.arange(start, stop))
+        parts.append(depot.share(replace(part, ids=ids)))
+    return Parted(parts, database.labels, database.rival_groups, database.reading)
+
+
+def estimated_bytes(data: Any, reading: dict[str, Any]) -> int | None:
+    return None
+
+
+def read_in_parts(data: Any, reading: dict[str, Any], depot: Depot) -> Parted:
+    raise NotImplementedError
