@@ -27,7 +27,8 @@ def generate(
     The rows depend on the name and seed alone. A probability outside (0, 1] is drawn again.
     `alternatives=k` makes each k rows the versions of a record, and `exclusive=k` each k items rivals. These
     bring probabilities on rows and on items. With no option, the rows have them.
-    With `output`, a text file (`.gz` too) or a binary stream, it is written in bounded memory instead.
+    With `output`, it is written in bounded memory instead: to a text file (`.gz` too), a binary stream, or
+    a folder of parts, whose name ends in a slash.
     """
     synthetic = Synthetic(
         name, on, seed, alternatives, exclusive, mean=mean, variance=variance, distribution=distribution

@@ -20,6 +20,7 @@ from dpfci.database.packed import Packed, Parted
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
 from dpfci.readers.loading import load_database
+from dpfci.readers.partitioned.sizes import estimated_bytes
 from dpfci.results.headroom import available
 from dpfci.shards.database import ShardedDatabase
 from dpfci.storage.depot import Depot, DiskDepot
@@ -67,7 +68,7 @@ class Venue(ExitStack):
         load: Callable[[], PlainDatabase] = functools.partial(load_database, data, **reading)
         if self._sharded is False:
             return load()
-        read = functools.partial(read_in_parts, data, reading)
+        read = functools.partial(_read_in_parts, data, reading)
         if (size := estimated_bytes(data, reading)) is None:
             database = load()
             size, load, read = (
@@ -95,6 +96,12 @@ def _depot_of(execution: Execution) -> Depot:
     return DiskDepot(execution.workers or cpu_count(), available())
 
 
+def _read_in_parts(data: Any, reading: dict[str, Any], depot: Depot) -> Parted:
+    from dpfci.readers.partitioned.assembly import read_in_parts
+
+    return read_in_parts(data, reading, depot)
+
+
 def _in_parts(database: PlainDatabase, depot: Depot) -> Parted:
     """For data that is in memory here, but too large for a search to hold."""
     whole, offsets = Packed.of(database), database.offsets
@@ -107,11 +114,3 @@ def _in_parts(database: PlainDatabase, depot: Depot) -> Parted:
         ids = None if whole.ids is None else whole.ids.take(np.arange(start, stop))
         parts.append(depot.share(replace(part, ids=ids)))
     return Parted(parts, database.labels, database.rival_groups, database.reading)
-
-
-def estimated_bytes(data: Any, reading: dict[str, Any]) -> int | None:
-    return None
-
-
-def read_in_parts(data: Any, reading: dict[str, Any], depot: Depot) -> Parted:
-    raise NotImplementedError

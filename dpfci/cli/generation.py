@@ -20,7 +20,7 @@ from dpfci.cli.program import main, say, target_of, typed_flags
 @flag("--alternatives", "K", "Make each K rows the rival versions of one record.", type=int)
 @flag("--exclusive", "K", "Make each K items rival labels.", type=int)
 @flag("--seed", "N", "The same seed gives the same data. [0]", type=int)
-@flag("-o --output", "FILE", "A text file, also .gz. [standard output]")
+@flag("-o --output", "PATH", "A text file, also .gz, or a FOLDER/ of parts. [standard output]")
 def generate(name: str, output: str | None, **flags: Any) -> None:
     """Write synthetic data in the IBM Quest model.
 

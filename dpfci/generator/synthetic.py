@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import gzip
 import numbers
 import os
 from collections.abc import Iterator
@@ -18,12 +16,10 @@ from numpy.typing import NDArray
 from dpfci.database import arrays
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
-from dpfci.generator import quest
-from dpfci.readers import files
+from dpfci.generator import outputs, quest
 from dpfci.readers.draft import Draft
 from dpfci.readers.reading import Reading
-from dpfci.storage.places import Place, writing
-from dpfci.storage.whole import WholeFile
+from dpfci.readers.rival_choice import Clues
 
 _DEFAULTS = {"gaussian": (0.8, 0.1), "uniform": (0.5, 1 / 12)}
 _STEPS = 10_000
@@ -123,15 +119,13 @@ class Synthetic:
             item_probabilities=of_items.array if self._on_items else None,
             reading=self._reading,
             record_ids=self._records(0, lengths.size) if self._versions > 1 else None,
-            declared=self._groups(),
+            clues=Clues(declared=self._groups()),
         )
         return draft.finish(Reading()).database
 
     def write(self, output: str | os.PathLike[str] | IO[bytes]) -> None:
-        with _opened(output) as stream:
-            stream.write(self._declarations())
-            for chunk in self._chunks():
-                stream.write(self._lines(chunk))
+        texts = (functools.partial(self._lines, chunk) for chunk in self._chunks())
+        outputs.write(output, self._declarations(), texts)
 
     def _chunks(self) -> Iterator[_Chunk]:
         first = 0
@@ -216,23 +210,3 @@ def _size(option: str, value: Any) -> int:
     ):
         raise InputError(f"`{option}` must be a whole number from 1 to {_MOST_RIVALS:,}, not {value!r}")
     return int(value)
-
-
-@contextlib.contextmanager
-def _opened(output: Any) -> Iterator[Any]:
-    """A stream to a file that appears whole or not at all."""
-    if hasattr(output, "write"):
-        yield output
-        return
-    name = os.fspath(output)
-    if files.suffix(name) in files.TABLES or name.endswith(("/", os.sep)):
-        raise InputError(f"`output` {name}: generated data is text. Name a file like data.txt or data.txt.gz")
-    place = Place.of(name)
-    with contextlib.ExitStack() as stack:
-        if os.path.exists(name) and not os.path.isfile(name):  # A device or a pipe cannot be replaced.
-            stack.enter_context(writing(place))
-            with writing(place, InputError):
-                file: IO[bytes] = stack.enter_context(open(name, "wb"))
-        else:
-            file = stack.enter_context(WholeFile(place))
-        yield stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0)) if place.is_gzip else file

@@ -21,6 +21,8 @@ class Loaded(NamedTuple):
     database: PlainDatabase
     reading: Reading
     """Explicit: it holds every choice that was made."""
+    draft: Any = None
+    """What a partial reading was made of, for the caller to finish it with the other parts."""
 
 
 Attempt = Callable[[Reading], Loaded]

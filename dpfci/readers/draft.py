@@ -20,10 +20,9 @@ from dpfci.errors import InputError
 from dpfci.readers import rivals
 from dpfci.readers.advice import Choice, Doubt, Loaded
 from dpfci.readers.labels import respelled
-from dpfci.readers.option_values import Groups
 from dpfci.readers.probabilities import Locator
 from dpfci.readers.reading import DUPLICATES, Reading, Settled
-from dpfci.readers.rival_signs import recognised_rivals
+from dpfci.readers.rival_choice import Clues
 from dpfci.wording import canonical, counted, note, summary
 
 _ERROR, _MAX, _ANY = range(3)
@@ -46,14 +45,7 @@ class Draft:
     source: str = "the data"
     record_ids: pa.Array | None = None
     """By row, where rows are versions."""
-    declared: Groups | None = None
-    """The rival labels, if the source says which they are. `exclusive` overrides it."""
-    binned: Groups = ()
-    """The bins of each column with error bars, which are rivals in any case."""
-    score_columns: pa.Array | None = None
-    """The labels that are columns of probabilities, in the columns' order."""
-    left_out: tuple[Any, ...] = ()
-    """The columns that were ignored, which `exclusive` may still name."""
+    clues: Clues = field(default_factory=Clues)
     choices: dict[str, Any] = field(default_factory=dict)
     """Fields of `Settled`."""
 
@@ -74,7 +66,7 @@ class Draft:
             ids,
             database.reading,
             record_ids=record_ids,
-            declared=rivals.groups_in(database),
+            clues=Clues(declared=rivals.groups_in(database)),
         )
 
     def relabel(self, labels: pa.Array) -> None:
@@ -114,13 +106,15 @@ class Draft:
         """Make the database, in the draft's own arrays. A misspelled `ignore` may mean one of `columns`."""
         if (labels := respelled(self.labels)) is not self.labels:
             self.relabel(labels)
+        if reading.partial:
+            return self._partial(reading)
         if reading.ignore:
             self._ignore(reading.ignore, None if reading.settled else columns)
         if reading.settled:
             self._conform_labels(reading.settled)
         database, codes = self._tidied(reading.duplicates)
         database = self._with_sort_of_data(database, reading.settled)
-        database, exclusive, said = self._with_rival_labels(database, codes, reading)
+        database, exclusive, said = self.clues.applied(database, codes, reading, self.source, self.place)
         if self.record_ids is not None:
             rows = counted(len(database), "row")
             database = rivals.with_versions(database, self.record_ids, self.source)
@@ -133,6 +127,14 @@ class Draft:
         return Loaded(
             database, reading if reading.settled else replace(reading, exclusive=exclusive, settled=settled)
         )
+
+    def _partial(self, reading: Reading) -> Loaded:
+        database = self._tidied(reading.duplicates)[0]
+        if reading.settled:
+            return Loaded(database, reading, self)
+        if self.record_ids is not None:  # Advice shows what each choice gives.
+            database = rivals.with_versions(database, self.record_ids, self.source)
+        return Loaded(database, replace(reading, settled=Settled(**self.choices)), self)
 
     def _conform_labels(self, settled: Settled) -> None:
         if settled.integer_labels and len(self.labels) and not pa.types.is_integer(self.labels.type):
@@ -155,41 +157,6 @@ class Draft:
             place = self.place(arrays.row_of(database.offsets, int((chances < 1).argmax())))
             raise InputError(f"{place}: an item has a probability, but elsewhere in the data all are certain")
         return database
-
-    def _with_rival_labels(
-        self, database: PlainDatabase, codes: NDArray[np.intp], reading: Reading
-    ) -> tuple[PlainDatabase, Groups | bool, list[str]]:
-        """Also gives the groups, as `exclusive` would, and what the summary says of them."""
-        labels, exclusive = database.labels, reading.exclusive
-        groups: list[Any] = []
-        if exclusive is True:
-            groups = [range(len(labels))]
-        elif exclusive:
-            excused = (
-                None if reading.settled else {canonical(str(name)) for name in reading.ignore + self.left_out}
-            )
-            groups = rivals.codes_of(labels, exclusive, excused)
-        elif exclusive is None and self.declared is not None:
-            exclusive, groups = self.declared, rivals.codes_of(labels, self.declared, None)
-        elif exclusive is None and database.item_probabilities is not None:
-            if self.score_columns is not None:
-                places = pc.index_in(respelled(self.score_columns).cast(labels.type), labels).drop_null()
-                codes = arrays.to_numpy(pc.unique(places), np.intp)
-            found = recognised_rivals(
-                database, codes, self.score_columns is not None, self.source, self.place
-            )
-            groups = [own.tolist() for own in found]
-            exclusive = rivals.labels_of(labels, groups)
-        for bins in rivals.codes_of(labels, self.binned, None) if self.binned else ():
-            groups += [bins] * (not any(set(bins).issubset(group) for group in groups))
-        database = rivals.with_rival_labels(database, groups, self.place)
-        if database.rival_groups is not None:
-            said = [
-                f"rivals {rivals.shown(rivals.labels_of(labels, (own for own in groups if len(own) > 1)))}"
-            ]
-        else:
-            said = ["no rival labels"] * bool(self.declared and reading.exclusive is False)
-        return database, exclusive or False, said
 
     def _tidied(self, duplicates: str) -> tuple[PlainDatabase, NDArray[np.intp]]:
         """With independent rows and items; and the new code of each of the draft's labels."""

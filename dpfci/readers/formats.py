@@ -52,10 +52,13 @@ def read_sheet(part: InputFile, form: str, reading: Reading) -> Sheet:
     return _SELF_NAMING[form](part, reading)
 
 
+def by_opening(head: bytes) -> str | None:
+    return next((form for form, opening in _OPENINGS.items() if opening.match(head)), None)
+
+
 def _by_content(head: bytes, reading: Reading) -> str | None:
-    for form, opening in _OPENINGS.items():
-        if opening.match(head):
-            return form
+    if form := by_opening(head):
+        return form
     if reading.shapes_table or reading.header or _opens_with_names(head, reading):
         return "csv"
     return "csv" if forms.is_delimited(head, headerless=reading.header is False) else None

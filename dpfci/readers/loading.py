@@ -57,10 +57,10 @@ def read_path(path: str | os.PathLike[str], reading: Reading) -> Loaded:
 
 def read_parts(source: str, parts: list[files.InputFile], reading: Reading) -> Loaded:
     """Read some files of a source, or some stretches of them under an explicit reading."""
-    return advised(_Files(source, parts).read, reading)
+    return advised(SourceFiles(source, parts).read, reading)
 
 
-class _Files:
+class SourceFiles:
     """The files of a source. Advice is tried on them, so they keep the table that they parsed last."""
 
     def __init__(self, source: str, parts: list[files.InputFile]) -> None:
@@ -68,14 +68,7 @@ class _Files:
         self._parsed: dict[tuple[Any, ...], Sheet] = {}
 
     def read(self, reading: Reading) -> Loaded:
-        from dpfci.readers import formats
-
-        named = {reading.format or files.table_format(part.name) for part in self.parts}
-        if len(named) > 1:
-            raise InputError(
-                f"{self.source} holds files of several formats: choose some with a glob like *.csv"
-            )
-        parts, form, reading = formats.recognise(self.parts, named.pop(), reading)
+        parts, form, reading = self._recognised(reading)
         if form not in TABLE_FORMATS:
             from dpfci.readers.text.baskets import read_baskets
             from dpfci.readers.text.lines import read_text
@@ -84,13 +77,33 @@ class _Files:
             read = read_baskets if form == "basket" else read_text
             return read(parts, self.source, replace(reading, format=form))
 
-        from dpfci.readers.tables import frames, layouts
+        from dpfci.readers.tables import layouts
 
+        return layouts.from_table(self._sheet(parts, form, reading), replace(reading, format=form))
+
+    def sheet(self, reading: Reading) -> Sheet:
+        return self._sheet(*self._recognised(reading))
+
+    @property
+    def last_sheet(self) -> Sheet | None:
+        return next(iter(self._parsed.values()), None)
+
+    def _recognised(self, reading: Reading) -> tuple[list[files.InputFile], str | None, Reading]:
+        from dpfci.readers import formats
+
+        named = reading.format or files.common_format(self.source, [part.name for part in self.parts])
+        return formats.recognise(self.parts, named, reading)
+
+    def _sheet(self, parts: list[files.InputFile], form: str | None, reading: Reading) -> Sheet:
+        from dpfci.readers import formats
+        from dpfci.readers.tables import frames
+
+        assert form
         key = (form, reading.header, reading.sheet, reading.layout == "slots")
         if key not in self._parsed:
             sheets = [formats.read_sheet(part, form, reading) for part in parts]
             self._parsed = {key: frames.joined(self.source, sheets)}
-        return layouts.from_table(self._parsed[key], replace(reading, format=form))
+        return self._parsed[key]
 
 
 def from_frame(frame: Any, reading: Reading, labels: Iterable[Any] | None = None) -> Loaded:
@@ -111,3 +124,9 @@ def from_frame(frame: Any, reading: Reading, labels: Iterable[Any] | None = None
         )
     sheet = functools.cache(lambda: frames.sheet_of(frame))
     return advised(lambda reading: layouts.from_table(sheet(), reading), reading)
+
+
+def read_sheet(sheet: Sheet, reading: Reading) -> Loaded:
+    from dpfci.readers.tables import layouts
+
+    return advised(functools.partial(layouts.from_table, sheet), reading)

@@ -85,7 +85,7 @@ def _draft(matrix: Any, amounts: bool, names: pa.Array | None) -> Draft:
     elif names is None:
         names = arrays.to_arrow(np.arange(width))
     draft = by_row([Entries(rows, columns, chances)], height, names, lambda row: f"row {row} of the matrix")
-    draft.source, draft.score_columns = "the matrix", names
+    draft.source, draft.clues.score_columns = "the matrix", names
     draft.reading = summary(
         f"matrix layout, items from {counted(width, 'column')}" + " of amounts" * amounts,
         note(missing.sum(), "empty cell", "read as 0"),

@@ -98,8 +98,10 @@ class Settled:
     sorts: tuple[tuple[Any, str], ...] = ()
     """Of the columns that give items in the layouts `attributes` and `matrix`."""
     list_style: ListStyle | None = None
-    thousands: tuple[Any, ...] = ()
-    """The columns in which commas part thousands."""
+    thousands: tuple[tuple[Any, bool], ...] = ()
+    """For the columns of amounts that have commas, whether those part thousands."""
+    margins: bool = False
+    """A first or last row that looks like units or totals is refused."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,9 @@ class Reading:
     """Columns and items."""
     duplicates: str = "error"
     settled: Settled | None = None
+    partial: bool = False
+    """The source is a part of the data, read on one thread. Its rows come as they are, with no item ignored,
+    no rivals set and no names for the items, since all that depends on the other parts."""
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> Reading:
@@ -187,7 +192,7 @@ class Reading:
         return len(known) and len(known | (found & {plain(str(name)) for name in self.ignore}))
 
 
-OPTIONS = tuple(field.name for field in fields(Reading) if field.name != "settled")
+OPTIONS = tuple(field.name for field in fields(Reading) if field.name not in ("settled", "partial"))
 BY_ROW = ("probability", "row_probability", "alternatives")
 """The options that take a column, or one value for each row."""
 _FORMS: dict[str, Callable[[Any], Any]] = {

@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +35,8 @@ _SLIPS = 0.1
 _MOST_MINGLED = 500
 
 Codes = NDArray[np.intp]
+Weigher = Callable[[list[Codes]], NDArray[np.bool_]]
+"""Does as `weighed`, for all the data that a database is a sample of."""
 
 
 class _Hint(NamedTuple):
@@ -43,14 +45,19 @@ class _Hint(NamedTuple):
 
 
 def recognised_rivals(
-    database: PlainDatabase, order: Codes, in_columns: bool, source: str, place: Locator
+    database: PlainDatabase,
+    order: Codes,
+    in_columns: bool,
+    source: str,
+    place: Locator,
+    weigh: Weigher | None = None,
 ) -> list[Codes]:
     """The groups that the data shows among some labels, in the `order` of their columns or first mentions."""
     database = changed(database, row_probabilities=np.ones(len(database)))
     whole = _Search(database, order, in_columns, place)
-    whole.take_named()
+    whole.take_named(weigh or functools.partial(weighed, database))
     glance = (
-        whole if len(database) <= _GLANCE else _Search(_some_rows(database, _GLANCE), whole.free, in_columns)
+        whole if len(database) <= _GLANCE else _Search(some_rows(database, _GLANCE), whole.free, in_columns)
     )
     if glance is whole or glance.find_runs():
         whole.find_runs()
@@ -72,12 +79,25 @@ def recognised_rivals(
     )
 
 
-def _some_rows(database: PlainDatabase, count: int) -> PlainDatabase:
-    """Spread over the data, at no fixed stride."""
+def weighed(database: PlainDatabase, groups: list[Codes]) -> NDArray[np.bool_]:
+    """For each group: whether a label is ever uncertain, whether two meet, and whether they sum above 1."""
+    holders = changed(database, row_probabilities=np.ones(len(database))).holders(np.concatenate(groups))
+    each = (Scores.of(holders, group) for group in groups)
+    return np.array([((own.values < 1).any(), own.meetings > 0, not own.within_one) for own in each], bool)
+
+
+def spread_rows(rows: int, count: int) -> NDArray[np.int64]:
+    """About so many, at no fixed stride."""
+    if rows <= count:
+        return np.arange(rows)
+    return np.unique((np.arange(count) * 0.6180339887498949 % 1 * rows).astype(np.int64))
+
+
+def some_rows(database: PlainDatabase, count: int) -> PlainDatabase:
     if len(database) <= count:
         return database
     assert database.item_probabilities is not None
-    rows = np.unique((np.arange(count) * 0.6180339887498949 % 1 * len(database)).astype(np.int64))
+    rows = spread_rows(len(database), count)
     starts, lengths = database.offsets[rows], database.offsets[rows + 1] - database.offsets[rows]
     offsets = arrays.offsets_of(lengths)
     entries = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
@@ -122,7 +142,7 @@ class _Search:
     def _close_ranks(self) -> None:
         self.free = self.free[self._is_free[self.free]]
 
-    def take_named(self) -> None:
+    def take_named(self, weigh: Weigher) -> None:
         """A value may hold `=` too, and so may the name, where a header has three levels."""
         labels = self.database.labels
         if not pa.types.is_string(labels.type):
@@ -130,15 +150,15 @@ class _Search:
         marked = arrays.to_numpy(pc.match_substring(labels, "="), np.uint8).view(bool)
         for split in (str.partition, str.rpartition):
             codes = self.free[marked[self.free]]
-            groups: dict[str, list[int]] = {}
+            members: dict[str, list[int]] = {}
             for code, label in zip(codes.tolist(), *labels_of(labels, [codes]), strict=True):
-                groups.setdefault(split(label, "=")[0], []).append(code)
-            for group in map(np.array, groups.values()):
-                if len(group) > 1 and self.uncertain[group].any():
-                    scores = self.scores(group)
-                    # Labels that never meet give the same answers either way.
-                    if scores.within_one and (scores.meetings or self.in_columns):
-                        self._settle(group)
+                if split is str.partition or label.count("=") > 1:
+                    members.setdefault(split(label, "=")[0], []).append(code)
+            groups = [np.array(group) for group in members.values() if len(group) > 1]
+            for group, (uncertain, meet, exceed) in zip(groups, weigh(groups) if groups else (), strict=True):
+                # Labels that never meet give the same answers either way.
+                if uncertain and not exceed and (meet or self.in_columns):
+                    self._settle(group)
             self._close_ranks()
 
     def find_runs(self) -> bool:
@@ -193,7 +213,7 @@ class _Search:
         if not (first.within_one or (total > 1 and not len(first.misses(total)))):
             return
         rest = self.free[self.uncertain[self.free]]
-        sample = Scores.of(_some_rows(self.database, _SAMPLE).holders(rest), rest)
+        sample = Scores.of(some_rows(self.database, _SAMPLE).holders(rest), rest)
         if first.within_one:
             if sample.kept_within_one(1) and self.scores(rest).within_one:
                 with_certain = len(rest) < len(self.free) and self.scores(self.free).within_one

@@ -187,7 +187,13 @@ class DiskDepot:
 
 
 def _called(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    return function(*(each.value() if isinstance(each, _Ticket) else each for each in arguments))
+    return function(*map(_value, arguments))
+
+
+def _value(argument: Any) -> Any:
+    if hasattr(argument, "__dask_graph__"):
+        return argument.compute(scheduler="sync")
+    return argument.value() if isinstance(argument, _Ticket) else argument
 
 
 def _scratch_folder() -> str:

@@ -72,6 +72,16 @@ def test_every_sort_of_data_reads_back(tmp_path, monkeypatch, options):
     assert groups_of(database) == sorted(map(sorted, groups))
 
 
+def test_a_folder_of_parts_has_the_rows_of_one_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(quest, "_CHUNK", 100)
+    options = {"alternatives": 7, "exclusive": 2}
+    generate("T5I3D450P30", output=f"{tmp_path}/parts/", **options)
+    assert len(list((tmp_path / "parts").iterdir())) == 3
+    assert read(tmp_path / "parts").fingerprint == generate("T5I3D450P30", **options).fingerprint
+    with pytest.raises(InputError, match="is not empty"):
+        generate("T5I3D50", output=tmp_path / "parts")
+
+
 def test_the_rows_are_those_of_the_first_release():
     assert generate("T5I3D450", seed=7).fingerprint.startswith("aa459a5d85b1")
     assert generate("T5I3D450", on="items", seed=7).fingerprint.startswith("3e4250038948")
@@ -105,13 +115,16 @@ def test_an_interrupted_run_leaves_the_old_file(tmp_path, monkeypatch):
     chunks = quest.RowMaker.chunks
 
     def interrupted(model):
-        yield from itertools.islice(chunks(model), 1)
+        yield from itertools.islice(chunks(model), 9)
         raise KeyboardInterrupt
 
     monkeypatch.setattr(quest.RowMaker, "chunks", interrupted)
     (tmp_path / "a.txt").write_text("old")
     with pytest.raises(KeyboardInterrupt):
         generate("T5I3D50", output=tmp_path / "a.txt")
+    monkeypatch.setattr(quest, "_CHUNK", 10)
+    with pytest.raises(KeyboardInterrupt):
+        generate("T5I3D50", output=f"{tmp_path}/parts/")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 

@@ -1,12 +1,15 @@
 """What is particular to each source: workbooks, JSON, ARFF, frames and matrices; and the options on all."""
 
 import decimal
+import gzip
 import json
 import subprocess
 import sys
 import uuid
+import zipfile
 
 import dask.dataframe as dd
+import fsspec
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -281,3 +284,29 @@ def test_advice_is_tried_on_a_pipe_too():
     program = "import dpfci; dpfci.read('-')"
     done = subprocess.run([sys.executable, "-c", program], input=b"a b 0.5\nb 1\n", capture_output=True)
     assert b"2 transactions, starting with {'a', 'b'} with probability 0.5" in done.stderr
+
+
+def test_urls_read_as_paths_do(tmp_path):
+    store = fsspec.filesystem("memory")
+    root = f"memory://{tmp_path.name}"
+    frame = pd.DataFrame({"id": [1, 1], "item": ["a", "b"]})
+    store.pipe(
+        {
+            f"{root}/one[1].txt.gz": gzip.compress(b"a b\n"),
+            f"{root}/hive/id=1/part.10": frame[["item"]][1:].to_parquet(),
+            f"{root}/hive/id=1/part.2": frame[["item"]][:1].to_parquet(),
+            f"{root}/hive/_SUCCESS": b"",
+            f"{root}/csv/a.csv": frame.to_csv(index=False).encode(),
+        }
+    )
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("in/a.txt", "a b\n")
+    try:
+        urls = [f"{root}/{name}" for name in ("one[1].txt.gz", "hive", "hive/", "csv/*.csv")]
+        for url in [*urls, f"zip://in/*.txt::{tmp_path}/a.zip"]:
+            assert contents(read(url)) == [({"a", "b"}, 1)], url
+        for url, message in ((f"{root}/none.txt", "no such file"), ("nowhere://a.txt", "cannot open")):
+            with pytest.raises(InputError, match=message):
+                read(url)
+    finally:
+        store.rm(root, recursive=True)

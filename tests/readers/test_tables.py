@@ -125,6 +125,7 @@ def test_a_messy_file_gives_the_clean_result(reads, layout, mess):
             [{"a": 0.5, "b": 1}],
         ),
         ('items,prob\n"whole milk, tea",0.5\n,1', {}, [({"whole milk", "tea"}, 0.5), (set(), 1)]),
+        ("items\na|b\nc|a\nb|c\nd", {}, certain("ab", "ac", "bc", "d")),
         ("id,items\n1,a;b\n2,c", {}, certain("ab", "c")),
         ('items\n"{a,b}"\n{}', {}, certain("ab", "")),
         ("""items\n"['a, b', ""it's"", nan]"\n[]\n['c' 'd']""", {}, certain(["a, b", "it's"], "", "cd")),

@@ -40,11 +40,11 @@ def read_delimited(part: InputFile, reading: Reading) -> Sheet:
     notes += ["no header"] * header.absent + ["header of two levels"] * header.two_levels
     notes.append(note(skipped, "line", f"above the {'data' if header.absent else 'header'} skipped"))
 
-    cells = _parse(text, start, header)
+    cells = _parse(text, start, header, not reading.partial)
     if cells is None or _may_hold_extras(cells.column(0), names[0] if header.known >= 2 else ""):
         text, extras = _blank_extras(text, header)
         notes.append(note(extras, "line", "of comments, headers or empty cells skipped"))
-        cells = _parse(text, start, header)
+        cells = _parse(text, start, header, not reading.partial)
     ragged = heading.ragged if heading else reading.layout == "slots" or header.heads_slots
     if cells is None and ragged:
         cells = _parse_ragged(name, text, header, reading)
@@ -81,7 +81,7 @@ def _parse_ragged(name: str, text: bytes, header: Header, reading: Reading) -> p
     return pa.table([cells.take(arrays.to_arrow(own)) for own in places], names + further)
 
 
-def _parse(text: bytes, start: int, header: Header) -> pa.Table | None:
+def _parse(text: bytes, start: int, header: Header, threads: bool) -> pa.Table | None:
     names = header.record.cells
     body = pa.py_buffer(text)[start - 1 :] if start else pa.py_buffer(text or b"\n")
     # A block must hold a whole line, and lines are seldom much longer than the first ones.
@@ -90,7 +90,9 @@ def _parse(text: bytes, start: int, header: Header) -> pa.Table | None:
         try:
             return pyarrow.csv.read_csv(
                 pa.BufferReader(body),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=min(block_size, 1 << 30)),
+                pyarrow.csv.ReadOptions(
+                    use_threads=threads, column_names=names, block_size=min(block_size, 1 << 30)
+                ),
                 pyarrow.csv.ParseOptions(
                     delimiter=header.delimiter, newlines_in_values=text.find(b'"', start) >= 0
                 ),

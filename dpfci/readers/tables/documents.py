@@ -21,10 +21,9 @@ _TWO_LINES = re.compile(rb"\s*+[\[{].*+(?<=[\]}])\n\s*+[\[{]")
 
 def read_json(part: InputFile, reading: Reading) -> Sheet:
     text, name = part.document(), part.name
-    called_lines = suffix(name) in (".jsonl", ".ndjson") and not re.match(rb"\s*+\[\s*+[\[{]", text)
-    lines = reading.format == "jsonl" if reading.settled else called_lines or bool(_TWO_LINES.match(text))
+    lines = reading.format == "jsonl" if reading.settled else has_lines(text, name)
     if lines and re.match(rb"\s*+\{", text) and _has_short_lines(text):
-        table = _read_records(text, name)
+        table = _read_records(text, name, not reading.partial)
         columns, rows = columns_of(table), len(table)
     else:
         # Each line's value follows its own newline, so that a fault keeps its line.
@@ -52,18 +51,24 @@ def read_json(part: InputFile, reading: Reading) -> Sheet:
     )
 
 
+def has_lines(text: bytes, name: str) -> bool:
+    """Whether it is JSON Lines, judging by its start."""
+    called_so = suffix(name) in (".jsonl", ".ndjson") and not re.match(rb"\s*+\[\s*+[\[{]", text)
+    return called_so or bool(_TWO_LINES.match(text))
+
+
 def _has_short_lines(text: bytes) -> bool:
     """pyarrow takes no record longer than a megabyte."""
     step = 1 << 18
     return all(text.find(b"\n", start, start + step) >= 0 for start in range(0, len(text) - step, step))
 
 
-def _read_records(text: bytes, name: str) -> pa.Table:
+def _read_records(text: bytes, name: str, threads: bool) -> pa.Table:
     import pyarrow.json
 
     def read(fields: list[pa.Field]) -> pa.Table:
         options = pyarrow.json.ParseOptions(explicit_schema=pa.schema(fields))
-        return pyarrow.json.read_json(pa.BufferReader(text), parse_options=options)
+        return pyarrow.json.read_json(pa.BufferReader(text), pyarrow.json.ReadOptions(threads), options)
 
     with blaming(name):
         table = read([])

@@ -31,7 +31,10 @@ def spelled_out(reading: Reading, roles: Roles) -> Reading:
     settled = replace(
         reading.settled,
         columns=tuple(column.name for column in sheet.columns),
-        thousands=tuple(column.name for column in sheet.columns if column.thousands),
+        thousands=tuple(
+            (column.name, column.thousands) for column in sheet.columns if column.thousands is not None
+        ),
+        margins=not roles.layout_named,
         **{choice: sheet.choices[choice] for choice in unspelled},
     )
     return replace(
@@ -58,5 +61,6 @@ def conform(sheet: Sheet, reading: Reading) -> None:
         raise InputError(
             f"{sheet.name} and the rest differ in column {min(different, key=str)!r}: parts must match"
         )
+    thousands = dict(settled.thousands)
     for column in sheet.columns:
-        column.thousands = column.name in settled.thousands
+        column.thousands = thousands.get(column.name)

@@ -34,10 +34,24 @@ def read_parquet(part: files.InputFile, reading: Reading) -> Sheet:
     import pyarrow.parquet
 
     path = part.name
-    with files.blaming(path), pyarrow.parquet.ParquetFile(path) as file:
-        check_size(file.metadata.num_rows, f"rows in {path}")
-        cells = file.read()
+    with files.blaming(path), files.for_arrow(path) as opened, pyarrow.parquet.ParquetFile(opened) as file:
+        if not part.span:
+            check_size(file.metadata.num_rows, f"rows in {path}")
+        cells = _rows_of(file, *part.span) if part.span else file.read(use_threads=not reading.partial)
     return table_sheet(path, cells, lambda row: f"{path} row {row + 1}", ["Parquet"])
+
+
+def _rows_of(file: Any, start: int, stop: int) -> pa.Table:
+    """In batches, since a row group may be too large to hold."""
+    sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+    firsts = arrays.offsets_of(sizes)
+    groups = np.flatnonzero((firsts[:-1] < stop) & (firsts[1:] > start)).tolist()
+    batches, row = [], int(firsts[groups[0]]) if groups else 0
+    for batch in file.iter_batches(min(stop - start, 1 << 16), groups, use_threads=False) if groups else ():
+        batches.append(batch[max(start - row, 0) : stop - row] if row + len(batch) > start else None)
+        if (row := row + len(batch)) >= stop:
+            break
+    return pa.Table.from_batches([batch for batch in batches if batch is not None], file.schema_arrow)
 
 
 def table_sheet(name: str, cells: pa.Table, place: Locator, notes: list[str], typed: bool = False) -> Sheet:
@@ -60,12 +74,13 @@ def table_sheet(name: str, cells: pa.Table, place: Locator, notes: list[str], ty
 def joined(source: str, parts: list[Sheet]) -> Sheet:
     """One table of a source's parts. Subfolders named `key=value` give a column, as in Hive."""
     first = parts[0]
-    if len(parts) == 1 and not os.path.isdir(source):
+    folder = files.is_folder(source)
+    if len(parts) == 1 and not folder:
         return first
     pieces = []
     for part in parts:
         cells = pa.table([column.values for column in part.columns], [column.name for column in part.columns])
-        if os.path.isdir(source):
+        if folder:
             for key, value in re.findall(r"([^/\\=]+)=([^/\\]*)[/\\]", os.path.relpath(part.name, source)):
                 label = "" if value == "__HIVE_DEFAULT_PARTITION__" else urllib.parse.unquote(value)
                 if key not in cells.column_names:
@@ -93,16 +108,16 @@ def joined(source: str, parts: list[Sheet]) -> Sheet:
     return Sheet(source, columns, len(whole), place, index, notes, first.choices)
 
 
-def _computed(frame: Any) -> Any:
+def with_its_lists(frame: Any) -> Any:
     """Dask's `from_pandas` prints lists as strings, and cuts long ones short: take them as they were."""
     if not hasattr(frame, "expr"):
-        return frame.compute()
+        return frame
     expression = frame.expr
     for node in list(expression.walk()):
         if type(node).__name__ == "FromPandas" and _holds_lists(node.frame):
             unconverted = node.substitute_parameters({"pyarrow_strings_enabled": False})
             expression = expression.substitute(node, unconverted)
-    return type(frame)(expression).compute()
+    return type(frame)(expression)
 
 
 def _holds_lists(frame: Any) -> bool:
@@ -112,7 +127,7 @@ def _holds_lists(frame: Any) -> bool:
 
 def sheet_of(frame: Any) -> Sheet:
     if hasattr(frame, "__dask_graph__"):
-        frame = _computed(frame)
+        frame = with_its_lists(frame).compute()
     elif hasattr(frame, "collect_schema"):
         frame = frame.lazy().collect()
     if hasattr(frame, "iloc"):

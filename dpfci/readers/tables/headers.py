@@ -82,6 +82,13 @@ class Header(NamedTuple):
         )
 
     @property
+    def heads_lists(self) -> bool:
+        """One column called like `items`, whose bars or semicolons are within its cells."""
+        names = self.record.cells
+        lone = self.delimiter == "," and len(names) == 1 and names[0].casefold() in LISTS
+        return lone and all(len(row) == 1 and "\t" not in row[0] for row in self.rows)
+
+    @property
     def heads_slots(self) -> bool:
         names = self.record.cells
         return self.numbers_its_columns and is_item_stem(stem(names[numbered(names)[0]]) or "item")
@@ -133,7 +140,8 @@ def find(part: InputFile, text: bytes, reading: Reading) -> Header:
     found = [_find(text, delimiter, reading, spaces) for delimiter in part.delimiter or DELIMITERS]
     if not any(found):
         raise InputError(f"{part.name} holds no table")
-    header = max(filter(None, found), key=lambda header: header.merit)
+    lone = [header for header in found if header and header.heads_lists and reading.layout != "slots"]
+    header = max(lone or filter(None, found), key=lambda header: header.merit)
     if reading.layout != "slots":
         return _with_second_level(header)
     if header.known >= 2:

@@ -47,7 +47,7 @@ LAYOUTS = {
 
 def from_table(sheet: Sheet, reading: Reading) -> Loaded:
     check_size(sheet.rows, f"rows in {sheet.name}")
-    names = [column.name for column in sheet.columns]
+    names, sheet.threaded = [column.name for column in sheet.columns], not reading.partial
     if reading.settled:
         explicit.conform(sheet, reading)
     elif sheet.rows == 0:
@@ -63,6 +63,8 @@ def from_table(sheet: Sheet, reading: Reading) -> Loaded:
     roles.layout_named = bool(reading.layout)
     if not reading.settled:
         _check_roles(roles, layout)
+    elif reading.settled.margins:
+        refuse_margins(roles, layout)
     if roles.alternatives:
         roles.alternatives.refuse_missing(sheet.cell, "record")
     draft = LAYOUTS[layout].build(roles)
@@ -76,9 +78,11 @@ def from_table(sheet: Sheet, reading: Reading) -> Loaded:
     if draft.row_probabilities is not None:
         versions.ask_about_repeats(roles, draft.row_probabilities)
     draft.source, draft.reading = sheet.name, _summary(roles, layout, ids, draft)
-    draft.left_out = tuple(column.name for column in roles.ignored)
-    database, found = draft.finish(replace(roles.reading, ignore=roles.ignored_items), names)
-    return Loaded(database, reading if reading.settled else explicit.spelled_out(found, roles))
+    draft.clues.left_out = tuple(column.name for column in roles.ignored)
+    loaded = draft.finish(replace(roles.reading, ignore=roles.ignored_items), names)
+    return loaded._replace(
+        reading=reading if reading.settled else explicit.spelled_out(loaded.reading, roles)
+    )
 
 
 def _ask_about_score(roles: Roles, draft: Draft) -> None:
@@ -86,7 +90,7 @@ def _ask_about_score(roles: Roles, draft: Draft) -> None:
     column = roles.probability
     if not column or roles.item or roles.reading.probability is not None or draft.item_probabilities is None:
         return
-    if not plain(column.name).startswith("prob") and len(draft.score_columns or ()):
+    if not plain(column.name).startswith("prob") and len(draft.clues.score_columns or ()):
         raise Doubt(
             f"{roles.sheet.name}: both column {column.name!r} and the items have probabilities. Rename it if "
             "it is an item",
@@ -153,9 +157,7 @@ def _check_roles(roles: Roles, layout: str) -> None:
                     ],
                 )
     if not roles.layout_named:
-        for ids in (roles.transaction or roles.index)[:1]:
-            if ids.typed:
-                _refuse_margins(sheet, ids, layout)
+        refuse_margins(roles, layout)
         if layout == "attributes" and sheet.rows > 2 and all(map(_has_unit, roles.others)):
             raise InputError(f"{sheet.place(0)} seems to be a row of units. Start the line with '# '")
 
@@ -169,8 +171,11 @@ def _has_unit(column: Column) -> bool:
     )
 
 
-def _refuse_margins(sheet: Sheet, ids: Column, layout: str) -> None:
+def refuse_margins(roles: Roles, layout: str) -> None:
     """A spreadsheet's first row may give units, and its last one totals."""
+    sheet, ids = roles.sheet, next(iter(roles.transaction or roles.index), None)
+    if not (ids and ids.typed):
+        return
 
     def is_margin(row: int) -> bool:
         return bool(_MARGIN.fullmatch(ids.spelling(row).strip()))

@@ -59,7 +59,7 @@ def measurements(column: Column, sheet: Sheet) -> NDArray[np.float64]:
     return values
 
 
-def _checked(column: Column, sheet: Sheet) -> NDArray[np.float64]:
+def finite_measurements(column: Column, sheet: Sheet) -> NDArray[np.float64]:
     values = measurements(column, sheet)
     if (faulty := np.isinf(values)).any():
         row = int(faulty.argmax())
@@ -72,8 +72,12 @@ def _checked(column: Column, sheet: Sheet) -> NDArray[np.float64]:
 
 def binned(column: Column, sheet: Sheet, cut: Cut, error: float | Column) -> Items:
     """The item `name=[low, high)`: for certain, or each with its normal probability."""
-    values = _checked(column, sheet)
-    edges = cut if isinstance(cut, tuple) else _equal_counts(values, cut)
+    values = finite_measurements(column, sheet)
+    edges = (
+        cut
+        if isinstance(cut, tuple)
+        else equal_counts(*np.unique(values[~np.isnan(values)], return_counts=True), cut)
+    )
     bounds = np.array(edges, np.float64)
     if pa.types.is_float32(column.values.type):  # There 0.7 is a little less than the edge 0.7.
         bounds = bounds.astype(np.float32).astype(np.float64)
@@ -92,12 +96,12 @@ def binned(column: Column, sheet: Sheet, cut: Cut, error: float | Column) -> Ite
     else:
         codes = np.searchsorted(bounds, values, "right").astype(np.int32)
     used = np.bincount(codes, minlength=len(edges) + 1) > 0
-    names = _names(column.name, edges)
+    names = bin_names(column.name, edges)
     labels = arrays.strings_of(itertools.compress(names, used))
     return Items(labels, rows, (np.cumsum(used, dtype=np.int32) - 1)[codes], chances, edges=edges)
 
 
-def _names(name: object, edges: tuple[float, ...]) -> list[str]:
+def bin_names(name: object, edges: tuple[float, ...]) -> list[str]:
     spelled = [repr(edge + 0.0).removesuffix(".0") for edge in edges]
     lows = ["(-inf", *(f"[{edge}" for edge in spelled)]
     return [f"{name}={low}, {high})" for low, high in zip(lows, [*spelled, "inf"], strict=True)]
@@ -113,15 +117,13 @@ def _deviations(column: Column, sheet: Sheet, rows: NDArray[np.intp]) -> NDArray
     return spreads
 
 
-def _equal_counts(values: NDArray[np.float64], count: int) -> tuple[float, ...]:
-    """Edges that share the values out as evenly as ties allow."""
-    ordered = np.sort(values[~np.isnan(values)])
-    steps = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1
-    if not len(steps):
+def equal_counts(values: NDArray[np.float64], counts: NDArray[np.int64], bins: int) -> tuple[float, ...]:
+    """Edges that share some ascending values out as evenly as their counts allow."""
+    if len(values) < 2:
         return ()
-    wanted = np.arange(1, count) * len(ordered) / count
-    nearest = np.unique(steps[np.searchsorted((steps[1:] + steps[:-1]) / 2, wanted)])
-    return tuple(_between(float(ordered[step - 1]), float(ordered[step])) for step in nearest)
+    steps, wanted = np.cumsum(counts)[:-1], np.arange(1, bins) * counts.sum() / bins
+    nearest = np.unique(np.searchsorted((steps[1:] + steps[:-1]) / 2, wanted))
+    return tuple(_between(float(values[step]), float(values[step + 1])) for step in nearest)
 
 
 def _between(low: float, high: float) -> float:

@@ -16,10 +16,10 @@ from dpfci.readers.reading import plain
 from dpfci.readers.tables import measures, sorts
 from dpfci.readers.tables.evidence import HEAD, is_mistyped, nearly_all_probabilities
 from dpfci.readers.tables.roles import Roles, listed
-from dpfci.readers.tables.sheet import WORD, Column
+from dpfci.readers.tables.sheet import WORD, Column, Sheet
 from dpfci.wording import summary
 
-WORDS, SCORES, MEASURED = "words", "probabilities", "measurements"
+WORDS, WHOLE, SCORES, MEASURED = "words", "whole numbers", "probabilities", "measurements"
 
 _LIKE_A_WEIGHT = re.compile(
     r"p|pr|w|wt|[0-9]+|.*(prob|conf|score|weight|likel|certain|chance|reliab|trust|belief|match|exist|wahrsch).*"
@@ -30,6 +30,9 @@ def sorts_of(roles: Roles, columns: list[Column]) -> dict[Column, str]:
     """Flags are words too, as in `wet=False`; but probabilities beside others, or if named `name=value`."""
     if roles.reading.settled:
         known = dict(roles.reading.settled.sorts)
+        for column in columns:
+            if known[column.name] == WHOLE:
+                _refuse_fractions(column, roles.sheet)
         return {column: known[column.name] for column in columns}
     found = dict(zip(columns, roles.sheet.each(functools.partial(_sort_of, roles), columns), strict=True))
     scored = SCORES in found.values()
@@ -40,13 +43,26 @@ def sorts_of(roles: Roles, columns: list[Column]) -> dict[Column, str]:
     return found
 
 
+def _refuse_fractions(column: Column, sheet: Sheet) -> None:
+    values = measures.measurements(column, sheet)
+    if (fractional := values > np.floor(values)).any():
+        row = int(fractional.argmax())
+        raise InputError(
+            f"{sheet.cell(column)(row)}: {column.spelling(row)[:60]!r} is a fraction, but the column "
+            "starts with whole numbers alone. Name it in `bins`; or if it holds probabilities, pass "
+            '`layout="matrix"` or put some among the first rows'
+        )
+
+
 def _sort_of(roles: Roles, column: Column) -> str:
     bins = roles.reading.bins
     if column in roles.cuts:
         return WORDS if roles.cuts[column] is False else MEASURED
     if column.content == "fractions" or is_mistyped(column):
         return SCORES
-    if column.content == "flags" or (column.content == "words" and not _has_slips(column)):
+    if column.content == "flags":
+        return WHOLE
+    if column.content == "words" and not _has_slips(column):
         return WORDS
     values = measures.measurements(column, roles.sheet)
     values = values[np.isfinite(values) & (values != 0)]
@@ -54,7 +70,9 @@ def _sort_of(roles: Roles, column: Column) -> str:
     if fractional and nearly_all_probabilities(values):
         return SCORES
     many = isinstance(bins, int) and bins > 0 and len(np.unique(values)) > bins
-    return MEASURED if bins is not False and (fractional or many) else WORDS
+    if bins is not False and (fractional or many):
+        return MEASURED
+    return WORDS if fractional else WHOLE
 
 
 def _has_slips(column: Column) -> bool:
@@ -92,7 +110,7 @@ def from_attributes(roles: Roles) -> Draft:
         raise InputError(
             f"{sheet.name}: two columns give the same item. Rename those with '=' in their names"
         )
-    draft.binned = tuple(tuple(given[column].labels.to_pylist()) for column in roles.errors)
+    draft.clues.binned = tuple(tuple(given[column].labels.to_pylist()) for column in roles.errors)
     roles.cuts.update({column: given[column].edges for column in measured})
     draft.choices["sorts"] = tuple((column.name, sort) for column, sort in sort_of.items())
     draft.reading = summary(

@@ -154,7 +154,9 @@ class _Assigner:
         roles.alternatives = Key(same or [self._named("alternatives", given)])
 
     def _measured(self, option: str, name: Any) -> Column:
-        known = [column for column in self.roles.cuts if str(column.name) == str(name)]
+        exact = any(str(column.name) == str(name) for column in self.sheet.columns)
+        spelled = str if exact else plain
+        known = [column for column in self.roles.cuts if spelled(column.name) == spelled(name)]
         return known[0] if known else self._named(option, name)
 
     def _matters(self, nameless: Column) -> bool:

@@ -227,13 +227,14 @@ class Sheet:
     """What the summary says of the format, and of lines that held no data."""
     choices: dict[str, Any] = field(default_factory=dict)
     """Those of its format's reader: fields of `Settled`, or options."""
+    threaded: bool = True
 
     def cell(self, column: Column) -> Locator:
         return lambda row: f"{self.place(row)}, column {column.name!r}"
 
     def each(self, compute: Callable[[Column], Value], columns: Iterable[Column]) -> list[Value]:
         """Arrow and numpy release the GIL, so long columns are worth a thread each."""
-        if self.rows < _WORTH_THREADS:
+        if self.rows < _WORTH_THREADS or not self.threaded:
             return list(map(compute, columns))
         with ThreadPoolExecutor(min(pa.cpu_count(), os.cpu_count() or 1)) as pool:
             return list(pool.map(compute, columns))

@@ -114,5 +114,5 @@ def gathered(roles: Roles, sort_of: dict[Column, Sort]) -> tuple[Draft, dict[Col
     scored = [own for own, sort in zip(labels, sort_of.values(), strict=True) if sort is chance]
     if len(scored) < len(labels):
         joined = pa.concat_arrays([joined[:0], *(own.cast(kind) for own in scored)])
-    draft.score_columns = joined
+    draft.clues.score_columns = joined
     return draft, dict(zip(sort_of, given, strict=True))

@@ -16,7 +16,7 @@ from dpfci.readers.tables.keys import Key, first_of_each
 from dpfci.readers.tables.roles import Roles, listed
 from dpfci.readers.tables.sheet import MISSING, Column
 
-_ID = re.compile(
+ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|uid|uuid|no|nr|key)(?:$|_[a-z0-9]$)|^(?:record|entity|person|mention|xtuple)(?:id)?$)"
     r"|[a-z](?:Id|ID|No)$"
 )
@@ -49,7 +49,7 @@ def ask_about_repeats(
         few_each = (
             _MANY_IDS <= len(scores.sums) >= len(codes) / _FEW_VERSIONS and not long and further is None
         )
-        called = _ID.search(str(column.name)) and scores.meetings and (few_each or scores.within_one)
+        called = ID_NAME.search(str(column.name)) and scores.meetings and (few_each or scores.within_one)
         if called or scores.kept_within_one(len(columns)):
             ids = f"the ids in {column.name or 'index'!r}"
             raise versions_doubt(roles.sheet.name, ids, column.name or True, further or ())
@@ -57,7 +57,7 @@ def ask_about_repeats(
 
 def _may_be_ids(column: Column, weights: NDArray[np.float64]) -> bool:
     """Unless its name says so, only if it has values enough for each to have a sum within 1."""
-    if _ID.search(str(column.name)):
+    if ID_NAME.search(str(column.name)):
         return True
     whole = column.content == "words" or (column.content == "numbers" and not is_fractional(column))
     return whole and 1.05 * len(column.encoded.labels) >= weights.sum()

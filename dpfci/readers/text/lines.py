@@ -24,7 +24,7 @@ from dpfci.readers.draft import Draft
 from dpfci.readers.files import InputFile
 from dpfci.readers.objects import finished
 from dpfci.readers.probabilities import checked_probabilities, parse_numbers
-from dpfci.readers.reading import Dialect, Reading, Settled
+from dpfci.readers.reading import Dialect, Reading
 from dpfci.readers.rivals import versions_doubt
 from dpfci.readers.text import forms, scanner
 from dpfci.readers.text.scanner import Counts, Form, Scanned
@@ -71,10 +71,17 @@ def read_text(parts: list[InputFile], source: str, reading: Reading) -> Loaded:
         dialect = forms.dialect_of(sample, reading.format, name, declared or reading.alternatives is True)
         if declared and reading.alternatives is None:
             reading = replace(reading, alternatives=True)
-    reader = _Reader(dialect, reading.settled)
-    for block in _scanned(itertools.chain(opening, blocks), dialect):
+    reader = _Reader(dialect)
+    for block in _scanned(
+        itertools.chain(opening, blocks), dialect, 1 if reading.partial else pa.cpu_count()
+    ):
         reader.add(block)
     draft = reader.draft(source)
+    if not reading.partial:
+        name_items(
+            draft,
+            dict(reading.settled.item_names) if reading.settled else told_apart(draft.labels, reader.names),
+        )
     if reading.alternatives is None:
         _refuse_repeated_ids(draft)
     alternatives = False if reading.alternatives is None else reading.alternatives
@@ -87,7 +94,7 @@ def _refuse_repeated_ids(draft: Draft) -> None:
         raise versions_doubt(draft.source, "the lines' ids", True)
 
 
-def _scanned(texts: Iterator[tuple[str, bytes]], dialect: Dialect) -> Iterator[_Block]:
+def _scanned(texts: Iterator[tuple[str, bytes]], dialect: Dialect, threads: int) -> Iterator[_Block]:
     """Scan the first block here, and any others on threads. A block's arrays are used again after it."""
     rooms = [Scanned.sized(0)] * (_AHEAD + 1)
     form = Form(
@@ -109,9 +116,10 @@ def _scanned(texts: Iterator[tuple[str, bytes]], dialect: Dialect) -> Iterator[_
             name, padded, comments, names, groups, rooms[room], scanner.scan(padded, form, rooms[room])
         )
 
-    yield scan(0, *next(texts))
+    for name, text in itertools.islice(texts, 1 if threads > 1 else None):
+        yield scan(0, name, text)
     pending: deque[Future[_Block]] = deque()
-    with ThreadPoolExecutor(min(pa.cpu_count(), _AHEAD)) as pool:
+    with ThreadPoolExecutor(min(threads, _AHEAD)) as pool:
         for room, (name, text) in zip(itertools.cycle(range(len(rooms))), texts):
             pending.append(pool.submit(scan, room, name, text))
             if len(pending) == len(rooms):
@@ -123,8 +131,8 @@ def _scanned(texts: Iterator[tuple[str, bytes]], dialect: Dialect) -> Iterator[_
 class _Reader:
     """Checks scanned blocks in their order, and gathers their rows."""
 
-    def __init__(self, dialect: Dialect, settled: Settled | None) -> None:
-        self.dialect, self.settled = dialect, settled
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
         self.form, self.recognised = dialect.form, dialect.recognised
         self.on_rows = self.form in ("dpfci", "trailing")
         self.vocabulary = Vocabulary.empty()
@@ -162,10 +170,7 @@ class _Reader:
         if self.dialect.numbered and counts.rows:
             self.ids.append(_spanned(block, found.ids[: 2 * counts.rows]))
         for label, name in ((label.decode().strip(), name.decode().strip()) for label, name in block.names):
-            if name and self.names.setdefault(label, name) != name:
-                raise InputError(
-                    f"{block.name}: item {label} is named both {self.names[label]!r} and {name!r}"
-                )
+            add_name(self.names, label, name, block.name)
 
     def _refuse_strays(self, block: _Block, known: int, items: NDArray[np.int32]) -> None:
         """Look among the new labels for one that belongs to another form."""
@@ -234,16 +239,25 @@ class _Reader:
             draft.row_probabilities = numbers
         elif self.form != "fimi":
             draft.item_probabilities = numbers
-        names = dict(self.settled.item_names) if self.settled else _told_apart(draft.labels, self.names)
-        if names:
-            draft.relabel(arrays.strings_of(names.get(label, label) for label in draft.labels.to_pylist()))
-        if self.groups:
-            draft.declared = tuple(tuple(names.get(label, label) for label in group) for group in self.groups)
-        draft.choices.update(dialect=self.dialect, item_names=tuple(names.items()))
+        draft.clues.declared = tuple(self.groups) or None
+        draft.choices.update(dialect=self.dialect, item_names=tuple(self.names.items()))
         return draft
 
 
-def _told_apart(labels: pa.Array, names: dict[str, str]) -> dict[str, str]:
+def add_name(names: dict[str, str], label: str, name: str, source: str) -> None:
+    if name and names.setdefault(label, name) != name:
+        raise InputError(f"{source}: item {label} is named both {names[label]!r} and {name!r}")
+
+
+def name_items(draft: Draft, names: dict[str, str]) -> None:
+    draft.choices["item_names"] = tuple(names.items())
+    if names:
+        draft.relabel(arrays.strings_of(names.get(label, label) for label in draft.labels.to_pylist()))
+    if groups := draft.clues.declared:
+        draft.clues.declared = tuple(tuple(names.get(label, label) for label in group) for group in groups)
+
+
+def told_apart(labels: pa.Array, names: dict[str, str]) -> dict[str, str]:
     """Items that share a name are still two: each keeps its number beside the name."""
     counts = Counter(names.get(label, label) for label in (labels.to_pylist() if names else ()))
     return {

@@ -1,0 +1,103 @@
+"""Where generated text goes: a stream, a file, or a folder of parts."""
+
+from __future__ import annotations
+
+import contextlib
+import gzip
+import itertools
+import os
+import secrets
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import IO, Any
+
+import pyarrow as pa
+
+from dpfci.errors import InputError
+from dpfci.readers import files
+from dpfci.storage.places import Place, writing
+from dpfci.storage.whole import WholeFile
+
+CHUNKS_IN_A_PART = 8
+_MOST_THREADS = 4
+"""The rows come from one random stream, which more writers would only wait for."""
+
+Text = Callable[[], Any]
+"""Spells a chunk of rows."""
+
+
+def write(output: Any, heading: bytes, texts: Iterator[Text]) -> None:
+    """Every file starts with the `heading`."""
+    name = None if hasattr(output, "write") else os.fspath(output)
+    if name and (name.endswith(("/", os.sep)) or os.path.isdir(name)):
+        _write_parts(Place.of(name), heading, texts)
+        return
+    with _opened(output) as stream:
+        stream.write(heading)
+        for text in texts:
+            stream.write(text())
+
+
+def _write_parts(folder: Place, heading: bytes, texts: Iterator[Text]) -> None:
+    """Threads spell and write the parts while the next rows are drawn. A local folder appears whole."""
+    with writing(folder, InputError):
+        if folder.exists() and folder.sizes():
+            raise InputError(f"`output` {folder.name} is not empty: name a new folder, or empty it")
+        draft = folder
+        if folder.is_local:
+            draft = folder.beside(f".{folder.file_name}.{secrets.token_hex(8)}.dpfci-draft")
+            os.mkdir(draft.path)
+
+    def write_part(place: Place, own: list[Text]) -> None:
+        with writing(folder), place.system.open(place.path, "wb") as file:
+            file.write(heading)
+            for text in own:
+                file.write(text())
+
+    parts: list[Place] = []
+    pending: deque[Future[None]] = deque()
+    threads = min(pa.cpu_count(), _MOST_THREADS)
+    try:
+        with ThreadPoolExecutor(threads) as pool:
+            while own := list(itertools.islice(texts, CHUNKS_IN_A_PART)):
+                parts.append(draft / f"part-{len(parts):05}.txt")
+                pending.append(pool.submit(write_part, parts[-1], own))
+                if len(pending) > threads:
+                    pending.popleft().result()
+            for future in pending:
+                future.result()
+        if folder.is_local:
+            with writing(folder):
+                if folder.exists():
+                    os.rmdir(folder.path)
+                draft.move(folder)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            for part in parts:
+                part.remove()
+            if folder.is_local:
+                os.rmdir(draft.path)
+        raise
+
+
+@contextlib.contextmanager
+def _opened(output: Any) -> Iterator[Any]:
+    """A stream to a file that appears whole or not at all."""
+    if hasattr(output, "write"):
+        yield output
+        return
+    name = os.fspath(output)
+    if files.suffix(name) in files.TABLES:
+        raise InputError(
+            f"`output` {name}: generated data is text. Name a file like data.txt.gz, or a folder/"
+        )
+    place = Place.of(name)
+    with contextlib.ExitStack() as stack:
+        if os.path.exists(name) and not os.path.isfile(name):  # A device or a pipe cannot be replaced.
+            stack.enter_context(writing(place))
+            with writing(place, InputError):
+                file: IO[bytes] = stack.enter_context(open(name, "wb"))
+        else:
+            file = stack.enter_context(WholeFile(place))
+        yield stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0)) if place.is_gzip else file
