@@ -113,12 +113,15 @@ def recording_at(path: Path) -> Recording:
 
 
 _last = threading.local()
+_NOTHING = np.broadcast_to(np.int8(0), 1 << 40)
 
 
 @dataclass
 class SleepingSearch:
-    """A recorded walk lies wholly at its start. A task may stop `k` ticks into it, at `(*start, -1, k)`; but
-    what is left of it cannot be shared among threads, as it could be in a real job."""
+    """A recorded walk lies wholly at its start, and is stretched into a subtree of `(*start, -1)`.
+
+    That is the lopsided tree of all subsets of some items, with about a millisecond at each node.
+    """
 
     path: Path
     stretch: float
@@ -132,14 +135,15 @@ class SleepingSearch:
 
     def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
         tree = recording_at(self.path)
-        ticks = max(int(self.stretch), 1)  # So a tick is about a millisecond.
+        items = int(self.stretch).bit_length()
+        ticks = 1 << items
 
         def position(place: Prefix) -> int:
-            inside = place[-2:-1] == (-1,)
-            return (
-                int(tree.starts.searchsorted(spelled(place[:-2] if inside else place))) * ticks
-                + inside * place[-1]
-            )
+            depth = place.index(-1) if -1 in place else len(place)
+            at, size = int(tree.starts.searchsorted(spelled(place[:depth]))) * ticks, ticks
+            for branch in place[depth + 1 :]:
+                at, size = at + 1 + size - (size >> branch), size >> (branch + 1)
+            return at
 
         def sum_at(row: int, at: int) -> float:
             sums, (walk, tick) = tree.sums[row], divmod(at, ticks)
@@ -162,7 +166,12 @@ class SleepingSearch:
         if last < end:
             walk, tick = divmod(last, ticks)
             reached, widths = numbers_in(tree.starts[walk]), numbers_in(tree.widths[walk])
-            reached, widths = ((*reached, -1, tick), (*widths, 0, 0)) if tick else (reached, widths)
+            if tick:
+                reached, widths = (*reached, -1), (*widths, 0)
+            while tick:
+                branch = items - ((1 << items) - tick).bit_length()
+                reached, widths = (*reached, branch), (*widths, items)
+                tick, items = tick - 1 - (1 << items) + (1 << items - branch), items - branch - 1
         _last.reached = reached
         rows = int(self.row_share * sum_at(2, last)) - int(self.row_share * sum_at(2, first))
         work = int(self.stretch * (sum_at(1, last) - sum_at(1, first)))
@@ -171,7 +180,7 @@ class SleepingSearch:
     def _rows(self, sample: Found, count: int) -> Found:
         if not self.real_rows:  # Arrays of the right size, which take no memory.
             size = count * sample.nbytes // len(sample.offsets)
-            return Found(np.broadcast_to(np.int8(0), count + 1), np.broadcast_to(np.int8(0), size), {})
+            return Found(_NOTHING[: count + 1], _NOTHING[:size], {})
         lengths = np.resize(np.diff(sample.offsets[: count + 1]), count)
         offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
         columns = {name: np.resize(values[:count], count) for name, values in sample.columns.items()}
@@ -194,7 +203,7 @@ class SleepingWriter:
 
 def serve(scheduler: str, workers: int, path: Path) -> None:
     async def all_of_them() -> None:
-        options = {"nthreads": THREADS, "memory_limit": 0, "dashboard": False, **LOOPBACK}
+        options = {"nthreads": THREADS, "silence_logs": 50, "memory_limit": 0, "dashboard": False, **LOOPBACK}
         started = [await Worker(scheduler, **options) for _ in range(workers)]
         await asyncio.gather(*(worker.finished() for worker in started))
 

@@ -26,7 +26,7 @@ from dpfci.scheduling.task import MILLISECOND, Job, Value
 PACE = Pace(
     least=20 * MILLISECOND,
     most=300 * MILLISECOND,
-    least_per_slot=MILLISECOND,
+    least_per_slot=6 * MILLISECOND,
     growth=1,
     most_per_core=2 * MILLISECOND,
 )

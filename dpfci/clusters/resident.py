@@ -12,7 +12,7 @@ import contextlib
 import pickle
 import types
 from collections.abc import Callable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +20,7 @@ import distributed
 import numpy as np
 
 from dpfci.engines.protocol import Search, Stretch
+from dpfci.scheduling.shift import Team
 from dpfci.scheduling.task import Job
 
 _POLL_SECONDS = 0.05
@@ -31,7 +32,7 @@ _jobs: dict[str, Job] = {}
 def packed(job: Job) -> types.SimpleNamespace:
     """The job in a form that Dask moves without a look inside, and without a copy of its arrays."""
     buffers: list[pickle.PickleBuffer] = []
-    outline = pickle.dumps(replace(job, threads=1, pool=None), protocol=5, buffer_callback=buffers.append)
+    outline = pickle.dumps(replace(job, team=None), protocol=5, buffer_callback=buffers.append)
     return types.SimpleNamespace(
         outline=outline, buffers=[np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
     )
@@ -43,7 +44,7 @@ def load(anchor: bytes, payload: types.SimpleNamespace, cores: int) -> None:
     buffers = [buffer if buffer.ctypes.data % 16 == 0 else buffer.copy() for buffer in payload.buffers]
     job: Job = replace(pickle.loads(payload.outline, buffers=buffers), cancel=np.zeros(1, np.int32))
     if cores > 1:
-        job = replace(job, threads=cores, pool=ThreadPoolExecutor(cores, thread_name_prefix="dpfci"))
+        job = replace(job, team=Team(cores))
     _jobs[anchor.decode()] = job
     worker = distributed.get_worker()
     worker.loop.add_callback(_keep, worker, anchor.decode())
@@ -68,4 +69,4 @@ async def _keep(worker: distributed.Worker, anchor: str) -> None:
         while anchor in worker.data and worker.status.name in ("running", "paused", "closing_gracefully"):
             await asyncio.sleep(_POLL_SECONDS)
     finally:
-        _jobs.pop(anchor).cancel[0] = 1  # The pool's threads end when the last task lets go of it.
+        _jobs.pop(anchor).cancel[0] = 1  # The team's threads end when the last task lets go of it.

@@ -11,15 +11,19 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from dpfci.engines.protocol import Prefix
+from dpfci.results.headroom import available
 from dpfci.scheduling.pieces import MAX_CUTS, Order, Outcome, Piece, Report, Size
 
 MAX_HELD = 512 << 20
 """Bytes of finished rows that may wait for earlier ones; the tasks still running add an eighth or so."""
+_CORES_SERVED = 64  # By that much. More cores work further ahead, and get more if the memory is there.
+_MOST_GROWTH = 8
 
 _BOOKKEEPING = 512  # Bytes charged for a finished piece, so that empty ones are bounded too.
 _NEARNESS = 2  # See `Frontier._startable`.
 _HASTE = 8  # With no piece to spare, a task comes back this much sooner, so that its rest can be shared.
 _PIECES_PER_SLOT = 5  # Sizes are unknown and uneven: with fewer, slots wait for the few large ones.
+_AMPLE = 0.75  # Pieces are scarce if they would fill less than this share of the slots.
 _PIECES_PER_THREAD = 2  # The most that a task is given.
 _STRIDES = 16  # A task longer than `Pace.most` adds at most one part in so many to the run's time.
 
@@ -77,6 +81,7 @@ class Frontier:
         self._sizes: list[int] = []
         self._released: Prefix = (0,)
         self._bytes_per_work = 0.0
+        self._capacity, self._cores = MAX_HELD, _CORES_SERVED
 
         place: Prefix = (0,)
         for outcome in sorted(saved, key=_start):
@@ -106,6 +111,9 @@ class Frontier:
         """The next task, in one of the `ready` shards; None if all slots are busy or nothing may start."""
         if len(self._running) >= hands.slots:
             return None
+        if hands.cores > self._cores:
+            self._cores, wanted = hands.cores, MAX_HELD * min(hands.cores / _CORES_SERVED, _MOST_GROWTH)
+            self._capacity = max(min(int(wanted), (available() + self.held) // 3), MAX_HELD)
         startable = self._startable()
         spans = {shard: span for shard in ready if (span := self._span(shard, startable))[0] < span[1]}
         if not spans or (shard := choose(list(spans))) is None:
@@ -119,7 +127,10 @@ class Frontier:
         count = min(max(supply // slots, 1), _PIECES_PER_THREAD * hands.threads - 1, end - first)
         pieces, self._waiting[first : first + count] = self._waiting[first : first + count], []
         self._out[shard] += count
-        scarce = slots > 1 and supply < 1.25 * slots
+        spare = (end - first - count) * len(ready) / count  # In tasks like this one.
+        scarce = slots > 1 and (
+            supply < 1.25 * slots or len(self._running) + 1 + spare < _AMPLE * hands.slots
+        )
         order = self._running[pieces[0].start] = Order(pieces, *self._limits(hands, scarce), shard)
         return order
 
@@ -135,7 +146,7 @@ class Frontier:
         for piece in report.left:
             insort(self._waiting, piece)
         if (slots := _share(hands, ready)) > 1:
-            self._cut(report.left, order.shard, _PIECES_PER_SLOT * slots)
+            self._cut(report.left, order.shard, max(_PIECES_PER_SLOT, hands.threads) * slots)
         first, end = self._span(order.shard, len(self._waiting))
         if first == end and not self._out[order.shard]:
             self.unfinished_shards.remove(order.shard)
@@ -193,7 +204,7 @@ class Frontier:
         to the front a piece must be. A slow early subtree is then cut up and shared, instead of the other
         workers running ahead of it. The very first piece may always start.
         """
-        room = (MAX_HELD - self.held) // _NEARNESS
+        room = (self._capacity - self.held) // _NEARNESS
         if self.held <= room or not self._waiting:
             return len(self._waiting)
         too_far = bisect_left(list(accumulate(self._sizes)), room)
@@ -204,9 +215,9 @@ class Frontier:
         """A task's budget, and the most bytes of rows that it may return."""
         pace, (slots, threads, cores) = self._pace, hands
         most = max(pace.most, min(pace.most_per_core * cores, self.work // (_STRIDES * max(cores, 1))))
-        budget = min(int(self.work * pace.growth / (slots * threads)), most) // (_HASTE if scarce else 1)
-        budget = max(budget, min(max(pace.least, pace.least_per_slot * slots), most))
-        most_bytes = max(MAX_HELD * min(threads, 4) // (16 * slots), MAX_HELD // 512)
+        budget = max(min(int(self.work * pace.growth / (slots * threads)), most), pace.least_per_slot * slots)
+        budget = max(budget // (_HASTE if scarce else 1), pace.least)
+        most_bytes = max(self._capacity * min(threads, 4) // (16 * slots), MAX_HELD // 512)
         if self._bytes_per_work:
             budget = min(budget, max(int(most_bytes / threads / self._bytes_per_work), pace.least))
         return budget, 2 * most_bytes

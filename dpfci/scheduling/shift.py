@@ -7,9 +7,11 @@ round trip. Stretches that adjoin are joined, so that a folder gets few small pa
 from __future__ import annotations
 
 import heapq
+import itertools
 import threading
-from concurrent.futures import wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,18 +23,12 @@ from dpfci.scheduling.task import Job
 PART_BYTES = 64 << 20
 """A thread writes a part when it holds so many bytes of rows."""
 _JOINED_BYTES = 1 << 20  # Rows that are returned are not worth copying together beyond this.
-_STEPS = 12  # In a budget. Between two, a thread can share its piece, or learn that the shift is over.
+_STEPS = 4  # In a budget. Between two, a thread can share its piece, or learn that the shift is over.
 _HASTE = 8  # While other threads have nothing to do, a step is this much shorter.
 
 
 def mine_order(job: Job, order: Order) -> Report:
-    shift = _Shift(job, order)
-    if job.pool is None:
-        shift.work()
-    else:
-        for thread in wait([job.pool.submit(shift.work) for _ in range(job.threads)]).done:
-            thread.result()
-    return Report(shift.outcomes, sorted(shift.queue))
+    return (job.team or Team(1)).mine(job, order)
 
 
 @dataclass
@@ -55,98 +51,36 @@ class _Run:
         return self
 
 
+@dataclass(eq=False)
 class _Shift:
-    def __init__(self, job: Job, order: Order) -> None:
-        self.queue = sorted(order.pieces)
-        self.outcomes: list[Outcome] = []
-        self._job, self._order = job, order
-        self._plenty = PART_BYTES if job.part_writer else _JOINED_BYTES
-        self._changed = threading.Condition()  # Guards all of the state.
-        self._walking = self._hungry = self._bytes = 0
-        self._over = False
-        self._by_start: dict[Prefix, _Run] = {}
-        self._by_end: dict[Prefix, _Run] = {}
+    """The state of one task. It is over when a chain of walks, each after the last, has spent the budget."""
 
-    def work(self) -> None:
-        """One thread's share: walk until the shift is over, and then help to hand in the runs."""
-        try:
-            budget = self._order.budget
-            while piece := self._next_piece():
-                budget = self._walk(piece, budget)
-            while run := self._next_run():
-                self._hand_in(run)
-        finally:
-            with self._changed:
-                self._over = True
-                self._changed.notify_all()
+    job: Job
+    order: Order
+    outcomes: list[Outcome] = field(default_factory=list)
+    left: list[Piece] = field(default_factory=list)
+    pending: int = 0
+    """Its pieces that are queued, or in a thread's hands."""
+    nbytes: int = 0
+    is_over: bool = False
+    done: Future[None] = field(default_factory=Future)
+    failure: BaseException | None = None
+    by_start: dict[Prefix, _Run] = field(default_factory=dict)
+    by_end: dict[Prefix, _Run] = field(default_factory=dict)
 
-    def _next_piece(self) -> Piece | None:
-        with self._changed:
-            self._hungry += 1
-            self._changed.wait_for(lambda: self._over or self.queue or not self._walking)
-            self._hungry -= 1
-            if self._over or not self.queue:
-                return None
-            self._walking += 1
-            return heapq.heappop(self.queue)
+    @property
+    def plenty(self) -> int:
+        return PART_BYTES if self.job.part_writer else _JOINED_BYTES
 
-    def _walk(self, piece: Piece, budget: int) -> int:
-        """Walk until the piece or the shift ends, and return what is left of this thread's budget."""
-        run, rest = _Run(piece.start, piece.start), [piece]
-        while rest:
-            harvest = self._job.walk(rest[0], min(budget, self._step()))
-            budget -= harvest.work
-            run.extend(
-                _Run(run.reached, harvest.reached, harvest.work, harvest.found.nbytes, [harvest.found])
-            )
-            with self._changed:
-                rest = self._go_on(rest[0], harvest, budget)
-                if not rest:
-                    self._walking -= 1
-                    run = self._merged(run)
-                    if run.nbytes < self._plenty:
-                        self._by_start[run.start] = self._by_end[run.reached] = run
-                        break
-            if run.nbytes >= self._plenty:
-                self._hand_in(run)
-                run = _Run(run.reached, run.reached)
-        return budget
-
-    def _step(self) -> int:
-        if self._job.threads == 1:
-            return self._order.budget
-        wanting = not self.queue and self._walking < self._job.threads
-        return max(self._order.budget // (_STEPS * (_HASTE if wanting else 1)), 1)
-
-    def _go_on(self, piece: Piece, harvest: Harvest, budget: int) -> list[Piece]:
-        """What this thread walks next of its piece, if anything. The rest of it goes to the queue."""
-        self._bytes += 0 if self._job.part_writer else harvest.found.nbytes
-        self._over |= budget <= 0 or self._bytes >= self._order.most_bytes
-        if harvest.reached >= piece.stop:
-            return []
-        rest = Piece(harvest.reached, piece.stop, harvest.widths)
-        lacking = self._hungry + self._job.threads // 4 - len(self.queue)
-        parts = [rest] if self._over or lacking <= 0 else rest.split(min(lacking, MAX_CUTS))
-        kept = 0 if self._over else 1
-        for part in parts[kept:]:
-            heapq.heappush(self.queue, part)
-        self._changed.notify(len(parts) - 1)
-        return parts[:kept]
-
-    def _merged(self, run: _Run) -> _Run:
-        if before := self._by_end.pop(run.start, None):
-            run = self._by_start.pop(before.start).extend(run)
-        if after := self._by_start.pop(run.reached, None):
-            run.extend(self._by_end.pop(after.reached))
+    def merged(self, run: _Run) -> _Run:
+        if before := self.by_end.pop(run.start, None):
+            run = self.by_start.pop(before.start).extend(run)
+        if after := self.by_start.pop(run.reached, None):
+            run.extend(self.by_end.pop(after.reached))
         return run
 
-    def _next_run(self) -> _Run | None:
-        with self._changed:
-            self._changed.notify_all()
-            return self._by_end.pop(self._by_start.popitem()[1].reached) if self._by_start else None
-
-    def _hand_in(self, run: _Run) -> None:
-        job, itemsets = self._job, sum(len(found.offsets) - 1 for found in run.finds)
+    def hand_in(self, run: _Run) -> None:
+        job, itemsets = self.job, sum(len(found.offsets) - 1 for found in run.finds)
         rows = job.part_writer(*run.finds) if job.part_writer else _joined(run.finds)
         outcome = Outcome(
             run.start, run.reached, run.work, itemsets, 0 if job.part_writer else run.nbytes, rows
@@ -155,6 +89,129 @@ class _Shift:
             end = mark_of(job.search, run.reached)  # First, while the walk's last nodes may still be open.
             outcome = outcome._replace(marks=(mark_of(job.search, run.start), end))
         self.outcomes.append(outcome)
+
+
+class _Queued(NamedTuple):
+    piece: Piece
+    serial: int
+    budget: int
+    shift: _Shift
+
+
+class Team:
+    """The threads of one worker. Each takes the earliest piece of whichever tasks the worker has."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="dpfci") if threads > 1 else None
+        self._lock = threading.Lock()  # Guards the team and its shifts.
+        self._queue: list[_Queued] = []
+        self._serial = itertools.count()
+        self._working = 0
+
+    def mine(self, job: Job, order: Order) -> Report:
+        shift = _Shift(job, order)
+        with self._lock:
+            self._offer(shift, order.pieces, order.budget)
+        if not self._pool:
+            self._work()
+        shift.done.result()
+        if shift.failure:
+            raise shift.failure
+        return Report(shift.outcomes, sorted(shift.left))
+
+    def _offer(self, shift: _Shift, pieces: list[Piece], budget: int) -> None:
+        shift.pending += len(pieces)
+        for piece in pieces:
+            heapq.heappush(self._queue, _Queued(piece, next(self._serial), budget, shift))
+            if self._pool and self._working < self._threads:
+                self._working += 1
+                self._pool.submit(self._work)
+
+    def _work(self) -> None:
+        spent: dict[_Shift, int] = {}  # By this thread.
+        while queued := self._next():
+            piece, _, budget, shift = queued
+            try:
+                budget = min(budget, shift.order.budget - spent.get(shift, 0))
+                spent = {shift: shift.order.budget - self._walk(shift, piece, budget)}
+            except BaseException as error:
+                self._fail(shift, error)
+            self._leave(shift)
+
+    def _next(self) -> _Queued | None:
+        with self._lock:
+            if self._queue:
+                return heapq.heappop(self._queue)
+            self._working -= 1
+            return None
+
+    def _walk(self, shift: _Shift, piece: Piece, budget: int) -> int:
+        """Walk until the piece or the shift ends, and return what is left of the budget."""
+        run, rest = _Run(piece.start, piece.start), [piece]
+        while rest:
+            harvest = shift.job.walk(rest[0], min(budget, self._step(shift.order.budget)))
+            budget -= harvest.work
+            run.extend(
+                _Run(run.reached, harvest.reached, harvest.work, harvest.found.nbytes, [harvest.found])
+            )
+            with self._lock:
+                if not (rest := self._go_on(shift, rest[0], harvest, budget)):
+                    run = shift.merged(run)
+                    if run.nbytes < shift.plenty:
+                        shift.by_start[run.start] = shift.by_end[run.reached] = run
+                        break
+            if run.nbytes >= shift.plenty:
+                shift.hand_in(run)
+                run = _Run(run.reached, run.reached)
+        return budget
+
+    def _step(self, budget: int) -> int:
+        steps = _STEPS * (_HASTE if self._working < self._threads else 1) if self._pool else 1
+        return max(budget // steps, 1)
+
+    def _go_on(self, shift: _Shift, piece: Piece, harvest: Harvest, budget: int) -> list[Piece]:
+        """What this thread walks next of its piece, if anything. It offers the others what they lack."""
+        shift.nbytes += 0 if shift.job.part_writer else harvest.found.nbytes
+        if budget <= 0 or shift.nbytes >= shift.order.most_bytes:
+            self._end(shift)
+        if harvest.reached >= piece.stop:
+            return []
+        rest = Piece(harvest.reached, piece.stop, harvest.widths)
+        if shift.is_over:
+            shift.left.append(rest)
+            return []
+        lacking = self._threads - self._working + self._threads // 4 - len(self._queue) if self._pool else 0
+        kept, *offered = rest.split(min(lacking, MAX_CUTS)) if lacking > 0 else [rest]
+        self._offer(shift, offered, budget)
+        return [kept]
+
+    def _end(self, shift: _Shift) -> None:
+        if not shift.is_over:
+            shift.is_over = True
+            shift.left += (unstarted := [each.piece for each in self._queue if each.shift is shift])
+            shift.pending -= len(unstarted)
+            self._queue = sorted(each for each in self._queue if each.shift is not shift)
+
+    def _fail(self, shift: _Shift, error: BaseException) -> None:
+        with self._lock:
+            shift.failure = shift.failure or error
+            self._end(shift)
+
+    def _leave(self, shift: _Shift) -> None:
+        """Put down a piece. If no more are to be walked, first help to hand in the runs."""
+        while True:
+            with self._lock:
+                if shift.failure or not shift.by_start or not (shift.is_over or shift.pending == 1):
+                    shift.pending -= 1
+                    if not shift.pending:
+                        shift.done.set_result(None)
+                    return
+                run = shift.by_end.pop(shift.by_start.popitem()[1].reached)
+            try:
+                shift.hand_in(run)
+            except BaseException as error:
+                self._fail(shift, error)
 
 
 def _joined(finds: list[Found]) -> Found:

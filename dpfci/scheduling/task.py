@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Executor, Future
+from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -34,9 +34,8 @@ class Job:
     marking: bool = False
     """Whether outcomes need their marks, for a checkpoint."""
     cancel: NDArray[np.int32] = field(default_factory=lambda: np.zeros(1, np.int32))
-    threads: int = 1
-    pool: Executor | None = None
-    """Of so many threads, if a task has more than its own."""
+    team: Any = None
+    """On a worker, the `Team` of all its threads. Without one, a task has only its own."""
 
     def within(self, shard: Search | None) -> Job:
         """The job as a task sees it that has a shard at hand."""

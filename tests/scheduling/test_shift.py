@@ -2,7 +2,6 @@
 
 import random
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -10,14 +9,13 @@ import pytest
 
 from dpfci.scheduling import shift
 from dpfci.scheduling.pieces import Order, Piece
-from dpfci.scheduling.shift import mine_order
+from dpfci.scheduling.shift import Team, mine_order
 from dpfci.scheduling.task import Job
 from tests.scheduling.trees import FaultyTree, Tree, rows
 
 
 def on_threads(tree, threads, order, **job):
-    with ThreadPoolExecutor(threads) as pool:
-        return mine_order(Job(tree, threads=threads, pool=pool, **job), order)
+    return mine_order(Job(tree, team=Team(threads), **job), order)
 
 
 def whole(tree):
