@@ -6,10 +6,15 @@ Prefixes compare as tuples, which is the order of a depth-first walk and the ord
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from dpfci.database.arrays import offsets_of
+from dpfci.database.census import Census
+from dpfci.database.excerpt import Excerpt
 
 Prefix = tuple[int, ...]
 
@@ -40,6 +45,19 @@ class Found(NamedTuple):
     @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in (self.offsets, self.items, *self.columns.values()))
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Found]) -> Found:
+        """One after another. The offsets are 64 bits wide if they must be."""
+        if len(pieces) == 1:
+            return pieces[0]
+        offsets = offsets_of(np.concatenate([np.diff(piece.offsets) for piece in pieces]))
+        return cls(
+            offsets.astype(np.int32) if offsets[-1] < 1 << 31 else offsets,  # type: ignore[arg-type]
+            np.concatenate([piece.items for piece in pieces]),
+            {name: np.concatenate([piece.columns[name] for piece in pieces]) for name in pieces[0].columns},
+            sum(piece.borderline_out for piece in pieces),
+        )
 
 
 class Harvest(NamedTuple):
@@ -112,3 +130,49 @@ class Search(Protocol):
 
     def fork(self, path: Prefix) -> Fork | None:
         """The node at the end of a path. None if there is none, or its subtree is pruned."""
+
+
+class PairRule(NamedTuple):
+    """An item matters in another's rows only if the rows that hold both add up to `least`."""
+
+    per_chance: float
+    """A row adds this times its probability of holding the two, and `per_row`."""
+    per_row: float
+    least: float
+
+
+class Plan(Protocol):
+    """A search before it has seen a row: all that follows from the options and the census. It pickles.
+
+    With the root's branches known, each can be searched on its own rows, and gives the same bits.
+    """
+
+    ordering: Ordering
+    dense: bool
+    """Whether the rows are best searched all together."""
+    required: tuple[int, ...]
+    """A row that lacks one of these items bears on nothing. The others are the *root's rows*."""
+    pair_rule: PairRule
+
+    @property
+    def divisible(self) -> bool:
+        """Whether the root's branches may be searched apart."""
+
+    @property
+    def takes_patterns(self) -> bool:
+        """Whether its excerpt may have `patterns`."""
+
+    def relevant(self, root: Census) -> NDArray[np.bool_]:
+        """By code, whether the item may bear on the result, given the census of the root's rows."""
+
+    def root(self, root: Census) -> Fork:
+        """With the branches that may hold an answer. Some may turn out to hold none."""
+
+    def branch(self, root: Fork, index: int) -> Plan:
+        """The plan for one branch's rows. Its own root is that branch's node, or has it as its one branch."""
+
+    def room(self, rows: int, lists: int, entries: int, merged: bool) -> int:
+        """About the bytes that one thread's search takes, with its excerpt."""
+
+    def search(self, rows: Excerpt) -> Search:
+        """On the root's rows, with at least their relevant items."""

@@ -7,7 +7,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dpfci.database.plain import PlainDatabase
+from dpfci.database.base import AnyDatabase
 from dpfci.engines.options import Options
 from dpfci.errors import InputError
 from dpfci.version import __version__
@@ -31,12 +31,21 @@ class Provenance:
     version: str
 
     @classmethod
-    def of(cls, database: PlainDatabase, options: Options) -> Provenance:
+    def of(cls, database: AnyDatabase, options: Options) -> Provenance:
         given = dataclasses.asdict(options)
         for name in ("include", "exclude"):
             given[name] = [database.labels[code].as_py() for code in given[name]]
         return cls(
             given, options.definition, database.fingerprint, len(database), database.reading, __version__
+        )
+
+    @property
+    def narrowing(self) -> str:
+        """The options that chose among the itemsets of the definition, such as `max_length=2`."""
+        return ", ".join(
+            f"{name}={self.options[name]}"
+            for name in ("top_k", "min_length", "max_length", "include", "exclude")
+            if self.options[name] not in ([], getattr(Options, name))
         )
 
     def to_dict(self) -> dict[str, Any]:

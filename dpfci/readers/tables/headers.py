@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from dpfci.errors import InputError
 from dpfci.readers.advice import Choice, Doubt
-from dpfci.readers.files import Part, table_format
-from dpfci.readers.reading import IDS, LISTS, Reading, plain
+from dpfci.readers.files import BLOCK, InputFile, table_format
+from dpfci.readers.reading import IDS, LISTS, Reading, Settled, plain
+from dpfci.readers.tables import levels
 from dpfci.readers.tables.sheet import NUMBER_WORDS
 from dpfci.readers.tables.spread import Spread, is_item_stem, numbered, stem, unevenness
 from dpfci.readers.text import baskets, forms
@@ -35,7 +36,7 @@ _ORANGE_TYPES = {"discrete", "continuous", "string", "time", "basket"}
 _ORANGE_ROLES = {"class", "meta", "ignore", "weight"}
 
 
-class Record(NamedTuple):
+class Line(NamedTuple):
     start: int
     end: int
     cells: list[str]
@@ -43,11 +44,12 @@ class Record(NamedTuple):
 
 class Header(NamedTuple):
     delimiter: str
-    record: Record
+    record: Line
     """With no header, an empty stretch before the first row, with the columns' numbers."""
-    below: list[Record]
+    below: list[Line]
     known: int
     """Its usual names."""
+    two_levels: bool = False
 
     @property
     def absent(self) -> bool:
@@ -105,24 +107,26 @@ def _cells(line: bytes, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def first_records(text: bytes, delimiter: str) -> tuple[list[Record], list[Record]]:
+def first_records(text: bytes, delimiter: str) -> tuple[list[Line], list[Line]]:
     """The first lines that hold cells; and the comment before them, which may be a header."""
-    records: list[Record] = []
-    commented: list[Record] = []
+    records: list[Line] = []
+    commented: list[Line] = []
     for match in lines(text, 0, delimiter):
         remark = match[0].startswith((b"#", b"//"))
         cells = _cells(match[0], delimiter)
         if re.fullmatch(COMMENT, match[0][:-1]) or (remark and len(cells) == 1):
             if not records:
-                commented = [Record(*match.span(), _cells(match[0].lstrip(b"#/ "), delimiter))]
+                commented = [Line(*match.span(), _cells(match[0].lstrip(b"#/ "), delimiter))]
         elif any(cells) and not match[0].startswith(b"sep="):
-            records.append(Record(*match.span(), cells))
+            records.append(Line(*match.span(), cells))
         if len(records) == _SAMPLE or (len(records) > 8 and match.end() > 1 << 17):
             break
     return records, commented
 
 
-def find(part: Part, text: bytes, reading: Reading) -> Header:
+def find(part: InputFile, text: bytes, reading: Reading) -> Header:
+    if reading.settled:
+        return _found_again(part, text, reading.settled)
     spaces = bool(SPACED_BY_R.match(text)) or (
         not table_format(part.name) and (reading.header is False or forms.is_grid(text))
     )
@@ -130,7 +134,9 @@ def find(part: Part, text: bytes, reading: Reading) -> Header:
     if not any(found):
         raise InputError(f"{part.name} holds no table")
     header = max(filter(None, found), key=lambda header: header.merit)
-    if reading.layout != "slots" or header.known >= 2:
+    if reading.layout != "slots":
+        return _with_second_level(header)
+    if header.known >= 2:
         return header
     if not (part.delimiter or header.regular):
         header = _find(text, baskets.delimiter_of(text), reading, spaces) or header
@@ -141,6 +147,34 @@ def find(part: Part, text: bytes, reading: Reading) -> Header:
     ):
         return find(part, text, replace(reading, header=False))
     return header
+
+
+def _found_again(part: InputFile, text: bytes, settled: Settled) -> Header:
+    """Another part of the source may have the columns in another order."""
+    delimiter, heading = settled.delimiter, settled.heading
+    assert delimiter and heading
+    names, records = list(heading.names), first_records(text, delimiter)[0]
+    start = (b"\n" + text[:BLOCK]).find(b"\n" + heading.text)
+    if not heading.text:
+        start = records[0].start if records else len(text)
+    found = [Line(start, start + len(heading.text), names)] * (start >= 0)
+    found += [record for record in records if sorted(record.cells) == sorted(names)]
+    if not found:
+        raise InputError(
+            f"{part.name} lacks the header that the rest of the data has, {delimiter.join(names)[:60]!r}"
+        )
+    header = min(found, key=lambda record: record.start)
+    return Header(
+        delimiter, header, [record for record in records if record.start >= header.end], heading.known
+    )
+
+
+def _with_second_level(header: Header) -> Header:
+    if not (found := levels.joined_names(header.record.cells, header.rows)):
+        return header
+    names, taken = found
+    record = Line(header.record.start, header.below[taken - 1].end, names)
+    return header._replace(record=record, below=header.below[taken:], two_levels=True)
 
 
 def _find(text: bytes, delimiter: str, reading: Reading, spaces: bool) -> Header | None:
@@ -157,14 +191,14 @@ def _find(text: bytes, delimiter: str, reading: Reading, spaces: bool) -> Header
             not any(cells[1:]) or (filled < width - 1 and len(cells) < width) or 2 * filled < width
         )
 
-    def headed_by(record: Record) -> Header:
+    def headed_by(record: Line) -> Header:
         below = [other for other in records if other.start > record.start]
         return Header(delimiter, record, below, reading.known_names(record.cells))
 
     if reading.header is False:
         start, numbers = records[0].start, [str(number + 1) for number in range(width)]
         fits = delimiter != " " or (spaces and len(widths) == 1)
-        return Header(delimiter, Record(start, start, numbers), records, 0) if fits else None
+        return Header(delimiter, Line(start, start, numbers), records, 0) if fits else None
     candidates = records[: 1 if delimiter == " " else 20] + commented
     named = [record for record in candidates if reading.known_names(record.cells) >= 2]
     header = headed_by((named or [record for record in records if not is_title(record.cells)] or records)[0])
@@ -196,8 +230,10 @@ def _has_row_names(header: Header, quoted: bool) -> bool:
     return quoted or ((coded or len(rows) > _FEW) and plain(names[0]) not in IDS)
 
 
-def check(part: Part, text: bytes, header: Header, reading: Reading) -> None:
+def check(part: InputFile, text: bytes, header: Header, reading: Reading) -> None:
     """Stop unless the line that was taken as the header is one, and the next is data."""
+    if reading.settled or header.two_levels:
+        return
     names, rows = header.record.cells, header.rows
     place = f"{part.name} line {line_of(text, header.record.start)}"
     _refuse_orange(rows, place)

@@ -6,20 +6,20 @@ import itertools
 import re
 
 from dpfci.readers.advice import Choice, Doubt
-from dpfci.readers.files import Part
+from dpfci.readers.files import InputFile
 from dpfci.readers.reading import USUAL, Reading, plain
 from dpfci.readers.tables.headers import AS_BASKETS, FRACTION, find, first_records
 from dpfci.readers.tables.spread import Spread, unevenness
 from dpfci.readers.text import baskets, forms
 
 
-def holds_baskets(part: Part, reading: Reading) -> bool:
+def holds_baskets(part: InputFile, reading: Reading) -> bool:
     """Whether the lines list items: they differ in length, and the first is like the others."""
     if reading.shapes_table or reading.header or not part.head.strip():
         return False
     text = part.head
     header = find(part, text, Reading())
-    if header.known >= 2 or header.numbers_its_columns or not header.record.cells[0]:
+    if header.known >= 2 or header.two_levels or header.numbers_its_columns or not header.record.cells[0]:
         return False
     regular = header.regular
     delimiter = part.delimiter or (header.delimiter if regular else baskets.delimiter_of(text))
