@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
+import subprocess
+import sys
 import tempfile
-import tracemalloc
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import psutil
 from measure import duration, medians, parse_arguments, print_table
 
 import dpfci
@@ -66,21 +70,35 @@ def growth_rows(sizes: tuple[int, ...], repeats: int) -> Iterator[list[str]]:
             path = Path(folder, "data.txt")
             dpfci.generate(SHAPE.format(2 * records), alternatives=2, exclusive=10, output=path)
             read = functools.partial(dpfci.read, path)
-            mine = functools.partial(_mine, read(), max(round(SHARE * records), 10))
+            support = max(round(SHARE * records), 10)
+            mine = functools.partial(_mine, read(), support)
             found = len(mine())
             times = medians({"read": read, "mine": mine}, repeats).values()
-            tracemalloc.start()
-            dpfci.mine(path, max(round(SHARE * records), 10), progress=False)
-            peak = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
+            peak = _peak_memory(path, support)
         yield [f"{records:,}", f"{found:,}", *map(duration, times), f"{peak / 1e6:,.0f} MB"]
+
+
+def _peak_memory(path: Path, support: int) -> int:
+    """Of the command line, in bytes, as seen every few milliseconds."""
+    flags = ["-s", str(support), "-o", str(path.with_suffix(".parquet"))]
+    process, peak = (
+        psutil.Popen([sys.executable, "-m", "dpfci", "mine", str(path), *flags], stderr=subprocess.DEVNULL),
+        0,
+    )
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.005)
+    if process.wait():
+        raise SystemExit("the command failed")
+    return peak
 
 
 def main() -> None:
     folder, quick = parse_arguments(__doc__)
     rows, repeats = (6000, 1) if quick else (150_000, 3)
     print_table(
-        f"{SHAPE.format(rows)}, at a support of {SHARE:.1%} of the records",
+        f"{SHAPE.format(rows)}, at a support of {SHARE:.2%} of the records",
         ["data", "kind", "itemsets", "time", "itemsets, independent", "time, independent", "ratio"],
         rival_rows(rows, repeats),
     )
@@ -91,7 +109,7 @@ def main() -> None:
     )
     print_table(
         "Records of two versions, with rival labels",
-        ["records", "itemsets", "reading", "mining", "peak of numpy's memory"],
+        ["records", "itemsets", "reading", "mining", "peak memory of a whole run"],
         growth_rows((2000,) if quick else (100_000, 300_000, 1_000_000), repeats),
     )
 
