@@ -143,7 +143,8 @@ def load_grouped(
     if _is_name(by):
         name = _name(by)
         ignore = tuple(other for other in reading.ignore if str(other) != str(name))
-        database, _, groups = load(replace(reading, by=name, ignore=ignore))
+        loaded = load(replace(reading, by=name, ignore=ignore))
+        database, groups = loaded.database, loaded.groups
         if groups is None:
             raise InputError(
                 f"`by` names a column, {by!r}, but this data has none: give the group of each transaction "

@@ -58,7 +58,7 @@ class ItemsetFeatures(TransformerMixin, BaseEstimator):
         mining, options, _ = stage(ItemsetFeatures, [], self.get_params())
         given = Reading.of(options)
         with foreground():
-            database, explicit, _ = load(X, given)
+            database, explicit = load(X, given)[:2]
         result = mine(database, **mining)
         if not len(result):
             raise InputError(f"there are no itemsets to make features of: {result.note}")
