@@ -71,7 +71,7 @@ def _ids(values: pa.Array) -> Ids:
 
 
 def _piece(loaded: Loaded) -> tuple[ReadPiece, Tidings]:
-    database, reading, draft = loaded
+    database, reading, draft, _ = loaded
     ids = database.row_ids
     if draft.record_ids is not None:
         ids = (
