@@ -131,7 +131,7 @@ class _Assembly:
 
     def _watched(self) -> list[tuple[Any, ...]]:
         """The keys that do not repeat in the sample, and would be asked about if they did."""
-        given, reading, (_, _, draft), sheet = self.given, self.reading, self.plan.sample, self.plan.sheet
+        given, reading, draft, sheet = self.given, self.reading, self.plan.sample.draft, self.plan.sheet
         weighted = draft.row_probabilities is not None and given.alternatives is None
         if sheet is None:
             keys: list[tuple[Any, ...]] = [()] * (weighted and draft.row_ids is not None)
