@@ -21,6 +21,10 @@ class Loaded(NamedTuple):
     database: PlainDatabase
     reading: Reading
     """Explicit: it holds every choice that was made."""
+    draft: Any = None
+    """What a partial reading was made of, for the caller to finish it with the other parts."""
+    groups: Any = None
+    """The `RecordGroups`, if the reading has `by` and the source is a table."""
 
 
 Attempt = Callable[[Reading], Loaded]
