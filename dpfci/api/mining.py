@@ -21,6 +21,7 @@ from dpfci.errors import InputError
 from dpfci.readers import files
 from dpfci.results.destinations import Target
 from dpfci.results.sinks import check_output, open_sink
+from dpfci.scheduling.checkpoint import decider_in
 from dpfci.scheduling.running import run
 from dpfci.scheduling.top_k import best
 from dpfci.shards.searching import search_of
@@ -131,12 +132,12 @@ def _search(database: AnyDatabase, options: Options, execution: Execution, outpu
     with open_sink(output, database, options, resumable=execution.checkpoint is not None) as sink:
         options, remarks = within_reach(options, database), list[str]()
         if options.top_k is None:
-            search, shards = search_of(database, options)
+            search, shards = search_of(database, options, decider=decider_in(execution.checkpoint, options))
             run(search, sink, execution.hire, execution.checkpoint, execution.progress, shards)
         else:
             for found in best(database, options, execution.hire, search_of, remarks.append):
                 sink.add(found)
-        result = Result(sink.finish(), database)  # type: ignore[arg-type]
+        result = Result(sink.finish(), database)
         result.note = "; ".join(remarks)
         return result
 

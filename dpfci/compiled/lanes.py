@@ -99,7 +99,7 @@ def _has(context: Any, feature: str) -> bool:
 
 
 def _parts(context: Any, builder: Any, vector: Any) -> list[Any]:
-    """The lanes in one piece or, without mask registers, in two: LLVM would pack eight flags and unpack them."""
+    """The lanes whole; or in halves without mask registers, where LLVM would pack eight flags together."""
     if _has(context, "avx512f"):
         return [vector]
     return [_shuffle(builder, vector, list(range(first, first + _HALF))) for first in (0, _HALF)]
@@ -344,7 +344,8 @@ def chosen_bits(_: Any, word: Any, mask: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if _has(context, "bmi2"):
             return _call(builder, "llvm.x86.bmi.pext.64", *values)
-        # Each bit moves down by the zeros below it in the mask, in steps of 1, 2, 4, … (Warren, Hacker's Delight).
+        # Each bit moves down by the zeros below it in the mask, in steps of 1, 2, 4, … (Warren, Hacker's
+        # Delight).
         bits, chosen = builder.and_(*values), values[1]
         below = builder.shl(builder.not_(chosen), WORD(1))
         for step in range(6):

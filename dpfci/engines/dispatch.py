@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from dpfci.database.base import AnyDatabase
@@ -11,18 +13,20 @@ from dpfci.engines.protocol import Plan, Search
 
 
 def plan_of(
-    database: AnyDatabase, options: Options, floor: float = 0.0, threshold_prunes: bool = True
+    database: AnyDatabase,
+    options: Options,
+    floor: float = 0.0,
+    threshold_prunes: bool = True,
+    decider: str = "",
 ) -> Plan:
-    """Choose the candidate items.
+    """Choose the search, and its candidate items.
 
     `floor` leaves out, and prunes, the itemsets whose rank is below it. The others keep their values and
-    their order. Without `threshold_prunes`, kind closed reports every itemset with its value, however low.
+    their order. Without `threshold_prunes`, every itemset that may be an answer is reported, however low its
+    probability. `decider` is that of the search that began a checkpoint, which is then the one to finish it.
     """
-    if (
-        database.census.has_plain_rows
-        and options.method != "poisson"
-        and options.min_expected_support is None
-    ):
+    exact = options.method != "poisson" and options.min_expected_support is None
+    if database.census.has_plain_rows and exact and decider != "first":
         from dpfci.engines.rows.plan import RowsPlan
 
         return RowsPlan(database.census, options, floor, threshold_prunes)
@@ -31,11 +35,9 @@ def plan_of(
     return SupportPlan(database.census, database.rival_groups, options, floor, threshold_prunes)
 
 
-def prepare(
-    database: PlainDatabase, options: Options, floor: float = 0.0, threshold_prunes: bool = True
-) -> Search:
-    """The search of a database in memory."""
-    plan, rows = plan_of(database, options, floor, threshold_prunes), database.excerpt
+def prepare(database: PlainDatabase, options: Options, *how: Any, **named: Any) -> Search:
+    """The search of a database in memory. It takes what `plan_of` does."""
+    plan, rows = plan_of(database, options, *how, **named), database.excerpt
     if plan.required:
         weights = np.zeros(len(rows.weights))
         holders, weights[holders] = database.rows_holding(plan.required)

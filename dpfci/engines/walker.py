@@ -122,7 +122,10 @@ class Walker:
 
 
 def _kept(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
-    """A copy. Long ones are cut from a slab, which the system supplies in huge pages, at a fraction of the cost."""
+    """A copy.
+
+    Long ones are cut from a slab, which the system supplies in huge pages, at a fraction of the cost.
+    """
     size = -(-len(values) * np.dtype(dtype).itemsize // LINE) * LINE
     if not _SLAB_BYTES >> 10 <= size <= _SLAB_BYTES >> 2:
         return values.astype(dtype)

@@ -18,7 +18,6 @@ from dpfci.database.base import AnyDatabase
 from dpfci.database.expected import expected_supports
 from dpfci.database.lists import Lists
 from dpfci.database.plain import PlainDatabase
-from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Found, Prefix
 from dpfci.findings.itemsets import Itemsets, matched, runs
@@ -27,6 +26,7 @@ from dpfci.findings.threads import in_threads, shares
 from dpfci.findings.walk import Ranking, holdings, lists_at
 from dpfci.scheduling.running import stream
 from dpfci.scheduling.task import Hire
+from dpfci.shards.searching import search_of
 
 _CELLS_AT_ONCE = 1 << 31
 _HOLDINGS_AT_ONCE = 1 << 24
@@ -80,8 +80,8 @@ class Passes:
         self, options: Options, floor: float, hire: Hire
     ) -> AbstractContextManager[Iterator[tuple[Prefix, Found]]]:
         """The rows of a search that reports every itemset from the floor up, however low its probability."""
-        assert isinstance(self._database, PlainDatabase)
-        return stream(prepare(self._database, options, floor, threshold_prunes=False), hire)
+        search, shards = search_of(self._database, options, floor, threshold_prunes=False)
+        return stream(search, hire, shards)
 
 
 def _sized_holdings(part: PlainDatabase, by_count: Ranking, itemsets: Itemsets) -> tuple[int, Lists]:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import hashlib
 import itertools
 import json
+import os
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from contextlib import closing
 from typing import NamedTuple
 
+from dpfci.engines.options import Options
 from dpfci.engines.protocol import Fork, Found, Prefix, Search
 from dpfci.errors import InputError
 from dpfci.results.folder import Part
@@ -47,6 +50,18 @@ class Resumed(NamedTuple):
     """Rows that stay in the journal, or in their parts, until their turn comes."""
 
     pieces: list[_Piece]
+
+
+def decider_in(folder: str | os.PathLike[str] | None, options: Options) -> str:
+    """That of the search which began the checkpoint in a folder, if there is one."""
+    if folder is None:
+        return ""
+    with closing(Journal(folder)) as journal:
+        header = journal.header() or {}
+        if header.get("format") == 1:
+            return "last" if options.traits.by_worlds else "first"
+        notes = itertools.islice(journal.notes(), header.get("crc32") == checksum_of(header))
+        return next((note.get("decider", "") for _, note in notes), "")
 
 
 class Checkpoint:

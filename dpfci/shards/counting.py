@@ -11,8 +11,8 @@ from dpfci.scheduling.estimate import Count, count_at, count_down
 from dpfci.scheduling.running import stream
 from dpfci.scheduling.task import Hire
 from dpfci.shards.database import ShardedDatabase
-from dpfci.shards.dealing import shards_of
 from dpfci.shards.gathering import sample
+from dpfci.shards.searching import search_of
 
 SAMPLE_ENTRIES = 4_000_000
 LEAST_IN_SAMPLE = 100
@@ -49,7 +49,7 @@ def count_in_shards(
 
 
 def _counted(database: ShardedDatabase, options: Options, support: int, hire: Hire) -> Count:
-    top, shards = shards_of(database, replace(options, min_support=min(support, len(database) + 1)), 0.0)
+    top, shards = search_of(database, replace(options, min_support=min(support, len(database) + 1)))
     itemsets, deadline = 0, math.inf
     with stream(top, hire, shards) as finds:
         for _, found in finds:

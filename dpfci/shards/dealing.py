@@ -17,8 +17,6 @@ from numpy.typing import NDArray
 
 from dpfci.database.census import Census
 from dpfci.database.packed import Packed
-from dpfci.engines.dispatch import plan_of
-from dpfci.engines.options import Options
 from dpfci.engines.protocol import Fork, Harvest, Plan, Prefix, Search, Stretch
 from dpfci.scheduling.stock import Shards
 from dpfci.scheduling.task import Crew, Value
@@ -42,9 +40,9 @@ LEAST_SHARD, MOST_SHARD, WAVE_BYTES = 16 << 20, 1 << 30, 160 << 20
 _SHARDS_PER_WORKER = 4
 
 
-def shards_of(database: ShardedDatabase, options: Options, floor: float) -> tuple[Search, Shards]:
+def shards_of(database: ShardedDatabase, plan: Plan) -> tuple[Search, Shards]:
     """The top of the search, and its shards."""
-    plan, depot, census = plan_of(database, options, floor), database.depot, database.census
+    depot, census = database.depot, database.census
     allowance = Allowance(
         int(SEARCH_SHARE * depot.memory / depot.threads),
         int(MOST_SHARE * depot.memory),

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpfci import Database
-from dpfci.engines.rows.workbench import Workbench
 from dpfci.engines.options import Options
+from dpfci.engines.rows.workbench import Workbench
 from scripts.experiments.search import COUNTERS, Problem, System, search
 
 SYSTEMS = {

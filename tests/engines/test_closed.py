@@ -12,7 +12,7 @@ from dpfci.engines.assessment import assess
 from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import Options
 from tests import oracle
-from tests.engines.rows_cases import (
+from tests.engines.closed_cases import (
     PROBABILITIES,
     closed_probability,
     intersections,

@@ -11,7 +11,7 @@ from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Stretch
 from tests import oracle
-from tests.engines.rows_cases import closed_probability, mine, random_rows
+from tests.engines.closed_cases import closed_probability, mine, random_rows
 
 
 def overlapping(seed, size, gaps, gap_rows):

@@ -15,9 +15,9 @@ from dpfci.engines.assessment import assess
 from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Stretch
-from dpfci.engines.support import plan as support
 from dpfci.engines.support.goal import SupportModel
 from tests import oracle
+from tests.engines.layouts import ROW_LAYOUTS, lay_out
 
 KINDS = ["frequent", "support-closed", "maximal"]
 SORTS = ["items", "rows", "certain"]
@@ -34,10 +34,9 @@ PALETTES = [
 ]
 
 
-@pytest.fixture(params=["dense", "sparse"])
+@pytest.fixture(params=ROW_LAYOUTS)
 def layout(request, monkeypatch):
-    """Small data would always get the dense layout."""
-    monkeypatch.setattr(support, "_is_dense", lambda *_: request.param == "dense")
+    lay_out(monkeypatch, request.param)
 
 
 def database_of(rows, probabilities=None):

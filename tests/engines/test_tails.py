@@ -102,3 +102,16 @@ def test_series_error_bound_holds(shape):
                 assert abs(value - tails[s]) <= error
                 if (n, order, slack) == (1000, 7, 0) and deviation > 6:
                     assert error < 1e-8
+
+
+@pytest.mark.parametrize("shape", ["uniform", "near 0", "mostly certain", "halves"])
+@pytest.mark.parametrize("rows", [16_384, 25_000, 60_001])
+def test_long_runs_are_joined(shape, rows):
+    p = SHAPES[shape](np.random.default_rng(rows), rows)
+    lowest, masses = support_distribution(p)
+    least, expected = 0, np.ones(1)
+    for start in range(0, rows, 5000):
+        shift, band = support_distribution(p[start : start + 5000])
+        least, expected = least + shift, np.convolve(expected, band)
+    assert masses == pytest.approx(expected[lowest - least :][: len(masses)], rel=1e-10, abs=1e-25)
+    assert masses.sum() == pytest.approx(1, abs=1e-10)

@@ -11,10 +11,9 @@ import numpy as np
 import pytest
 
 import dpfci
+from dpfci.engines.protocol import Ordering
 from dpfci.engines.rows import goal as rows_goal
 from dpfci.engines.rows.plan import RowsPlan
-from dpfci.engines.rows.search import RowsSearch
-from dpfci.engines.protocol import Ordering
 from dpfci.engines.support import plan as support_plan
 from dpfci.engines.support.goal import SupportModel
 from dpfci.scheduling import threads
@@ -172,6 +171,11 @@ def restored(name, folder):
 def test_format_1_is_migrated_with_all_its_rows(name, tuned, share, tmp_path, capsys, monkeypatch):
     how, chance, fresh = restored(name, tmp_path), random.Random(name), stored_run(name)
     saved = sum(keep_some(how["checkpoint"], lambda: chance.random() < share))
+    if name == "frequent":  # It goes on in the search that began it, whose order is another.
+        with monkeypatch.context() as patch:
+            patch.setattr("dpfci.api.mining.decider_in", lambda *_: "first")
+            today, fresh = fresh, stored_run(name)
+        assert_same_rows(*(sorted(rows, key=lambda row: row["itemset"]) for rows in (today, fresh)))
     if tuned:
         loosen_bounds(monkeypatch)
     assert_same_rows(stored_run(name, **how), fresh)
@@ -195,7 +199,7 @@ def test_a_cut_part_of_format_1_is_mined_again(tmp_path):
 
 
 def test_format_1_vouches_for_nothing_in_another_order(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(RowsSearch, "ordering", Ordering("last", "another"))
+    monkeypatch.setattr("dpfci.engines.rows.plan.BY_RANK", Ordering("last", "another"))
     assert_same_rows(stored_run("closed", **restored("closed", tmp_path)), stored_run("closed"))
     assert held(capsys) == 0
 

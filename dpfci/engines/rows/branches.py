@@ -1,4 +1,4 @@
-"""A node's branches, whatever its layout: which there are, in which order, and what a child may take of them."""
+"""A node's branches, whatever its layout: which there are, their order, and what a child inherits."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def rank_in(key: int) -> int:
 
 @inlined
 def count_branches(walk: RowsWalk, node: RowsNode) -> bool:
-    """Set the width. Return False if an item that the subtree never takes in has a gap that is too often empty.
+    """Set the width. False if an item that the subtree never takes in has a gap that is too often empty.
 
     This is superset pruning with probabilities: the gap only shrinks further down, so all of it is out.
     """

@@ -6,8 +6,8 @@ With the live items a, b, c in slots 0, 1, 2, and the rows {a, b}, {a} and {b, c
                                         a's count in it is popcount(011 & 101), and a's gap is 101 & ~011
 
 A child shares its parent's columns until half of their rows have gone. An item's mean is not added up: each
-row has a *level* from 0 to 15, kept as four more columns, and counting bits in those bounds it from both sides.
-Only a gap that may be short enough to matter is summed row by row.
+row has a *level* from 0 to 15, kept as four more columns, and counting bits in those bounds it from both
+sides. Only a gap that may be short enough to matter is summed row by row.
 """
 
 from __future__ import annotations
@@ -45,7 +45,7 @@ def _copy_row(target: Int64s, source: Int64s) -> None:
 
 @inlined
 def _new_columns(walk: RowsWalk, node: RowsNode) -> Columns:
-    """Empty ones for the node's rows and slots, with a spare column before the first; and room for its pool."""
+    """Empty ones for the node's rows and slots, after a spare column; and room for its pool."""
     arena, words = walk.arena, (node.count + 63) >> 6
     columns, units = _as_columns(take(arena, _COLUMNS_WORDS)), _as_units(take(arena, _UNITS_WORDS))
     columns.words, columns.levels = words, take(arena, (node.slots + 5) * words + 1)
@@ -220,7 +220,10 @@ def _measure_items(walk: RowsWalk, node: RowsNode, words: int) -> None:
 
 @routine
 def measure_items(walk: RowsWalk, node: RowsNode) -> None:
-    """From the counts to `tallies` and `gap_logs`. Clear the bits of items too rare to stay live, or to extend."""
+    """From the counts to `tallies` and `gap_logs`.
+
+    Clear the bits of items too rare to stay live, or to extend.
+    """
     node.gap_logs = take(walk.arena, node.slots)
     if node.columns.words == 1:
         _measure_items(walk, node, 1)
@@ -232,7 +235,10 @@ def measure_items(walk: RowsWalk, node: RowsNode) -> None:
 def gather_bits(
     source: Int64s, step: int, mask: Int64s, words: int, target: Int64s, new_step: int, flip: int
 ) -> None:
-    """Move the bits that a mask chooses together. Words are `step` apart. One word past the last is written."""
+    """Move the bits that a mask chooses together.
+
+    Words are `step` apart. One word past the last is written.
+    """
     filled = pending = 0
     for word in range(words):
         bits, used = chosen_bits(source[word * step] ^ flip, mask[word]), filled & 63

@@ -55,9 +55,11 @@ def least_mean(goal: dict[str, Any], tally: str, count: Any = 0) -> Any:
     return ((goal[tally] >> goal["count_bits"]) - count) / goal["tally_scale"] * (1 - 1e-6)
 
 
-def _by_supports(census: Census, options: Options, floor: float) -> tuple[float, float, dict[str, Any]]:
+def _by_supports(
+    census: Census, options: Options, floor: float, threshold_prunes: bool
+) -> tuple[float, float, dict[str, Any]]:
     """The least means of an answer and of an item that may absorb one, and what those kinds' goals add."""
-    model, kind, support = SupportModel(options), options.traits, options.min_support
+    model, kind, support = SupportModel(options, threshold_prunes), options.traits, options.min_support
     floor_support = 0 if kind.ranks_by_mean else min(math.ceil(floor), census.records + 1)
     live = model.least_mean(max(support, floor_support))
     frequent = max(live, floor) if kind.ranks_by_mean else live
@@ -94,7 +96,7 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
         )
         frequent, live, own = max(frequent, floor), max(live, floor - nats), {}
     else:
-        frequent, live, own = _by_supports(census, options, floor)
+        frequent, live, own = _by_supports(census, options, floor, threshold_prunes)
         own["sure_tally"] = math.ceil(min(own["sure_tally"], census.records + 1) * tally_scale) << count_bits
     typical = census.mass / max(census.possible, 1)
     long = options.min_support > FEW * typical
@@ -106,7 +108,7 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
         "least_row": least_row,
         "level_step": max(-((least_row - math.ceil(census.greatest * tally_scale)) // LEVELS), 0),
         "min_support": options.min_support,
-        "floor": floor if threshold_prunes else 0.0,
+        "floor": floor,
         "min_length": options.min_length,
         "max_length": census.labels if options.max_length is None else options.max_length,
         "count_bits": count_bits,

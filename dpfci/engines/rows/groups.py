@@ -6,11 +6,11 @@ from dpfci.compiled.arena import take
 from dpfci.compiled.jit import routine
 from dpfci.compiled.lanes import LANES, as_float, load, lowest_bit, splat, store
 from dpfci.compiled.pointers import Floats, Int64s, as_floats
+from dpfci.engines.ladder import OUT_OF_REACH
 from dpfci.engines.rows import spectrum
 from dpfci.engines.rows.inclusion_exclusion import Level, alternating_sum, first_level
 from dpfci.engines.rows.state import PROBABILITY, RowsWalk, Units, sums_of
 from dpfci.engines.rows.terms import prepare_members
-from dpfci.engines.ladder import OUT_OF_REACH
 
 
 @routine

@@ -27,9 +27,9 @@ from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, low_bits, popcount, splat, store, store_chosen
 from dpfci.compiled.pointers import Floats, Int64s, address, as_floats, as_int64s, is_set, no_floats
 from dpfci.compiled.records import Record
+from dpfci.engines.ladder import OUT_OF_REACH
 from dpfci.engines.rows.state import RowsWalk, Units
 from dpfci.engines.rows.terms import TERM_WORDS, Term, as_term, empty_gap, first_term, prepare_members
-from dpfci.engines.ladder import OUT_OF_REACH
 
 
 class Level(Record):

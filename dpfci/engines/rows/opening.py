@@ -50,11 +50,14 @@ def _settle(walk: RowsWalk, node: RowsNode, measured: bool) -> bool:
 
 
 def opener(measure: Callable[[RowsWalk, RowsNode], bool]) -> Callable[..., bool]:
-    """`measure(walk, node)` sets `walk.gap_limit`, and tells whether the node or a superset can be an answer."""
+    """`measure(walk, node)` sets `walk.gap_limit`, and tells whether its subtree may hold an answer."""
 
     @inlined
     def open_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, first: int, at: int) -> bool:
-        """Lay out the child that adds the items of the branches from `first` to `at`. False if it is pruned."""
+        """Lay out the child that adds the items of the branches from `first` to `at`.
+
+        False if it is pruned.
+        """
         sparse = parent.layout == LISTS
         if sparse:
             sparse_nodes.pick_rows(walk, parent, child, parent.branches[at])

@@ -17,9 +17,9 @@ from dpfci.compiled.hashing import GOLDEN, mix
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, lowest_bit, splat, store, to_float, total, where
 from dpfci.compiled.pointers import Floats, Int64s, as_floats
+from dpfci.engines.ladder import Estimate, stream_key
 from dpfci.engines.rows.groups import split_rows
 from dpfci.engines.rows.state import RowsNode, RowsWalk, Units
-from dpfci.engines.ladder import Estimate, stream_key
 from dpfci.engines.tails.recurrence import PADDING, convolve, tails_given
 
 WORLDS = 64

@@ -78,6 +78,7 @@ class RowsSearch(CompiledSearch):
         database = pins.record(
             RowsNode,
             units=pins.record(Units, pool=pool, places=np.arange(0, len(pool), words), merged=merged),
+            count=-1,
             slots=items,
             closing=int(setting.goal["absorbing"] and not setting.open_root),
             extending=np.packbits(

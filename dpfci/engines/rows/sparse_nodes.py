@@ -7,11 +7,11 @@ With the live items a, b, c in slots 0, 1, 2, and the rows {a, b}, {a} and {b, c
     by item    holder_starts   0     2     4  5       slot s is in holders[holder_starts[s]:…[s + 1]]
                holders         0  1  0  2  2
 
-The slots are in the order of the branches. The child on b's branch takes rows 0 and 2. It copies their entries
-end to end, with -1 before each row: -1 0 1 -1 1 2. Its passes are then single loops that count the -1s to know
-their row, where a loop for each short row would spend most of its time on mispredicted ends. For the same
-reason they add a condition's 0 or 1 to a counter in place of an `if`: they write every time, and step on only
-where the value is wanted.
+The slots are in the order of the branches. The child on b's branch takes rows 0 and 2. It copies their
+entries end to end, with -1 before each row: -1 0 1 -1 1 2. Its passes are then single loops that count the
+-1s to know their row, where a loop for each short row would spend most of its time on mispredicted ends. For
+the same reason they add a condition's 0 or 1 to a counter in place of an `if`: they write every time, and
+step on only where the value is wanted.
 
 Two arrays by the parent's slot serve as scratch. `walk.item_marks` first counts the item's rows, so that the
 rare ones are soon gone, and later has 1 + its slot in the child if it is live. `walk.item_sums` adds up the
@@ -231,8 +231,8 @@ def _write_columns(walk: RowsWalk, node: RowsNode, entries: Int32s, size: int) -
 @routine
 def _write_lists(walk: RowsWalk, node: RowsNode, entries: Int32s, size: int) -> None:
     """Lay them out by row, in place, and by item."""
-    # `ends` goes by mark, so that items which are not live fall into place 0. `ends[mark]` runs from the start
-    # of the item's holders to their end, which is where the next slot's start.
+    # `ends` goes by mark, so that items which are not live fall into place 0. `ends[mark]` runs from the
+    # start of the item's holders to their end, which is where the next slot's start.
     arena, marks, ends, kept = walk.arena, walk.item_marks + 1, take(walk.arena, node.slots + 1), 0
     for slot in range(node.slots):
         ends[slot + 1] = kept

@@ -38,7 +38,7 @@ class RowsGoal(Record):
     certain: int
     """1 if every row that may exist does."""
     threshold: float
-    """For the kinds that supports define, as are the next three: the least frequent probability that counts."""
+    """The least frequent probability. It and the next three are for the kinds that supports define."""
     normal_quantile: float
     floor_support: int
     sure_tally: int
@@ -92,7 +92,10 @@ class Units(Record):
 
 
 class Columns(Record):
-    """Some rows as a bit each, in a column of `words` words for each slot. Row r's sums are the r-th in `pool`."""
+    """Some rows as a bit each, in a column of `words` words for each slot.
+
+    Row r's sums are the r-th in `pool`.
+    """
 
     words: int
     bits: Int64s

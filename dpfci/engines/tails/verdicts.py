@@ -1,7 +1,7 @@
 """Whether a node's support reaches a number with the threshold's probability, and the highest that it does.
 
-Both searches use these. A node has `count`, `mean`, `sums` and `slack`. A walk has the goal's `threshold`, and
-keeps the distribution of the node at address `convolved` in `masses`, `lowest` and `band`.
+Both searches use these. A node has `count`, `mean`, `sums` and `slack`. A walk has the goal's `threshold`,
+and keeps the distribution of the node at address `convolved` in `masses`, `lowest` and `band`.
 """
 
 from __future__ import annotations
@@ -87,8 +87,9 @@ def affordable_nats(shortfall: float, variance: float) -> float:
     """A superset keeps an itemset's probabilistic support only if it loses no row with a chance of e^-this.
 
     It has that support only if the itemset has more, which falls short of the threshold, or has just that and
-    loses no row. Given that it loses none, no one support has a probability above 0.47 / σ (Baillon, Cominetti
-    and Vaisman). The rows that it lacks have at most as much expected support, and variance, as those nats.
+    loses no row. Given that it loses none, no one support has a probability above 0.47 / σ (Baillon,
+    Cominetti and Vaisman). The rows that it lacks have at most as much expected support, and variance, as
+    those nats.
     """
     if shortfall <= 0.0:
         return math.inf
