@@ -98,8 +98,8 @@ class Settled:
     sorts: tuple[tuple[Any, str], ...] = ()
     """Of the columns that give items in the layouts `attributes` and `matrix`."""
     list_style: ListStyle | None = None
-    thousands: tuple[tuple[Any, bool], ...] = ()
-    """For the columns of amounts that have commas, whether those part thousands."""
+    thousands: tuple[tuple[Any, str], ...] = ()
+    """For the columns of amounts that have commas, the mark between thousands."""
     margins: bool = False
     """A first or last row that looks like units or totals is refused."""
 

@@ -38,6 +38,10 @@ def supports(database):
         ),
         ("a;v\nx;1,250\nx;2,750\n", {}, certain(["a=x", "v=(-inf, 2)"], ["a=x", "v=[2, inf)"])),
         ('a,v\nx,"1,250.5"\nx,750.5\n', {}, certain(["a=x", "v=[1000, inf)"], ["a=x", "v=(-inf, 1000)"])),
+        *(
+            (f"a;v\nx;{large}\nx;750,5\n", {}, certain(["a=x", "v=[1000, inf)"], ["a=x", "v=(-inf, 1000)"]))
+            for large in ("1.250,5", "1.250", "1 250,5", "1\u202f250", "1'250.5")
+        ),
         ("v,sd\n5,0\n99,1\n", {"bins": {"v": [5]}, "errors": {"v": "sd"}}, [{"v=[5, inf)": 1}] * 2),
     ],
 )

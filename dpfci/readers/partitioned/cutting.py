@@ -25,7 +25,7 @@ PART_BYTES = 48 << 20
 SAMPLE_BYTES = 4 << 20
 """Of text, from which the reading is settled."""
 
-_CELL_BYTES = 6
+_CELL_BYTES = 10
 """The text that a cell of a Parquet file or a frame stands for."""
 _UNPACKED = 4
 """How much a file with no lines to cut at is taken to grow."""
@@ -81,6 +81,8 @@ def _of_frame(frame: Any, reading: Reading, depot: Depot) -> Partitioning:
     import pandas as pd
 
     loads = [frame.partitions[number] for number in range(frame.npartitions)]
+    if sizes.is_in_memory(frame):  # Or each partition's graph would carry the whole frame.
+        loads = [depot.share(load.compute(scheduler="sync")) for load in loads]
     heads: list[Any] = []
     wanted = SAMPLE_BYTES // (_CELL_BYTES * max(len(frame.columns), 1)) + 1
     for load in loads:

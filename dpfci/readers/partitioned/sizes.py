@@ -47,11 +47,18 @@ def estimated_bytes(source: Any, options: dict[str, Any]) -> int | None:
         return None
 
 
+def is_in_memory(frame: Any) -> bool:
+    """Whether a Dask frame is just a pandas frame, cut up."""
+    steps = {type(node).__name__ for node in frame.expr.walk()} if hasattr(frame, "expr") else {""}
+    return steps <= {"FromPandas", "ArrowStringConversion", "Projection"}
+
+
 def _of_dask_frame(frame: Any) -> int:
-    """Its length is not known without computing it, unless it was made of a frame in memory."""
-    roots = [node for node in frame.expr.walk() if not node.dependencies()] if hasattr(frame, "expr") else []
-    if roots and all(type(node).__name__ == "FromPandas" for node in roots):
-        return sum(len(node.frame) for node in roots) * (ROW + (ENTRY + CHANCE) * len(frame.columns))
+    """Its length is not known without computing it, unless it is in memory."""
+    if is_in_memory(frame):
+        return len(next(node for node in frame.expr.walk() if not node.dependencies()).frame) * (
+            ROW + (ENTRY + CHANCE) * len(frame.columns)
+        )
     return int(frame.npartitions) * _DASK_PARTITION
 
 

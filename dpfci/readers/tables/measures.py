@@ -49,9 +49,7 @@ _BELOW = (
 
 def measurements(column: Column, sheet: Sheet) -> NDArray[np.float64]:
     """NaN for a missing one, and WORD for what is no number."""
-    if sheet.choices.get("delimiter") == ";":  # Such files have decimal commas.
-        column.thousands = False
-    values = column.amounts()
+    values = column.amounts(decimal_commas=sheet.choices.get("delimiter") == ";")
     if column.readable and (values == WORD).any():
         codes, labels = column.encoded
         unknown = pc.is_in(labels.cast(pa.string()), arrays.strings_of(_UNKNOWN))

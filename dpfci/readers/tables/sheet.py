@@ -27,7 +27,7 @@ WORD = np.inf
 
 NUMBER_WORDS = {"true": 1, "false": 0, "nan": np.nan, "na": np.nan, "n/a": np.nan, "null": np.nan}
 _LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
-_THOUSANDS = r"^-?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?$"
+_GROUPED = r"^-?[1-9][0-9]{0,2}(%s[0-9]{3})+([.,][0-9]+)?$"
 _PROBE = 64
 _WORTH_THREADS = 20_000
 
@@ -87,8 +87,8 @@ class Column:
         self.name, self._load = name, load
         self.typed = typed
         """The cells were typed in a text file: spaces around them mean nothing, and `NaN` is no label."""
-        self.thousands: bool | None = None
-        """Whether commas in amounts part thousands. None until `amounts` meets one."""
+        self.thousands: str | None = None
+        """The mark between the thousands of amounts. None until `amounts` meets a comma."""
 
     @kept
     def values(self) -> pa.ChunkedArray:
@@ -166,18 +166,26 @@ class Column:
         numbers[known != MISSING] = np.array(list(NUMBER_WORDS.values()))[known[known != MISSING]]
         return np.append(numbers, np.nan)[codes]
 
-    def amounts(self) -> NDArray[np.float64]:
-        """As `numbers`, also with the ledgers' `(2)`, `2-` and `1,200`."""
-        if (plain := self._plain_numbers() if self.typed else self.numbers()) is not None:
+    def amounts(self, decimal_commas: bool = False) -> NDArray[np.float64]:
+        """As `numbers`, also with the ledgers' `(2)` and `2-`, and with marks between thousands.
+
+        Commas are those marks if all stand so, unless the file has `decimal_commas`. Otherwise points are.
+        """
+        if not self.typed:
+            return self.numbers()
+        if self.thousands != "." and (plain := self._plain_numbers()) is not None:
             return plain
         codes, words = self.encoded
         words = pc.replace_substring_regex(words, r"^(?:\((.*)\)|(.*)-|[\x{2212}\x{2013}](.*))$", r"-\1\2\3")
-        commas = words.filter(pc.match_substring(words, ","))
-        if self.thousands is None and len(commas):
-            self.thousands = pc.match_substring_regex(commas, _THOUSANDS).true_count == len(commas)
-        if self.thousands:  # Any other comma is doubled, and so makes no number.
-            grouped = pc.match_substring_regex(words, _THOUSANDS)
-            words = pc.if_else(grouped, *(pc.replace_substring(words, ",", new) for new in ("", ",,")))
+        if self.thousands is None and len(commas := words.filter(pc.match_substring(words, ","))):
+            grouped = pc.match_substring_regex(commas, _GROUPED % ",").true_count == len(commas)
+            self.thousands = "," if grouped and not decimal_commas else "."
+        for mark in " '" + (self.thousands or ""):
+            if pc.match_substring(words, mark).true_count:
+                grouped = pc.match_substring_regex(words, _GROUPED % f"[{mark}]")
+                # Beside those between thousands, another comma is doubled, and so makes no number.
+                others = pc.replace_substring(words, ",", ",,") if mark == "," else words
+                words = pc.if_else(grouped, pc.replace_substring(words, mark, ""), others)
         return np.append(Column(self.name, lambda: words, typed=True).numbers(), np.nan)[codes]
 
     def probabilities(self, place: Locator, excused: NDArray[np.bool_] | None = None) -> NDArray[np.float64]:
