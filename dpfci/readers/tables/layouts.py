@@ -17,6 +17,7 @@ from dpfci.database.limits import check_size
 from dpfci.errors import InputError
 from dpfci.readers.advice import Choice, Doubt, Loaded
 from dpfci.readers.draft import Draft
+from dpfci.readers.groups import groups_in
 from dpfci.readers.reading import RESULT_COLUMNS, Reading, plain
 from dpfci.readers.tables import explicit, lists, long, mixed, slots, versions, wide
 from dpfci.readers.tables.evidence import Claim, Weight, is_plural
@@ -81,7 +82,8 @@ def from_table(sheet: Sheet, reading: Reading) -> Loaded:
     draft.clues.left_out = tuple(column.name for column in roles.ignored)
     loaded = draft.finish(replace(roles.reading, ignore=roles.ignored_items), names)
     return loaded._replace(
-        reading=reading if reading.settled else explicit.spelled_out(loaded.reading, roles)
+        reading=reading if reading.settled else explicit.spelled_out(loaded.reading, roles),
+        groups=roles.by and groups_in(roles, roles.by),
     )
 
 
