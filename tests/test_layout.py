@@ -54,7 +54,7 @@ def test_no_files_form_a_cycle():
     assert len(list(graphlib.TopologicalSorter(IMPORTS).static_order())) == len(MODULES)
 
 
-@pytest.mark.parametrize(("one", "other"), [("closed", "support"), ("support", "closed")])
+@pytest.mark.parametrize(("one", "other"), [("rows", "support"), ("support", "rows")])
 def test_the_searches_know_nothing_of_each_other(one, other):
     own = [name for name in IMPORTS if name.startswith(f"dpfci.engines.{one}")]
     assert own

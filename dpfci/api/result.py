@@ -12,9 +12,9 @@ from dpfci.api.contrast_table import Contrast
 from dpfci.api.foreground import foreground
 from dpfci.api.request import READING, Items, codes, refuse_unknown
 from dpfci.api.rule_request import RULE_CHECKS, rule_options, with_support
-from dpfci.database.plain import PlainDatabase
+from dpfci.api.sources import Venue
+from dpfci.database.base import AnyDatabase
 from dpfci.errors import InputError
-from dpfci.readers.loading import load_database
 from dpfci.readers.reading import Reading
 from dpfci.results.batches import is_contrast, label_type
 from dpfci.results.listing import Contents
@@ -35,7 +35,7 @@ def read_result(path: str | os.PathLike[str]) -> Any:
 class Result(ItemsetListing):
     """One row to an itemset, in a fixed order. A result that was streamed reads its rows when asked."""
 
-    def __init__(self, contents: Contents, database: PlainDatabase | None = None) -> None:
+    def __init__(self, contents: Contents, database: AnyDatabase | None = None) -> None:
         super().__init__(contents.schema, contents.rows, contents.counts.rows, contents.provenance)
         self._counts, self._database = contents.counts, database
         self.note = ""
@@ -118,7 +118,7 @@ class Result(ItemsetListing):
         rows = list(self._batches())
         return Result(Contents(self._schema, rows.copy, self._counts, partial(copy.copy, self.provenance)))
 
-    def _own_data(self, data: Any, reading: dict[str, Any]) -> PlainDatabase:
+    def _own_data(self, data: Any, reading: dict[str, Any]) -> AnyDatabase:
         if data is None:
             if self._database is None:
                 raise InputError(
@@ -127,11 +127,12 @@ class Result(ItemsetListing):
             if reading:
                 raise InputError(f"`{min(reading)}` says how to read `data`: give that too, or leave it out")
             return self._database
-        database = load_database(data, **reading)
-        if self.provenance and self.provenance.data_hash != database.fingerprint:
-            raise InputError(
-                "`data` is not what this result was mined from: give the same data, read in the same way"
-            )
+        with Venue() as venue:
+            database = venue.open(data, reading)
+            if self.provenance and self.provenance.data_hash != database.fingerprint:
+                raise InputError(
+                    "`data` is not what this result was mined from: give the same data, read in the same way"
+                )
         return database
 
     def evaluate(

@@ -8,10 +8,10 @@ from dpfci.api.foreground import foreground
 from dpfci.api.mining import mine
 from dpfci.api.request import codes
 from dpfci.api.rule_request import RULE_CHECKS, rule_options
+from dpfci.api.sources import WHERE, Venue
 from dpfci.api.staging import stage
 from dpfci.engines.kinds import BY_EXPECTED_SUPPORT
 from dpfci.errors import InputError
-from dpfci.readers.loading import load_database
 from dpfci.results.rules import Rules
 
 
@@ -37,14 +37,17 @@ def mine_rules(
         )
     options |= {"min_support": min_support, "min_probability": min_probability}
     mining, reading, output = stage(mine_rules, [data], options, RULE_CHECKS)
-    with foreground():
-        database = load_database(data, **reading)
-    wanted = set(codes(database, "consequent", targets))
-    if wanted.intersection(codes(database, "exclude", mining.get("exclude", ()))):
-        raise InputError("`consequent` and `exclude` name the same item, so no rule could lead to it")
-    if len(wanted) == 1:
-        mining["include"] = (*mining.get("include", ()), targets[0])
-    rules = mine(database, **mining).rules(**asked)
+    with foreground(), Venue(**{name: mining.pop(name) for name in WHERE if name in mining}) as venue:
+        database = venue.open(data, reading)
+        wanted = set(codes(database, "consequent", targets))
+        if wanted.intersection(codes(database, "exclude", mining.get("exclude", ()))):
+            raise InputError("`consequent` and `exclude` name the same item, so no rule could lead to it")
+        if len(wanted) == 1:
+            mining["include"] = (*mining.get("include", ()), targets[0])
+        execution = venue.execution
+        rules = mine(
+            database, workers=execution.workers, client=execution.client, sharded=False, **mining
+        ).rules(**asked)
     if output is not None:
         rules.write(output)
     return rules

@@ -18,10 +18,10 @@ from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import TIE, Options
 from dpfci.engines.protocol import METHODS, Assessment, Stretch
 from dpfci.engines.support import state
-from dpfci.engines.support.goal import SupportModel
 from dpfci.engines.tails import poisson
 from dpfci.engines.tails.recurrence import frequent_probability, support_distribution
 from dpfci.engines.tails.series import reach
+from dpfci.engines.thresholds import EXPECTED, POISSON, SupportModel
 
 _ABSORBERS = 10
 _FAINTEST_NATS, _FAINTEST = 21.0, 7.6e-10
@@ -114,7 +114,7 @@ def _by_supports(
     chances = database.by_record(rows, row_chances)[1]
     mean = math.fsum(chances)
     columns: dict[str, Any] = {"count": len(chances), "expected_support": mean}
-    if model.code == state.EXPECTED:
+    if model.code == EXPECTED:
         frequent = mean > 0 and mean >= model.threshold
         return Assessment(frequent, frequent, columns, [])
 
@@ -141,7 +141,7 @@ def _measure(
     """The frequent probability and the probabilistic support, from the chance in each row that has one."""
     if not len(chances):
         return 0.0, 0
-    if model.code == state.POISSON:
+    if model.code == POISSON:
         mean = math.fsum(chances)
         support = bisect.bisect_right(range(1, rows + 1), mean, key=model.least_mean)
         return poisson.at_least(mean, min_support), support

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from dpfci.compiled.lanes import LANES
 from dpfci.database.arrays import offsets_of
 from dpfci.engines.options import TIE
-from dpfci.engines.support.judge import TAIL_ACCURACY
+from dpfci.engines.tails.verdicts import TAIL_ACCURACY
 from dpfci.findings.catalog import Catalog
 from dpfci.findings.inversion import Windows, invert
 from dpfci.findings.itemsets import Itemsets

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import METHODS, Found
-from dpfci.engines.support.goal import SupportModel
 from dpfci.engines.tails import poisson
 from dpfci.engines.tails.lists import tails_of
+from dpfci.engines.thresholds import SupportModel
 from dpfci.findings.catalog import Catalog
 from dpfci.findings.itemsets import Itemsets
 from dpfci.findings.passes import Passes

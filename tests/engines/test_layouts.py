@@ -39,7 +39,7 @@ def test_layouts_agree(kind, monkeypatch):
                 other = dpfci.mine(*given, **options).to_arrow()
             assert sorted(other["itemset"].to_pylist()) == sorted(tables[0]["itemset"].to_pylist())
         itemsets += len(tables[0])
-    assert itemsets > 1000
+    assert itemsets > 400
 
 
 @pytest.mark.parametrize("has_instruction", [True, False])

@@ -15,7 +15,7 @@ from dpfci.engines.assessment import assess
 from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Stretch
-from dpfci.engines.support.goal import SupportModel
+from dpfci.engines.thresholds import SupportModel
 from tests import oracle
 from tests.engines.layouts import ROW_LAYOUTS, lay_out
 

@@ -15,7 +15,7 @@ from dpfci.engines.protocol import Ordering
 from dpfci.engines.rows import goal as rows_goal
 from dpfci.engines.rows.plan import RowsPlan
 from dpfci.engines.support import plan as support_plan
-from dpfci.engines.support.goal import SupportModel
+from dpfci.engines.thresholds import SupportModel
 from dpfci.scheduling import threads
 from dpfci.scheduling.frontier import Pace
 from dpfci.scheduling.journal import FILE_NAME, Journal

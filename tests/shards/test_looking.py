@@ -101,3 +101,31 @@ def test_a_cluster_gives_the_same_bits(name, tiny, client):
         dpfci.explain(database, item, 5, sharded=True, client=client).transactions
         == dpfci.explain(database, item, 5).transactions
     )
+
+
+def test_rules_outlive_the_cluster_and_notice_changed_data(tiny, tmp_path):
+    from distributed import Client, LocalCluster
+
+    from tests.clusters.farm import LOOPBACK
+
+    path = tmp_path / "rows.txt"
+    dpfci.generate("T4I3D600P50", seed=3, output=path)
+    expected = list(dpfci.mine(path, 5).rules(0.3, min_rule_probability=0))
+    with LocalCluster(n_workers=1, **LOOPBACK) as cluster, Client(cluster, set_as_default=False) as client:
+        first, second = (dpfci.mine(path, 5, sharded=True, client=client) for _ in range(2))
+        formed = [
+            dpfci.mine_rules(path, 5, min_confidence=0.3, min_rule_probability=0, sharded=True, client=client)
+        ]
+    formed += [
+        result.rules(0.3, min_rule_probability=0)
+        for result in (first, dpfci.mine(dpfci.read(path), 5, sharded=True))
+    ]
+    for rules in map(list, formed):
+        assert len(rules) == len(expected) > 10
+        for rule, other in zip(rules, expected, strict=True):
+            sides = {name: other[name] for name in ("antecedent", "consequent")}
+            assert {name: rule[name] for name in sides} == sides
+            assert rule | dict.fromkeys(sides, 0) == pytest.approx(other | dict.fromkeys(sides, 0), abs=1e-6)
+    path.write_text(path.read_text() + "1 2 : 0.5\n")
+    with pytest.raises(dpfci.InputError, match="has changed since it was mined"):
+        second.rules(0.3)

@@ -19,7 +19,7 @@ def assert_same(database, *given, **options):
     whole = dpfci.mine(database, *given, sharded=False, workers=1, **options)
     parted = dpfci.mine(database, *given, sharded=True, workers=2, **options)
     assert parted.to_arrow().to_pylist() == whole.to_arrow().to_pylist()
-    assert (parted.provenance, parted.summary()) == (whole.provenance, whole.summary())
+    assert (parted.provenance, parted._counts) == (whole.provenance, whole._counts)
     return len(whole)
 
 

@@ -11,7 +11,7 @@ from dpfci.database.census import Census
 from dpfci.engines.options import TIE, Options
 from dpfci.engines.rows.column_nodes import LEVELS
 from dpfci.engines.rows.frequency import FEW
-from dpfci.engines.support.goal import SupportModel
+from dpfci.engines.thresholds import SupportModel
 
 _IGNORED = TIE / 10
 """All the items that the search drops, together, move a probability by less than this."""
@@ -90,11 +90,12 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
         return int(min(max(mean - 1e-4, 0), census.records + 1) * tally_scale) << count_bits
 
     kind, least_row = options.traits, math.ceil(census.least * tally_scale)
+    own: dict[str, Any] = {}
     if kind.by_worlds:
         frequent, live = (
             chernoff_means(options.min_support, threshold, nats) if threshold_prunes else (0.0, 0.0)
         )
-        frequent, live, own = max(frequent, floor), max(live, floor - nats), {}
+        frequent, live = max(frequent, floor), max(live, floor - nats)
     else:
         frequent, live, own = _by_supports(census, options, floor, threshold_prunes)
         own["sure_tally"] = math.ceil(min(own["sure_tally"], census.records + 1) * tally_scale) << count_bits

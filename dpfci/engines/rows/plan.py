@@ -40,7 +40,7 @@ class RowsPlan:
         roles[list(options.exclude)], roles[list(options.include)] = EXCLUDED, REQUIRED
         aims, open_root = aims_of(options, threshold_prunes), goal["by_count"] and not options.include
         self._setting = RowsSetting(
-            goal, aims, options.columns, codes, roles, options.kind, self.ordering, open_root
+            goal, aims, options.columns, codes, roles, options.traits, self.ordering, open_root
         )
         self.required, self.divisible = options.include, True
         self._width = 1 + int(np.count_nonzero(self._reaching(census, "branch_tally")))

@@ -11,7 +11,7 @@ from dpfci.compiled.arena import aligned
 from dpfci.compiled.records import Pins
 from dpfci.database.arrays import read_only
 from dpfci.database.excerpt import Excerpt
-from dpfci.engines.kinds import KindName
+from dpfci.engines.kinds import Kind
 from dpfci.engines.ladder import Aims
 from dpfci.engines.protocol import Ordering
 from dpfci.engines.rows import spectrum
@@ -28,7 +28,7 @@ from dpfci.engines.rows.state import (
     RowsWalk,
     Units,
 )
-from dpfci.engines.rows.visit import WALKS, spell_rows_fork
+from dpfci.engines.rows.visit import spell_rows_fork, walk_of
 from dpfci.engines.walker import Berth, Blueprint, CompiledSearch
 
 
@@ -42,7 +42,7 @@ class RowsSetting(NamedTuple):
     """By rank."""
     roles: NDArray[np.int32]
     """By code."""
-    kind: KindName
+    kind: Kind
     ordering: Ordering
     open_root: bool
     """Whether the root is the empty itemset, whatever all rows hold, with its rarest item's branch first."""
@@ -126,7 +126,7 @@ class RowsSearch(CompiledSearch):
             }
 
         return Blueprint(
-            WALKS[setting.kind],
+            walk_of(setting.kind),
             spell_rows_fork,
             RowsWalk,
             own_fields,

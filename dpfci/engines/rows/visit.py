@@ -7,6 +7,7 @@ from typing import Any
 from dpfci.compiled.jit import inlined, kernel, routine
 from dpfci.compiled.lanes import lowest_bit
 from dpfci.compiled.pointers import pointer
+from dpfci.engines.kinds import Kind
 from dpfci.engines.protocol import OWN_ROW
 from dpfci.engines.row_buffer import add_row
 from dpfci.engines.rows import column_nodes, dense_nodes
@@ -191,12 +192,10 @@ def walk_maximal(state: Any, start: Any, stop: Any, budget: int, cancel: Any) ->
     return _traverse_maximal(as_rows_walk(pointer(state)), start, stop, budget, cancel)
 
 
-WALKS = {
-    "closed": walk_closed,
-    "support-closed": walk_support_closed,
-    "frequent": walk_frequent,
-    "maximal": walk_maximal,
-}
+def walk_of(kind: Kind) -> Any:
+    if kind.by_worlds or not kind.absorption:
+        return walk_closed if kind.by_worlds else walk_frequent
+    return walk_maximal if kind.ranks_by_mean else walk_support_closed
 
 
 @kernel

@@ -31,8 +31,9 @@ from dpfci.compiled.lanes import (
 )
 from dpfci.compiled.pointers import Floats, Int64s, address, as_floats, as_int32s
 from dpfci.engines.support.rows import block_words, list_versions, record_of, row_at, spell_records
-from dpfci.engines.support.state import BY_ITEM, BY_ROW, CERTAIN, EXACT, SupportNode, SupportWalk
+from dpfci.engines.support.state import BY_ITEM, BY_ROW, CERTAIN, SupportNode, SupportWalk
 from dpfci.engines.tails import float_sums
+from dpfci.engines.thresholds import EXACT
 
 
 @inlined

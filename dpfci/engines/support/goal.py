@@ -3,45 +3,14 @@
 from __future__ import annotations
 
 import math
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from dpfci.compiled.elementary import portable_log
 from dpfci.database.census import Census
-from dpfci.engines.options import TIE, Options
+from dpfci.engines.options import Options
 from dpfci.engines.support import state
-from dpfci.engines.tails import poisson
-
-_LEAST_THRESHOLD = 1e-18
-"""A probability that ties with a lower threshold might as well be 0."""
-
-
-class SupportModel:
-    """What it takes to reach a support."""
-
-    def __init__(self, options: Options, threshold_prunes: bool = True) -> None:
-        if options.min_expected_support is not None:
-            self.code, self.threshold = state.EXPECTED, max(options.min_expected_support - TIE, 0.0)
-        else:
-            self.code = state.POISSON if options.method == "poisson" else state.EXACT
-            self.threshold = options.min_probability + (TIE if options.traits.exceeds else -TIE)
-            if self.threshold < _LEAST_THRESHOLD or not threshold_prunes:
-                self.threshold = 0.0
-        self.normal_quantile = -NormalDist().inv_cdf(min(max(self.threshold, _LEAST_THRESHOLD), 1 - TIE))
-
-    def least_mean(self, support: int) -> float:
-        """No itemset of a lower expected support reaches this support."""
-        if self.code == state.EXPECTED or not self.threshold:
-            return self.threshold
-        if self.code == state.POISSON:
-            return poisson.least_mean(support, self.threshold, self.normal_quantile)
-        markov = self.threshold * support
-        if self.threshold >= 0.5 - TIE:
-            return max(markov, support - 1.0)  # The median is less than 1 from the mean.
-        chernoff = support - math.sqrt(-2 * support * portable_log(self.threshold))
-        return max(markov, chernoff)
+from dpfci.engines.thresholds import SupportModel
 
 
 def uncertainty_of(census: Census) -> int:

@@ -8,10 +8,11 @@ from dpfci.compiled.elementary import exp
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.pointers import Floats
 from dpfci.engines.support.rows import spell, spell_records
-from dpfci.engines.support.state import CERTAIN, EXACT, EXPECTED, MARGIN, POISSON, SupportNode, SupportWalk
+from dpfci.engines.support.state import CERTAIN, MARGIN, SupportNode, SupportWalk
 from dpfci.engines.tails import poisson
 from dpfci.engines.tails.float_sums import ORDER
 from dpfci.engines.tails.verdicts import affordable_nats, moments, support_finder, tail_judge
+from dpfci.engines.thresholds import EXACT, EXPECTED, POISSON
 
 _NORMAL_ERROR = 1e-7
 

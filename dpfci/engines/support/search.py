@@ -17,6 +17,7 @@ from dpfci.engines.support.absorbers import PROBE_BLOCKS
 from dpfci.engines.support.rows import block_rows, block_words
 from dpfci.engines.support.visit import spell_support_fork, walk_support, walk_support_closed
 from dpfci.engines.tails import recurrence
+from dpfci.engines.thresholds import POISSON
 from dpfci.engines.walker import Blueprint, CompiledSearch
 
 
@@ -69,7 +70,7 @@ class SupportSearch(CompiledSearch):
             pins.record(state.SupportData, **self._data),
         )
         whole = _whole_projection(data, self._data, self._rows.patterns) if setting.dense else {}
-        poisson_supports = setting.goal["transactions"] + 1 if setting.goal["model"] == state.POISSON else 0
+        poisson_supports = setting.goal["transactions"] + 1 if setting.goal["model"] == POISSON else 0
 
         def own_fields(pins: Pins) -> dict[str, Any]:
             room = whole or {

@@ -9,8 +9,6 @@ from dpfci.compiled.records import Record
 from dpfci.engines.ladder import Aims
 from dpfci.engines.traversal import PathNode, Walk
 
-EXACT, POISSON, EXPECTED = range(3)
-"""Models of the support."""
 BY_ITEM, BY_ROW, CERTAIN = range(3)
 """Where the data has its uncertainty."""
 

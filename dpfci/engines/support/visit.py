@@ -16,9 +16,7 @@ from dpfci.engines.support.closedness import report_if_unabsorbed
 from dpfci.engines.support.judge import falls_short, probabilistic_support, value_at
 from dpfci.engines.support.projection import open_projection
 from dpfci.engines.support.state import (
-    EXPECTED,
     MARGIN,
-    POISSON,
     SupportNode,
     SupportWalk,
     are_rivals,
@@ -28,6 +26,7 @@ from dpfci.engines.support.state import (
 )
 from dpfci.engines.tails import poisson
 from dpfci.engines.tails.verdicts import TAIL_ACCURACY
+from dpfci.engines.thresholds import EXPECTED, POISSON
 from dpfci.engines.traversal import depth_first
 
 

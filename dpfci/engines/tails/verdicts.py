@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from statistics import NormalDist
 from typing import Any
 
 from dpfci.compiled.jit import inlined, routine
@@ -23,6 +24,11 @@ FEW_ROWS = 24
 _LOG_047 = -0.755
 CERTAIN_NATS = 37.0
 """A chance of e^-this is lost in the rounding of 1."""
+
+
+def normal_quantile(threshold: float) -> float:
+    """A standard normal variable exceeds this with the threshold's probability, or nearly so at the ends."""
+    return -NormalDist().inv_cdf(min(max(threshold, 1e-18), 1 - 1e-12))
 
 
 def tail_judge(
