@@ -29,10 +29,12 @@ from dpfci.findings.threads import in_threads, shares
 
 _NATS, _FAR = 17.0, 4.14e-8
 """A count passes its reach on one side with probability e^-_NATS at most, which is below _FAR."""
+_SURE_NATS, _UNSURE = 14.55, 4.8e-7
+"""The same for the chance that a rule which is frequent falls short in confidence, if that is left out."""
 _CUT_NATS = 18.0
 """A grid ends where the bound on φ has fallen by so many."""
 _SERIES_ERROR = 6e-7
-_LIGHT = 0.1
+_LIGHT, _LIGHT_IF_JOINT = 0.08, 0.1
 """Times the root of the damping, the probability up to which the series is first tried."""
 _FEW = 48
 """Up to this many records, all are heavy."""
@@ -58,22 +60,21 @@ def rule_probabilities(
     # NaN stands for a probability that is not known yet.
     if frequent is None:
         frequent = np.where(hits - support >= _reach(hits), 1.0, np.nan)
-    margin = (1 - confidence) * hits - confidence * misses
-    variance = (1 - confidence) ** 2 * hits + confidence * confidence * misses
-    probability = np.where(
-        (margin >= _reach(variance)) | (misses < _FAR) | (not confidence), frequent, np.nan
-    )
-    error = np.full(len(hits), TAIL_ACCURACY + _FAR)
+    thresholds = Thresholds(support, confidence)
+    # The mean of a term's square stands in for its variance.
+    sure = _is_confident(thresholds, hits, misses, (hits, misses, 0.0), centred=False)
+    probability = np.where(sure | (misses < _UNSURE) | (not confidence), frequent, np.nan)
+    error = np.full(len(hits), TAIL_ACCURACY + _UNSURE)
 
     def settle(chosen: NDArray[np.intp]) -> None:
         sides = catalog.itemsets(rules.antecedent[chosen]), catalog.itemsets(rules.consequent[chosen])
         sums = passes.spreads(*sides)
-        variance = sums[:, HIT_MISS] + (1 - confidence) * (1 - confidence) * sums[:, HIT_BLANK]
-        variance += confidence * confidence * sums[:, MISS_BLANK]
-        probability[chosen] = np.where(margin[chosen] >= _reach(variance), frequent[chosen], np.nan)
+        variances = sums[:, HIT_BLANK], sums[:, MISS_BLANK], sums[:, HIT_MISS]
+        sure = _is_confident(thresholds, hits[chosen], misses[chosen], variances, centred=True)
+        probability[chosen] = np.where(sure, frequent[chosen], np.nan)
         left = np.flatnonzero(np.isnan(probability[chosen]))
         probability[chosen[left]], error[chosen[left]] = by_spectra(
-            passes, sides[0].take(left), sides[1].take(left), sums[left], Thresholds(support, confidence)
+            passes, sides[0].take(left), sides[1].take(left), sums[left], thresholds
         )
 
     left = np.flatnonzero(np.isnan(probability))
@@ -102,9 +103,31 @@ def by_spectra(
     return probability, error
 
 
-def _reach(variance: Floats) -> Floats:
-    """Bernstein's bound, for a sum of independent terms that each vary by 1 at most."""
-    return _NATS / 3 + np.sqrt(_NATS * _NATS / 9 + 2 * _NATS * variance)
+def _is_confident(
+    thresholds: Thresholds,
+    hits: Floats,
+    misses: Floats,
+    parts: tuple[Floats, Floats, Floats | float],
+    centred: bool,
+) -> NDArray[np.bool_]:
+    """Whether a rule all but never reaches its support s and yet misses its confidence c.
+
+    That would take c·misses - λ·hits > (1 - c - λ)·s, for any λ from 0 to 1 - c. The left side has the
+    variance λ²·parts[0] + c²·parts[1] + (c + λ)²·parts[2]; or, if not `centred`, its terms' squares have
+    that mean. λ would be the best for normal and independent counts.
+    """
+    support, c = thresholds
+    room, spare = (1 - c) * support - c * misses, hits - support
+    best = spare * (c * c) * (parts[1] + parts[2]) / np.maximum(room * (parts[0] + parts[2]), 1e-100)
+    weight = np.where(room > 0, np.clip(best, 0, 1 - c), 1 - c)
+    variance = weight * weight * parts[0] + c * c * parts[1] + (c + weight) * (c + weight) * parts[2]
+    return room + weight * spare >= _reach(variance, _SURE_NATS, c + weight if centred else c)
+
+
+def _reach(variance: Floats, nats: float = _NATS, step: Floats | float = 1.0) -> Floats:
+    """Bernstein's bound, for a sum of independent terms that each pass their mean by `step` at most."""
+    third = step * (nats / 3)
+    return third + np.sqrt(third * third + 2 * nats * variance)
 
 
 def _plan(sums: Floats, lightness: float) -> tuple[Grids, Windows, Floats]:
@@ -126,8 +149,9 @@ def _plan(sums: Floats, lightness: float) -> tuple[Grids, Windows, Floats]:
     squares = _CUT_NATS / np.maximum(2 * damping, _CUT_NATS)
     angles = np.sqrt(squares) * (1 + squares / 6 + 0.405 * squares * squares)
     tops = np.minimum((angles * periods / np.pi).astype(np.int64), periods // 2)
-    weights = 1 / np.maximum(lightness * _LIGHT * np.sqrt(np.maximum(damping, 1)) * (records > _FEW), 1e-200)
     joint, widths = products.min(axis=1) > 0, (tops // LANES + 1) * LANES
+    light = lightness * np.where(joint, _LIGHT_IF_JOINT, _LIGHT)[:, None] * (records > _FEW)
+    weights = 1 / np.maximum(light * np.sqrt(np.maximum(damping, 1)), 1e-200)
     cells = np.where(joint, (2 * tops[:, 0] + 1) * widths[:, 1], widths.sum(axis=1))
     periods, tops, weights = map(np.ascontiguousarray, (periods, tops, weights))
     return (

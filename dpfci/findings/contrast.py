@@ -35,8 +35,8 @@ from dpfci.results.headroom import Growth
 
 _SUMS_AT_ONCE = 1 << 22
 _CELLS_AT_ONCE = 1 << 23
-_DENSE = 6
-"""An itemset in one of so many records, or in more, goes through a matrix product."""
+_DENSE = 24
+"""An itemset goes through a matrix product if this, times its records, reaches the bytes of its row there."""
 _CLOSE = 1e-7
 """A statistic this near another reaches it."""
 ANY_GROUP = -1
@@ -103,21 +103,26 @@ def _test(
     scale = 1.0 if passes.is_certain else 2.0 ** (51 - passes.records.bit_length())
     _make_whole(held, scale, totals)
     sums = np.zeros((len(shuffles.sizes) - 1, itemsets.size, shuffles.width))
-    common = np.diff(held.offsets) * _DENSE >= passes.records
-    dense, sparse, ends = np.flatnonzero(common), np.flatnonzero(~common), held.offsets[:-1].copy()
     # Within a tile, counts stay below 2^24.
-    kind = np.float32 if passes.is_certain else np.float64
+    kind = np.dtype(np.float32 if passes.is_certain else np.float64)
+    common = np.diff(held.offsets) * _DENSE >= passes.records * kind.itemsize
+    dense, sparse, ends = np.flatnonzero(common), np.flatnonzero(~common), held.offsets[:-1].copy()
     for first, tile in shuffles:
         add = functools.partial(_add_sparse, held, ends, first, tile, sums)
         in_threads(add, [sparse[share] for share in shares(len(sparse), 128, len(sums[0]))])
+        members = functools.lru_cache(1)(functools.partial(_members, tile, kind))
         for share in shares(len(dense), _CELLS_AT_ONCE, max(_CELLS_AT_ONCE // len(tile), 1)):
             chances = np.zeros((share.stop - share.start, len(tile)), kind)
             _spread(held, ends, first, dense[share], chances)
             for group, own in enumerate(sums):
-                own[dense[share]] += chances @ (tile == group).astype(kind)
+                own[dense[share]] += chances @ members(group)
     tested = Tested(groups.copy(), *np.empty((4, itemsets.size)))
     _judge(sums, totals, scale, shuffles.sizes, np.empty((2, shuffles.width)), maxima, tested)
     return tested
+
+
+def _members(tile: NDArray[np.uint8], kind: np.dtype, group: int) -> NDArray[Any]:
+    return (tile == group).astype(kind)
 
 
 @kernel

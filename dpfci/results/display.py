@@ -58,7 +58,9 @@ def _cell(name: str, row: dict[str, Any]) -> str:
     if isinstance(value, float):
         if name == "error":
             return f"{value:.2g}"
-        decimals = 6 if name.endswith("probability") else 4 if name.endswith("p_value") else 3
+        if name.endswith("p_value"):
+            return f"{value:.4f}" if value >= 0.0005 else f"{value:.1e}"
+        decimals = 6 if name.endswith("probability") else 3
         return f"{value:.{decimals}f}" if abs(value) >= 0.001 or value == 0 else f"{value:.2e}"
     return show([value])
 

@@ -115,3 +115,21 @@ def test_a_result_that_knows_no_support_asks_for_one(tmp_path):
         }
     with pytest.raises(InputError, match="give `min_rule_probability`"):
         result.rules(min_support=2)
+
+
+@pytest.mark.parametrize("shape", ["rows", "items", "faint", "sure antecedent"])
+def test_the_bounds_settle_only_what_is_sure(shape):
+    """From thresholds that are in doubt to ones that are not."""
+    rng = random.Random(2)
+    records = [[SHAPES[shape](rng)] for _ in range(250)]
+    worlds, errors = oracle.Worlds(records), set()
+    result = dpfci.mine(
+        model_database(records, []), int(oracle.mean_support(worlds, "ab")), 0.3, kind="frequent"
+    )
+    support, a, b = result.provenance.options["min_support"], frozenset("a"), frozenset("b")
+    for confidence in np.arange(0.1, 0.7, 0.04):
+        for rule in result.rules(confidence, consequent="b", min_rule_probability=0):
+            truth = oracle.rule_probability(worlds, a, b, support, confidence)
+            assert abs(rule["probability"] - truth) <= rule["error"] <= 1e-6
+            errors.add(rule["error"] > 9e-7)
+    assert errors == {True, False}
