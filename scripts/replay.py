@@ -192,7 +192,10 @@ class SleepingWriter:
     pending: PendingWriter
     seconds_a_row: float
 
-    def __call__(self, *finds: Found) -> Part:
+    def check(self) -> None:
+        self.pending.check()
+
+    def __call__(self, *finds: Found, start: Prefix) -> Part:
         if not (rows := sum(len(found.offsets) - 1 for found in finds)):
             return Part("", 0, 0, 0, 0)
         time.sleep(rows * self.seconds_a_row)

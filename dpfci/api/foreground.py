@@ -3,41 +3,46 @@
 from __future__ import annotations
 
 import _thread
+import signal
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dpfci.compiled.announcement import compile_notice
+from dpfci.storage.signals import Terminated, exiting_on_signals
 
 _SECONDS_TO_LEAVE_CALLBACK = 0.1
 
 
 @contextmanager
 def foreground() -> Iterator[None]:
-    """Announce compiling, and raise again a KeyboardInterrupt that Python had to drop.
+    """Announce compiling, clean up on SIGTERM too, and raise again an interruption that Python had to drop.
 
-    The compiler calls back into Python, where an exception cannot pass. A Ctrl-C that lands there would be
+    The compiler calls back into Python, where an exception cannot pass. A signal that lands there would be
     lost, or would come out as the compiler's own RuntimeError.
     """
-    previous, again = sys.unraisablehook, list[threading.Timer]()
+    previous, again = sys.unraisablehook, list[tuple[threading.Timer, BaseException]]()
 
     def note(dropped: sys.UnraisableHookArgs) -> None:
-        if dropped.exc_type is not KeyboardInterrupt:
+        if not isinstance(error := dropped.exc_value, KeyboardInterrupt | Terminated):
             previous(dropped)
         elif not again:
-            again.append(threading.Timer(_SECONDS_TO_LEAVE_CALLBACK, _thread.interrupt_main))
-            again[0].start()
+            number = error.args[0] - 128 if isinstance(error, Terminated) else signal.SIGINT
+            again.append(
+                (threading.Timer(_SECONDS_TO_LEAVE_CALLBACK, _thread.interrupt_main, [number]), error)
+            )
+            again[0][0].start()
 
     hears_signals = threading.current_thread() is threading.main_thread()
     if hears_signals:
         sys.unraisablehook = note
     try:
-        with compile_notice():
+        with exiting_on_signals(), compile_notice():
             yield
     finally:
         if hears_signals:
             sys.unraisablehook = previous
-        if again:
-            again[0].cancel()
-            raise KeyboardInterrupt from None
+        for timer, error in again:
+            timer.cancel()
+            raise error from None

@@ -24,6 +24,7 @@ from dpfci.results.sinks import check_output, open_sink
 from dpfci.scheduling.running import run
 from dpfci.scheduling.top_k import best
 from dpfci.shards.searching import search_of
+from dpfci.storage.places import Place
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -155,7 +156,8 @@ def check_destination(inputs: Iterable[Any], output: Target | None, checkpoint: 
 
 
 def _resolved(path: str | os.PathLike[str]) -> Path:
-    return Path(os.path.realpath(os.path.expanduser(os.fspath(path).removeprefix("file://"))))
+    place = Place.of(path)
+    return Path(os.path.realpath(place.path) if place.is_local else place.system.unstrip_protocol(place.path))
 
 
 def _same_file(first: str, second: Path) -> bool:

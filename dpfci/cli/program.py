@@ -15,6 +15,7 @@ import click
 import dpfci
 from dpfci.cli.flags import flag_values
 from dpfci.errors import InputError, RunError
+from dpfci.storage.signals import Terminated, exiting_on_signals
 from dpfci.wording import printable
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ class _Program(click.Group):
 
     def invoke(self, context: click.Context) -> None:
         context.with_resource(redirect_stderr(cast(TextIO, _Respelling(sys.stderr))))
+        context.with_resource(exiting_on_signals())
         try:
             super().invoke(context)
             sys.stdout.flush()
@@ -68,6 +70,8 @@ class _Program(click.Group):
                 say("dpfci: interrupted")
             finally:
                 os._exit(130)  # A thread that is compiling cannot be stopped, and would hold up an exit.
+        except Terminated as signalled:
+            os._exit(signalled.args[0])
         except InputError as error:
             _fail(2, error)
         except RunError as error:

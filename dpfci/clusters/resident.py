@@ -43,6 +43,8 @@ def load(anchor: bytes, payload: types.SimpleNamespace, cores: int) -> None:
     # The job's arrays share the payload's memory, unless they arrived out of alignment.
     buffers = [buffer if buffer.ctypes.data % 16 == 0 else buffer.copy() for buffer in payload.buffers]
     job: Job = replace(pickle.loads(payload.outline, buffers=buffers), cancel=np.zeros(1, np.int32))
+    if job.part_writer:
+        job.part_writer.check()
     if cores > 1:
         job = replace(job, team=Team(cores))
     _jobs[anchor.decode()] = job

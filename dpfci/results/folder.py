@@ -3,6 +3,9 @@
 A worker writes each part under a fresh *pending* name that Parquet readers pass over. Only the parts that
 the coordinator accepts are renamed, at the end, and listed in the manifest. So a retried task, a dead worker
 or a run resumed with other cuts leaves at most a stray pending file, and never a lost or doubled row.
+
+In an object store a rename is a copy. There a part gets its final name at once, which spells its place in the
+search, and the commit removes the strays. Other readers would see those, so until then there is no mark.
 """
 
 from __future__ import annotations
@@ -12,22 +15,28 @@ import functools
 import os
 import re
 import secrets
+import socket
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from dpfci.engines.protocol import Found
+from dpfci.engines.protocol import Found, Prefix
 from dpfci.errors import InputError, RunError
 from dpfci.results.batches import found_batch, found_counts, recut
 from dpfci.results.manifest import MANIFEST, MARK, read_manifest
 from dpfci.results.parquet import READ_FAULTS, Seal, open_parquet, write_parquet
 from dpfci.results.provenance import Provenance, RowCounts, dump_record
-from dpfci.storage.places import Place, writing
+from dpfci.storage.places import Place, if_possible, writing
 from dpfci.storage.whole import WholeFile
 
-_OURS = re.compile(r"(?:_pending|part-\d+)-(?P<name>[0-9a-f]{24})\.dpfci(?:\.parquet)?")
+_OURS = re.compile(r"(?:_pending|part-\d+|part-[a-z]*)-(?P<name>[0-9a-f]{24})\.dpfci(?:\.parquet)?")
+_LONGEST_PLACE = 200  # Letters.
+_SECONDS_TRUSTED = 5.0
+_seen: dict[str, float] = {}
+"""When this process last saw a run's token in an object store."""
 
 
 class Part(NamedTuple):
@@ -59,20 +68,30 @@ class PendingWriter:
     schema: pa.Schema
     record: str
 
-    def write(self, batches: Iterable[pa.RecordBatch]) -> tuple[str, Seal]:
+    @property
+    def token(self) -> Place:
+        """An empty file that is there for as long as the run is."""
+        return self.place / _pending(self.run + "0" * 16)
+
+    def check(self) -> None:
+        """Refuse a folder that only has the same name as the coordinator's, or whose run is over."""
+        if time.monotonic() < _seen.get(self.run, 0) + _SECONDS_TRUSTED:
+            return
+        with writing(self.place):
+            if not self.token.exists():
+                raise RunError(
+                    f"a worker on {socket.gethostname()} cannot see the folder {self.place.name}: write to "
+                    "a folder that all workers share, to a URL, or to a single file"
+                )
+        if self.place.is_object_store:
+            _seen[self.run] = time.monotonic()
+
+    def write(self, batches: Iterable[pa.RecordBatch], start: Prefix = ()) -> tuple[str, Seal]:
         name = self.run + secrets.token_hex(8)
-        if self.place.is_local and not os.path.isdir(self.place.path):
-            raise RunError(
-                f"a worker cannot see the folder {self.place.path}: write to a folder that all workers "
-                "share, to a URL, or to a single file"
-            )
-        with (
-            writing(self.place),
-            self.place.system.open((self.place / _pending(name)).path, "wb") as file,
-        ):
-            seal = write_parquet(file, self.schema, batches, self.record)
-            self.place.sync(file)
-        return name, seal
+        self.check()
+        file_name = _final(_spelled(start), name) if self.place.is_object_store else _pending(name)
+        with writing(self.place), (self.place / file_name).creating() as file:
+            return name, write_parquet(file, self.schema, batches, self.record)
 
 
 @dataclass(frozen=True)
@@ -82,13 +101,16 @@ class PartWriter:
     pending: PendingWriter
     labels: pa.Array
 
-    def __call__(self, *finds: Found) -> Part:
+    def check(self) -> None:
+        self.pending.check()
+
+    def __call__(self, *finds: Found, start: Prefix = ()) -> Part:
         counts = functools.reduce(RowCounts.plus, map(found_counts, finds))
         if not counts.rows:
             return Part("", *counts)
         filled = (found for found in finds if len(found.offsets) > 1)
         name, seal = self.pending.write(
-            recut(found_batch(found, self.labels, self.pending.schema) for found in filled)
+            recut(found_batch(found, self.labels, self.pending.schema) for found in filled), start
         )
         return Part(name, *counts, *seal)
 
@@ -102,20 +124,29 @@ class FolderDestination:
         self.place, self._resumable = place, resumable
         self.pending = PendingWriter(place, secrets.token_hex(4), schema, dump_record(provenance, part=True))
         self._accepted: dict[str, Seal] = {}
+        self._is_open = True
         with writing(place, InputError):
-            self._is_new = not place.system.exists(place.path)
+            place.check_bucket()
+            self._is_new = not place.exists()
             if not self._is_new and not place.system.isdir(place.path):
                 raise InputError(f"cannot write the folder {place.name}: a file has that name")
-            place.system.makedirs(place.path, exist_ok=True)
+            if not place.is_object_store:
+                place.system.makedirs(place.path, exist_ok=True)
             sizes = place.sizes()
             self._refuse_foreign_files(sizes)
             self._earlier = _ours(sizes)
-        WholeFile(place / MARK).discard()
+            if not place.is_object_store:
+                WholeFile(place / MARK).discard()
+            place.system.pipe_file(self.pending.token.path, b"")
+            self._unmarked = place.is_object_store and {MARK, MANIFEST} <= sizes.keys()
+            if self._unmarked:
+                (place / MARK).remove()
 
     def holds(self, part: Part) -> bool:
         """Tell whether a part that was written earlier is still there, to the bit."""
         file = self._earlier.get(part.name, _pending(part.name))
         with (
+            writing(self.place),
             contextlib.suppress(*READ_FAULTS),
             open_parquet(self.place / file, part.seal),
         ):
@@ -132,12 +163,12 @@ class FolderDestination:
         self._accepted[name] = seal
 
     def write(self, batch: pa.RecordBatch) -> None:
-        self.accept(*self.pending.write([batch]))
+        self.accept(*self.pending.write([batch], (len(self._accepted),)))
 
     def commit(self, provenance: Provenance | None, **facts: Any) -> None:
         seals = self._accepted or dict([self.pending.write([])])
-        parts = {name: f"part-{number:06}-{name}.dpfci.parquet" for number, name in enumerate(seals)}
         with writing(self.place):
+            self.pending.token.remove()
             sizes = self.place.sizes()
             files = _ours(sizes)
             if missing := seals.keys() - files.keys():
@@ -150,6 +181,9 @@ class FolderDestination:
                     f"the part {cut[0]} in {self.place.name} has changed since it was written: check the "
                     "disk, and run the same command again"
                 )
+            parts = {name: files[name] for name in seals}
+            if not (self.place.is_object_store and _are_in_order(list(parts.values()))):
+                parts = {name: _final(f"{number:06}", name) for number, name in enumerate(seals)}
             listed = [[parts[name], *seal] for name, seal in seals.items()]
             moves = [
                 (self.place / files[name], self.place / parts[name])
@@ -157,30 +191,48 @@ class FolderDestination:
                 if files[name] != parts[name]
             ]
             self._publish(moves, list(parts.values()), dump_record(provenance, **facts, parts=listed))
-            for name in files.keys() - seals.keys():
-                (self.place / files[name]).remove()
+            self.place.remove_files(files[name] for name in files.keys() - seals.keys())
+            if self.place.is_object_store:
+                self._mark()
+        self._is_open = False
 
     def discard(self) -> None:
-        if self._resumable:
+        if not self._is_open:
             return
-        with contextlib.suppress(OSError):
-            for name, file in _ours(self.place.sizes()).items():
-                if name.startswith(self.pending.run) and file == _pending(name):
-                    (self.place / file).remove()
-            if self._is_new and self.place.is_local:
-                os.rmdir(self.place.path)
+        with if_possible():
+            self.pending.token.remove()
+            listed = set(self._listed())  # A commit may have failed after it wrote the manifest.
+            files = [
+                file
+                for name, file in _ours(self.place.sizes()).items()
+                if name.startswith(self.pending.run) and file not in listed
+            ]
+            if self._unmarked and not files:  # Otherwise more parts may yet be on their way.
+                self._mark()
+            if not self._resumable:
+                self.place.remove_files(files)
+                if self._is_new and self.place.is_local:
+                    os.rmdir(self.place.path)
+
+    def _mark(self) -> None:
+        self.place.system.pipe_file((self.place / MARK).path, b"")
 
     def _publish(self, moves: list[tuple[Place, Place]], parts: list[str], record: str) -> None:
-        """Rename the parts, and write the manifest and the mark; or else take the renaming back."""
+        """Rename the parts and write the manifest, or else take the renaming back."""
         try:
-            with WholeFile(self.place / MARK), WholeFile(self.place / MANIFEST) as manifest:
+            with contextlib.ExitStack() as stack:
+                if self.place.is_object_store:
+                    manifest = stack.enter_context((self.place / MANIFEST).creating())
+                else:
+                    stack.enter_context(WholeFile(self.place / MARK))
+                    manifest = stack.enter_context(WholeFile(self.place / MANIFEST))
                 write_parquet(manifest, self.pending.schema, [], record)
                 for old, new in moves:
                     old.move(new)
         except BaseException:
             if self._listed() != parts:
                 for old, new in moves:
-                    with contextlib.suppress(OSError):
+                    with if_possible():
                         new.move(old)
             raise
 
@@ -211,3 +263,19 @@ def _ours(entries: Iterable[str]) -> dict[str, str]:
 
 def _pending(name: str) -> str:
     return f"_pending-{name}.dpfci"
+
+
+def _final(place: str, name: str) -> str:
+    return f"part-{place}-{name}.dpfci.parquet"
+
+
+def _spelled(prefix: Prefix) -> str:
+    """Letters that sort as prefixes do: each number's length, then its digits. Dask sorts digits by value."""
+    digits = "".join(f"{len(str(branch)) - 1}{branch}" for branch in prefix)
+    return digits.translate(str.maketrans("0123456789", "abcdefghij"))[:_LONGEST_PLACE]
+
+
+def _are_in_order(files: list[str]) -> bool:
+    """Whether other readers take these, and in this order."""
+    places = [file.split("-")[1] for file in files]
+    return all(file.startswith("part-") for file in files) and all(map(str.__lt__, places, places[1:]))

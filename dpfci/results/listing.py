@@ -19,6 +19,7 @@ from dpfci.results.batches import decode, empty_batch, is_list, recut, split_lis
 from dpfci.results.destinations import Target, open_destination
 from dpfci.results.headroom import Growth
 from dpfci.results.provenance import Provenance, RowCounts
+from dpfci.storage.signals import exiting_on_signals
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -103,13 +104,14 @@ class Listing(abc.ABC):
 
     def write(self, target: Target) -> None:
         """Write to a file in the format that its name tells, to a folder of parts, or as text to a stream."""
-        destination = open_destination(target, self._schema, self.provenance)
-        try:
-            for batch in self._batches():
-                destination.write(batch)
-            destination.commit(self.provenance, **self._facts)
-        finally:
-            destination.discard()
+        with exiting_on_signals():
+            destination = open_destination(target, self._schema, self.provenance)
+            try:
+                for batch in self._batches():
+                    destination.write(batch)
+                destination.commit(self.provenance, **self._facts)
+            finally:
+                destination.discard()
 
     def to_text(self, rows: int = 20) -> str:
         """Lay the leading rows out for a terminal."""

@@ -25,7 +25,7 @@ class Manifest(NamedTuple):
 def read_manifest(folder: Place) -> Manifest | None:
     """None if the folder holds no complete result."""
     sizes = folder.sizes()
-    if MARK not in sizes:
+    if MARK not in sizes and not (folder.is_object_store and MANIFEST in sizes):  # See `folder.py`.
         return None
     if MANIFEST in sizes:
         with open_parquet(folder / MANIFEST) as file:

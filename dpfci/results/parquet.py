@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from dpfci.results.batches import empty_batch, encode, is_list
 from dpfci.results.provenance import load_record
-from dpfci.storage.places import Place
+from dpfci.storage.places import Place, if_possible
 
 _RECORD_KEY, _SEAL_KEY = b"dpfci", b"dpfci.crc32"
 _BLANK = b"dpfci-crc32:00000000"
@@ -99,7 +99,7 @@ class ParquetWriter:
         return self._file.seal()
 
     def abandon(self) -> None:
-        with contextlib.suppress(OSError, pa.ArrowException):
+        with if_possible(), contextlib.suppress(pa.ArrowException):
             self._writer.close()
         self._writer.is_open = False
 

@@ -20,6 +20,7 @@ from dpfci.results.headroom import Growth
 from dpfci.results.listing import Contents, Rows
 from dpfci.results.provenance import Provenance, RowCounts
 from dpfci.results.stored import stored_rows
+from dpfci.storage.places import writing
 
 
 def open_sink(
@@ -146,7 +147,8 @@ class StreamingSink(Sink):
         self._write(self._cutter.rest())
         self._destination.commit(self.provenance, **self._counts._asdict())
         if isinstance(self._destination, FileDestination | FolderDestination):
-            return stored_rows(self._destination.place, self._schema, self._counts.rows)
+            with writing(self._destination.place):
+                return stored_rows(self._destination.place, self._schema, self._counts.rows)
         return _spent_rows
 
 

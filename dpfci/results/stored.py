@@ -20,7 +20,7 @@ from dpfci.results.listing import Contents, Rows
 from dpfci.results.manifest import MANIFEST, MARK, Manifest, read_manifest
 from dpfci.results.parquet import READ_FAULTS, Damaged, Seal, open_parquet
 from dpfci.results.provenance import Provenance, RowCounts
-from dpfci.storage.places import Place
+from dpfci.storage.places import Place, store_faults
 from dpfci.wording import printable
 
 _KEPT_BYTES = 128 << 20
@@ -63,9 +63,9 @@ def stored_rows(place: Place, schema: pa.Schema, length: int | None) -> Rows:
 def _batches(
     place: Place, form: str, schema: pa.Schema, length: int | None, witness: Place, stamp: object
 ) -> Iterator[pa.RecordBatch]:
-    if not witness.exists() or witness.stamp() != stamp:
-        raise RunError(f"{place.name} held this result's rows, and has since been changed or removed")
     with _blaming(place):
+        if not witness.exists() or witness.stamp() != stamp:
+            raise RunError(f"{place.name} held this result's rows, and has since been changed or removed")
         files: list[tuple[Place, Seal | None]] = [(place, None)]
         if form == "folder":
             files = [(place / name, seal) for name, seal in _complete_manifest(place).parts.items()]
@@ -90,7 +90,8 @@ def _file_batches(file: Place, form: str, schema: pa.Schema, seal: Seal | None) 
 @contextlib.contextmanager
 def _blaming(place: Place) -> Iterator[None]:
     try:
-        yield
+        with store_faults():
+            yield
     except InputError:
         raise
     except Damaged as error:

@@ -67,7 +67,11 @@ def migrated_pieces(journal: Journal, old: Note, search: Search, sink: Sink, sto
                 found = found._replace(borderline_out=sum(saved.left_out for saved in group))
                 work, itemsets = sum(saved.note["work"] for saved in group), len(found.offsets) - 1
                 yield piece_entry(
-                    start, reached, work, itemsets, sink.part_writer(found) if sink.part_writer else found
+                    start,
+                    reached,
+                    work,
+                    itemsets,
+                    sink.part_writer(found, start=start.prefix) if sink.part_writer else found,
                 )
             start = reached
 

@@ -79,7 +79,7 @@ class _Shift:
 
     def hand_in(self, run: _Run) -> None:
         job, itemsets = self.job, sum(len(found.offsets) - 1 for found in run.finds)
-        rows = job.part_writer(*run.finds) if job.part_writer else Found.joined(run.finds)
+        rows = job.part_writer(*run.finds, start=run.start) if job.part_writer else Found.joined(run.finds)
         outcome = Outcome(
             run.start, run.reached, run.work, itemsets, 0 if job.part_writer else run.nbytes, rows
         )

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import posixpath
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from dpfci.errors import InputError, RunError
+
+_OBJECT_STORES = {"s3", "gs", "abfs", "oss"}
+_STORE_LIBRARIES = {"aiobotocore", "aiohttp", "azure", "botocore", "gcsfs", "google", "oss2", "s3fs"}
+_CACHES = re.compile(r"^(?:(?:simplecache|filecache|blockcache|cached)(?:://)?::)+")
+"""A cache at the head of a chained URL. It would answer with an older result, so it is passed by."""
+_REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -30,12 +39,13 @@ class Place:
         name = os.fspath(target)
         if not name:
             raise InputError("the path is empty: name a file or a folder")
-        if "://" not in name:
+        if "://" not in (url := _CACHES.sub("", name)):
             return cls(
-                fsspec.filesystem("file"), Path(os.path.realpath(os.path.expanduser(name))).as_posix(), name
+                fsspec.filesystem("file"), Path(os.path.realpath(os.path.expanduser(url))).as_posix(), name
             )
         try:
-            system, path = fsspec.core.url_to_fs(name)
+            with store_faults():
+                system, path = fsspec.core.url_to_fs(url)
         except (ImportError, ValueError, OSError) as error:
             raise InputError(f"cannot open {name}: {error}") from error
         return cls(system, path.rstrip("/"), name)
@@ -56,12 +66,39 @@ class Place:
         return bool(getattr(self.system, "local_file", False))
 
     @property
+    def is_object_store(self) -> bool:
+        """There a file appears whole, a rename is a copy, and a folder is only the start of some names."""
+        protocol = self.system.protocol
+        return not _OBJECT_STORES.isdisjoint([protocol] if isinstance(protocol, str) else protocol)
+
+    @property
     def is_gzip(self) -> bool:
         return self.name.lower().endswith(".gz")
 
     def exists(self) -> bool:
         self.system.invalidate_cache()
         return bool(self.system.exists(self.path))
+
+    def check_bucket(self) -> None:
+        """Some stores would make a missing bucket, under whatever name was mistyped."""
+        if self.is_object_store:
+            bucket = self.path.partition("/")[0]
+            try:
+                with contextlib.suppress(PermissionError):  # One may have rights to only a part of it.
+                    self.system.info(bucket)
+            except FileNotFoundError:
+                raise InputError(
+                    f"cannot write {self.name}: there is no bucket {bucket}; make it first"
+                ) from None
+
+    @contextlib.contextmanager
+    def creating(self) -> Iterator[IO[bytes]]:
+        """Write a file that fits in memory, durably. A store gets one request, or none if it fails."""
+        with io.BytesIO() if self.is_object_store else self.system.open(self.path, "wb") as file:
+            yield file
+            if self.is_object_store:
+                self.system.pipe_file(self.path, file.getvalue())
+            self.sync(file)
 
     def sizes(self) -> dict[str, int]:
         """The size of each entry of this folder, by name and in order."""
@@ -75,14 +112,23 @@ class Place:
 
     def move(self, target: Place) -> None:
         """Rename this file, over any that has the target's name."""
+        from fsspec import AbstractFileSystem
+
         if self.is_local:  # On Windows, fsspec would copy it.
             os.replace(self.path, target.path)
+        elif type(self.system).mv is AbstractFileSystem.mv:  # That would read the name as a glob.
+            self.system.cp_file(self.path, target.path)
+            self.remove()
         else:
             self.system.mv(self.path, target.path)
 
     def remove(self) -> None:
         with contextlib.suppress(FileNotFoundError):
             self.system.rm_file(self.path)
+
+    def remove_files(self, names: Iterable[str]) -> None:
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            list((pool.map if self.is_object_store else map)(lambda name: (self / name).remove(), names))
 
     def stamp(self) -> object:
         """Give a value that changes when the file does."""
@@ -101,9 +147,28 @@ class Place:
 
 
 @contextlib.contextmanager
+def store_faults() -> Iterator[None]:
+    """Turn the errors that a store's own library lets out, such as for missing credentials, into OSError."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__module__.partition(".")[0] in _STORE_LIBRARIES:
+            raise OSError(str(error)) from error
+        raise
+
+
+@contextlib.contextmanager
+def if_possible() -> Iterator[None]:
+    """For cleaning up, which must not hide the error that led to it."""
+    with contextlib.suppress(OSError), store_faults():
+        yield
+
+
+@contextlib.contextmanager
 def writing(place: Place, failure: type[Exception] = RunError) -> Iterator[None]:
     """Report a file system's error under the user's name for the place."""
     try:
-        yield
+        with store_faults():
+            yield
     except OSError as error:
         raise failure(f"cannot write {place.name}: {error.strerror or error}") from error

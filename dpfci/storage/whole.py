@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from dpfci.errors import InputError
-from dpfci.storage.places import Place, writing
+from dpfci.storage.places import Place, if_possible, writing
 
 
 class WholeFile:
@@ -26,9 +26,7 @@ class WholeFile:
         self._place, self._started = place, time.time()
         self._draft = place.beside(f".{place.file_name}.{secrets.token_hex(8)}.dpfci-draft")
         with writing(place, InputError):
-            self.file: IO[bytes] = (
-                self._open_local(mode) if place.is_local else place.system.open(self._draft.path, "wb")
-            )
+            self.file: IO[bytes] = self._open_local(mode) if place.is_local else self._open_remote()
 
     def __enter__(self) -> IO[bytes]:
         return self.file
@@ -36,7 +34,7 @@ class WholeFile:
     def __exit__(self, failure: object, error: BaseException | None, trace: object) -> None:
         try:
             with writing(self._place):
-                if isinstance(error, OSError):
+                if isinstance(error, Exception):
                     raise error
             if error is None:
                 self.commit()
@@ -51,10 +49,16 @@ class WholeFile:
             self._remove_dead_drafts()
 
     def discard(self) -> None:
-        with contextlib.suppress(OSError):
+        with if_possible():
             self.file.close()
-        with contextlib.suppress(OSError):
+        with if_possible():
             self._draft.remove()
+
+    def _open_remote(self) -> IO[bytes]:
+        self._place.check_bucket()
+        if self._place.is_object_store:  # It would hear of the file, and refuse it, only when that is closed.
+            self._place.system.pipe_file(self._draft.path, b"")
+        return self._place.system.open(self._draft.path, "wb")
 
     def _open_local(self, mode: int | None) -> IO[bytes]:
         path, name = Path(self._place.path), self._place.name

@@ -40,7 +40,8 @@ def test_only_accepted_parts_survive(tmp_path):
             sink.add(piece)
         assert Result(sink.finish()).summary().endswith("24 sampled; borderline: 12 kept, 2 left out")
     assert_holds(tmp_path, sample)
-    write(sample.found(0, 20))
+    with pytest.raises(RunError):  # A worker that was given up for dead.
+        write(sample.found(0, 20))
     assert len(seen_by_dask(tmp_path)) == len(read_result(tmp_path)) == 50
 
 
