@@ -12,7 +12,7 @@ def search_code_hash() -> str:
     """Tell apart two installations that carry one version number, such as two commits."""
     package = Path(__file__).parent.parent
     digest = hashlib.sha256()
-    for folder in ("compiled", "engines", "scheduling", "clusters", "shards"):
+    for folder in ("compiled", "engines", "scheduling", "clusters", "shards", "readers"):
         for path in sorted((package / folder).rglob("*.py")):
             digest.update(path.read_text(encoding="utf-8").encode())
     return digest.hexdigest()[:12]

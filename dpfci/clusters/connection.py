@@ -5,8 +5,6 @@ from __future__ import annotations
 import json
 import logging
 import os
-import signal
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dpfci.errors import InputError, RunError
+from dpfci.storage.signals import exiting_on_signals
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -43,7 +42,8 @@ def connect(
     from dpfci.clusters.specs import read_spec, start_cluster
 
     with ExitStack() as stack:
-        stack.enter_context(_exiting_on_signals())
+        stack.enter_context(exiting_on_signals())
+        log = stack.enter_context(_BriefLog())
         if cluster is not None:
             address = start_cluster(read_spec(cluster), stack)
         else:
@@ -59,11 +59,31 @@ def connect(
             raise RunError(f"cannot reach the scheduler: {error}") from error
         except (ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"cannot use the scheduler at {address}: {error}") from error
-        # What goes wrong is reported once, by the run; the client would add a traceback for each task.
-        logger = logging.getLogger("distributed.client")
-        stack.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.CRITICAL)
+        stack.callback(log.close)
         yield client
+
+
+class _BriefLog(logging.Filter):
+    """Dask's log in this process, without tracebacks. What ends a run is reported once, by the run."""
+
+    def __enter__(self) -> _BriefLog:
+        self._closing = False
+        self._handlers = list(logging.getLogger("distributed").handlers)
+        for handler in self._handlers:
+            handler.addFilter(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for handler in self._handlers:
+            handler.removeFilter(self)
+
+    def close(self) -> None:
+        """Connections that break from now on are no news."""
+        self._closing = True
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        record.exc_info = None
+        return not self._closing and record.name != "distributed.client"
 
 
 def _address_in(path: str) -> str:
@@ -82,18 +102,3 @@ def _address_in(path: str) -> str:
         raise InputError(
             f"`scheduler_file` {path} holds no address ({error!r}): start a Dask scheduler with the same path"
         ) from None
-
-
-@contextmanager
-def _exiting_on_signals() -> Iterator[None]:
-    """Let a batch system's SIGTERM, or a closed terminal, unwind the stack as Ctrl-C does."""
-
-    def leave(number: int, frame: object) -> None:
-        raise SystemExit(128 + number)
-
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-                if signal.getsignal(number) == signal.SIG_DFL:  # Not under nohup, or another handler.
-                    stack.callback(signal.signal, number, signal.signal(number, leave))
-        yield

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import distributed
 
 from dpfci.clusters import resident
-from dpfci.clusters.roster import CutOff, Member, Roster
+from dpfci.clusters.member import CutOff, Member
+from dpfci.clusters.roster import Roster
 from dpfci.scheduling.task import Job
 
 

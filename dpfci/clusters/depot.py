@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import concurrent.futures
 import operator
 import pickle
 import warnings
@@ -16,7 +15,8 @@ import distributed
 from dask import is_dask_collection
 from distributed.system import MEMORY_LIMIT
 
-from dpfci.clusters.roster import Roster, scheduler_lost
+from dpfci.clusters.build import search_code_hash
+from dpfci.clusters.roster import Roster
 from dpfci.errors import InputError, RunError
 from dpfci.storage.depot import Held
 
@@ -69,7 +69,12 @@ class ClusterDepot:
             (self._depths.get(each, 0) for each in given if isinstance(each, distributed.Future)), default=0
         )
         key = self._roster.key(getattr(function, "__name__", "task").strip("_"))
-        future = self._client.submit(function, *given, key=key, priority=depth)
+        fit = self._roster.fit
+        where = (
+            {"workers": fit, "allow_other_workers": True} if 0 < len(fit) < len(self._roster.members) else {}
+        )
+        build = search_code_hash().encode()
+        future = self._client.submit(_checked, build, function, *given, key=key, priority=depth, **where)
         self._depths[future] = depth
         return future
 
@@ -85,15 +90,14 @@ class ClusterDepot:
 
     def fetch(self, held: Sequence[Held], at_once: int = 1) -> Iterator[Any]:
         for start in range(0, len(held), at_once):
-            batch = list(held[start : start + at_once])
-            for future in batch:
-                self._roster.wait([future])
-                if future.status == "error":
-                    raise _failure(future.exception())
             try:
-                yield from self._client.gather(batch)
-            except (concurrent.futures.CancelledError, OSError) as error:
-                raise scheduler_lost() from error
+                values = self._roster.gather(list(held[start : start + at_once]))
+            except (InputError, RunError):
+                raise
+            except Exception as error:
+                self._roster.check_scheduler()
+                raise _failure(error) from error
+            yield from values
 
     def rest(self) -> None:
         if self._opened:
@@ -109,14 +113,17 @@ class ClusterDepot:
         return self._opened
 
 
-def _failure(error: BaseException) -> BaseException:
-    if isinstance(error, InputError | RunError):
-        return error
+def _checked(build: bytes, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Dask may give a task to a worker that has joined since, and that no roster has inspected."""
+    if build.decode() != search_code_hash():
+        raise RunError(f"worker {distributed.get_worker().address} has another build of dpfci than this run")
+    return function(*arguments)
+
+
+def _failure(error: Exception) -> RunError:
     if isinstance(error, distributed.KilledWorker):
         return RunError(
             f"workers keep dying on one part of the data, the last at {error.last_worker.address}. "
             "They may be short of memory: see their logs."
         )
-    failure = RunError(f"a task on a part of the data failed: {type(error).__name__}: {error}")
-    failure.__cause__ = error
-    return failure
+    return RunError(f"a task on a part of the data failed: {type(error).__name__}: {error}")

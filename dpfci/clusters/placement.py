@@ -10,7 +10,7 @@ import threading
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 
-from dpfci.clusters.roster import Member
+from dpfci.clusters.member import Member
 from dpfci.scheduling.frontier import Hands
 from dpfci.scheduling.task import Value
 

@@ -17,8 +17,9 @@ import distributed
 
 from dpfci.clusters import resident
 from dpfci.clusters.delivery import Delivery
+from dpfci.clusters.member import CutOff, Member, WorkerLost
 from dpfci.clusters.placement import Placement, Seat
-from dpfci.clusters.roster import QUIET_SECONDS, CutOff, Member, Roster, WorkerLost
+from dpfci.clusters.roster import QUIET_SECONDS, Roster
 from dpfci.errors import InputError, RunError
 from dpfci.scheduling.frontier import Hands, Pace
 from dpfci.scheduling.task import MILLISECOND, Job, Value

@@ -12,13 +12,14 @@ import itertools
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from dataclasses import dataclass, field
 from typing import Any
 
 import distributed
 
-from dpfci.clusters import probes
+from dpfci.clusters import fetching, probes, refill
 from dpfci.clusters.backlog import Backlog
+from dpfci.clusters.fetching import scheduler_lost
+from dpfci.clusters.member import CutOff, Member, WorkerLost
 from dpfci.errors import RunError
 from dpfci.scheduling.progress import notice
 from dpfci.scheduling.task import TICK
@@ -27,42 +28,9 @@ QUIET_SECONDS = 3.0
 """Without workers, before saying so; and the longest that the first ones wait for each other's inspection."""
 STALL_SECONDS = 60.0
 """Without an answer, before saying from whom."""
-BROKEN_SECONDS = 120.0
-"""For which a worker may fail to fetch what a task needs from another, before the run ends."""
 
 _POLL_SECONDS = 0.2
 _PATIENCE = 0.3  # Seconds that closing may take.
-
-
-class WorkerLost(Exception):
-    """The worker of a task has died, paused, or left."""
-
-
-class CutOff(Exception):
-    """The worker of a task cannot fetch its argument."""
-
-
-@dataclass(eq=False)
-class Member:
-    """A worker, from when it is seen running until it is not. If it comes back it is a new member."""
-
-    address: str
-    cores: int
-    gone: asyncio.Future[None] = field(default_factory=asyncio.Future)
-    anchor: distributed.Future | None = None
-    """The result of its inspection, if it is fit. It stays on the worker for as long as that is a member."""
-    problem: str = ""
-    cut_off: float = 0.0
-    stuck: float = 0.0
-    """When it was last, and first, seen failing to fetch data from another worker; 0 if it no longer is."""
-    calls: dict[object, float] = field(default_factory=dict)
-    """When each call that it has not answered was made."""
-
-    @property
-    def token(self) -> bytes:
-        """What the worker knows its job by."""
-        assert self.anchor
-        return str(self.anchor.key).encode()
 
 
 class Roster:
@@ -110,16 +78,17 @@ class Roster:
 
     def wait(self, futures: Iterable[distributed.Future] = ()) -> None:
         """Block until there is a fit worker and the futures are done, or one of them has failed."""
-        waiting = self.start(self._ready(list(futures)))
-        while concurrent.futures.wait([waiting], TICK).not_done:
-            self.check()
-        self.check()
+        self._block(self._ready(list(futures)))
+
+    def gather(self, futures: list[distributed.Future]) -> list[Any]:
+        """The futures' values, which Dask may have to make again. The first one's error is raised."""
+        return self._block(fetching.gathered(self.client, futures))
 
     def check(self) -> None:
         """Raise if the run cannot go on, and say once what it waits for if that lasts."""
         self.check_scheduler()
-        if self._failure:
-            raise self._failure
+        if failure := self._failure or (self.client.cluster and refill.failures.get(self.client.cluster)):
+            raise failure
         if (now := time.monotonic()) < self._next_check:
             return
         self._next_check, members = now + TICK, list(self.members.values())
@@ -167,7 +136,7 @@ class Roster:
 
     async def answer(self, member: Member, future: distributed.Future) -> Any:
         """The result of a task that is pinned to the member. Raises WorkerLost if none can come."""
-        return await self._unless_lost(member, self._fetched(future))
+        return await member.unless_lost(fetching.fetched(self.client, future))
 
     def drop(self, member: Member) -> None:
         if not member.gone.done():
@@ -202,48 +171,19 @@ class Roster:
         (started := self.start(coroutine)).add_done_callback(note)
         return started
 
+    def _block(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        waiting = self.start(coroutine)
+        while concurrent.futures.wait([waiting], TICK).not_done:
+            self.check()
+        self.check()
+        return waiting.result()
+
     async def _ready(self, futures: list[distributed.Future]) -> None:
         while not self.fit:
             await asyncio.sleep(_POLL_SECONDS / 20)
         for outcome in asyncio.as_completed([future.exception() for future in futures]):
             if await outcome:
                 return
-
-    async def _fetched(self, future: distributed.Future) -> Any:
-        """Ask the scheduler once: the client's own `gather` would ask for ever of a worker out of reach."""
-        await future.exception()
-        if future.status != "finished":
-            return await future
-        try:
-            reply = await self.client.scheduler.gather(keys=[future.key])
-        except OSError as error:
-            raise scheduler_lost() from error
-        if reply["status"] != "OK":
-            raise WorkerLost
-        return reply["data"][future.key]
-
-    async def _unless_lost(self, member: Member, coroutine: Coroutine[Any, Any, Any]) -> Any:
-        async def outcome() -> Any:
-            try:
-                return await coroutine
-            except (distributed.KilledWorker, concurrent.futures.CancelledError):
-                raise WorkerLost from None
-
-        waiting = asyncio.create_task(outcome())
-        member.calls[waiting] = time.monotonic()
-        try:
-            while not waiting.done() and not member.gone.done():
-                await asyncio.wait(
-                    [waiting, member.gone], timeout=QUIET_SECONDS, return_when="FIRST_COMPLETED"
-                )
-                if member.cut_off and not waiting.done() and member.cut_off > member.calls[waiting]:
-                    raise CutOff
-            if member.gone.done() or waiting.cancelled():
-                raise WorkerLost
-            return waiting.result()
-        finally:
-            del member.calls[waiting]
-            waiting.cancel()  # This also keeps asyncio from logging an error that came too late.
 
     async def _watch(self) -> None:
         """Follow the scheduler's list of running workers. Paused and retiring ones are not on it."""
@@ -273,7 +213,7 @@ class Roster:
         future = None
         try:
             greeting = probes.versions_of(self.client, member.address)
-            if not (versions := await self._unless_lost(member, greeting)):
+            if not (versions := await member.unless_lost(greeting)):
                 self._say_once(
                     f"the scheduler cannot reach worker {member.address}: it gets no work until it can"
                 )
@@ -319,7 +259,7 @@ class Roster:
         member.cut_off = time.monotonic()
         member.stuck = member.stuck or member.cut_off
         fault = f"worker {member.address} cannot reach worker {peers[0]}"
-        if member.cut_off > member.stuck + BROKEN_SECONDS:
+        if member.cut_off > member.stuck + fetching.BROKEN_SECONDS:
             raise RunError(f"{fault}, whose data it needs: open the workers' ports to each other")
         self._say_once(f"{fault}, and waits for data from it")
 
@@ -340,7 +280,3 @@ class Roster:
         self.backlog.close()
         for member in list(self.members.values()):
             self.drop(member)
-
-
-def scheduler_lost() -> RunError:
-    return RunError("lost the connection to the scheduler; with `checkpoint`, the same command goes on")

@@ -1,7 +1,7 @@
 """Safe defaults for the clusters that dpfci starts: a Dask port runs any code that is sent to it.
 
-On one machine everything listens on loopback. Across hosts everything speaks TLS, with a key made for the
-run that only its user can read, and the HTTP ports, which have no TLS, stay on loopback.
+Everything speaks TLS, with a key made for the run that only its user can read: loopback alone would not keep
+out the machine's other users. The HTTP ports, which have no TLS and run no code, stay on loopback.
 """
 
 from __future__ import annotations
@@ -11,11 +11,17 @@ import inspect
 import os
 import secrets
 import tempfile
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import dask
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 from distributed import LocalCluster, Security, SSHCluster
 
 from dpfci.errors import InputError
@@ -26,6 +32,14 @@ _NO_DASHBOARD = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}  # No
 _TLS_FIELDS = ["tls_ca_file"] + [
     f"tls_{role}_{part}" for role in ("client", "scheduler", "worker") for part in ("cert", "key")
 ]
+_SSH_PATIENCE = {"connect_timeout": 30, "keepalive_interval": 15}  # Or a dead host is waited for for ever.
+_BACKDATED = timedelta(days=30)  # For a node whose clock is behind. The key is new, so nothing is lost.
+_LOCAL_PRELOAD = """
+import logging, signal
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+logging.getLogger("distributed.worker.state_machine").setLevel(logging.ERROR)
+"""
+"""Ctrl-C reaches local workers too, but it is ours to act on, and the tasks that it cuts are no news."""
 
 Settings = dict[str, Any]
 
@@ -39,8 +53,11 @@ def safe_options(factory: Any, given: Settings, stack: ExitStack) -> Settings:
         return _local(options)
     if hasattr(factory, "job_cls"):
         return _jobqueue(factory, options, stack)
-    if "security" in inspect.signature(factory).parameters:
-        return {"security": True, **options}
+    parameters = inspect.signature(factory).parameters
+    if "quiet" in parameters:  # KubeCluster draws its progress on standard output, among the rows.
+        options.setdefault("quiet", True)
+    if "security" in parameters:
+        return options | {"security": _security(options.get("security", True)) or False}
     if options.pop("security", True) is not False:
         raise InputError(
             f"{factory.__name__} cannot use TLS, so whoever reaches its ports can run code there. If its "
@@ -52,15 +69,19 @@ def safe_options(factory: Any, given: Settings, stack: ExitStack) -> Settings:
 def _local(options: Settings) -> Settings:
     if "interface" not in options:
         options.setdefault("host", LOOPBACK)
-    security = options.pop("security", not _is_loopback(options.get("host")))
-    if security:
-        options["security"] = Security.temporary() if security is True else Security(**security)
+    protocol = str(options.get("protocol", "tls"))
+    security = options.pop("security", not protocol.startswith("inproc"))
+    if security and not protocol.startswith("tls"):
+        raise InputError(
+            f"'protocol: {protocol}' lets other users run code as you: leave it out, or add 'security: false'"
+        )
+    options["security"] = _security(security)
     scheduler = {"dashboard": "dashboard_address" in options, **options.pop("scheduler_kwargs", {})}
     defaults = {"protocol": "tls://" if security else "tcp://", "dashboard_address": f"{LOOPBACK}:0"}
     if not _is_loopback(options.get("host")):  # Otherwise a worker's HTTP port follows its host.
         defaults["worker_dashboard_address"] = f"{LOOPBACK}:0"
-    if options.get("processes", True):  # A terminal's Ctrl-C reaches them too, but it is for us to act on.
-        defaults["preload"] = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+    if options.get("processes", True):
+        defaults["preload"] = _LOCAL_PRELOAD
     return {**defaults, **options, "scheduler_kwargs": scheduler}
 
 
@@ -96,7 +117,8 @@ def _ssh(options: Settings, stack: ExitStack) -> Settings:
     if not isinstance(hosts, list) or len(hosts) < 2:
         raise InputError("hosts must list the scheduler's host, and then the workers' hosts")
     logins = options.get("connect_options") or {}
-    logins = options["connect_options"] = logins if isinstance(logins, list) else [logins] * len(hosts)
+    logins = logins if isinstance(logins, list) else [logins] * len(hosts)
+    logins = options["connect_options"] = [{**_SSH_PATIENCE, **login} for login in logins]
     if any(login.get("known_hosts", ()) is None for login in logins):
         raise InputError("'known_hosts: null' would trust any host: log in to each with ssh once instead")
 
@@ -108,16 +130,28 @@ def _ssh(options: Settings, stack: ExitStack) -> Settings:
         # Dask puts these options on a command line, which others can read; so they only name the key.
         key, path = _new_key(), f".dpfci-tls-{secrets.token_hex(8)}.pem"
         for host, login in dict(zip(hosts, logins, strict=True)).items():
-            asyncio.run(_store(host, login, path, key))
+            _finish(_store(host, login, path, key))
             stack.callback(_forget, host, login, path)
         options["security"], security = Security(**_tls(key)), _tls(path)
     elif security:
         options["security"] = Security(**security)
     if security:
-        common |= {"protocol": "tls://", "security": security}
-    options["scheduler_options"] = {**common, "port": 0, **options.get("scheduler_options", {})}
+        common |= {"protocol": "tls", "security": security}  # Not "tls://": Dask compares it with this.
+    scheduler = options["scheduler_options"] = {**common, "port": 0, **options.get("scheduler_options", {})}
+    if not {"host", "interface"} & scheduler.keys():
+        scheduler["host"] = _finish(_own_address(hosts[0], logins[0]))
     options["worker_options"] = {**common, "death_timeout": 60, **options.get("worker_options", {})}
     return options
+
+
+async def _own_address(host: str, login: Settings) -> str | None:
+    """Where a host took our login. Dask goes by the default route, and without one may take loopback."""
+    import asyncssh
+
+    async with asyncssh.connect(host, **login) as connection:
+        words = str((await connection.run("echo $SSH_CONNECTION")).stdout).split()[-4:]
+    is_ipv4 = len(words) == 4 and words[2].count(".") == 3 and ":" not in words[2]
+    return words[2] if is_ipv4 and not _is_loopback(words[2]) else None
 
 
 async def _store(host: str, login: Settings, path: str, key: str) -> None:
@@ -139,13 +173,33 @@ def _forget(host: str, login: Settings, path: str) -> None:
             await sftp.remove(path)
 
     with suppress(OSError, asyncssh.Error):  # The host is down, or shares its home with an earlier one.
-        asyncio.run(asyncio.wait_for(remove(), 5))
+        _finish(asyncio.wait_for(remove(), 5))
+
+
+def _finish(coroutine: Coroutine[Any, Any, Any]) -> Any:
+    """On a thread of its own, since this one may be running a loop already, as in Jupyter."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
 
 
 def _new_key() -> str:
     """A self-signed certificate and its private key, as one PEM text."""
-    temporary = Security.temporary()
-    return f"{temporary.tls_worker_cert}{temporary.tls_worker_key}"
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "dpfci")])
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
+        .not_valid_before(now - _BACKDATED)
+        .not_valid_after(now + timedelta(days=3650))
+    )
+    pem = serialization.Encoding.PEM
+    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return (certificate.sign(key, hashes.SHA256()).public_bytes(pem) + secret).decode()
+
+
+def _security(given: bool | Settings) -> Security | None:
+    if not given:
+        return None
+    return Security(**(_tls(_new_key()) if given is True else given))
 
 
 def _tls(key: str) -> Settings:

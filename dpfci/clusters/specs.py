@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 import pkgutil
 import signal
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import dask
 import yaml
-from distributed import SpecCluster, Status
+from distributed import LocalCluster, SpecCluster
 
+from dpfci.clusters.refill import Refill, submit
 from dpfci.clusters.safety import safe_options
 from dpfci.errors import InputError, RunError
 
 _EXTRAS = {
     "dask_jobqueue": "jobqueue",
-    "cryptography": "jobqueue",
     "asyncssh": "ssh",
     "dask_kubernetes": "kubernetes",
 }
@@ -30,6 +33,8 @@ QUIET = {
     "distributed.scheduler.active-memory-manager.start": False,
 }
 """Dask would spend several percent of a core on a dashboard that is off, and on tasks that cannot move."""
+_PATIENT = {"distributed.scheduler.allowed-failures": 10}
+"""Time limits may strike the tasks that read and deal the data more often than Dask's three times."""
 
 
 class Spec(NamedTuple):
@@ -66,13 +71,17 @@ def read_spec(path: str | os.PathLike[str]) -> Spec:
 
 def start_cluster(spec: Spec, stack: ExitStack) -> Any:
     """Start the cluster without waiting for queued workers. Closing `stack` shuts it down."""
-    stack.enter_context(dask.config.set(QUIET))
+    stack.enter_context(dask.config.set(QUIET | _PATIENT))
     others = set(SpecCluster._instances)
     try:
-        cluster = spec.factory(**safe_options(spec.factory, spec.options, stack))
-        stack.callback(cluster.close)
+        options = safe_options(spec.factory, spec.options, stack)
+        with _sheltering_children() if spec.factory is LocalCluster else nullcontext():
+            cluster = spec.factory(**options)
+            stack.callback(cluster.close)
         if isinstance(cluster, SpecCluster):
-            cluster.sync(_submit, cluster, spec.scale)
+            cluster.sync(_fill, cluster, spec.scale)
+            loop = cluster.loop.asyncio_loop  # type: ignore[union-attr]
+            stack.callback(asyncio.run_coroutine_threadsafe(Refill(cluster).run(), loop).cancel)
         elif spec.scale:
             cluster.scale(**spec.scale)
     except ImportError as error:
@@ -90,21 +99,26 @@ def start_cluster(spec: Spec, stack: ExitStack) -> Any:
     return cluster
 
 
-async def _submit(cluster: SpecCluster, scale: dict[str, Any]) -> None:
-    """Submit the jobs now: Dask would only log a refusal from the batch system, and wait for ever."""
+@contextmanager
+def _sheltering_children() -> Iterator[None]:
+    """Threads that start meanwhile, and the processes that they ever start, do not hear Ctrl-C.
+
+    A worker that died of it while starting would be started again as the cluster closes, and hang that.
+    """
+    with ExitStack() as stack:
+        if hasattr(signal, "pthread_sigmask"):
+            resource_tracker.ensure_running()  # Starting it later would undo the mask.
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
+
+
+async def _fill(cluster: SpecCluster, scale: dict[str, Any]) -> None:
     if scale:
         cluster.scale(**scale)
     if not cluster.worker_spec:
         raise InputError("it asks for no workers: add a line such as 'scale: {n: 4}'")
-    try:
-        await cluster._correct_state_internal()
-        for job in list(cluster.workers.values()):
-            await job
-    except Exception:
-        for job in cluster._created:  # Or closing the cluster fails an assertion, and hides the cause.
-            if job.status == Status.created:
-                job.status = Status.failed
-        raise
+    await submit(cluster)
 
 
 def _cannot_import(path: str, error: Exception) -> InputError:

@@ -23,15 +23,22 @@ def until(condition, seconds=120):
     return value
 
 
+def endless(folder):
+    """A command that, in this folder, mines for longer than any test."""
+    rows = [" ".join(f"i{item}" for item in range(50) if item != row) for row in range(50)]
+    (folder / "endless.txt").write_text("\n".join(rows))
+    return [sys.executable, "-m", "dpfci", "mine", "endless.txt", "--min-support", "1"]
+
+
 class Farm:
     def __init__(self, client):
         self.client = client
         self.processes = []
 
-    def start(self, *flags, path=None):
+    def start(self, *flags, path=None, host=True):
         """Start a worker with no nanny, so that a death is final. `path` goes first on its import path."""
         command = [sys.executable, "-P", "-m", "distributed.cli.dask_worker", self.client.scheduler.address]
-        command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        command += ["--host", "127.0.0.1"] * host + ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         command += ["--nthreads", "1", "--no-nanny", *flags]
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, filter(None, [path, ROOT])))}
         self.processes.append(subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL))

@@ -1,4 +1,4 @@
-"""An SSH server on loopback that accepts one key and runs commands in a home folder of its own."""
+"""An SSH server, by default on loopback, that accepts one key and runs commands in a home of its own."""
 
 import asyncio
 import contextlib
@@ -11,27 +11,37 @@ import asyncssh
 
 
 @contextlib.contextmanager
-def ssh_server(home, folder):
+def ssh_server(home, folder, address="127.0.0.1"):
     """Give the options to log in with, and the list of commands that were run."""
     host_key, user_key = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(2))
     commands, children = [], []
 
+    async def hung_up(session):
+        with contextlib.suppress(asyncssh.SignalReceived, asyncssh.Error):
+            await session.stdin.read()
+
     async def execute(session):
         commands.append(session.command)
+        ends = " ".join(str(word) for end in ("peername", "sockname") for word in session.get_extra_info(end))
         child = await asyncio.create_subprocess_shell(
-            f"exec {session.command}", cwd=home, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
+            f"exec {session.command}",
+            cwd=home,
+            env={**os.environ, "SSH_CONNECTION": ends},
+            stdin=DEVNULL,
+            stdout=PIPE,
+            stderr=PIPE,
         )
         children.append(child)
         await session.redirect(stdout=child.stdout, stderr=child.stderr, send_eof=False)
-        with contextlib.suppress(asyncssh.SignalReceived):
-            await session.stdin.read() if "dask_spec" in session.command else await child.wait()
+        endings = [child.wait(), *([hung_up(session)] if "dask_spec" in session.command else [])]
+        await asyncio.wait(map(asyncio.ensure_future, endings), return_when=asyncio.FIRST_COMPLETED)
         if child.returncode is None:
             os.kill(child.pid, signal.SIGKILL)
         session.exit(max(await child.wait(), 0))
 
     async def listen():
         return await asyncssh.listen(
-            "127.0.0.1",
+            address,
             0,
             server_host_keys=[host_key],
             authorized_client_keys=asyncssh.import_authorized_keys(user_key.export_public_key().decode()),
@@ -46,7 +56,7 @@ def ssh_server(home, folder):
     thread.start()
     user_key.write_private_key(folder / "id")
     port = server.get_port()
-    (folder / "known_hosts").write_text(f"[127.0.0.1]:{port} {host_key.export_public_key().decode()}")
+    (folder / "known_hosts").write_text(f"[{address}]:{port} {host_key.export_public_key().decode()}")
     login = {"port": port, "client_keys": [str(folder / "id")], "known_hosts": str(folder / "known_hosts")}
     try:
         yield login | {"config": None, "agent_path": None}, commands

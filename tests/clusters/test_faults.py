@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,13 +29,6 @@ class TravellingTree(Tree):
         self.__dict__.update(state)
         with self.log.open("a") as file:
             print(os.getpid(), file=file)
-
-
-@pytest.fixture
-def background():
-    pool = ThreadPoolExecutor()
-    yield pool.submit
-    pool.shutdown(wait=False)
 
 
 def installed(folder, source):

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from dpfci.clusters.member import Member
 from dpfci.clusters.placement import Placement
-from dpfci.clusters.roster import Member
 from dpfci.errors import RunError
 from tests.clusters.farm import until
 from tests.scheduling.trees import ListSink, ToyShards, Tree, mined

@@ -1,23 +1,30 @@
 """Clusters started from specs: the shipped ones, their safe defaults, and shutting down."""
 
+import asyncio
 import inspect
 import os
 import signal
+import socket
+import ssl
 import stat
 import subprocess
 import sys
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import dask
 import psutil
 import pytest
 import yaml
+from cryptography import x509
 
 from dpfci.clusters.connection import connect
 from dpfci.clusters.safety import safe_options
 from dpfci.clusters.specs import read_spec
 from dpfci.errors import InputError, RunError
-from tests.clusters.farm import ROOT, until
+from tests.clusters.farm import ROOT, endless, until
 from tests.clusters.ssh_server import ssh_server
 from tests.scheduling.trees import Tree, mined
 
@@ -34,7 +41,8 @@ def variant(name, folder, **options):
 
 
 def listening(processes):
-    sockets = [socket for process in processes for socket in process.net_connections()]
+    ids = {process.pid for process in processes}
+    sockets = [socket for socket in psutil.net_connections() if socket.pid in ids]
     return [socket.laddr.ip for socket in sockets if socket.status == psutil.CONN_LISTEN]
 
 
@@ -48,13 +56,10 @@ def is_private(path):
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_local_cluster_listens_on_loopback_alone_and_ends_with_the_command(number, status, tmp_path):
-    rows = [" ".join(f"i{item}" for item in range(50) if item != row) for row in range(50)]
-    (tmp_path / "endless.txt").write_text("\n".join(rows))
-    command = [sys.executable, "-m", "dpfci", "mine", "endless.txt", "--min-support", "1", "-o", "out/"]
-    command += ["--cluster", SPECS / "local.yaml"]
+    command = [*endless(tmp_path), "-o", "out/", "--cluster", SPECS / "local.yaml"]
     with psutil.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, process_group=0) as process:
         try:
-            until(lambda: list(tmp_path.glob("out/_pending*")))
+            until(lambda: len(list(tmp_path.glob("out/_pending*"))) > 1)
             family = [process, *process.children(recursive=True)]
             addresses = listening(family)
         finally:
@@ -64,6 +69,38 @@ def test_a_local_cluster_listens_on_loopback_alone_and_ends_with_the_command(num
     assert len(addresses) >= 6
     assert set(addresses) == {"127.0.0.1"}
     until(lambda: not alive(family))
+
+
+def test_ctrl_c_while_local_workers_start_gets_one_line(tmp_path):
+    command = [*endless(tmp_path), "-o", "out/", "--cluster", SPECS / "local.yaml"]
+    with psutil.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, process_group=0) as process:
+        try:
+            until(lambda: len(process.children()) == 3)  # With multiprocessing's tracker.
+            time.sleep(0.1)
+        finally:
+            os.killpg(process.pid, signal.SIGINT)
+        assert process.communicate(timeout=100)[1] == "dpfci: interrupted\n"
+
+
+def test_a_local_cluster_answers_nobody_without_the_runs_key_which_is_valid_on_a_slow_clock(tmp_path):
+    stranger = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    stranger.check_hostname, stranger.verify_mode = False, ssl.CERT_NONE
+    with connect(cluster=SPECS / "local.yaml") as client:
+        assert mined(Tree(6), client=client) == list(Tree(6).nodes())
+        workers = client.cluster.scheduler.workers.values()
+        for address in [
+            client.scheduler.address,
+            *(each for one in workers for each in (one.address, one.nanny)),
+        ]:
+            assert address.startswith("tls://127.0.0.1:")
+            with (
+                socket.create_connection(("127.0.0.1", int(address.rpartition(":")[2])), 60) as plain,
+                suppress(ssl.SSLError, ConnectionError),
+                stranger.wrap_socket(plain) as connection,
+            ):
+                assert connection.recv(1) == b""  # Dask would speak first, with its handshake.
+        certificate = x509.load_pem_x509_certificate(client.security.tls_ca_file.encode())
+    assert certificate.not_valid_before_utc < datetime.now(UTC) - timedelta(days=7)
 
 
 def test_a_cluster_is_shut_down_when_the_run_fails(tmp_path):
@@ -140,6 +177,23 @@ def test_ssh_mines_over_tls_and_keeps_the_key_off_command_lines(ssh, tmp_path, m
     until(lambda: not alive(started))
 
 
+def test_ssh_starts_inside_a_running_loop_and_replaces_a_worker_that_ends(ssh, tmp_path, monkeypatch):
+    options, commands = ssh
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+
+    async def as_in_jupyter():
+        with connect(cluster=variant("ssh", tmp_path, **options)) as client:
+            first = until(client.nthreads)
+            client.retire_workers(list(first), close_workers=True)
+            until(lambda: client.nthreads().keys() - first.keys())
+            return mined(Tree(6), client=client)
+
+    with dask.config.set({"distributed.deploy.lost-worker-timeout": "100ms"}):
+        assert asyncio.run(as_in_jupyter()) == list(Tree(6).nodes())
+    assert sum("dask_spec" in command for command in commands) == 3
+    assert not list((tmp_path / "home").glob(".dpfci-tls-*"))
+
+
 def test_ssh_refuses_a_host_that_it_does_not_know(ssh, tmp_path):
     options, commands = ssh
     (tmp_path / "known_hosts").write_text("")
@@ -157,7 +211,9 @@ def test_kubernetes_options_exist_and_plain_tcp_must_be_asked_for():
     assert spec.options.keys() <= inspect.signature(spec.factory).parameters.keys()
     with pytest.raises(InputError, match="cannot use TLS"):
         safe_options(spec.factory, spec.options, ExitStack())
-    assert safe_options(spec.factory, spec.options | {"security": False}, ExitStack()) == spec.options
+    assert safe_options(spec.factory, spec.options | {"security": False}, ExitStack()) == spec.options | {
+        "quiet": True
+    }
 
 
 @pytest.mark.parametrize(
@@ -169,6 +225,7 @@ def test_kubernetes_options_exist_and_plain_tcp_must_be_asked_for():
         ("class: distributed.LocalCluster\nworkers: 2", "not 'workers'"),
         ("class: distributed.LocalCluster\nscale: 2", "names and values"),
         ("class: distributed.LocalCluster\noptions: {n_workers: 0}", "no workers"),
+        ("class: distributed.LocalCluster\noptions: {protocol: 'tcp://'}", "other users"),
         ("class: distributed.SSHCluster\noptions: {ssh_port: 22}", "no option 'ssh_port'"),
         ("class: distributed.deploy.cluster.Cluster", "cannot use TLS"),
     ],

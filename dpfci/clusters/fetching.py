@@ -1,0 +1,58 @@
+"""Brings results to the coordinator. A client's own `gather` would ask for ever of a worker out of reach."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Awaitable
+from typing import Any
+
+import distributed
+
+from dpfci.clusters.member import WorkerLost
+from dpfci.errors import RunError
+
+BROKEN_SECONDS = 120.0
+"""For which a result that is needed may be out of reach, before the run ends."""
+_POLL_SECONDS = 0.2
+
+
+async def fetched(client: distributed.Client, future: distributed.Future) -> Any:
+    """The result of a task that is pinned to a worker."""
+    await future.exception()
+    if future.status != "finished":
+        return await future
+    reply = await _ask(client.scheduler.gather(keys=[future.key]))
+    if reply["status"] != "OK":
+        raise WorkerLost
+    return reply["data"][future.key]
+
+
+async def gathered(client: distributed.Client, futures: list[distributed.Future]) -> list[Any]:
+    """Results that any worker may make, and make again."""
+    keys, since = [future.key for future in futures], 0.0
+    while True:
+        for future in futures:
+            await future.exception()
+            if future.status in ("error", "cancelled"):
+                await future
+        holders = await _ask(client.scheduler.who_has(keys=keys))
+        if not all(holders.values()):
+            since = 0.0
+        elif (reply := await _ask(client.scheduler.gather(keys=keys)))["status"] == "OK":
+            return [reply["data"][key] for key in keys]
+        elif time.monotonic() > (since := since or time.monotonic()) + BROKEN_SECONDS:
+            holder = holders[reply["keys"][0]][0]
+            raise RunError(f"the scheduler cannot reach worker {holder}, whose data the run needs")
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _ask(question: Awaitable[Any]) -> Any:
+    try:
+        return await question
+    except OSError as error:
+        raise scheduler_lost() from error
+
+
+def scheduler_lost() -> RunError:
+    return RunError("lost the connection to the scheduler; with `checkpoint`, the same command goes on")

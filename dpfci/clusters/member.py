@@ -1,0 +1,66 @@
+"""One worker as a run knows it, and the ways in which a call to it can fail."""
+
+from __future__ import annotations
+
+import asyncio
+import concurrent.futures
+import time
+from collections.abc import Coroutine
+from dataclasses import dataclass, field
+from typing import Any
+
+import distributed
+
+_LOOK_SECONDS = 1.0
+
+
+class WorkerLost(Exception):
+    """The worker of a task has died, paused, or left."""
+
+
+class CutOff(Exception):
+    """The worker of a task cannot fetch its argument."""
+
+
+@dataclass(eq=False)
+class Member:
+    """A worker, from when it is seen running until it is not. If it comes back it is a new member."""
+
+    address: str
+    cores: int
+    gone: asyncio.Future[None] = field(default_factory=asyncio.Future)
+    anchor: distributed.Future | None = None
+    """The result of its inspection, if it is fit. It stays on the worker for as long as that is a member."""
+    problem: str = ""
+    cut_off: float = 0.0
+    stuck: float = 0.0
+    """When it was last, and first, seen failing to fetch data from another worker; 0 if it no longer is."""
+    calls: dict[object, float] = field(default_factory=dict)
+    """When each call that it has not answered was made."""
+
+    @property
+    def token(self) -> bytes:
+        """What the worker knows its job by."""
+        assert self.anchor
+        return str(self.anchor.key).encode()
+
+    async def unless_lost(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        async def outcome() -> Any:
+            try:
+                return await coroutine
+            except (distributed.KilledWorker, concurrent.futures.CancelledError):
+                raise WorkerLost from None
+
+        waiting = asyncio.create_task(outcome())
+        self.calls[waiting] = time.monotonic()
+        try:
+            while not waiting.done() and not self.gone.done():
+                await asyncio.wait([waiting, self.gone], timeout=_LOOK_SECONDS, return_when="FIRST_COMPLETED")
+                if self.cut_off and not waiting.done() and self.cut_off > self.calls[waiting]:
+                    raise CutOff
+            if self.gone.done() or waiting.cancelled():
+                raise WorkerLost
+            return waiting.result()
+        finally:
+            del self.calls[waiting]
+            waiting.cancel()  # This also keeps asyncio from logging an error that came too late.

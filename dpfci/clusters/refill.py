@@ -1,0 +1,133 @@
+"""Keeps a spec's cluster at its size: a job that ends, as at its time limit, is submitted again."""
+
+from __future__ import annotations
+
+import asyncio
+import getpass
+import itertools
+import time
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import dask
+from dask.utils import parse_timedelta
+from distributed import SpecCluster, Status
+
+from dpfci.errors import RunError
+from dpfci.scheduling.progress import notice
+
+MAX_FAILURES = 3
+"""Of one place in the cluster, in a row. It is then left empty."""
+SECONDS_OF_USE = 20.0
+"""A job whose workers were there for less has failed."""
+
+_POLL_SECONDS = 0.5
+
+failures: WeakKeyDictionary[Any, RunError] = WeakKeyDictionary()
+"""For each cluster that will have no more workers, why."""
+
+
+async def submit(cluster: SpecCluster) -> None:
+    """Submit the jobs now: Dask would only log a refusal from the batch system, and wait for ever."""
+    try:
+        await asyncio.shield(cluster._correct_state_internal())  # Half started jobs would be lost track of.
+        for job in list(cluster.workers.values()):
+            if job.status != Status.failed:
+                await job
+    except Exception:
+        for job in cluster._created:  # Or closing the cluster fails an assertion, and hides the cause.
+            if job.status == Status.created:
+                job.status = Status.failed
+        raise
+
+
+@dataclass
+class _Post:
+    """A place in the cluster, and the job that now fills it."""
+
+    failures: int = 0
+    first_seen: float | None = None
+    last_seen: float = field(default_factory=time.monotonic)
+    """When it last had a worker, or was waiting in the queue."""
+    cause: str = ""
+
+
+class Refill:
+    """Runs on the cluster's event loop."""
+
+    def __init__(self, cluster: SpecCluster) -> None:
+        self._cluster = cluster
+        self._posts: dict[Hashable, _Post] = {}
+        self._serial = itertools.count(1)
+        self._ended: set[str] = set()  # Ids of jobs that the batch system no longer has.
+        self._asked = time.monotonic()
+        # A nanny may yet start its worker again. A batch system is asked no more often than this, either.
+        self._grace = parse_timedelta(dask.config.get("distributed.deploy.lost-worker-timeout"))
+
+    async def run(self) -> None:
+        cluster = self._cluster
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            await self._ask_queue()
+            self._posts = {name: self._posts.get(name) or _Post() for name in cluster.worker_spec}
+            present = {worker["name"] for worker in cluster.scheduler_info["workers"].values()}
+            for name, post in list(self._posts.items()):
+                if cluster.status != Status.running:
+                    return
+                if name in cluster.worker_spec and self._is_vacant(name, post, present):
+                    await self._replace(name, post)
+
+    def _is_vacant(self, name: Hashable, post: _Post, present: set[Hashable]) -> bool:
+        job, now = self._cluster.workers.get(name), time.monotonic()
+        group = self._cluster.worker_spec[name].get("group")
+        if hasattr(job, "proc"):  # Over SSH, where the workers go by their addresses.
+            working = job.status == Status.running and not job.proc.is_closing()
+        else:
+            working = not present.isdisjoint([f"{name}{suffix}" for suffix in group] if group else [name])
+        if working:
+            post.first_seen = post.first_seen or now
+        waiting = not (post.first_seen or post.cause or getattr(job, "job_id", None) in self._ended)
+        if working or waiting:
+            post.last_seen = now
+        return now > post.last_seen + self._grace
+
+    async def _replace(self, name: Hashable, post: _Post) -> None:
+        cluster = self._cluster
+        served = post.first_seen and post.last_seen > post.first_seen + SECONDS_OF_USE
+        count = 0 if served else post.failures + 1
+        cause = post.cause or ("its workers left at once" if post.first_seen else "it ended with no worker")
+        spec, successor = cluster.worker_spec.pop(name), _Post(count)
+        if count < MAX_FAILURES:
+            # Under a new name, since Dask is about to close whatever has the old one.
+            new_name = f"{str(name).partition('+')[0]}+{next(self._serial)}"
+            cluster.worker_spec[new_name], self._posts[new_name] = spec, successor
+            notice(f"the cluster's job {name} has ended; starting another")
+        else:
+            fault = f"a job of the cluster failed {count} times in a row, last since {cause}"
+            if cluster.worker_spec:
+                notice(f"{fault}: going on without it")
+            else:
+                failures[cluster] = RunError(f"{fault}, and no other is left: see the jobs' logs")
+        try:
+            await submit(cluster)
+        except Exception as error:
+            successor.cause = f"it could not be started ({type(error).__name__}: {error})"
+
+    async def _ask_queue(self) -> None:
+        """Only the batch system can tell a job that waits from one that died before its worker started."""
+        unseen = {
+            job.job_id: job._call
+            for name, job in self._cluster.workers.items()
+            if getattr(job, "submit_command", None) == "sbatch" and job.job_id
+            if name in self._posts and not self._posts[name].first_seen
+        }
+        if unseen and time.monotonic() > self._asked + self._grace:
+            self._asked, call = time.monotonic(), next(iter(unseen.values()))
+            with suppress(RuntimeError, OSError):
+                listed = await call(
+                    ["squeue", "--all", "--noheader", "--format=%i", f"--user={getpass.getuser()}"]
+                )
+                self._ended = unseen.keys() - listed.split()
