@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,25 +28,22 @@ class ShardedDatabase(AnyDatabase):
 
     def __init__(self, read: Callable[[Depot], Parted], depot: Depot, spare: Callable[[], Depot]) -> None:
         self._read, self._spare, self._users = read, spare, 0
-        self._load(depot)
-
-    def _load(self, depot: Depot) -> None:
         self.depot = depot
         self.parts, self.labels, self.rival_groups, self.reading = self._read(depot)
         self._shared = depot.share((self.labels, self.rival_groups))
         self._census = self.total(Census.total, _census_of, len(self.labels))
         check_size(len(self), "transactions")
+        self._fingerprint = self._hash()
 
     @contextmanager
     def at_hand(self) -> Iterator[None]:
         self._users += 1
         try:
             if not self.depot.alive:
-                before = self.fingerprint
-                del self.fingerprint
-                self._load(self._spare())
-                if self.fingerprint != before:
+                again = ShardedDatabase(self._read, self._spare(), self._spare)
+                if again.fingerprint != self.fingerprint:
                     raise InputError("the data has changed since it was mined: give what was mined as `data`")
+                self.depot, self.parts, self._shared = again.depot, again.parts, again._shared
             yield
         finally:
             self._users -= 1
@@ -61,8 +57,11 @@ class ShardedDatabase(AnyDatabase):
     def census(self) -> Census:
         return self._census
 
-    @cached_property
-    def fingerprint(self) -> str:  # type: ignore[override]
+    @property
+    def fingerprint(self) -> str:
+        return self._fingerprint
+
+    def _hash(self) -> str:
         """That of the same data in memory. Past what memory may hold, the parts are hashed side by side."""
         census = self.census
         if census.entries > MOST:

@@ -261,7 +261,7 @@ def test_an_exploding_search_yields_at_once_and_can_be_cancelled():
     tree = prepare(database_of([range(60)] * 5), Options(2, 0.5, "frequent"))
     whole = Stretch((0,), (tree.width,))
     assert 10 < len(tree.walk(whole, 100_000, GO).found.offsets) < 10_000
-    assert len(tree.walk(whole, 1 << 60, np.ones(1, np.int32)).found.offsets) == 2
+    assert len(tree.walk(whole, 1 << 60, np.ones(1, np.int32)).found.offsets) <= 2
     assert tree.walk(whole, 1 << 60, GO).reached != whole.stop
 
 

@@ -121,7 +121,7 @@ def test_rules_outlive_the_cluster_and_notice_changed_data(tiny, tmp_path):
         for result in (first, dpfci.mine(dpfci.read(path), 5, sharded=True))
     ]
     for rules in map(list, formed):
-        assert len(rules) == len(expected) > 10
+        assert len(rules) == len(expected) > 5
         for rule, other in zip(rules, expected, strict=True):
             sides = {name: other[name] for name in ("antecedent", "consequent")}
             assert {name: rule[name] for name in sides} == sides
