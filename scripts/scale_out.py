@@ -1,8 +1,9 @@
 """Measure how dpfci scales on the cluster of a spec, and write scale_out.md and scale_out.png.
 
-    python scripts/scale_out.py --out DIR [--cluster SPEC.yaml] [--parts speedup ...] [--quick]
+    python scripts/scale_out.py --out DIR [--cluster SPEC.yaml] [--parts speedup ...] [--dense FILE] [--quick]
 
-All data is generated. Memory is each process's peak resident size, which is read from Linux's /proc.
+The data is generated, or repeated from FILE; the part `sharded` needs 30 GB of disk.
+Memory is each process's peak resident size, which is read from Linux's /proc.
 """
 
 from __future__ import annotations
@@ -15,13 +16,16 @@ import os
 import platform
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import yaml
 from distributed import Client
 
 import dpfci
@@ -52,6 +56,13 @@ class Use(NamedTuple):
 def peak_bytes() -> int:
     with open("/proc/self/status") as status:
         return next(1024 * int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+
+
+def digest_of(table: pa.Table) -> str:
+    written = pa.BufferOutputStream()
+    with pa.ipc.new_stream(written, table.schema) as writer:
+        writer.write(table.combine_chunks())
+    return hashlib.sha256(written.getvalue()).hexdigest()[:12]
 
 
 def timed(database: dpfci.Database, support: float, **how: Any) -> tuple[float, int]:
@@ -145,20 +156,20 @@ def use(spec: Path, model: str, support: float, **options: Any) -> Use:
     assert database is not None
     warm_up()
     with cluster_of(spec, 2) as client:
-        seconds, itemsets = timed(database, support, client=client, **options)
+        seconds, itemsets = timed(database, support, client=client, sharded=False, **options)
         return Use(seconds, itemsets, peak_bytes(), max(client.run(peak_bytes).values()))
 
 
-def use_afresh(*arguments: Any, **options: Any) -> Use:
+def afresh(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(use, *arguments, **options).result()
+        return process.submit(function, *arguments, **options).result()
 
 
 def rows(given: argparse.Namespace) -> Iterator[Line]:
     """Peak GB of a worker, by rows"""
     before = None
     for count in (10_000, 100_000) if given.quick else (100_000, 1_000_000, 10_000_000):
-        used = use_afresh(given.cluster, f"T10I4D{count // 1000}KP1000", 0.001)
+        used = afresh(use, given.cluster, f"T10I4D{count // 1000}KP1000", 0.001)
         measured = (
             f"{used.seconds:.2f} s, {used.itemsets:,} itemsets; worker {used.worker_bytes / GB:.2f} GB, "
             f"coordinator and scheduler {used.coordinator_bytes / GB:.2f} GB"
@@ -173,13 +184,88 @@ def rows(given: argparse.Namespace) -> Iterator[Line]:
         before = used
 
 
+def mine_file(spec: Path | None, path: Path, support: float, sharded: bool | None) -> tuple[Use, str]:
+    """From a file, on two fresh workers or else two threads. Also gives a hash of the result."""
+    with cluster_of(spec, 2) if spec else nullcontext() as client:
+        where = {"client": client} if client else {"workers": 2}
+        for way in (False, True):
+            dpfci.mine(path.with_name("small.txt"), 20, sharded=way, **where)
+        workers = client.nthreads() if client else {}
+        began = time.perf_counter()
+        result = dpfci.mine(path, support, sharded=sharded, progress=False, **where)
+        seconds = time.perf_counter() - began
+        if client and client.nthreads() != workers:
+            raise SystemExit("a worker was restarted, so its peak memory is not known")
+        peaks = client.run(peak_bytes).values() if client else [0]
+        return Use(seconds, len(result), peak_bytes(), max(peaks)), digest_of(result.to_arrow())
+
+
+def repeat_rows(source: Path, rows: int, path: Path) -> None:
+    """The items of a file's lines again and again, each time with fresh probabilities."""
+    database, rng = dpfci.read(source), np.random.default_rng(1)
+    labels = pa.ListArray.from_arrays(
+        database.offsets.astype("i4"), database.labels.cast(pa.string()).take(database.items)
+    )
+    lines = pc.binary_join(labels, " ")
+    with path.open("wb") as file:
+        for start in range(0, rows, len(lines)):
+            chances = pa.array(rng.integers(500, 1000, len(lines))).cast(pa.string())
+            text = pc.binary_join_element_wise(lines, " : 0.", chances, "\n", "")[: rows - start]
+            file.write("".join(text.to_pylist()).encode())
+
+
+def sharded(given: argparse.Namespace) -> Iterator[Line]:
+    """Peak GB of any process, on data in shards"""
+    spec, thousands = yaml.safe_load(given.cluster.read_text()), 10 if given.quick else 1000
+    if spec["class"].endswith("LocalCluster"):
+        spec["options"]["memory_limit"] = "2GB"
+    with tempfile.TemporaryDirectory(dir=given.out) as name:
+        small, path = Path(name, "2GB.yaml").absolute(), Path(name, "rows.txt").absolute()
+        small.write_text(yaml.safe_dump(spec))
+        dpfci.generate("T10I4D5KP1000", seed=1, output=path.with_name("small.txt"))
+        forced = True if given.quick else None
+
+        def line(what: str, used: Use, target: str = "", met: bool = True) -> Line:
+            peak = max(used.coordinator_bytes, used.worker_bytes) / GB
+            measured = f"{used.seconds:.1f} s, {used.itemsets:,} itemsets"
+            measured += f"; coordinator {used.coordinator_bytes / GB:.2f} GB"
+            measured += f", worker {used.worker_bytes / GB:.2f} GB" * bool(used.worker_bytes)
+            return Line(
+                what, measured, target and f"2 GB, {target}", met and peak <= 2 if target else None, peak
+            )
+
+        def compared(what: str, support: float) -> Generator[Line, None, Use]:
+            whole, bits = afresh(mine_file, None, path, support, False)
+            yield line(f"{what}, in memory on two threads", whole)
+            used, same = afresh(mine_file, small, path, support, forced)
+            met = same == bits and used.seconds <= 2 * whole.seconds
+            yield line(f"{what}, on two workers of 2 GB", used, "twice the time, the same bits", met)
+            return used
+
+        dpfci.generate(f"T10I4D{30 * thousands}KP1000", seed=1, output=path)
+        before = yield from compared(f"{30_000 * thousands:,} rows", 0.001)
+        yield line(
+            f"{30_000 * thousands:,} rows, from disk on two threads",
+            afresh(mine_file, None, path, 0.001, True)[0],
+        )
+        dpfci.generate(f"T10I4D{100 * thousands}KP1000", seed=1, output=path)
+        used = afresh(mine_file, small, path, 0.001, forced)[0]
+        met = used.seconds <= 1.1 * before.seconds * 100 / 30
+        yield line(
+            f"{100_000 * thousands:,} rows, on two workers of 2 GB", used, "linear within a tenth", met
+        )
+        if given.dense:
+            repeat_rows(given.dense, 20_000 * thousands, path)
+            yield from compared(f"{given.dense.name.split('.')[0]} as {20_000 * thousands:,} rows", 0.4)
+
+
 def stream(given: argparse.Namespace) -> Iterator[Line]:
     """Peak GB while streaming"""
     for what, name in (("folder", "parts/"), ("one file", "all.parquet")):
         with tempfile.TemporaryDirectory(dir=given.out) as scratch:
             output = os.path.join(os.path.abspath(scratch), name)
-            used = use_afresh(
-                given.cluster, "T20I10D1KP40", 30 if given.quick else 7, kind="frequent", output=output
+            used = afresh(
+                use, given.cluster, "T20I10D1KP40", 30 if given.quick else 7, kind="frequent", output=output
             )
         yield Line(
             f"to {what}",
@@ -202,17 +288,14 @@ def bits(given: argparse.Namespace) -> Iterator[Line]:
             result = dpfci.mine(
                 database, 7 if given.quick else 5, 0.3, method="sample", epsilon=0.05, client=client
             )
-            table, written = result.to_arrow().combine_chunks(), pa.BufferOutputStream()
-            with pa.ipc.new_stream(written, table.schema) as writer:
-                writer.write(table)
-            digests.append(hashlib.sha256(written.getvalue()).hexdigest()[:12])
+            digests.append(digest_of(table := result.to_arrow()))
             sampled = sum(method in ("sampled", "borderline") for method in table["method"].to_pylist())
             measured = f"{len(table):,} itemsets, {sampled:,} of them sampled; SHA-256 {digests[-1]}"
             target, met = ("the same", digests[0] == digests[1] and sampled > 0) if count == 1 else ("", None)
             yield Line(f"{count} worker process{'es' * (count > 1)}", measured, target, met, len(table))
 
 
-PARTS = {part.__name__: part for part in (speedup, rows, stream, bits)}
+PARTS = {part.__name__: part for part in (speedup, rows, sharded, stream, bits)}
 
 
 def plot(results: dict[str, list[Line]], path: Path) -> None:
@@ -226,7 +309,7 @@ def plot(results: dict[str, list[Line]], path: Path) -> None:
         drawn = axes.barh(list(bars), [line.bar for line in bars.values()], color="#4878a8")
         axes.bar_label(
             drawn,
-            [line.measured.split(" (")[0].split(", coordinator")[0] for line in bars.values()],
+            [line.measured.split(" (")[0].split(";")[0] for line in bars.values()],
             padding=4,
             size=8,
         )
@@ -242,6 +325,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True, help="a folder that the workers can also see")
     parser.add_argument("--cluster", type=Path, default=Path(__file__).parents[1] / "cluster" / "local.yaml")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--dense", type=Path, help="a file of dense rows, such as connect, to be repeated")
     parser.add_argument("--quick", action="store_true", help="small jobs, only to see that it works")
     given = parser.parse_args()
     given.out.mkdir(parents=True, exist_ok=True)

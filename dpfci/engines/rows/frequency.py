@@ -13,7 +13,8 @@ from dpfci.engines.tails.series import FAR, NATS, is_beyond_doubt
 
 FEW = 96
 """Up to this many rows, their product is cheaper than the series, and never needs a second try."""
-_SERIES_ERROR = 3e-8
+_SERIES_ERROR, _LONG_SERIES_ERROR = 3e-8, 1.5e-7
+"""The second is for millions of rows, whose sums have fewer digits to spare."""
 
 
 @routine
@@ -28,7 +29,7 @@ def _measure_by_sums(walk: RowsWalk, node: RowsNode) -> bool:
     add_up(walk, units_of(walk, node), support.state)
     support.frequent, support.error = tail_of_sums(walk, support.state)
     support.sure = support.frequent == 1.0 and support.error <= FAR
-    return support.error <= _SERIES_ERROR
+    return support.error <= min(_SERIES_ERROR + 1e-14 * node.count, _LONG_SERIES_ERROR)
 
 
 @routine

@@ -121,7 +121,7 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
         "few_items": FEW_ITEMS,
         "dense_share": DENSE,
         "merging_items": FEW_ITEMS if long else 0,
-        "sum_scale": 2.0 ** min(60 - _bits_above(census.mass), 50),
+        "sum_scale": 2.0 ** min(63 - _bits_above(min(4 * census.mass, census.possible)), 50),
         "log_bits": log_bits,
         "most_log": nats + 1,
         "ignored_log": int(nats * 2**log_bits)

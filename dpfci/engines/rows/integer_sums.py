@@ -111,6 +111,12 @@ def mass_of(node: RowsNode) -> int:
 
 
 @inlined
+def slack_of(goal: RowsGoal, rows: int) -> float:
+    """A bound on the rounding of each sum: of the integers, and of the floats that they were made from."""
+    return rows * (0.5 / goal.sum_scale + 2e-15)
+
+
+@inlined
 def write_floats(goal: RowsGoal, sums: Int64s, floats: Floats) -> None:
     """From word MEAN on, they are what `series.tail` takes."""
     store(floats, to_float(load(sums)) * (1.0 / goal.sum_scale))
@@ -124,7 +130,6 @@ def tail_of_sums(walk: RowsWalk, sums: Int64s) -> tuple[float, float]:
     count = sums[TALLY] & goal.count_mask
     if count < goal.min_support:
         return 0.0, 0.0
-    quantum = 1.0 / goal.sum_scale  # Each row's rounding is below this.
     write_floats(goal, sums, floats)
     walk.spent += 60
-    return series.tail(floats + MEAN, ORDER, goal.min_support, count * quantum, walk.frequencies)
+    return series.tail(floats + MEAN, ORDER, goal.min_support, slack_of(goal, count), walk.frequencies)

@@ -6,7 +6,7 @@ from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.pointers import Floats, as_floats
 from dpfci.engines.rows.frequency import FEW
-from dpfci.engines.rows.integer_sums import ORDER, add_up, mass_of, write_floats
+from dpfci.engines.rows.integer_sums import ORDER, add_up, mass_of, slack_of, write_floats
 from dpfci.engines.rows.state import MEAN, SUM_WORDS, RowsNode, RowsWalk, is_sure
 from dpfci.engines.rows.units import row_probabilities, rows_of, units_of
 from dpfci.engines.tails import float_sums
@@ -45,7 +45,7 @@ def _weigh(walk: RowsWalk, node: RowsNode, in_integers: bool) -> None:
         sums = take(walk.arena, SUM_WORDS)
         add_up(walk, units_of(walk, node), sums)
         write_floats(walk.goal, sums, floats)
-        node.sums, node.order, node.slack = floats + MEAN, ORDER, node.count / walk.goal.sum_scale
+        node.sums, node.order, node.slack = floats + MEAN, ORDER, slack_of(walk.goal, node.count)
     else:
         node.sums, node.order = floats, float_sums.ORDER
         float_sums.clear(node)

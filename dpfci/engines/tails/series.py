@@ -32,9 +32,10 @@ _BEYOND_NATS = 22.8
 """e^-this is below 2·FAR over 12, and that bounds Σⱼ 1/(M sin θⱼ) for any M below 2^32."""
 
 _MOST_ORDER, _KEPT_BLOCKS = 7, 128
-_KEY = (2 * _MOST_ORDER + 4) * LANES
-"""A block is lanes of θ and 1/(M sin θ), and of xᵏ/2k and Iₖ for each k; then what it was made for, and the
-least A₁ with which the later frequencies are negligible."""
+_COEFFICIENTS = (2 * _MOST_ORDER + 4) * LANES
+"""A block is lanes of θ and 1/(M sin θ), of xᵏ/2k and Iₖ for each k, and of the sum of all that multiply a
+sum. Then come what it was made for, and the least A₁ with which the later frequencies are negligible."""
+_KEY = _COEFFICIENTS + LANES
 _ENOUGH, _BLOCK_WORDS = _KEY + 1, _KEY + LANES
 KEPT_WORDS = _KEPT_BLOCKS * _BLOCK_WORDS
 
@@ -60,15 +61,17 @@ def _draw_block(block: Floats, period: int, first: int) -> None:
     turn = where(inside, turn, 0.25)
     theta, sine, cosine = turn * math.pi, sin_pi(turn), sin_pi(0.5 - turn)
     x = sine * sine
-    x_power, odd_power, integral = x, sine * cosine, theta
+    x_power, odd_power, integral, coefficients = x, sine * cosine, theta, 2.0 * theta
     for k in range(1, _MOST_ORDER + 2):
         share = 0.5 / k
         integral = (1.0 - share) * integral - share * odd_power
         store(block + 2 * k * LANES, x_power * share)
         store(block + (2 * k + 1) * LANES, integral)
+        coefficients += x_power * share + where(integral > 0.0, integral, 0.0)
         x_power *= x
         odd_power *= x
     store(block, theta)
+    store(block + _COEFFICIENTS, coefficients)
     store(block + LANES, where(inside, 1.0 / (sine * period), 0.0))
     # |φ| falls with θ, and is at most e^(-A₁x/2). So the next frequency bounds all that follow.
     further = sin_pi(min((first + LANES + 0.5) / period, 0.5))
@@ -95,8 +98,7 @@ def tail(sums: Any, order: int, min_support: int, slack: float, blocks: Floats) 
     place = 4 * (8 * shift + (period >> shift))
     last = abs(sums[2 * order - 1]) + slack
     largest_w = math.sqrt(math.sqrt(math.sqrt(last))) if last < 1.0 else 1.0
-    # This covers the slack of the sums, and rounding.
-    unsure = (2 * order + 4) * (slack + 1e-15 * (sums[0] + sums[1] + 1.0))
+    rounding = (2 * order + 4) * 1e-15 * (sums[0] + sums[1] + 1.0)
 
     value, error, beyond = splat(0.0), splat(0.0), 0.0
     for first in range(0, period >> 1, LANES):
@@ -111,7 +113,8 @@ def tail(sums: Any, order: int, min_support: int, slack: float, blocks: Floats) 
         weight = load(block + LANES) * exp(0.0 - where(damping > 600.0, 600.0, damping))
         value += weight * sin_pi(phase * (1.0 / math.pi))
         remainder = (load(block + (2 * order + 1) * LANES) + load(block + (2 * order + 2) * LANES)) * last
-        remainder = remainder / (1.0 - load(block + 2 * LANES) * (2.0 * largest_w)) + theta * unsure
+        remainder = remainder / (1.0 - load(block + 2 * LANES) * (2.0 * largest_w))
+        remainder += theta * rounding + load(block + _COEFFICIENTS) * slack
         error += weight * where(remainder > 2.0, 2.0, remainder)
         if sums[1] - slack >= block[_ENOUGH]:
             beyond = 2.0 * FAR
