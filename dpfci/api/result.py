@@ -85,7 +85,7 @@ class Result(ItemsetListing):
             reading: The options of `read`, for `data`.
         """
         from dpfci.findings.passes import Passes
-        from dpfci.findings.rules import form_rules
+        from dpfci.findings.rules import Trust, form_rules
 
         refuse_unknown(self.rules, reading, (*RULE_CHECKS, *READING))
         options = rule_options(
@@ -107,9 +107,10 @@ class Result(ItemsetListing):
                     and mined.get("min_support") == options.min_support
                     and mined.get("method") != "poisson"
                 )
+            trust = Trust(supports=data is None, tails=tails_hold)
             targets = codes(database, "consequent", options.consequent)
             with database.at_hand():
-                batches = form_rules(self._batches(), Passes(database), options, targets, tails_hold)
+                batches = form_rules(self._batches(), Passes(database), options, targets, trust)
         remarks = self._remarks(database.reading)
         return Rules(label_type(database.labels.type), batches, options, self._provenance, remarks)
 

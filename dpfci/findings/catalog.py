@@ -51,6 +51,15 @@ class Catalog:
         self._size = _add(self._shelves, self._size, itemsets, numbers)
         return numbers
 
+    def learn(self, itemsets: Itemsets, supports: NDArray[np.float64], records: float) -> None:
+        """Add itemsets whose supports are known, as is that of the empty one. The data is not asked."""
+        known = (
+            self.supports(np.arange(self._size, dtype=np.int32)) if self._size > 1 else np.array([records])
+        )
+        numbers = self.add(itemsets)
+        self._supports = _longer(known, self._size)
+        self._supports[numbers] = supports
+
     def find(self, itemsets: Itemsets) -> Numbers:
         """As `add`, but with -1 for an itemset that has no number yet."""
         numbers = np.empty(itemsets.size, np.int32)

@@ -34,7 +34,7 @@ _SURE_NATS, _UNSURE = 14.55, 4.8e-7
 _CUT_NATS = 18.0
 """A grid ends where the bound on φ has fallen by so many."""
 _SERIES_ERROR = 6e-7
-_LIGHT, _LIGHT_IF_JOINT = 0.08, 0.1
+_LIGHT, _LIGHT_IF_JOINT = 0.08, 0.108
 """Times the root of the damping, the probability up to which the series is first tried."""
 _FEW = 48
 """Up to this many records, all are heavy."""

@@ -12,7 +12,7 @@ where S₀ sums p·(1 - p - q) over the records, and S₁ sums q·(1 - p - q).
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from dpfci.compiled.elementary import exp, sin_pi
 from dpfci.compiled.jit import inlined, kernel, routine
 from dpfci.compiled.lanes import LANES, lane_numbers, load, splat, store, total, where
-from dpfci.compiled.pointers import pointer
+from dpfci.compiled.pointers import Floats, pointer
 from dpfci.findings.spectra import (
     HITS_AND_BLANKS,
     MISSES_AND_BLANKS,
@@ -206,27 +206,42 @@ def _allowed(
 def _sum_region(
     grids: Grids, windows: Windows, rule: int, support: int, confidence: float, tables: _Tables
 ) -> float:
-    period, lowest, folded = grids.periods[rule, 0], windows.lowest[rule], pointer(tables.folded)
-    cosines, sines, mass = pointer(tables.turns[0]), pointer(tables.turns[1]), splat(0.0)
-    for count in range(lowest[0], lowest[0] + period):
-        start, stop = _allowed(grids, windows, rule, count, support, confidence)
-        if start >= stop:
+    """Counts that leave opposite remainders by the period go together: their sines differ only in sign."""
+    period, lowest, folded = grids.periods[rule, 0], windows.lowest[rule, 0], pointer(tables.folded)
+    cosines, sines, running, mass = (
+        pointer(tables.turns[0]),
+        pointer(tables.turns[1]),
+        pointer(tables.running),
+        splat(0.0),
+    )
+    start = lowest % period
+    for step in range(period // 2 + 1):
+        up, down = (
+            step - start + period * (step < start),
+            period - step - start + period * (period - step < start),
+        )
+        rising = _allowed(grids, windows, rule, lowest + up, support, confidence)
+        falling = _allowed(grids, windows, rule, lowest + down, support, confidence) if step else (0, 0)
+        if rising[0] >= rising[1] and falling[0] >= falling[1]:
             continue
-        real = imaginary = splat(0.0)
-        step, turn = count % period, 0
+        even = odd = splat(0.0), splat(0.0)
+        turn = 0
         for k in range(grids.tops[rule, 0] + 1):
             own = folded + 4 * k * LANES
-            real += load(own) * cosines[turn] + load(own + 3 * LANES) * sines[turn]
-            imaginary += load(own + LANES) * cosines[turn] - load(own + 2 * LANES) * sines[turn]
+            even = even[0] + load(own) * cosines[turn], even[1] + load(own + LANES) * cosines[turn]
+            odd = odd[0] + load(own + 3 * LANES) * sines[turn], odd[1] - load(own + 2 * LANES) * sines[turn]
             turn += step if turn + step < period else step - period
-        before, through = (
-            pointer(tables.running) + 2 * start * LANES,
-            pointer(tables.running) + 2 * stop * LANES,
-        )
-        mass += real * (load(through) - load(before)) - imaginary * (
-            load(through + LANES) - load(before + LANES)
-        )
+        mass += _within(running, rising, (even[0] + odd[0], even[1] + odd[1]))
+        mass += _within(running, falling, (even[0] - odd[0], even[1] - odd[1]))
     return total(mass)
+
+
+@inlined
+def _within(running: Floats, allowed: tuple[int, int], factor: Any) -> Any:
+    if allowed[0] >= allowed[1]:
+        return splat(0.0)
+    before, through = running + 2 * allowed[0] * LANES, running + 2 * allowed[1] * LANES
+    return times(factor, (load(through) - load(before), load(through + LANES) - load(before + LANES)))[0]
 
 
 @routine

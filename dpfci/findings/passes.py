@@ -38,6 +38,8 @@ class Passes:
         self.labels, self.records, self.entries = database.labels, len(database), census.entries
         self._by_count = np.argsort(census.item_rows, kind="stable").astype(np.int32)
         self.is_certain = not (census.by_item or census.fractional)
+        self.mass = census.mass
+        """The expected number of records. Unless the data is certain, its last bits depend on the parts."""
         self.itemsets_at_once = max(_CELLS_AT_ONCE // max(self.records, 1), 1024)
         """So many take about a second at most, and are worth turning the data round for."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -24,25 +25,38 @@ _CATALOG_ENTRIES = 1 << 25
 _ITEMS_IN_BATCH = 1 << 23
 
 
+class Trust(NamedTuple):
+    """What of the itemsets' own columns can be taken as it stands."""
+
+    supports: bool
+    """They were counted in this very data."""
+    tails: bool
+    """Their frequent probabilities are exact, and are those at the rules' `min_support`."""
+
+
 def form_rules(
-    itemsets: Iterable[pa.RecordBatch],
+    table: Iterable[pa.RecordBatch],
     passes: Passes,
     options: RuleOptions,
     targets: tuple[int, ...],
-    tails_hold: bool,
+    trust: Trust,
 ) -> list[pa.RecordBatch]:
     """The rules in the order of their itemsets, then by the consequent's length and items.
 
-    `targets` are the codes of `options.consequent`. `tails_hold` says that the itemsets' frequent
-    probabilities are exact, and are those at `options.min_support`.
+    `targets` are the codes of `options.consequent`.
     """
     batches: list[pa.RecordBatch] = []
     catalog, growth = Catalog(passes.supports, _ADVICE), Growth(_ADVICE)
-    for batch in itemsets:
+    for batch in table:
         if catalog.entries > _CATALOG_ENTRIES:
             catalog = Catalog(passes.supports, _ADVICE)
+        itemsets, stored = passes.match(batch["itemset"]), unwrap(batch["expected_support"])
+        # Sums of probabilities are all taken anew, so that rounding cannot cost a rule its confidence of 1.
+        if trust.supports and passes.is_certain:
+            held = np.flatnonzero(itemsets.lengths)
+            catalog.learn(itemsets.take(held), stored[held], passes.mass)
         pieces, count = [], sum(map(len, batches))
-        for splits in _splits(batch, passes, catalog, options, targets):
+        for splits in _splits(itemsets, stored, catalog, options, targets):
             pieces.append(splits)
             count += len(splits.owner)
             growth.add(60 * len(splits.owner), f"the rules have grown to {count:,}")
@@ -52,16 +66,15 @@ def form_rules(
         if options.max_consequent != 1:
             rules = pick(rules, np.lexsort([catalog.lengths(rules.consequent), rules.owner]))
         for run in runs(catalog.lengths(rules.whole), _ITEMS_IN_BATCH):
-            batches.append(_measured(pick(rules, run), batch, passes, catalog, options, tails_hold))
+            batches.append(_measured(pick(rules, run), batch, passes, catalog, options, trust.tails))
             growth.add(batches[-1].nbytes, f"the rules have grown to {count:,}")
     return list(filter(len, batches))
 
 
 def _splits(
-    batch: pa.RecordBatch, passes: Passes, catalog: Catalog, options: RuleOptions, targets: tuple[int, ...]
+    itemsets: Itemsets, stored: np.ndarray, catalog: Catalog, options: RuleOptions, targets: tuple[int, ...]
 ) -> Iterator[Splits]:
     """The rules of some itemsets that pass every test but that of their probability."""
-    itemsets, stored = passes.match(batch["itemset"]), unwrap(batch["expected_support"])
     if (stored[itemsets.lengths == 0] > 0).any():
         raise InputError("`data` is not what this result was mined from: it lacks some of the result's items")
     eligible = itemsets
@@ -74,7 +87,7 @@ def _splits(
     if not np.allclose(supports, stored[rows], rtol=1e-6, atol=1e-6):
         raise InputError("`data` is not what this result was mined from: its expected supports differ")
     start = pick(Splits(rows, eligible.offsets[rows], whole, whole, np.full_like(whole, EMPTY)), supports > 0)
-    steps = options.max_consequent or len(passes.labels)
+    steps = options.max_consequent or len(itemsets.items)
     for rules in confident_splits(catalog, start, eligible, options.min_confidence, steps):
         if options.min_lift is not None:
             rules = pick(rules, _measures(catalog, rules)["lift"] >= options.min_lift * (1 - TIE))

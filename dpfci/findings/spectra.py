@@ -126,7 +126,7 @@ def spectra(
 
 
 def _lines(database: PlainDatabase, count: int) -> NDArray[np.float64]:
-    return np.empty((count, database.item_rows.max(initial=0) + 4 * LANES))
+    return np.empty((count, database.item_rows.max(initial=0) + 6 * LANES))
 
 
 @inlined
@@ -228,7 +228,7 @@ def _sort_out(desk: _Desk, size: int, counted: int, weights: NDArray[np.float64]
         store_chosen(heavy_p + heavy, large, as_bits(p))
         store_chosen(heavy_q + heavy, large, as_bits(q))
         light, heavy = light + popcount(small), heavy + popcount(large)
-    for entry in range(light, light + 2 * LANES):
+    for entry in range(light, light + 4 * LANES):
         light_p[entry] = light_q[entry] = 0.0
     return light, heavy
 
@@ -247,15 +247,15 @@ def _sum_powers(desk: _Desk, size: int, joint: bool) -> None:
     for first in range(0, size, _STRETCH):
         for place in range(_SIDE * _SIDE):
             store(partial + place * LANES, splat(0.0))
-        for entry in range(first, min(first + _STRETCH, size), 2 * LANES):
-            p, q = (load(ps + entry), load(ps + entry + LANES)), (load(qs + entry), load(qs + entry + LANES))
+        for entry in range(first, min(first + _STRETCH, size), 4 * LANES):
+            p, q = _four(ps + entry), _four(qs + entry)
             _add_powers(partial + LANES, q, q, ORDER + 1, 1)
             _add_powers(partial + _SIDE * LANES, p, p, ORDER + 1, _SIDE)
             if joint:
-                power = p[0] * q[0], p[1] * q[1]
+                power = _products(p, q)
                 for i in range(1, ORDER + 1):
                     _add_powers(partial + (i * _SIDE + 1) * LANES, power, q, ORDER + 1 - i, 1)
-                    power = power[0] * p[0], power[1] * p[1]
+                    power = _products(power, p)
         for place in range(_SIDE * _SIDE):
             sums[place] += total(load(partial + place * LANES))
 
@@ -264,8 +264,18 @@ def _sum_powers(desk: _Desk, size: int, joint: bool) -> None:
 def _add_powers(partial: Floats, power: Any, factor: Any, count: int, step: int) -> None:
     for done in range(count):
         place = partial + done * step * LANES
-        store(place, load(place) + (power[0] + power[1]))
-        power = power[0] * factor[0], power[1] * factor[1]
+        store(place, load(place) + ((power[0] + power[1]) + (power[2] + power[3])))
+        power = _products(power, factor)
+
+
+@inlined
+def _four(start: Floats) -> Any:
+    return load(start), load(start + LANES), load(start + 2 * LANES), load(start + 3 * LANES)
+
+
+@inlined
+def _products(one: Any, other: Any) -> Any:
+    return one[0] * other[0], one[1] * other[1], one[2] * other[2], one[3] * other[3]
 
 
 @routine

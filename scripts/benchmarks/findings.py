@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from measure import duration, medians, parse_arguments, print_table
+from measure import duration, medians, parse_arguments, print_table, seconds
 
 import dpfci
 
@@ -72,41 +73,31 @@ def probabilities(folder: Path, quick: bool) -> Iterator[list[str]]:
 def bare_products(itemsets: int, kind: Any) -> None:
     """A block of 1,000 itemsets at a time, with nothing to make or to look at."""
     block, groups = np.ones((1000, ROWS), kind), np.ones((ROWS, PERMUTATIONS), kind)
-    for _ in range(itemsets // 1000):
+    for _ in range(round(itemsets / 1000)):
         block @ groups
 
 
 def contrasts(quick: bool) -> Iterator[list[str]]:
-    """The whole call is timed, mining included. The itemsets are all those of up to three of 84 items."""
-    rng, items = np.random.default_rng(0), 25 if quick else 84
-    groups = rng.integers(0, 2, ROWS)
+    """The whole call is timed, mining included. The itemsets are all those of up to three of 85 items."""
+    rng, items = np.random.default_rng(0), 25 if quick else 85
+    groups, itemsets = rng.integers(0, 2, ROWS), sum(math.comb(items, length) for length in (1, 2, 3))
+    options: dict[str, Any] = {"min_support": 20, "kind": "frequent", "max_length": 3, "progress": False}
+    bare = [seconds(partial(bare_products, itemsets, kind)) for kind in (np.float64, np.float32)]
+    yield ["numpy's bare products", f"{itemsets:,}", "", *map(duration, bare)]
     for density in (0.9, 0.6, 0.3):
         held = rng.random((ROWS, items)) < density
         for sort, matrix in (
             ("certain", held),
             ("item probabilities", held * rng.uniform(0.5, 1, held.shape)),
         ):
-            options: dict[str, Any] = {
-                "min_support": 20,
-                "kind": "frequent",
-                "max_length": 3,
-                "progress": False,
-            }
             database = dpfci.Database.from_frame(matrix)
-            itemsets = len(dpfci.mine(database, **options))
             dpfci.contrast(matrix[:500, :8], groups[:500], **options)
-            runs = {
-                "contrast": partial(dpfci.contrast, database, groups, permutations=PERMUTATIONS, **options),
-                "float64": partial(bare_products, itemsets, np.float64),
-            }
-            ours, bare = medians(runs, 1).values()
-            yield [
-                f"{sort}, {density**3:.0%} of rows",
-                f"{itemsets:,}",
-                duration(ours),
-                duration(bare),
-                f"{ours / bare:.2f}",
+            ours = seconds(partial(dpfci.contrast, database, groups, permutations=PERMUTATIONS, **options))
+            case = [
+                f"{sort}, a triple in {density**3:.0%} of the rows",
+                f"{len(dpfci.mine(database, **options)):,}",
             ]
+            yield [*case, duration(ours), *(f"{ours / each:.2f}" for each in bare)]
 
 
 def applications(quick: bool) -> Iterator[list[str]]:
@@ -131,7 +122,7 @@ def main() -> None:
     print_table("Rules", header, against_mlxtend(folder, quick))
     header = ["data", "confidence", "rules", "plain", "with probabilities", "ratio", "greatest error"]
     print_table("The probabilities of rules", header, probabilities(folder, quick))
-    header = ["an itemset's data", "itemsets", "`contrast`", "bare products", "ratio"]
+    header = ["data", "itemsets", "`contrast`", "against float64", "against float32"]
     print_table(f"Contrasts of {ROWS:,} rows, with {PERMUTATIONS:,} permutations", header, contrasts(quick))
     print_table("Other data", ["T10I4", "values", "`transform`", "`evaluate`"], applications(quick))
 
