@@ -54,7 +54,7 @@ def test_no_files_form_a_cycle():
     assert len(list(graphlib.TopologicalSorter(IMPORTS).static_order())) == len(MODULES)
 
 
-@pytest.mark.parametrize(("one", "other"), [("closed", "support"), ("support", "closed")])
+@pytest.mark.parametrize(("one", "other"), [("rows", "support"), ("support", "rows")])
 def test_the_searches_know_nothing_of_each_other(one, other):
     own = [name for name in IMPORTS if name.startswith(f"dpfci.engines.{one}")]
     assert own
@@ -104,7 +104,7 @@ def test_only_the_table_of_kinds_knows_them_by_name():
 def test_the_experiments_use_one_door_to_the_kernels():
     used = {module for tree in modules_in("scripts/experiments").values() for module, _ in imported(tree)}
     inner = {module for module in used if module.startswith(("dpfci.compiled", "dpfci.engines"))}
-    assert inner == {"dpfci.engines.closed.workbench", "dpfci.engines.options"}
+    assert inner == {"dpfci.engines.rows.workbench", "dpfci.engines.options"}
 
 
 def test_the_oracle_takes_nothing_from_the_package():
