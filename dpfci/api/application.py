@@ -11,7 +11,9 @@ import pyarrow as pa
 
 from dpfci.api.foreground import foreground
 from dpfci.api.request import READING, refuse_unknown
+from dpfci.api.sources import Venue
 from dpfci.database.arrays import to_arrow
+from dpfci.database.base import AnyDatabase
 from dpfci.readers.reading import Reading
 from dpfci.results.batches import label_type, split_lists
 from dpfci.results.destinations import Target
@@ -35,17 +37,12 @@ class ItemsetListing(Listing):
 
         `reading` takes the options of `read`. An item that the data lacks has probability 0.
         """
-        refuse_unknown(self.transform, reading, READING)
-        return self._features(data, Reading.of(reading))
-
-    def _features(self, data: Any, reading: Reading) -> csr_array:
         from dpfci.findings.features import feature_matrix
         from dpfci.findings.passes import Passes
 
-        with foreground():
-            database = self._load_other(data, reading).database
-            with database.at_hand():
-                return feature_matrix(self._batches(), Passes(database))
+        refuse_unknown(self.transform, reading, READING)
+        with foreground(), Venue() as venue:
+            return feature_matrix(self._batches(), Passes(self._open_other(venue, data, reading)))
 
     @functools.cached_property
     def _items(self) -> list[Any]:
@@ -55,6 +52,14 @@ class ItemsetListing(Listing):
             _, codes, labels = split_lists(batch["itemset"])
             items.update(labels.take(to_arrow(np.flatnonzero(np.bincount(codes)))).to_pylist())
         return sorted(items)
+
+    def _open_other(self, venue: Venue, data: Any, reading: dict[str, Any]) -> AnyDatabase:
+        """Data that has to be cut at the itemsets' edges is read whole."""
+        from dpfci.readers.same_bins import bins_among
+
+        if bins_among(self._items):
+            data, reading = self._load_other(data, Reading.of(reading)).database, {}
+        return venue.open(data, reading)
 
     def _load_other(self, data: Any, reading: Reading) -> Loaded:
         from dpfci.readers.same_bins import load_alike

@@ -69,7 +69,9 @@ class ItemsetFeatures(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> csr_array:
         check_is_fitted(self)
-        return self.result_._features(X, self._reading)
+        with foreground():
+            database = self.result_._load_other(X, self._reading).database
+        return self.result_.transform(database)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Each itemset as its labels, with spaces between."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from dpfci.api.request import Request, within_reach
 from dpfci.clusters.execution import Execution
-from dpfci.database.plain import PlainDatabase
+from dpfci.database.base import AnyDatabase
 from dpfci.engines.kinds import BY_EXPECTED_SUPPORT, KINDS
 from dpfci.errors import InputError
 from dpfci.findings.evaluation import evaluated
@@ -42,7 +42,7 @@ def evaluation(
     batches: Iterable[pa.RecordBatch],
     labels: pa.DataType,
     source: Provenance | None,
-    database: PlainDatabase,
+    database: AnyDatabase,
     request: Request,
     execution: Execution,
 ) -> Contents:

@@ -12,10 +12,9 @@ from dpfci.api.contrast_table import Contrast
 from dpfci.api.foreground import foreground
 from dpfci.api.request import READING, Items, codes, refuse_unknown
 from dpfci.api.rule_request import RULE_CHECKS, rule_options, with_support
-from dpfci.api.sources import Venue
+from dpfci.api.sources import WHERE, Venue
 from dpfci.database.base import AnyDatabase
 from dpfci.errors import InputError
-from dpfci.readers.reading import Reading
 from dpfci.results.batches import is_contrast, label_type
 from dpfci.results.listing import Contents
 from dpfci.results.rules import Rules
@@ -141,32 +140,24 @@ class Result(ItemsetListing):
         data: Any,
         min_support: int | float | str | None = None,
         min_probability: float | None = None,
-        *,
-        workers: int | None = None,
-        **reading: Any,
+        **options: Any,
     ) -> Result:
         """Give the same itemsets in the same order, with their values on other data, however low.
 
         The thresholds are the result's own, unless they are given; a share is one of the other data.
-        `reading` takes the options of `read`. An item that the data lacks has probability 0.
+        The options are those of `read`, and those of `mine` that say where to run.
+        An item that the data lacks has probability 0.
         """
         from dpfci.api.evaluation import evaluation, evaluation_request
-        from dpfci.clusters.execution import Execution
 
-        refuse_unknown(self.evaluate, reading, READING)
-        source, execution = self.provenance, Execution(workers)
+        refuse_unknown(self.evaluate, options, WHERE + READING)
+        source, labels = self.provenance, self._schema.field(0).type.value_type
         request = evaluation_request(
             source, self.columns, min_support=min_support, min_probability=min_probability
         )
-        with foreground():
-            database, labels = (
-                self._load_other(data, Reading.of(reading)).database,
-                self._schema.field(0).type,
-            )
-            with database.at_hand():
-                contents = evaluation(
-                    self._batches(), labels.value_type, source, database, request, execution
-                )
+        with foreground(), Venue(**{name: options.pop(name) for name in WHERE if name in options}) as venue:
+            database = self._open_other(venue, data, options)
+            contents = evaluation(self._batches(), labels, source, database, request, venue.execution)
         result = Result(contents, database)
         untold = "for probabilities, give `min_support`" * (len(result.columns) < len(self.columns))
         remarks = [untold, self._absence(database.labels), "" if source else database.reading]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 import dpfci
-from dpfci.cli.flags import DEFINITION_FLAGS, READING_FLAGS, RUN_FLAGS, SUPPORT_FLAGS, flag
+from dpfci.cli.flags import DEFINITION_FLAGS, READING_FLAGS, RUN_FLAGS, SUPPORT_FLAGS, WHERE_FLAGS, flag
 from dpfci.cli.program import TERMINAL_ROWS, main, report, target_of, typed_flags
 from dpfci.errors import InputError
 
@@ -81,7 +81,7 @@ def contrast(file: str, output: str | None, **flags: Any) -> None:
 @click.argument("file")
 @flag("-s --min-support", "N", "For itemsets: the support to reach in FILE. [the result's count]")
 @flag("-p --min-probability", "P", "For itemsets: how probably. [the result's]")
-@flag("--workers", "N", "For itemsets: local threads. [every core]", type=int)
+@WHERE_FLAGS
 @_BY
 @_BY_FILE
 @_PERMUTATIONS
@@ -91,14 +91,13 @@ def contrast(file: str, output: str | None, **flags: Any) -> None:
 def evaluate(result: str, file: str, output: str | None, **flags: Any) -> None:
     """Give the values of a RESULT that mine or contrast wrote on the other data in FILE."""
     from dpfci.api.mining import check_destination
+    from dpfci.api.sources import WHERE
 
     target, given = target_of(output), _with_groups(typed_flags(flags))
     check_destination([result, file, flags["by_file"]], target, None)
     stored = dpfci.read_result(result)
     is_contrast = isinstance(stored, dpfci.Contrast)
-    for name in (
-        ("min_support", "min_probability", "workers") if is_contrast else ("by", "permutations", "seed")
-    ):
+    for name in ("min_support", "min_probability", *WHERE) if is_contrast else ("by", "permutations", "seed"):
         if name in given:
             raise InputError(
                 f"`{name}` has no meaning for the {'contrast' if is_contrast else 'itemsets'} in {result}"

@@ -28,7 +28,7 @@ Bins = dict[str, set[tuple[float, float]]]
 
 def load_alike(source: Any, reading: Reading, items: Iterable[Any]) -> Loaded:
     """Read the source, and cut each column that has bins among the items at the same edges."""
-    loaded, known = load(source, reading), _bins_among(items)
+    loaded, known = load(source, reading), bins_among(items)
     if not known:
         return loaded
     explicit, own = loaded.reading, _bins_in(loaded.database.labels)
@@ -55,7 +55,7 @@ def load_alike(source: Any, reading: Reading, items: Iterable[Any]) -> Loaded:
     return loaded
 
 
-def _bins_among(items: Iterable[Any]) -> Bins:
+def bins_among(items: Iterable[Any]) -> Bins:
     bins: Bins = defaultdict(set)
     for item in items:
         if isinstance(item, str) and (match := re.match(_BIN, item)):
@@ -65,7 +65,7 @@ def _bins_among(items: Iterable[Any]) -> Bins:
 
 def _bins_in(labels: pa.Array) -> Bins:
     texts = labels.cast(pa.string())
-    return _bins_among(texts.filter(pc.match_substring_regex(texts, _BIN)).to_pylist())
+    return bins_among(texts.filter(pc.match_substring_regex(texts, _BIN)).to_pylist())
 
 
 def _edges(bins: set[tuple[float, float]]) -> tuple[float, ...]:

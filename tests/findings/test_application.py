@@ -225,3 +225,17 @@ def test_no_route_through_the_searches_changes_a_bit(monkeypatch, on):
     monkeypatch.setattr(evaluation, "_SECONDS_PER_SEARCH", -1)
     monkeypatch.setattr("dpfci.scheduling.threads.PACE", Pace(least=1, most=1))
     assert result.evaluate(other, workers=3).to_arrow() == together
+
+
+@pytest.mark.parametrize("on", ["rows", "items"])
+def test_evaluate_in_shards_and_on_a_cluster(monkeypatch, client, on):
+    monkeypatch.setattr("dpfci.api.sources.PART_ENTRIES", 500)
+    result, other = (
+        dpfci.mine(dpfci.generate("T5I3D200P8", on=on, seed=1), 30),
+        dpfci.generate("T5I3D300P8", on=on, seed=2),
+    )
+    expected = result.evaluate(other, workers=1).to_arrow()
+    assert len(expected) > 5
+    for where in ({"sharded": True}, {"client": client}):
+        again = result.evaluate(other, **where)
+        assert again.to_arrow() == expected and "300 transactions" in again.summary()
