@@ -15,8 +15,9 @@ from __future__ import annotations
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, chosen_bits, load, lowest_bit, popcount, splat, store, where
-from dpfci.compiled.pointers import Int64s, as_int32s
+from dpfci.compiled.pointers import Int64s, address, as_int32s, as_int64s
 from dpfci.engines.rows.branches import move_slot
+from dpfci.engines.rows.integer_sums import all_sums
 from dpfci.engines.rows.itemsets import take_in
 from dpfci.engines.rows.state import (
     COLUMNS,
@@ -26,6 +27,7 @@ from dpfci.engines.rows.state import (
     SUM_WORDS,
     TALLY,
     Columns,
+    Descent,
     RowsNode,
     RowsWalk,
     Units,
@@ -35,6 +37,7 @@ from dpfci.engines.rows.state import (
 
 _as_columns, _as_units = Columns.viewer(), Units.viewer()
 _COLUMNS_WORDS, _UNITS_WORDS = Columns.WORDS, Units.WORDS
+_as_descent, _SUMS_AT = Descent.viewer(), Descent.WORDS + LANES - 1 & -LANES
 LEVELS = 15
 
 
@@ -59,6 +62,13 @@ def _new_columns(walk: RowsWalk, node: RowsNode) -> Columns:
     return columns
 
 
+@inlined
+def _note_descent(walk: RowsWalk, node: RowsNode, before: Int64s) -> None:
+    node.descent = descent = _as_descent(take(walk.arena, _SUMS_AT + SUM_WORDS - 1))
+    descent.pool, descent.words, descent.summed = node.units.pool, node.columns.words, 0
+    descent.before, descent.after = before, node.row_mask
+
+
 @routine
 def start_columns(walk: RowsWalk, node: RowsNode) -> None:
     """Turn a node's unmerged units into columns, in which no item has a row yet."""
@@ -76,6 +86,7 @@ def start_columns(walk: RowsWalk, node: RowsNode) -> None:
             rest = where(short, rest, rest - (goal.level_step << bit))
             columns.levels[4 * (first >> 6) + bit] |= (short ^ 0xFF) << (first & 63)
     node.mass = mass
+    _note_descent(walk, node, node.row_mask)
     walk.spent += 3 * rows.size
 
 
@@ -94,7 +105,41 @@ def _narrow(walk: RowsWalk, node: RowsNode, mask: Int64s, column: Int64s) -> Non
             tally, mass = tally + sums[TALLY], mass + sums[MEAN]
     walk.spent += 10 + words + min(count, node.count - count)
     node.count = count
+    _note_descent(walk, node, mask)
     node.tally, node.mass = (node.tally - tally, node.mass - mass) if going else (tally, mass)
+
+
+@inlined
+def _builds_on_parent(node: RowsNode) -> bool:
+    descent = node.descent
+    return address(descent.before) != address(descent.after) and 2 * node.count > (node + -1).count
+
+
+@routine
+def sums_by_descent(walk: RowsWalk, node: RowsNode) -> Int64s:
+    """The sixteen words of its rows together. Its ancestors keep theirs, for its cousins to start from."""
+    step = node
+    while not step.descent.summed and _builds_on_parent(step):
+        step = step + -1
+    while address(step) <= address(node):
+        descent, building = step.descent, _builds_on_parent(step)
+        sums, low, high = as_int64s(descent) + _SUMS_AT, splat(0), splat(0)
+        for word in range(0 if descent.summed else descent.words):
+            rows = descent.before[word] & ~descent.after[word] if building else descent.after[word]
+            walk.spent += 3 * popcount(rows)
+            while rows:
+                own = all_sums(
+                    descent.pool + (64 * word + lowest_bit(rows)) * ROW_WORDS, 0, walk.goal.sum_scale
+                )
+                low, high, rows = low + own[0], high + own[1], rows & rows - 1
+        if not descent.summed:
+            if building:
+                above = as_int64s((step + -1).descent) + _SUMS_AT
+                low, high = load(above) - low, load(above + LANES) - high
+            store(sums, low)
+            store(sums + LANES, high)
+        descent.summed, step = 1, step + 1
+    return as_int64s(node.descent) + _SUMS_AT
 
 
 @inlined

@@ -27,7 +27,6 @@ from dpfci.compiled.jit import inlined, kernel, routine
 from dpfci.compiled.lanes import LANES, as_bits, as_float, load, splat, store, to_float, where
 from dpfci.compiled.pointers import Floats, Int64s, pointer
 from dpfci.engines.rows.state import (
-    COLUMNS,
     LOG,
     MEAN,
     PROBABILITY,
@@ -35,10 +34,7 @@ from dpfci.engines.rows.state import (
     SUM_WORDS,
     TALLY,
     RowsGoal,
-    RowsNode,
     RowsWalk,
-    Units,
-    sums_of,
 )
 from dpfci.engines.tails import series
 
@@ -87,27 +83,6 @@ def all_sums(sums: Int64s, merged: int, scale: float) -> tuple[Any, Any]:
     over_w3 = where(_HIGH_W7, w2 * w2, where(_HIGH_W6, w3, where(_HIGH_W5, w2, where(_HIGH_W4, w, 1.0))))
     factor = where(_TIMES_D, splat(d * scale), scale)
     return where(_COPIED, load(sums), nearest_int(low * factor)), nearest_int(over_w3 * w3 * factor)
-
-
-@routine
-def add_up(walk: RowsWalk, units: Units, sums: Int64s) -> None:
-    """Write the sixteen words of all the units together."""
-    low, high, scale = splat(0), splat(0), walk.goal.sum_scale
-    for unit in range(units.size):
-        own = all_sums(sums_of(units, unit), units.merged, scale)
-        low, high = low + own[0], high + own[1]
-    store(sums, low)
-    store(sums + LANES, high)
-    walk.spent += units.size * (3 - 2 * units.merged)
-
-
-@inlined
-def mass_of(node: RowsNode) -> int:
-    """The sum of its rows' MEAN."""
-    mass = node.mass if node.layout == COLUMNS else 0
-    for unit in range(0 if node.layout == COLUMNS else node.units.size):
-        mass += sums_of(node.units, unit)[MEAN]
-    return mass
 
 
 @inlined

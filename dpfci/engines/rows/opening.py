@@ -74,6 +74,8 @@ def opener(measure: Callable[[RowsWalk, RowsNode], bool]) -> Callable[..., bool]
             return False
         if sparse and not sparse_nodes.lay_out_child(walk, parent, child, parent.branches[at]):
             return False
+        if parent.count < 0 and child.layout == COLUMNS:  # Threads share the root, and must only read it.
+            column_nodes.sums_by_descent(walk, child)
         return _settle(walk, child, sparse)
 
     return open_child

@@ -25,7 +25,7 @@ import numpy as np
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, copy_16, load, splat, store
-from dpfci.compiled.pointers import Int32s, Int64s, as_int32s, as_int64s
+from dpfci.compiled.pointers import Int32s, Int64s, as_int32s, as_int64s, prefetch
 from dpfci.compiled.sorting import sorted_keys
 from dpfci.engines.rows.branches import branch_key, rank_in
 from dpfci.engines.rows.column_nodes import start_columns
@@ -33,7 +33,7 @@ from dpfci.engines.rows.itemsets import add_item, inherit_items
 from dpfci.engines.rows.state import LISTS, LOG, REQUIRED, TALLY, UNITS, RowsNode, RowsWalk, has_bit
 from dpfci.engines.rows.units import close_units, new_units
 
-_FAR = 1 << 30
+_FAR, _AHEAD = 1 << 30, 12
 
 
 @routine
@@ -45,8 +45,9 @@ def pick_rows(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int) -> 
     pool, parent_places = units.pool, parent.units.places
     places, tallies, logs = units.places, units.tallies, units.logs
     for row in range(size):
-        places[row] = place = parent_places[holders[row]]
-        tallies[row], logs[row] = pool[place + TALLY], pool[place + LOG]
+        places[row] = parent_places[holders[row]]
+    for row in range(size):
+        tallies[row], logs[row] = pool[places[row] + TALLY], pool[places[row] + LOG]
     close_units(units, size)
     child.layout, child.units, child.rows, child.length = LISTS, units, units, 0
     child.tally = parent.tallies[pivot]
@@ -102,11 +103,13 @@ def _copy_rows(walk: RowsWalk, parent: RowsNode, holders: Int32s, rows: int) -> 
     for row in range(rows):
         first, last = starts[holders[row]], starts[holders[row] + 1]
         source, target = parent.entries + first, copy + (size + 1)
+        ahead = parent.entries + starts[holders[min(row + _AHEAD, rows - 1)]]
+        prefetch(ahead)
+        prefetch(ahead + 16)
         copy[size] = -1
         if last <= safe_end:  # What is copied past the row's end, the next row writes over.
             copy_16(target, source)
-            copy_16(target + 16, source + 16)
-            for entry in range(32, last - first, 16):
+            for entry in range(16, last - first, 16):
                 copy_16(target + entry, source + entry)
         else:
             for entry in range(last - first):

@@ -103,12 +103,25 @@ class Columns(Record):
     """For each word, the four bits of its rows' levels, as four words."""
 
 
+class Descent(Record):
+    """Which of its parent's rows a node of columns kept, so that its sums can be had from the parent's."""
+
+    pool: Int64s
+    words: int
+    before: Int64s
+    """The parent's `row_mask`; or the node's own, if the parent has no columns."""
+    after: Int64s
+    summed: int
+    """1 once the sixteen words that follow this record's cache line are its sums."""
+
+
 class RowsNode(PathNode):
     """An itemset with its units. Its live items sit in *slots*."""
 
     itemset: Int32s
     length: int
     count: int
+    """Of its rows; -1 for the node above the root."""
     tally: int
     layout: int
     units: Units
@@ -153,6 +166,8 @@ class RowsNode(PathNode):
     row_mask: Int64s
     mass: int
     """In a node of columns, the sum of its rows' MEAN."""
+
+    descent: Descent
 
     mean: float
     """From here on, for the kinds that supports define."""

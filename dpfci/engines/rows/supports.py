@@ -6,9 +6,10 @@ from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.pointers import Floats, as_floats
 from dpfci.engines.rows.frequency import FEW
-from dpfci.engines.rows.integer_sums import ORDER, add_up, mass_of, slack_of, write_floats
-from dpfci.engines.rows.state import MEAN, SUM_WORDS, RowsNode, RowsWalk, is_sure
-from dpfci.engines.rows.units import row_probabilities, rows_of, units_of
+from dpfci.engines.rows.integer_sums import ORDER, slack_of, write_floats
+from dpfci.engines.rows.node_sums import add_up, mass_of
+from dpfci.engines.rows.state import COLUMNS, MEAN, SUM_WORDS, RowsNode, RowsWalk, is_sure
+from dpfci.engines.rows.units import row_probabilities, rows_of
 from dpfci.engines.tails import float_sums
 from dpfci.engines.tails.recurrence import PADDING
 from dpfci.engines.tails.series import is_beyond_doubt
@@ -42,15 +43,18 @@ def _weigh(walk: RowsWalk, node: RowsNode, in_integers: bool) -> None:
     """Fill the node's sums. Floats are quicker for rows, but only integers come out the same when merged."""
     floats, walk.convolved = as_floats(take(walk.arena, 2 * SUM_WORDS)), 0
     if in_integers:
-        sums = take(walk.arena, SUM_WORDS)
-        add_up(walk, units_of(walk, node), sums)
-        write_floats(walk.goal, sums, floats)
+        write_floats(walk.goal, add_up(walk, node), floats)
         node.sums, node.order, node.slack = floats + MEAN, ORDER, slack_of(walk.goal, node.count)
     else:
         node.sums, node.order = floats, float_sums.ORDER
         float_sums.clear(node)
         float_sums.add_listed(walk, node, row_probabilities(walk, rows_of(walk, node)), node.count, 1.0)
     node.mean = node.sums[0]
+
+
+@inlined
+def _has_quick_integers(node: RowsNode) -> bool:
+    return node.units.merged != 0 or (node.layout == COLUMNS and node.count > FEW)
 
 
 @routine
@@ -75,7 +79,7 @@ def reaches(walk: RowsWalk, node: RowsNode, support: int) -> bool:
         return False
     if goal.certain or (support == goal.min_support and is_sure(goal, node.tally)):
         return True
-    _weigh(walk, node, node.units.merged != 0)
+    _weigh(walk, node, _has_quick_integers(node))
     return _tail_at(walk, node, support, 1.0)[0] >= goal.threshold
 
 
@@ -87,7 +91,7 @@ def probabilistic_support(walk: RowsWalk, node: RowsNode) -> int:
         walk.gap_limit = 0
         return node.count
     if not node.order:
-        _weigh(walk, node, node.units.merged != 0)
+        _weigh(walk, node, _has_quick_integers(node))
     variance, skew = moments(node)
     support, beyond = _highest_reached(walk, node, variance, skew, node.count)
     nats = min(max(affordable_nats(goal.threshold - beyond, variance), 0.0), goal.most_log)

@@ -84,10 +84,8 @@ def select(walk: RowsWalk, units: Units, chosen: Int64s, size: int) -> Units:
 
 
 @routine
-def units_of(walk: RowsWalk, node: RowsNode) -> Units:
-    """The node's own units, merged or not. Those of a node of columns have their `places` alone."""
-    if node.layout != COLUMNS:
-        return node.units
+def _listed(walk: RowsWalk, node: RowsNode) -> Units:
+    """The rows of a node of columns, with their `places` alone."""
     rows, size = _as_units(take(walk.arena, _UNITS_WORDS)), 0
     rows.places = places = take(walk.arena, node.count)
     rows.pool, rows.size, rows.merged = node.units.pool, node.count, 0
@@ -145,7 +143,7 @@ def _rows_of_patterns(walk: RowsWalk, node: RowsNode) -> Units:
 def rows_of(walk: RowsWalk, node: RowsNode) -> Units:
     """The node's units with one row to each, in the database's order."""
     if not node.units.merged:
-        return units_of(walk, node)
+        return _listed(walk, node) if node.layout == COLUMNS else node.units
     if node.rows.merged:
         return _rows_of_patterns(walk, node)
     rows, chosen = node.rows, take(walk.arena, node.rows.size >> 3)
