@@ -9,10 +9,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dpfci.compiled.jit import kernel
+from dpfci.compiled.lanes import lowest_bit
 from dpfci.database import arrays
 from dpfci.database.limits import check_size
 from dpfci.readers.draft import Draft
 from dpfci.readers.probabilities import Locator
+
+_CELLS_AT_ONCE, _FEWEST_ROWS = 1 << 20, 1024
 
 
 class Entries(NamedTuple):
@@ -46,6 +49,44 @@ def by_row(pieces: list[Entries], rows: int, labels: pa.Array, place: Locator) -
     for piece in pieces:
         _scatter(piece, ends, items, chances)
     return Draft(offsets, items, labels, place, item_probabilities=chances if uncertain else None)
+
+
+def from_flags(flags: NDArray[np.bool_], labels: pa.Array, place: Locator) -> Draft:
+    """From a matrix with a column for each label, by way of bits: the work follows the cells that are set."""
+    height, width = flags.shape
+    check_size(entries := np.count_nonzero(flags), "items in all transactions")
+    offsets, items = np.zeros(height + 1, np.int64), np.empty(entries, np.int32)
+    step = max(_CELLS_AT_ONCE // max(width, 1), _FEWEST_ROWS)
+    for start in range(0, height, step):
+        some = flags[start : start + step]
+        bits = np.zeros((len(some), -(-width // 64) * 8), np.uint8)
+        bits[:, : -(-width // 8)] = _packed(some)
+        _list_bits(bits.view(np.int64), offsets[start:], items)
+    return Draft(offsets, items, labels, place)
+
+
+def _packed(flags: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    if abs(flags.strides[1]) <= abs(flags.strides[0]):
+        return np.packbits(flags, axis=1, bitorder="little")
+    # Across its order in memory, `packbits` is some ten times slower than this.
+    planes = np.zeros((-(-flags.shape[1] // 8), len(flags)), np.uint8)
+    for bit in range(8):
+        columns = flags.T[bit::8].view(np.uint8)
+        planes[: len(columns)] |= (columns != 0).view(np.uint8) * np.uint8(1 << bit)
+    return planes.T
+
+
+@kernel
+def _list_bits(bits: NDArray[np.int64], offsets: NDArray[np.int64], items: NDArray[np.int32]) -> None:
+    end = offsets[0]
+    for row in range(len(bits)):
+        for place in range(bits.shape[1]):
+            word = bits[row, place]
+            while word:
+                items[np.uint64(end)] = 64 * place + lowest_bit(word)
+                word &= word - 1
+                end += 1
+        offsets[row + 1] = end
 
 
 @kernel

@@ -15,10 +15,12 @@ from dpfci.errors import InputError
 from dpfci.readers import objects
 from dpfci.readers.advice import Choice, Doubt, Loaded, advised
 from dpfci.readers.draft import Draft
-from dpfci.readers.entries import Entries, by_row
+from dpfci.readers.entries import Entries, by_row, from_flags
 from dpfci.readers.probabilities import checked_probabilities
 from dpfci.readers.reading import Reading
 from dpfci.wording import counted, note, summary
+
+_WIDEST = 1 << 20
 
 
 def from_matrix(matrix: Any, reading: Reading, labels: Iterable[Any] | None) -> Loaded:
@@ -50,6 +52,30 @@ def _draft(matrix: Any, amounts: bool, names: pa.Array | None) -> Draft:
     height, width = matrix.shape
     check_size(height, "transactions")
     check_size(width, "columns")
+    place, missing = "row {} of the matrix".format, 0
+    if type(matrix) is np.ndarray and matrix.dtype == bool and width <= _WIDEST:
+        names = arrays.to_arrow(np.arange(width)) if names is None else names
+        draft = from_flags(matrix, names, place)
+    else:
+        entries, missing = _entries(matrix, amounts)
+        if names is None and width > max(len(entries.codes), _WIDEST):
+            # Memory must follow the entries, so a hashed feature space keeps only the columns in use.
+            used, columns = np.unique(entries.codes, return_inverse=True)
+            entries, names = entries._replace(codes=columns), arrays.to_arrow(used.astype(np.int64))
+        elif names is None:
+            names = arrays.to_arrow(np.arange(width))
+        draft = by_row([entries], height, names, place)
+    draft.source, draft.clues.score_columns = "the matrix", names
+    draft.reading = summary(
+        f"matrix layout, items from {counted(width, 'column')}" + " of amounts" * amounts,
+        note(missing, "empty cell", "read as 0"),
+    )
+    return draft
+
+
+def _entries(matrix: Any, amounts: bool) -> tuple[Entries, int]:
+    """And the number of empty cells."""
+    width = matrix.shape[1]
     if hasattr(matrix, "tocoo"):
         check_size(matrix.nnz, "items in all transactions")
         entries = _summed(matrix)
@@ -77,17 +103,4 @@ def _draft(matrix: Any, amounts: bool, names: pa.Array | None) -> Draft:
     chances = None if ((values == 1) | (values == 0)).all() else values.astype(np.float64)
     if chances is None and not values.all():
         rows, columns = rows[values != 0], columns[values != 0]
-
-    if names is None and width > max(len(columns), 1 << 20):
-        # Memory must follow the entries, so a hashed feature space keeps only the columns in use.
-        used, columns = np.unique(columns, return_inverse=True)
-        names = arrays.to_arrow(used.astype(np.int64))
-    elif names is None:
-        names = arrays.to_arrow(np.arange(width))
-    draft = by_row([Entries(rows, columns, chances)], height, names, lambda row: f"row {row} of the matrix")
-    draft.source, draft.clues.score_columns = "the matrix", names
-    draft.reading = summary(
-        f"matrix layout, items from {counted(width, 'column')}" + " of amounts" * amounts,
-        note(missing.sum(), "empty cell", "read as 0"),
-    )
-    return draft
+    return Entries(rows, columns, chances), int(missing.sum())

@@ -19,6 +19,7 @@ from dpfci.readers.draft import Draft
 from dpfci.readers.option_values import PerRow
 from dpfci.readers.probabilities import Locator, checked_probabilities
 from dpfci.readers.reading import Reading
+from dpfci.readers.text import words
 from dpfci.wording import summary
 
 _CODED_STRINGS = pa.large_list(pa.dictionary(pa.int32(), pa.string()))
@@ -106,6 +107,11 @@ def draft_of(rows: list[Any], place: Locator) -> Draft:
     """Number the labels. Lists of plain `str` or `int` go straight through; all else is made into those."""
     if not set(map(type, rows)) <= {list, tuple, set}:
         rows = [_row(row, number, place) for number, row in enumerate(rows)]
+    if isinstance(next(itertools.chain.from_iterable(rows), ""), str):
+        offsets = arrays.offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+        check_size(offsets[-1], "items in all transactions")
+        if found := words.numbered(rows, offsets):
+            return Draft(offsets, found[0], found[1].strings(), place, order=found[1].order())
     lists = _converted(rows)
     if lists is None:
         lists = _converted(_plain(rows, place))
@@ -185,7 +191,7 @@ def _plain(rows: list[list[Any]], place: Locator) -> list[list[Any]]:
 
 def _probabilities(values: Any, place: Locator) -> NDArray[np.float64]:
     try:
-        floats = np.array(values, np.float64)
+        floats = np.fromiter(values, np.float64) if type(values) is list else np.array(values, np.float64)
         if floats.ndim != 1:
             raise ValueError
     except (TypeError, ValueError, OverflowError):

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from dpfci.database import arrays
 from dpfci.database.limits import check_size
@@ -24,10 +25,11 @@ from dpfci.readers import files
 from dpfci.readers.option_values import column_name
 from dpfci.readers.probabilities import Locator
 from dpfci.readers.reading import Reading
-from dpfci.readers.tables.sheet import Column, Sheet, SparseColumn, cells_of, columns_of
+from dpfci.readers.tables.sheet import Cells, Column, FlagColumn, Sheet, SparseColumn, cells_of, columns_of
 from dpfci.wording import counted
 
 _LISTS = {list, tuple, set, frozenset, np.ndarray}
+_PROBE = 64
 
 
 def read_parquet(part: files.InputFile, reading: Reading) -> Sheet:
@@ -153,21 +155,7 @@ def _from_pandas(frame: Any) -> Sheet:
             unnamed = name is None or name in frame.columns
             values = frame.index.get_level_values(level)
             index.append(Column("" if unnamed else name, functools.partial(_from_series, name, values)))
-    columns = index.copy()
-    for name, series in frame.items():
-        name = column_name(name)
-        load = functools.partial(_from_series, name, series)
-        dtype = series.dtype
-        if (
-            isinstance(dtype, pd.SparseDtype)
-            and dtype.kind in "biuf"
-            and (pd.isna(dtype.fill_value) or not dtype.fill_value)
-        ):
-            cells = cells_of(series.array.sp_values)
-            rows = series.array.sp_index.indices[cells.rows].astype(np.int64)
-            columns.append(SparseColumn(name, load, cells._replace(rows=rows), len(frame)))
-        else:
-            columns.append(Column(name, load))
+    columns = index + _columns(frame)
     if frame.columns[:1].tolist() == ["Unnamed: 0"]:
         index.insert(0, columns[len(index)])
 
@@ -176,6 +164,56 @@ def _from_pandas(frame: Any) -> Sheet:
         return f"row {row} of the frame" + f" (index {label!r})" * (str(label) != str(row))
 
     return Sheet("the frame", columns, len(frame), place, index)
+
+
+def _columns(frame: Any) -> list[Column]:
+    """A one-hot frame has thousands, and a Series of each would cost more than its cells do."""
+    import pandas as pd
+
+    def load(name: Any, position: int) -> pa.Array | pa.ChunkedArray:
+        return _from_series(name, frame.iloc[:, position])
+
+    height, columns = len(frame), list[Column]()
+    flags, flagged = _flags(frame)
+    # Should pandas drop this method, the Series serve.
+    held = getattr(frame, "_iter_column_arrays", lambda: (series.array for _, series in frame.items()))()
+    for position, (name, array) in enumerate(
+        zip(map(column_name, frame.columns.tolist()), held, strict=True)
+    ):
+        own, dtype = functools.partial(load, name, position), array.dtype
+        if position in flagged:
+            columns.append(FlagColumn(name, own, flags, flagged[position]))
+        elif (
+            isinstance(dtype, pd.SparseDtype)
+            and dtype.kind in "biuf"
+            and (pd.isna(dtype.fill_value) or not dtype.fill_value)
+        ):
+            rows, values = array.sp_index.indices, array.sp_values
+            if np.count_nonzero(values if values.dtype == bool else values == 1) == len(values):
+                cells = Cells(rows, None, 0)
+            else:
+                cells = cells_of(values)
+                cells = cells._replace(rows=rows[cells.rows])
+            columns.append(SparseColumn(name, own, cells, height))
+        else:
+            columns.append(Column(name, own))
+    return columns
+
+
+def _flags(frame: Any) -> tuple[NDArray[np.bool_], dict[int, int]]:
+    """The booleans as a matrix, or all the frame if it is integers 0 and 1; and where each column is there."""
+    kinds = [dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in frame.dtypes.tolist()]
+    if set(kinds) in ({"i"}, {"u"}) and len(frame) and _only_bits(frame.head(_PROBE).to_numpy()):
+        numbers = frame.to_numpy()
+        if _only_bits(numbers):
+            return numbers != 0, {position: position for position in range(len(kinds))}
+    positions = [position for position, kind in enumerate(kinds) if kind == "b"]
+    booleans = frame if len(positions) == len(kinds) else frame.iloc[:, positions]
+    return booleans.to_numpy(bool), {position: place for place, position in enumerate(positions)}
+
+
+def _only_bits(numbers: NDArray[np.integer]) -> bool:
+    return bool(numbers.view(f"u{numbers.itemsize}").max() <= 1)
 
 
 def _from_series(name: Any, series: Any) -> pa.Array | pa.ChunkedArray:

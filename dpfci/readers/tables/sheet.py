@@ -28,6 +28,7 @@ WORD = np.inf
 NUMBER_WORDS = {"true": 1, "false": 0, "nan": np.nan, "na": np.nan, "n/a": np.nan, "null": np.nan}
 _LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
 _GROUPED = r"^-?[1-9][0-9]{0,2}(%s[0-9]{3})+([.,][0-9]+)?$"
+_NUMBERS = pa.float64()
 _PROBE = 64
 _WORTH_THREADS = 20_000
 
@@ -55,7 +56,7 @@ class Encoded(NamedTuple):
 class Cells(NamedTuple):
     """The cells of a column of numbers that are neither 0 nor missing."""
 
-    rows: NDArray[np.int64]
+    rows: NDArray[np.integer]
     values: NDArray[np.float64] | None
     """None if all are 1."""
     missing: int
@@ -210,17 +211,36 @@ class Column:
         return content_of(self.cells, len(self.values))
 
 
-class SparseColumn(Column):
-    """Knows its cells without ever laying out its zeros."""
+class KnownColumn(Column):
+    """Of numbers that the frame's reader has looked at, so that they need not be laid out in Arrow."""
 
-    def __init__(self, name: Any, load: Callable[[], pa.Array], cells: Cells, rows: int) -> None:
-        super().__init__(name, load, content=content_of(cells, rows))
-        self.__dict__.update(cells=cells, _type=pa.float64())
-        self._rows = rows
+    def __init__(self, name: Any, load: Callable[[], pa.Array], rows: int, content: Content) -> None:
+        super().__init__(name, load, content=content)
+        self.__dict__["_type"], self._rows = _NUMBERS, rows
 
     @property
     def height(self) -> int:
         return self._rows
+
+
+class SparseColumn(KnownColumn):
+    def __init__(self, name: Any, load: Callable[[], pa.Array], cells: Cells, rows: int) -> None:
+        super().__init__(name, load, rows, content_of(cells, rows))
+        self.__dict__["cells"] = cells
+
+
+class FlagColumn(KnownColumn):
+    """One column of a matrix of booleans."""
+
+    def __init__(
+        self, name: Any, load: Callable[[], pa.Array], flags: NDArray[np.bool_], position: int
+    ) -> None:
+        super().__init__(name, load, len(flags), "flags")
+        self.flags, self.position = flags, position
+
+    @kept
+    def cells(self) -> Cells:
+        return Cells(np.flatnonzero(self.flags[:, self.position]), None, 0)
 
 
 @dataclass
@@ -242,10 +262,13 @@ class Sheet:
 
     def each(self, compute: Callable[[Column], Value], columns: Iterable[Column]) -> list[Value]:
         """Arrow and numpy release the GIL, so long columns are worth a thread each."""
-        if self.rows < _WORTH_THREADS or not self.threaded:
+        columns, threads = list(columns), min(pa.cpu_count(), os.cpu_count() or 1)
+        long = [column for column in columns if not isinstance(column, KnownColumn)]
+        if self.rows < _WORTH_THREADS or not self.threaded or min(threads, len(long)) < 2:
             return list(map(compute, columns))
-        with ThreadPoolExecutor(min(pa.cpu_count(), os.cpu_count() or 1)) as pool:
-            return list(pool.map(compute, columns))
+        with ThreadPoolExecutor(threads) as pool:
+            started = {column: pool.submit(compute, column) for column in long}
+            return [started[column].result() if column in started else compute(column) for column in columns]
 
 
 def columns_of(table: pa.Table, typed: bool = False) -> list[Column]:

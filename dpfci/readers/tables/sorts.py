@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 from dpfci.database import arrays
 from dpfci.errors import InputError
 from dpfci.readers.draft import Draft
-from dpfci.readers.entries import Entries, by_row
+from dpfci.readers.entries import Entries, by_row, from_flags
 from dpfci.readers.probabilities import checked_probabilities
 from dpfci.readers.tables.roles import Roles
-from dpfci.readers.tables.sheet import WORD, Column, Encoded, Sheet, cells_of
+from dpfci.readers.tables.sheet import WORD, Column, Encoded, FlagColumn, Sheet, cells_of
 from dpfci.wording import note
 
 _PADDINGS = ("NA", "N/A", "nan", "None", "null", "NULL")
@@ -65,7 +65,7 @@ def chance(column: Column, sheet: Sheet) -> Items:
             lambda index: sheet.cell(column)(int(rows[index])),
             lambda index: column.spelling(int(rows[index])),
         )
-    return Items(_name(column), rows, None, values, blanks)
+    return Items(_names([column]), rows, None, values, blanks)
 
 
 def amount(column: Column, sheet: Sheet) -> Items:
@@ -76,14 +76,28 @@ def amount(column: Column, sheet: Sheet) -> Items:
     if values is not None and (values == WORD).any():
         row = int(rows[(values == WORD).argmax()])
         raise InputError(f"{sheet.cell(column)(row)}: quantity {column.spelling(row)[:60]!r} is not a number")
-    return Items(_name(column), rows if values is None else rows[values > 0], None, None, blanks)
+    return Items(_names([column]), rows if values is None else rows[values > 0], None, None, blanks)
 
 
-def _name(column: Column) -> pa.Array:
-    name = column.name
-    return (
-        arrays.to_arrow(np.array([name], np.int64)) if type(name) is int else arrays.strings_of([str(name)])
-    )
+def _names(columns: list[Column]) -> pa.Array:
+    names = [column.name for column in columns]
+    if set(map(type, names)) == {int}:
+        return arrays.to_arrow(np.array(names, np.int64))
+    return arrays.strings_of(map(str, names))
+
+
+def one_hot(columns: list[Column], sheet: Sheet) -> Draft:
+    """What `gathered` gives for columns of flags, with no work for each of what may be thousands."""
+    names, dense = _names(columns), [column for column in columns if isinstance(column, FlagColumn)]
+    if len(dense) == len(columns):
+        flags, positions = dense[0].flags, [column.position for column in dense]
+        return from_flags(flags if len(dense) == flags.shape[1] else flags[:, positions], names, sheet.place)
+    cells = sheet.each(lambda column: column.cells, columns)
+    rows = np.concatenate([own.rows for own in cells], dtype=np.int32, casting="same_kind")
+    codes = np.arange(len(cells), dtype=np.int32).repeat([len(own.rows) for own in cells])
+    draft = by_row([Entries(rows, codes, None)], sheet.rows, names, sheet.place)
+    draft.reading = note(sum(own.missing for own in cells), "empty cell", "read as 0")
+    return draft
 
 
 def slot_labels(column: Column) -> Encoded:

@@ -131,6 +131,10 @@ def _may_be_amounts(labels: list[Column], numeric: list[Column]) -> bool:
 
 def from_matrix(roles: Roles) -> Draft:
     sort = sorts.amount if roles.reading.quantity is True else sorts.chance
+    if set(roles.sheet.each(lambda column: column.content, roles.others)) == {"flags"}:
+        draft = sorts.one_hot(roles.others, roles.sheet)
+        draft.clues.score_columns = draft.labels if sort is sorts.chance else draft.labels[:0]
+        return draft
     return gathered(roles, dict.fromkeys(roles.others, sort))[0]
 
 
