@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import atexit
+import gc
 import os
 import re
 import shlex
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from dpfci.results.listing import Listing
 
 TERMINAL_ROWS = 30
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 class _Respelling:
@@ -101,6 +104,9 @@ def main() -> None:
     FILE is a text file with a transaction on each line, such as "a b c : 0.9"; a table in CSV, TSV, Parquet,
     Excel, JSON or ARFF; a folder or glob of parts; or - for standard input.
     """
+    # Importing numba makes many objects and no garbage: looking through them, also at exit, is wasted.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def typed_flags(flags: dict[str, Any]) -> dict[str, Any]:
