@@ -12,6 +12,8 @@ from dpfci.database.arrays import read_only
 
 NO_GROUP = -1
 _FLOAT32 = 2.4e-7
+HALF_PRECISION = 2e-3
+"""Two of its steps above 1: a softmax rounds its divisor as well as its values."""
 _MOST_ROUNDING = 0.05
 _EXACT = 1e-12
 
@@ -30,10 +32,10 @@ def fit_to_one(
 ) -> Excess | None:
     """In each list `values[offsets[i]:offsets[i + 1]]`, sum the values of each of `groups`, one to a value.
 
-    Give the first sum that rounding does not explain: that of float32, or of two or more printed decimals.
+    Give the first sum that rounding does not explain: that of float32 or float16, or of printed digits.
     With `scale`, the sums before it that pass 1 are scaled back in place.
     """
-    totals = np.zeros((int(groups.max(initial=0)) + 1, 3))
+    totals = np.zeros((int(groups.max(initial=0)) + 1, 4))
     scaled = values if scale else np.empty(0)
     owner, group, total = _fit(read_only(offsets), read_only(groups), read_only(values), scaled, totals)
     return Excess(owner, group, total) if owner >= 0 else None
@@ -50,6 +52,17 @@ def _half_unit(value: float) -> float:
     return 0.0
 
 
+@inlined
+def _is_coarse(value: float) -> bool:
+    """Whether a value above 0 has at most the 11 bits of float16, or 4 significant digits."""
+    bits = digits = value
+    while bits < 1024.0:
+        bits *= 2.0
+    while digits < 1000.0:
+        digits *= 10.0
+    return bits == int(bits) or abs(digits - int(digits + 0.5)) < 6e-8 * digits
+
+
 @kernel
 def _fit(
     offsets: NDArray[np.int64],
@@ -58,7 +71,7 @@ def _fit(
     scaled: NDArray[np.float64],
     totals: NDArray[np.float64],
 ) -> tuple[int, int, float]:
-    """By group, `totals` has the sum, the number of values, and the least `_half_unit`; 0 between lists."""
+    """By group, `totals` has the sum, the number of values, the least `_half_unit`, and how many are fine."""
     for owner in range(len(offsets) - 1):
         start, stop, over = offsets[owner], offsets[owner + 1], False
         for entry in range(start, stop):
@@ -70,16 +83,16 @@ def _fit(
             if group != NO_GROUP and values[entry] > 0.0:
                 totals[group, 2] = min(totals[group, 2], unit) if totals[group, 1] else unit
                 totals[group, 1] += 1.0
+                totals[group, 3] += not _is_coarse(values[entry])
         for entry in range(start, stop if over else start):
             group = groups[entry]
             if group != NO_GROUP and totals[group, 0] > 1.0 + _EXACT:
-                if totals[group, 0] - 1.0 > min(
-                    totals[group, 1] * (totals[group, 2] + _FLOAT32), _MOST_ROUNDING
-                ):
+                allowed = min(totals[group, 1] * (totals[group, 2] + _FLOAT32), _MOST_ROUNDING)
+                if totals[group, 0] - 1.0 > max(allowed, 0.0 if totals[group, 3] else HALF_PRECISION):
                     return owner, group, totals[group, 0]
                 if len(scaled):
                     scaled[entry] = values[entry] / totals[group, 0]
         for entry in range(start, stop):
             if groups[entry] != NO_GROUP:
-                totals[groups[entry], 0] = totals[groups[entry], 1] = 0.0
+                totals[groups[entry], 0] = totals[groups[entry], 1] = totals[groups[entry], 3] = 0.0
     return -1, 0, 0.0

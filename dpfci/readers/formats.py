@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from dpfci.errors import InputError
 from dpfci.readers.files import InputFile, table_format
 from dpfci.readers.reading import RESULT_COLUMNS, Reading
-from dpfci.readers.tables import delimited, documents, frames, headers, ragged, weka, workbooks
-from dpfci.readers.tables.sheet import Sheet
 from dpfci.readers.text import forms
+
+if TYPE_CHECKING:
+    from dpfci.readers.tables.sheet import Sheet
 
 _OPENINGS = {
     "arff": re.compile(rb"(?i)(?:\s*+%.*+\n)*+\s*+@relation\s"),
     "json": re.compile(rb'\s*+(?:\[\s*+(?:\{\s*+"|\[)|\{\s*+"[^"\n]*+"\s*+:|\["[^"\n]*+"[,\]])'),
 }
-_SELF_NAMING = {"parquet": frames.read_parquet, "arff": weka.read_arff} | dict.fromkeys(
-    ("json", "jsonl"), documents.read_json
-)
-"""The formats that name their columns by themselves."""
 
 
 def recognise(
@@ -30,6 +28,8 @@ def recognise(
     No format means text in a form yet to be seen.
     """
     if form == "xlsx" or (reading.settled and table_format(parts[0].name) == "xlsx" and form == "basket"):
+        from dpfci.readers.tables import workbooks
+
         saved = [workbooks.as_text(part, reading.sheet) for part in parts]
         parts, sheets = [part for part, _ in saved], [sheet for _, sheet in saved]
         # Each workbook's one sheet may have a name of its own.
@@ -39,17 +39,23 @@ def recognise(
     if form in (None, "csv", "tsv", "xlsx") and not reading.settled:
         head = parts[0].head
         form = form or _by_content(head, reading)
-        if form in ("csv", "tsv", "xlsx") and ragged.holds_baskets(parts[0], reading):
-            return parts, "basket", reading
+        if form in ("csv", "tsv", "xlsx"):
+            from dpfci.readers.tables import ragged
+
+            return parts, "basket" if ragged.holds_baskets(parts[0], reading) else form, reading
     return parts, form, reading
 
 
 def read_sheet(part: InputFile, form: str, reading: Reading) -> Sheet:
-    if form not in _SELF_NAMING:
+    from dpfci.readers.tables import delimited, documents, frames, weka
+
+    self_naming = {"parquet": frames.read_parquet, "arff": weka.read_arff}
+    self_naming |= dict.fromkeys(("json", "jsonl"), documents.read_json)
+    if form not in self_naming:
         return delimited.read_delimited(part, reading)
     if reading.header is False:
         raise InputError(f"{part.name} names its columns apart from its rows: leave out `header`")
-    return _SELF_NAMING[form](part, reading)
+    return self_naming[form](part, reading)
 
 
 def by_opening(head: bytes) -> str | None:
@@ -70,7 +76,7 @@ def _opens_with_names(head: bytes, reading: Reading) -> bool:
     lines = [line for line in text.split("\n")[:10] if line.strip() and not line.startswith("#")]
     rows = [[cell.strip(' "') for cell in re.split(r"[\t;,|]", line)] for line in lines]
     words = rows[0][0].split() if rows else []
-    if reading.known_names(words) == len(words) > 1 or headers.SPACED_BY_R.match(head):
+    if reading.known_names(words) == len(words) > 1 or forms.SPACED_BY_R.match(head):
         return True
     first, *below = [cells for cells in rows if len(cells) > 1] or [[]]
     if RESULT_COLUMNS.issubset(first):

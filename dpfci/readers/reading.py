@@ -35,7 +35,7 @@ RESULT_COLUMNS = frozenset({"itemset", "count", "expected_support"})
 USUAL = IDS | GROUPS | ITEMS | LISTS | LISTS_OR_IDS | PROBABILITIES | ITEM_PROBABILITIES | ROW_PROBABILITIES
 
 
-@functools.lru_cache(1 << 14, typed=True)
+@functools.lru_cache(1 << 17, typed=True)
 def plain(name: Any) -> str:
     """A column's name without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", str(name).casefold())

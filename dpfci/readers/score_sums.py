@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 from dpfci.compiled.jit import inlined, kernel
 from dpfci.database import arrays
 from dpfci.database.lists import Lists
-from dpfci.database.rivalry import fit_to_one
+from dpfci.database.rivalry import HALF_PRECISION, fit_to_one
 
 BY_CHANCE = 1e-4
 """How seldom independent data may look like rivals."""
 
 _MOST_ROUNDING, _HALF_UNIT = 0.05, 0.005
-_HALF_PRECISION = 1e-3
 _RARE = 5
 _SHUFFLED = 2000
 """Few rows are shuffled several times, to give about so many."""
@@ -68,7 +67,7 @@ class Scores:
         """How far a sum may be off. Values that were rounded to 0 count too."""
         some = self.values[:: len(self.values) // 1000 + 1]
         units = (0.5 / 10**digits for digits in (2, 3, 4) if (abs(some - some.round(digits)) < 1e-7).all())
-        return min(self.width * next(units, 0), _MOST_ROUNDING) + _HALF_PRECISION
+        return min(self.width * next(units, 0), _MOST_ROUNDING) + HALF_PRECISION
 
     def misses(self, total: int) -> NDArray[np.intp]:
         """The places in `rows` of those whose sum is not `total`."""

@@ -144,6 +144,10 @@ def test_a_default_run_opens_no_socket_and_imports_only_what_it_needs():
     run("mine", "table.txt", "-s", "2")  # Compiling imports more.
     modules = modules_after("mine", "table.txt", "-s", "2")
     assert "numba" in modules and modules.isdisjoint({"distributed", "pandas", "matplotlib"})
+    assert modules.isdisjoint({"pyarrow.csv", "pyarrow.parquet", "fsspec", "scipy.sparse", "tqdm"})
+    unused = ["findings", "generator", "readers.tables", "readers.partitioned.assembly", "engines.support"]
+    unused += ["shards.dealing", "clusters.remote", "clusters.roster", "clusters.specs", "results.plots"]
+    assert modules.isdisjoint(f"dpfci.{name}" for name in unused)
 
 
 def test_every_option_is_a_flag_of_the_same_name():

@@ -30,6 +30,8 @@ def long(frame, best=None):
 SPOILERS = {
     "exact": lambda frame: frame,
     "float32": lambda frame: frame.astype("float32"),
+    "float16": lambda frame: frame.astype("float16"),
+    "three digits": lambda frame: frame.map(lambda value: float(f"{value:.3g}")),
     "two decimals": lambda frame: frame.round(2),
     "four decimals": lambda frame: frame.round(4),
     "missing rows": lambda frame: frame.mask(frame.index.to_series() % 7 == 3, axis=0),
@@ -173,3 +175,20 @@ def test_a_value_that_passes_one_by_rounding_is_one(reads):
     assert contents(reads(f"a : {over}\n")) == contents(Database.from_rows([["a"]], [over])) == [({"a"}, 1)]
     with pytest.raises(InputError, match="above 1"):
         reads("a : 1.00001\n")
+
+
+@pytest.mark.parametrize("classes", [3, 10, 100])
+def test_a_softmax_computed_in_float16_is_one_group(classes):
+    powers = np.exp(np.random.default_rng(classes).normal(0, 2, (5000, classes)).astype(np.float16))
+    scores = powers / powers.sum(1, keepdims=True)
+    assert scores.sum(1, dtype=float).max() > 1.0004
+    for options in ({}, {"exclusive": True}):
+        database = Database.from_frame(scores, **options)
+        assert groups_of(database) == [list(range(classes))]
+        assert np.add.reduceat(database.item_probabilities, database.offsets[:-1]).max() < 1 + 1e-12
+
+
+@pytest.mark.parametrize("scores", [[0.600123, 0.400456], np.array([0.6, 0.404], np.float16)])
+def test_an_excess_beyond_the_values_precision_is_refused(scores):
+    with pytest.raises(InputError, match="sum"):
+        Database.from_frame(np.array([scores]), exclusive=True)

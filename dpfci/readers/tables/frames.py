@@ -201,7 +201,7 @@ def _columns(frame: Any) -> list[Column]:
 
 
 def _flags(frame: Any) -> tuple[NDArray[np.bool_], dict[int, int]]:
-    """The booleans as a matrix, or all the frame if it is integers 0 and 1; and where each column is there."""
+    """The booleans as a matrix, or all the frame if it is integers 0 and 1; and each column's place in it."""
     kinds = [dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in frame.dtypes.tolist()]
     if set(kinds) in ({"i"}, {"u"}) and len(frame) and _only_bits(frame.head(_PROBE).to_numpy()):
         numbers = frame.to_numpy()

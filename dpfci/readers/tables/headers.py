@@ -23,7 +23,6 @@ DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": 
 COMMENT = rb"(?:#+|//)(?:[ \t][^\n]*)?"
 QUOTED = rb'(?:[^"]++|"")*+"'
 """The rest of a quoted cell."""
-SPACED_BY_R = re.compile(rb'"[^"\n]+"(?: "[^"\n]+")*\n"1" ')
 AS_BASKETS = Choice({"format": "basket"}, "each line lists a transaction's items")
 
 _AS_HEADER = Choice({"header": True}, "that line names the columns")
@@ -134,7 +133,7 @@ def first_records(text: bytes, delimiter: str) -> tuple[list[Line], list[Line]]:
 def find(part: InputFile, text: bytes, reading: Reading) -> Header:
     if reading.settled:
         return _found_again(part, text, reading.settled)
-    spaces = bool(SPACED_BY_R.match(text)) or (
+    spaces = bool(forms.SPACED_BY_R.match(text)) or (
         not table_format(part.name) and (reading.header is False or forms.is_grid(text))
     )
     found = [_find(text, delimiter, reading, spaces) for delimiter in part.delimiter or DELIMITERS]

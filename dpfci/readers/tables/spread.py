@@ -61,8 +61,8 @@ def numbered(names: Sequence[Any]) -> list[int]:
     """The places of the most names that differ only in a count, as `Item1` and `Item2` do, in its order."""
     groups: dict[str, list[tuple[int, int]]] = {}
     for place, name in enumerate(names):
-        if digits := plain(name)[len(stem(name)) :]:
-            groups.setdefault(stem(name), []).append((int(digits[:18]), place))
+        if digits := plain(name)[len(own := stem(name)) :]:
+            groups.setdefault(own, []).append((int(digits[:18]), place))
     runs = [
         [place for _, place in group]
         for group in map(sorted, groups.values())

@@ -22,6 +22,7 @@ EXAMPLES = {
     "basket": "a,b,c",
 }
 NAMES = {"fimi": "FIMI", "spmf": "SPMF", "peterson": "Peterson", "pami": "PAMI"}
+SPACED_BY_R = re.compile(rb'"[^"\n]+"(?: "[^"\n]+")*\n"1" ')
 
 # The zeros of 3:00 or GO:0008150 make no number.
 _NUMBER = r"(?i:[-+]?(?:(?:(?:0|[1-9][0-9]*)(?:[.,][0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?%?|nan|inf))"
