@@ -54,7 +54,7 @@ def by_row(pieces: list[Entries], rows: int, labels: pa.Array, place: Locator) -
 def from_flags(flags: NDArray[np.bool_], labels: pa.Array, place: Locator) -> Draft:
     """From a matrix with a column for each label, by way of bits: the work follows the cells that are set."""
     height, width = flags.shape
-    check_size(entries := np.count_nonzero(flags), "items in all transactions")
+    check_size(entries := int(np.count_nonzero(flags)), "items in all transactions")
     offsets, items = np.zeros(height + 1, np.int64), np.empty(entries, np.int32)
     step = max(_CELLS_AT_ONCE // max(width, 1), _FEWEST_ROWS)
     for start in range(0, height, step):
