@@ -39,19 +39,19 @@ class Member:
     """When each call that it has not answered was made."""
 
     @property
+    def silence(self) -> float:
+        """Seconds since the oldest call that it has not answered."""
+        now = time.monotonic()
+        return now - min(self.calls.copy().values(), default=now)
+
+    @property
     def token(self) -> bytes:
         """What the worker knows its job by."""
         assert self.anchor
         return str(self.anchor.key).encode()
 
     async def unless_lost(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
-        async def outcome() -> Any:
-            try:
-                return await coroutine
-            except (distributed.KilledWorker, concurrent.futures.CancelledError):
-                raise WorkerLost from None
-
-        waiting = asyncio.create_task(outcome())
+        waiting = asyncio.create_task(coroutine)
         self.calls[waiting] = time.monotonic()
         try:
             while not waiting.done() and not self.gone.done():
@@ -61,6 +61,8 @@ class Member:
             if self.gone.done() or waiting.cancelled():
                 raise WorkerLost
             return waiting.result()
+        except (distributed.KilledWorker, concurrent.futures.CancelledError):
+            raise WorkerLost from None
         finally:
             del self.calls[waiting]
             waiting.cancel()  # This also keeps asyncio from logging an error that came too late.

@@ -47,12 +47,11 @@ class Placement:
             del self._tasks[member]
             self._recount()
 
-    def isolate(self, member: Member) -> None:
+    def isolate(self, member: Member, key: Hashable) -> None:
         """Note that a copy did not reach a worker."""
         with self._lock:
             self._isolated.add(member)
-            for holders in self._holders.values():
-                holders.discard(member.address)
+            self._holders.get(key, set()).discard(member.address)
 
     def adopt(self, key: Hashable) -> None:
         with self._lock:

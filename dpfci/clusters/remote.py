@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import asyncio
 import concurrent.futures
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -19,7 +18,7 @@ from dpfci.clusters import resident
 from dpfci.clusters.delivery import Delivery
 from dpfci.clusters.member import CutOff, Member, WorkerLost
 from dpfci.clusters.placement import Placement, Seat
-from dpfci.clusters.roster import QUIET_SECONDS, Roster
+from dpfci.clusters.roster import Roster
 from dpfci.errors import InputError, RunError
 from dpfci.scheduling.frontier import Hands, Pace
 from dpfci.scheduling.task import MILLISECOND, Job, Value
@@ -46,7 +45,7 @@ class RemoteCrew:
         self._has_workers = asyncio.Event()
         self._failed_loads = 0
         self._delivery = Delivery(job)
-        self._roster = Roster(client, self._admit, self._is_fetching)
+        self._roster = Roster(client, self._admit, lambda: self._placement.awaited > 0)
         self._roster.open()
 
     @property
@@ -95,7 +94,9 @@ class RemoteCrew:
                     raise WorkerLost
                 return answers[0]
             except CutOff:
-                self._placement.isolate(member)
+                if seat.value:
+                    self._placement.isolate(member, seat.value.key)
+                    await self._locate(seat.value)
             except (InputError, RunError):
                 raise
             except Exception as error:
@@ -130,10 +131,6 @@ class RemoteCrew:
             ) from error
         holders = await self._roster.client.scheduler.who_has(keys=[value.key])
         self._placement.locate(value.key, holders[value.key])
-
-    def _is_fetching(self, member: Member) -> bool:
-        oldest = min(member.calls.values(), default=time.monotonic())
-        return bool(member.stuck) or self._placement.awaited > 0 or time.monotonic() > oldest + QUIET_SECONDS
 
     async def _admit(self, member: Member) -> None:
         failed_before = self._failed_loads

@@ -40,12 +40,12 @@ class Roster:
         self,
         client: distributed.Client,
         on_fit: Callable[[Member], Awaitable[None]] | None = None,
-        is_fetching: Callable[[Member], bool] = lambda member: True,
+        has_loose_tasks: Callable[[], bool] = lambda: True,
     ) -> None:
-        """`is_fetching` tells whether a worker may be waiting for another's data."""
+        """`has_loose_tasks` tells whether the run waits for tasks that are pinned to no worker."""
         self.client = client
         self.members: dict[str, Member] = {}
-        self._on_fit, self._is_fetching = on_fit, is_fetching
+        self._on_fit, self._has_loose_tasks = on_fit, has_loose_tasks
         self._loop = client.loop.asyncio_loop  # type: ignore[union-attr]
         self._name, self._serial = uuid.uuid4().hex, itertools.count()
         self.backlog = Backlog(client, self._name)
@@ -95,7 +95,7 @@ class Roster:
         waits = {
             f"waiting for worker {each.address}, which has not answered for {STALL_SECONDS:.0f} s"
             for each in members
-            if now > min(each.calls.copy().values(), default=now) + STALL_SECONDS
+            if each.silence > STALL_SECONDS
         }
         if now > self._heard + STALL_SECONDS:
             waits = {f"waiting for the scheduler, which has not answered for {STALL_SECONDS:.0f} s"}
@@ -248,7 +248,8 @@ class Roster:
             await asyncio.sleep(QUIET_SECONDS)
             probing = {member: probe for member, probe in probing.items() if not probe.done()}
             for member in self.members.values():
-                if member.anchor and member not in probing and self._is_fetching(member):
+                suspect = member.stuck or member.silence > QUIET_SECONDS or self._has_loose_tasks()
+                if member.anchor and suspect and member not in probing:
                     probing[member] = self.supervise(self._probe(member))
 
     async def _probe(self, member: Member) -> None:

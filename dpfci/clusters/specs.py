@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import dask
 import yaml
-from distributed import LocalCluster, SpecCluster
+from distributed import LocalCluster, Scheduler, SpecCluster, Status
 
 from dpfci.clusters.refill import Refill, submit
 from dpfci.clusters.safety import safe_options
@@ -33,6 +33,7 @@ QUIET = {
     "distributed.scheduler.active-memory-manager.start": False,
 }
 """Dask would spend several percent of a core on a dashboard that is off, and on tasks that cannot move."""
+_SECONDS_TO_CLOSE = 2
 _PATIENT = {"distributed.scheduler.allowed-failures": 10}
 """Time limits may strike the tasks that read and deal the data more often than Dask's three times."""
 
@@ -77,7 +78,7 @@ def start_cluster(spec: Spec, stack: ExitStack) -> Any:
         options = safe_options(spec.factory, spec.options, stack)
         with _sheltering_children() if spec.factory is LocalCluster else nullcontext():
             cluster = spec.factory(**options)
-            stack.callback(cluster.close)
+            stack.callback(_close, cluster)
         if isinstance(cluster, SpecCluster):
             cluster.sync(_fill, cluster, spec.scale)
             loop = cluster.loop.asyncio_loop  # type: ignore[union-attr]
@@ -111,6 +112,17 @@ def _sheltering_children() -> Iterator[None]:
             before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield
+
+
+def _close(cluster: Any) -> None:
+    """Dask would wait for a scheduler on a host that is gone, and then fail without stopping the workers."""
+    if isinstance(cluster, SpecCluster) and not isinstance(cluster.scheduler, Scheduler):
+        cluster.scheduler_comm.timeout = _SECONDS_TO_CLOSE
+        try:
+            cluster.sync(cluster.scheduler_comm.versions, callback_timeout=_SECONDS_TO_CLOSE)
+        except OSError:
+            cluster.scheduler.status = Status.closed
+    cluster.close()
 
 
 async def _fill(cluster: SpecCluster, scale: dict[str, Any]) -> None:

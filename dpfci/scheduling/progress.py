@@ -20,6 +20,7 @@ MANY_ITEMSETS = 1e7
 
 _BAR_DELAY = 0.3  # Seconds; shorter runs show no bar, and do not import its library.
 _FIRST_SURVEY = 1.0  # Seconds after the first task ends. The pauses then double, up to a minute.
+_SECONDS_TO_FILL_A_CORE = 1 / 64  # Until a large crew is at full speed, the time to go would be overstated.
 _SURVEY_SHARE = 0.04  # Of one core.
 
 
@@ -101,6 +102,8 @@ class Progress:
 
     def _warn_of_explosion(self, total: Size) -> None:
         if self._warned or not self._began or self._done.work == self._began[1]:
+            return
+        if self._seconds < self._stock.crew.hands.cores * _SECONDS_TO_FILL_A_CORE:
             return
         seconds = (total.work - self._done.work) * self._seconds / (self._done.work - self._began[1])
         if seconds > LONG_SECONDS:

@@ -50,6 +50,12 @@ def ssh_server(home, folder, address="127.0.0.1"):
             encoding=None,
         )
 
+    async def stop():
+        server.close()
+        for child in children:
+            child._transport.close()  # Kills it, and closes the pipes that its own children may hold.
+        await asyncio.sleep(0.05)
+
     loop = asyncio.new_event_loop()
     server = loop.run_until_complete(listen())
     thread = threading.Thread(target=loop.run_forever, daemon=True)
@@ -61,9 +67,6 @@ def ssh_server(home, folder, address="127.0.0.1"):
     try:
         yield login | {"config": None, "agent_path": None}, commands
     finally:
-        loop.call_soon_threadsafe(server.close)
+        asyncio.run_coroutine_threadsafe(stop(), loop).result()
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
-        for child in children:
-            with contextlib.suppress(ProcessLookupError):
-                child.kill()

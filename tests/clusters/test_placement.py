@@ -47,6 +47,12 @@ def test_no_copy_goes_to_a_worker_that_is_busy_or_holds_enough_or_is_making_a_sh
     assert fill(placement, "x") == "bb"
 
 
+def test_a_worker_that_a_copy_did_not_reach_keeps_its_own_shard_and_is_sent_no_other():
+    placement = placement_of("ab", x="ab", y="b")
+    placement.isolate(placement.members[1], "x")
+    assert (fill(placement, "x"), fill(placement, "y")) == ("aa", "bb")
+
+
 def test_a_shard_whose_holder_has_gone_goes_to_any_worker():
     assert fill(placement_of("a", x="q", y="a", z="a"), "x") == "aa"
 

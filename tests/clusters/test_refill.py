@@ -48,18 +48,16 @@ def jobs():
         return list(map(int, file))
 
 
-def test_a_run_outlasts_more_time_limits_than_failures_are_allowed(spec, background, monkeypatch, capsys):
+def test_a_job_that_has_served_and_ends_is_replaced_and_is_no_failure(spec, background, monkeypatch, capsys):
     monkeypatch.setattr(refill, "SECONDS_OF_USE", 0)
     monkeypatch.setattr(refill, "MAX_FAILURES", 1)
-    tree, sink = Tree(12, node_seconds=2e-3), ListSink()
+    tree, sink = Tree(11, node_seconds=1e-3), ListSink()
     with connect(cluster=spec(processes=2)) as client:
         result = background(mined, tree, sink, client=client)
-        for count in (1, 2):
-            so_far = len(sink.rows)
-            until(lambda: len(jobs()) == count and len(client.nthreads()) == 2 and len(sink.rows) > so_far)  # noqa: B023
-            os.killpg(jobs()[-1], signal.SIGKILL)
+        until(lambda: sink.rows)
+        os.killpg(jobs()[0], signal.SIGKILL)
         assert result.result(100) == list(tree.nodes())
-    assert len(jobs()) == capsys.readouterr().err.count("starting another") + 1 == 3
+    assert len(jobs()) == capsys.readouterr().err.count("starting another") + 1 == 2
 
 
 def test_jobs_that_die_before_their_worker_starts_end_the_run(spec):

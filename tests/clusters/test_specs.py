@@ -26,7 +26,7 @@ from dpfci.clusters.specs import read_spec
 from dpfci.errors import InputError, RunError
 from tests.clusters.farm import ROOT, endless, until
 from tests.clusters.ssh_server import ssh_server
-from tests.scheduling.trees import Tree, mined
+from tests.scheduling.trees import ListSink, Tree, mined
 
 SPECS = ROOT / "cluster"
 
@@ -192,6 +192,19 @@ def test_ssh_starts_inside_a_running_loop_and_replaces_a_worker_that_ends(ssh, t
         assert asyncio.run(as_in_jupyter()) == list(Tree(6).nodes())
     assert sum("dask_spec" in command for command in commands) == 3
     assert not list((tmp_path / "home").glob(".dpfci-tls-*"))
+
+
+def test_ssh_stops_its_workers_when_the_scheduler_is_lost(ssh, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    others = set(psutil.Process().children(recursive=True))
+    with (
+        pytest.raises(RunError, match="lost the"),
+        connect(cluster=variant("ssh", tmp_path, **ssh[0])) as client,
+    ):
+        started = set(psutil.Process().children(recursive=True)) - others
+        (scheduler,) = (each for each in started if "distributed.Scheduler" in " ".join(each.cmdline()))
+        mined(Tree(60), ListSink(lambda _: alive([scheduler]) and scheduler.kill()), client=client)
+    until(lambda: not alive(started), 20)
 
 
 def test_ssh_refuses_a_host_that_it_does_not_know(ssh, tmp_path):

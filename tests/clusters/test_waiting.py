@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from distributed import get_client
@@ -15,7 +16,10 @@ from distributed import get_client
 from dpfci.clusters import fetching, probes, roster
 from dpfci.clusters.depot import ClusterDepot
 from dpfci.errors import InputError, RunError
+from dpfci.results import destinations
+from dpfci.storage.places import Place
 from tests.clusters.farm import ROOT, endless, until
+from tests.results.samples import Sample
 from tests.scheduling.trees import ListSink, ToyShards, Tree, mined
 
 ROWS = list(Tree(6).nodes())
@@ -123,8 +127,8 @@ def test_workers_that_cannot_reach_each_other_both_get_the_job_and_keep_to_their
         mined(Tree(60, node_seconds=1e-3), ListSink(stop_when_both_work), client=estranged)
     assert "cannot reach worker" in capsys.readouterr().err
 
-    tree = Tree(40, "even", node_seconds=1e-3)
-    shards = ToyShards(tree, [(0,), (30,)], partial(estranged.submit, pure=False), limit=1)
+    tree = Tree(24, "even", node_seconds=1e-3)
+    shards = ToyShards(tree, [(0,), (20,)], partial(estranged.submit, pure=False), limit=1)
     assert mined(shards, client=estranged) == list(tree.nodes())
 
 
@@ -152,9 +156,6 @@ def test_a_folder_that_a_worker_does_not_share_ends_the_run_before_any_task(two_
     """To each process, this link leads to its own working folder."""
     if not os.path.isdir("/proc/self/cwd"):
         pytest.skip("it needs /proc")
-    from dpfci.storage.places import Place
-    from tests.results.samples import Sample
-
     (tmp_path / "theirs" / "out").mkdir(parents=True)
     (tmp_path / "ours").mkdir()
     before = two_processes.run(os.getcwd)
@@ -162,7 +163,7 @@ def test_a_folder_that_a_worker_does_not_share_ends_the_run_before_any_task(two_
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path / "ours")
         place = Place(Place.of(tmp_path).system, "/proc/self/cwd/out", "out/")
-        patch.setattr(Place, "of", lambda _: place)
+        patch.setattr(destinations, "Place", SimpleNamespace(of=lambda _: place))
         try:
             with Sample().sink("out/") as sink, pytest.raises(RunError, match="cannot see the folder out/"):
                 mined(Tree(60), sink, client=two_processes)

@@ -101,3 +101,16 @@ def test_nothing_piles_up_behind_a_task_that_never_ends(monkeypatch):
             frontier.finish(task, mine_order(Job(tree), task), Hands(2))
     assert task is None
     assert 0 < frontier.held < 200_000
+
+
+@pytest.mark.parametrize(
+    ("cores", "memory", "times"), [(64, 99, 1), (256, 99, 4), (4096, 99, 8), (256, 6, 2)]
+)
+def test_more_cores_get_a_larger_buffer_if_the_memory_is_there(cores, memory, times, monkeypatch):
+    monkeypatch.setattr(planner, "MAX_HELD", 200_000)
+    monkeypatch.setattr(planner, "available", lambda: memory * 200_000)
+    tree, frontier, hands = Tree(30, node_work=1), Frontier(30, Pace(10, 10)), Hands(2, 1, cores)
+    frontier.take(hands)  # Never ends, so that nothing is released.
+    while task := frontier.take(hands):
+        frontier.finish(task, mine_order(Job(tree), task), hands)
+    assert 200_000 * times / 3.1 < frontier.held < 200_000 * times
