@@ -1,4 +1,4 @@
-# Worker processes on this machine, listening on loopback only.
+# Worker processes on this machine, on loopback and with TLS.
 #   dpfci mine FILE --min-support 1% --cluster cluster/local.yaml
 # Threads, the default, are a little faster; this is for trying things out.
 class: distributed.LocalCluster

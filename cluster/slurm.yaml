@@ -1,4 +1,5 @@
 # Workers as SLURM jobs; the scheduler runs inside dpfci. Needs the jobqueue extra.
+# A job that reaches its time limit is submitted again.
 # Traffic uses TLS, with a key that is kept in your home folder during the run.
 class: dask_jobqueue.SLURMCluster
 options:

@@ -235,8 +235,8 @@ def cluster_of(workers: int, path: Path) -> Iterator[Client]:
         yield client
 
 
-def measure(given: argparse.Namespace, where: str, workers: int) -> tuple[float, list[str]]:
-    """The efficiency, and the cells of its row in the table."""
+def measure(given: argparse.Namespace, where: str, workers: int) -> list[str]:
+    """The cells of a row of the table."""
     tree, cores, to_file = recording_at(given.tree), workers * THREADS, where == "file"
     seconds, _, itemsets = tree.sums[:, -1]
     stretch = given.seconds * cores / (seconds + (0 if to_file else itemsets * tree.writing))
@@ -281,12 +281,10 @@ def measure(given: argparse.Namespace, where: str, workers: int) -> tuple[float,
         f"{busy / took:.0%}",
     ]
     rows = f"{share * itemsets * row_bytes / 1e9:,.1f} GB, {left}"
-    return given.seconds / took, [*cells, rows, f"{stopped:.1f}", f"{idle:.1f}"]
+    return [*cells, rows, f"{stopped:.1f}", f"{idle:.1f}"]
 
 
 def replay(given: argparse.Namespace) -> None:
-    from matplotlib.figure import Figure
-
     tree = recording_at(given.tree)
     text = [
         f"Real Dask, sleeping tasks. {MODEL} at support {tree.support}: {tree.sums[0, -1]:.0f} "
@@ -297,17 +295,11 @@ def replay(given: argparse.Namespace) -> None:
     ]
     print(*text, sep="\n")
     given.out.mkdir(parents=True, exist_ok=True)
-    bars = {}
     for where, workers in (each.split(":") for each in given.runs):
-        bars[f"{where}, {int(workers) * THREADS:,} cores"], cells = measure(given, where, int(workers))
+        cells = measure(given, where, int(workers))
         text.append(f"| {' | '.join(cells)} |")
         print(text[-1], flush=True)
     (given.out / "replay.md").write_text("\n".join(text) + "\n")
-    figure = Figure(figsize=(7, 1.2 + 0.4 * len(bars)), layout="constrained")
-    axes = figure.subplots()
-    axes.bar_label(axes.barh(list(bars), list(bars.values()), color="#4878a8"), fmt="{:.0%}", padding=4)
-    axes.set(xlabel="efficiency", xlim=(0, 1.05), title="Real Dask and coordinator, with tasks that sleep")
-    figure.savefig(given.out / "replay.png", dpi=110)
 
 
 def main() -> None:
