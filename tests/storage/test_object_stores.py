@@ -16,6 +16,7 @@ from dpfci.errors import InputError, RunError
 from dpfci.results.manifest import MANIFEST, MARK
 from dpfci.scheduling import threads
 from dpfci.scheduling.frontier import Pace
+from tests.clusters.farm import ROOT
 from tests.clusters.test_same_bits import mine
 from tests.results.samples import Sample
 
@@ -70,6 +71,16 @@ def test_a_part_costs_one_request_and_other_readers_get_the_rows_in_order(s3, mo
     assert len(parts) == sum("/part-" in request for request in requests) > 10
     assert len(requests) < len(parts) + 50
     assert dpfci.read_result("s3://lake/out").to_arrow().equals(whole)
+    assert seen_by_dask("s3://lake/out") == whole["count"].to_pylist()
+
+
+def test_workers_read_their_input_from_the_store_and_write_their_parts_to_it(s3, tmp_path):
+    dpfci.generate("T10I4D2KP100", seed=1, output=tmp_path / "rows.txt")
+    s3.put_file(str(tmp_path / "rows.txt"), "lake/rows.txt")
+    how = {"cluster": ROOT / "cluster" / "local.yaml", "sharded": True, "checkpoint": tmp_path / "saved"}
+    result = dpfci.mine("s3://lake/rows.txt", 20, output="s3://lake/out/", **how)
+    whole = dpfci.mine(tmp_path / "rows.txt", 20).to_arrow()
+    assert result.to_arrow().equals(whole)
     assert seen_by_dask("s3://lake/out") == whole["count"].to_pylist()
 
 
@@ -147,6 +158,8 @@ def test_a_store_that_does_not_answer_is_one_error(s3, name, monkeypatch):
             Sample().result(f"s3://lake/{name}")
         with pytest.raises(InputError, match="Could not connect"):
             dpfci.read_result(f"s3://lake/{name}")
+        with pytest.raises(InputError, match="Could not connect"):
+            dpfci.mine(f"s3://lake/{name}", 1)
 
 
 def test_a_store_that_fails_in_mid_run_is_one_error(s3, monkeypatch):
