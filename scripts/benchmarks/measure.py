@@ -29,6 +29,17 @@ def medians(runs: Mapping[str, Callable[[], Any]], repeats: int) -> dict[str, fl
     }
 
 
+def with_memory(run: Callable[[], Any]) -> tuple[float, int]:
+    """The time of one call, and the megabytes by which it raises this process's peak. It needs Linux."""
+
+    def status(field: str) -> int:
+        return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
+
+    Path("/proc/self/clear_refs").write_text("5")
+    before = status("VmRSS")
+    return seconds(run), (status("VmHWM") - before) >> 10
+
+
 def duration(elapsed: float) -> str:
     return f"{elapsed:.3g} s" if elapsed >= 0.9995 else f"{elapsed * 1000:.3g} ms"
 
@@ -40,10 +51,14 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
         print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
-def parse_arguments(description: str | None) -> tuple[Path, bool]:
-    """The data folder, and whether this is only a quick check that the benchmark works."""
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder", type=Path, help="holds data/rows and data/items")
     parser.add_argument("--quick", action="store_true", help="few cases and one run, to see that it works")
-    arguments = parser.parse_args()
+    return parser
+
+
+def parse_arguments(description: str | None) -> tuple[Path, bool]:
+    """The data folder, and whether this is only a quick check that the benchmark works."""
+    arguments = argument_parser(description).parse_args()
     return arguments.folder, arguments.quick

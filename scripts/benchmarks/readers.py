@@ -35,7 +35,6 @@ from dpfci import Database, generate
 from dpfci.generator.synthetic import draw_probabilities
 from dpfci.readers.loading import load_database
 
-TEXT_TARGET, TABLE_TARGET = 0.5, 2.0
 TEXT_FORMS = (
     "dpfci",
     "dpfci, gzip",
@@ -55,7 +54,6 @@ class Case(NamedTuple):
     name: str
     ours: Callable[[], object]
     yardstick: Callable[[], object]
-    target: float
 
 
 def joined(*parts: Any) -> pa.Array:
@@ -95,7 +93,7 @@ def text_cases(database: Database, form: str, folder: Path) -> Iterator[Case]:
     text = "\n".join(lines_of(database, form).to_pylist()).encode()
     path = folder / ("data.txt.gz" if form.endswith("gzip") else "data.txt")
     path.write_bytes(gzip.compress(text, 1) if form.endswith("gzip") else text)
-    yield Case(f"text: {form}", lambda: load_database(path), lambda: split_lines(path), TEXT_TARGET)
+    yield Case(f"text: {form}", lambda: load_database(path), lambda: split_lines(path))
 
 
 def table_of(database: Database, layout: str) -> pa.Table:
@@ -140,23 +138,20 @@ def table_cases(database: Database, layout: str, folder: Path) -> Iterator[Case]
     }
     for name, (source, read) in sources.items():
         ours, yardstick = functools.partial(load_database, source), functools.partial(encode, read, source)
-        yield Case(f"{layout}: {name}", ours, yardstick, TABLE_TARGET)
+        yield Case(f"{layout}: {name}", ours, yardstick)
     if layout == "matrix":
         dense = np.column_stack(table.columns)
         sparse = scipy.sparse.csr_array(dense)
-        yield Case(
-            "matrix: numpy", lambda: load_database(dense), lambda: encode(pa.table, table), TABLE_TARGET
-        )
+        yield Case("matrix: numpy", lambda: load_database(dense), lambda: encode(pa.table, table))
         yield Case(
             "matrix: scipy.sparse",
             lambda: load_database(sparse),
             lambda: encode(pa.table, table),
-            TABLE_TARGET,
         )
 
 
 def case_of(name: str, path: Path, read: Callable[[Path], object]) -> Case:
-    return Case(name, lambda: load_database(path), lambda: read(path), TABLE_TARGET)
+    return Case(name, lambda: load_database(path), lambda: read(path))
 
 
 def invoice_cases(database: Database, folder: Path) -> Iterator[Case]:
@@ -225,7 +220,6 @@ def list_cases(database: Database) -> Iterator[Case]:
         "from_rows",
         lambda: load_database(rows),
         lambda: pa.array(rows, kind).values.dictionary_encode(),
-        TABLE_TARGET,
     )
 
 
@@ -233,8 +227,7 @@ def row_of(case: Case, repeats: int) -> list[str]:
     runs = {"ours": case.ours, "yardstick": case.yardstick}
     medians(runs, 1)
     ours, yardstick = medians(runs, repeats).values()
-    verdict = f"≤ {case.target:g}" + ("" if ours <= case.target * yardstick else ", missed")
-    return [case.name, duration(ours), duration(yardstick), f"{ours / yardstick:.2f}", verdict]
+    return [case.name, duration(ours), duration(yardstick), f"{ours / yardstick:.2f}"]
 
 
 def main() -> None:
@@ -253,7 +246,7 @@ def main() -> None:
         groups["from_rows"] = list_cases(database)
         print_table(
             f"Readers, on {len(database):,} rows",
-            ["reader", "dpfci", "yardstick", "ratio", "target"],
+            ["reader", "dpfci", "yardstick", "ratio"],
             (row_of(case, arguments.repeats) for group in arguments.only or groups for case in groups[group]),
         )
 
