@@ -191,7 +191,10 @@ class Explanation:
 
     def _transactions(self, most: int | None) -> list[tuple[Any, float]]:
         rows, chances = self._holding
-        order = np.argsort(-chances, kind="stable")[:most]
+        order = np.arange(len(rows))
+        if most and 0 < most < len(rows):
+            order = np.flatnonzero(chances >= np.partition(chances, -most)[-most])
+        order = order[np.argsort(-chances[order], kind="stable")[:most]]
         if (ids := self._database.row_ids) is not None:
             names = [ids[row].as_py() for row in rows[order].tolist()]
         else:

@@ -131,22 +131,22 @@ class PlainDatabase(AnyDatabase):
         """The records of some ascending rows, and for each the sum of its rows' chances."""
         if self.record_offsets is None or not len(rows):
             return rows, chances
-        records, firsts = np.unique(self.records[rows], return_index=True)
-        return records.astype(np.int64), np.minimum(np.add.reduceat(chances, firsts), 1.0)
+        records = self.records[rows]
+        firsts = np.flatnonzero(np.diff(records, prepend=-1))
+        return records[firsts].astype(np.int64), np.minimum(np.add.reduceat(chances, firsts), 1.0)
 
     def rows_holding(self, codes: Iterable[int]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """As `holding`, with each version of a record on its own."""
         itemset = sorted(set(codes))
         possible = not self.rivals_of(itemset)[itemset].any()
-        rows, chances = np.arange(len(self.row_probabilities)), self.row_probabilities * possible
+        chances, held = self.row_probabilities * possible, np.zeros(len(self.row_probabilities), np.int32)
         holders = self.holders(np.array(itemset, np.int64))
         for code in itemset:
             own = slice(*holders.offsets[code : code + 2])
-            rows, left, right = np.intersect1d(
-                rows, holders.numbers[own], assume_unique=True, return_indices=True
-            )
-            chances = chances[left] * holders.chances[own][right]
-        return rows[chances > 0], chances[chances > 0]
+            held[holders.numbers[own]] += 1
+            chances[holders.numbers[own]] *= holders.chances[own]
+        rows = np.flatnonzero((held == len(itemset)) & (chances > 0))
+        return rows, chances[rows]
 
     def entries_of(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The places in `items` of some rows' entries, and for each the place of its row in `rows`."""

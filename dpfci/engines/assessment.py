@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dpfci.database.arrays import read_only
 from dpfci.database.census import MOST_LOG
+from dpfci.database.lists import add_totals
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import TIE, Options
@@ -164,15 +166,20 @@ def _extensions(
     least_rows: int,
 ) -> Iterator[tuple[int, NDArray[np.int64], NDArray[np.float64]]]:
     """Each item that leaves so much support and so many rows, the most first; and the records left."""
-    entries, owners = database.entries_of(rows)
-    items, kept = database.items[entries], chances[owners]
-    if database.item_probabilities is not None:
-        kept *= database.item_probabilities[entries]
-    means = np.bincount(items, kept, len(database.labels))
-    means[list(codes)] = means[database.rivals_of(codes)] = means[
-        np.bincount(items, minlength=len(means)) < least_rows
-    ] = 0
+    weights = np.zeros(len(database.row_probabilities))
+    weights[rows] = chances
+    within = database.excerpt._replace(weights=weights)
+    counts, means = np.zeros(len(database.labels), np.int64), np.zeros(len(database.labels))
+    add_totals(within.lists, read_only(weights), counts, means)
+    means[list(codes)] = means[database.rivals_of(codes)] = means[counts < least_rows] = 0
     near = np.flatnonzero((means > 0) & (means * (1 + state.MARGIN) >= least))
-    for code in near[np.argsort(-means[near], kind="stable")]:
-        own = (items == code) & (kept > 0)
-        yield int(code), *database.by_record(rows[owners[own]], kept[own])
+    near, start = near[np.argsort(-means[near], kind="stable")], 0
+    while len(some := near[start : 2 * start + _ABSORBERS]):  # The caller seldom wants many.
+        wanted, start = np.zeros_like(counts), start + len(some)
+        wanted[some] = counts[some]
+        holders = within.holders(wanted)
+        for code in some.tolist():
+            own = slice(*holders.offsets[code : code + 2])
+            left = holders.numbers[own].astype(np.int64)
+            kept = weights[left] * (holders.chances[own] if len(holders.chances) else 1)
+            yield code, *database.by_record(left[kept > 0], kept[kept > 0])

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from dpfci.database import arrays
 from dpfci.database.limits import check_size
@@ -20,7 +21,7 @@ from dpfci.readers.probabilities import checked_probabilities
 from dpfci.readers.reading import Reading
 from dpfci.wording import counted, note, summary
 
-_WIDEST = 1 << 20
+_PLACE = "row {} of the matrix".format
 
 
 def from_matrix(matrix: Any, reading: Reading, labels: Iterable[Any] | None) -> Loaded:
@@ -52,20 +53,11 @@ def _draft(matrix: Any, amounts: bool, names: pa.Array | None) -> Draft:
     height, width = matrix.shape
     check_size(height, "transactions")
     check_size(width, "columns")
-    place, missing = "row {} of the matrix".format, 0
-    if type(matrix) is np.ndarray and matrix.dtype == bool and width <= _WIDEST:
-        names = arrays.to_arrow(np.arange(width)) if names is None else names
-        draft = from_flags(matrix, names, place)
+    if not hasattr(matrix, "tocoo"):
+        draft, missing = _from_dense(np.asarray(np.ma.filled(matrix, 0)), amounts, names)
     else:
-        entries, missing = _entries(matrix, amounts)
-        if names is None and width > max(len(entries.codes), _WIDEST):
-            # Memory must follow the entries, so a hashed feature space keeps only the columns in use.
-            used, columns = np.unique(entries.codes, return_inverse=True)
-            entries, names = entries._replace(codes=columns), arrays.to_arrow(used.astype(np.int64))
-        elif names is None:
-            names = arrays.to_arrow(np.arange(width))
-        draft = by_row([entries], height, names, place)
-    draft.source, draft.clues.score_columns = "the matrix", names
+        draft, missing = _from_sparse(matrix, amounts, names)
+    draft.source, draft.clues.score_columns = "the matrix", draft.labels
     draft.reading = summary(
         f"matrix layout, items from {counted(width, 'column')}" + " of amounts" * amounts,
         note(missing, "empty cell", "read as 0"),
@@ -73,26 +65,56 @@ def _draft(matrix: Any, amounts: bool, names: pa.Array | None) -> Draft:
     return draft
 
 
-def _entries(matrix: Any, amounts: bool) -> tuple[Entries, int]:
-    """And the number of empty cells."""
-    width = matrix.shape[1]
-    if hasattr(matrix, "tocoo"):
-        check_size(matrix.nnz, "items in all transactions")
-        entries = _summed(matrix)
-        rows, columns, values = entries.row, entries.col, entries.data
-    else:
-        dense = np.asarray(np.ma.filled(matrix, 0))
-        places = np.flatnonzero(dense if dense.dtype == bool else dense != 0)
-        rows = places // max(width, 1)
-        columns, values = places - rows * width, dense.take(places)
+def _from_dense(matrix: NDArray[Any], amounts: bool, names: pa.Array | None) -> tuple[Draft, int]:
+    """And the number of empty cells. Nothing as large as the matrix is made, but for the draft's arrays."""
+    empty = np.isnan(matrix) if matrix.dtype.kind == "f" else np.False_
+    flags = matrix if matrix.dtype == bool else matrix > 0 if amounts else matrix != 0
+    if missing := int(np.count_nonzero(empty)):
+        flags &= ~empty
+    draft = from_flags(flags, _numbers(matrix.shape[1]) if names is None else names, _PLACE)
+    if matrix.dtype != bool and not amounts:
+        values = _checked(
+            matrix[flags], lambda entry: (arrays.row_of(draft.offsets, entry), draft.items[entry])
+        )
+        draft.item_probabilities = _chances(values)
+        draft.drop(np.flatnonzero(values == 0))
+    return draft, missing
+
+
+def _from_sparse(matrix: Any, amounts: bool, names: pa.Array | None) -> tuple[Draft, int]:
+    check_size(matrix.nnz, "items in all transactions")
+    (height, width), entries = matrix.shape, _summed(matrix)
+    rows, columns, values = entries.row, entries.col, entries.data
     missing = np.isnan(values)
     if missing.any():
         rows, columns, values = rows[~missing], columns[~missing], values[~missing]
-    if amounts:
-        values = values > 0
+    values = values > 0 if amounts else _checked(values, lambda entry: (rows[entry], columns[entry]))
+    chances = _chances(values)
+    if chances is None and not values.all():
+        rows, columns = rows[values != 0], columns[values != 0]
+
+    if names is None and width > max(len(columns), 1 << 20):
+        # Memory must follow the entries, so a hashed feature space keeps only the columns in use.
+        used, columns = np.unique(columns, return_inverse=True)
+        names = arrays.to_arrow(used.astype(np.int64))
+    elif names is None:
+        names = _numbers(width)
+    chances = None if chances is None else np.require(chances, requirements=["C", "W"])
+    return by_row([Entries(rows, columns, chances)], height, names, _PLACE), int(missing.sum())
+
+
+def _numbers(width: int) -> pa.Array:
+    return arrays.to_arrow(np.arange(width))
+
+
+def _chances(values: NDArray[Any]) -> NDArray[np.float64] | None:
+    return None if ((values == 1) | (values == 0)).all() else values.astype(np.float64, copy=False)
+
+
+def _checked(values: NDArray[Any], cell: Callable[[int], tuple[int, int]]) -> NDArray[Any]:
     try:
-        values = checked_probabilities(
-            values, lambda entry: f"row {rows[entry]}, column {columns[entry]} of the matrix"
+        return checked_probabilities(
+            values, lambda entry: "row {}, column {} of the matrix".format(*cell(entry))
         )
     except InputError as error:
         counts = (values == np.floor(values)).all() or 2 * np.count_nonzero(values > 1) > len(values)
@@ -100,7 +122,3 @@ def _entries(matrix: Any, amounts: bool) -> tuple[Entries, int]:
             f"{error}. For rows of items, use Database.from_rows",
             [Choice({"quantity": True}, "the cells are amounts")] * bool(counts),
         ) from None
-    chances = None if ((values == 1) | (values == 0)).all() else values.astype(np.float64)
-    if chances is None and not values.all():
-        rows, columns = rows[values != 0], columns[values != 0]
-    return Entries(rows, columns, chances), int(missing.sum())
