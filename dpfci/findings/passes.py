@@ -30,6 +30,7 @@ from dpfci.shards.searching import search_of
 
 _CELLS_AT_ONCE = 1 << 31
 _HOLDINGS_AT_ONCE = 1 << 24
+_ITEMS_AT_ONCE = 1 << 21
 
 
 class Passes:
@@ -58,9 +59,15 @@ class Passes:
     def supports(self, itemsets: Itemsets) -> NDArray[np.float64]:
         """That of the empty itemset is the expected number of records."""
 
+        room = max(_ITEMS_AT_ONCE, self.entries)  # Each run passes over the data.
+
         def measure(share: slice) -> NDArray[np.float64]:
             some = itemsets.between(share.start, share.stop)
-            return functools.reduce(np.add, self._database.each_part(expected_supports, *some))
+            pieces = (some.between(run.start, run.stop) for run in runs(some.lengths, room))
+            sums = [
+                functools.reduce(np.add, self._database.each_part(expected_supports, *own)) for own in pieces
+            ]
+            return np.concatenate(sums)
 
         return np.concatenate(in_threads(measure, shares(itemsets.size, 4096, 1 << 18)))
 

@@ -27,9 +27,11 @@ from dpfci.scheduling.task import Hire
 _SPARE_ITEMSETS = 5_000
 """A round may find this many beyond a multiple of k: they cost less than another round would."""
 _PATIENCE = 0.05
-"""Seconds after which the first round is given up, and as many more for each million entries."""
+"""Seconds after which the first round is given up; as many more for each million entries or 2,000 of k."""
 _SLOWDOWN = 8
 """A later round may take this many times as long as one that finished."""
+_FEW_ROWS = 2.5
+"""A floor below this, and near the thresholds, saves less than another round costs."""
 _ENOUGH_TO_FIT = 5
 _ROWS_AT_ONCE = 1 << 16
 
@@ -61,7 +63,7 @@ def best(
 def _choose(rounds: _Rounds, k: int) -> tuple[Found, bool]:
     """The best k, and whether a further itemset has the rank of the last."""
     level, most = rounds.first_level(k), 4 * k + _SPARE_ITEMSETS
-    seconds = _PATIENCE * (1 + rounds.database.census.entries / 1e6)
+    seconds = _PATIENCE * (1 + rounds.database.census.entries / 1e6 + k / 2000)
     # Fewer than k reach `ceiling`, and `above` is all of them. `leaders` is the best k of a round given up.
     ceiling, above, leaders = rounds.top + 1, None, None
     bottom = retreat = 0
@@ -170,6 +172,7 @@ class _Rounds:
         """The level of a rank, or 0 if the thresholds themselves ask for about as much."""
         options = self.options
         least = options.min_expected_support or options.min_support * max(options.min_probability, 0.01)
+        least = max(least, min(3 * least, _FEW_ROWS))
         return math.floor(rank / self.step) if rank > least else 0
 
 
