@@ -6,6 +6,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from dpfci.results.provenance import RowCounts
 
 BATCH_SIZE = 1 << 20
 """Rows plus items in a batch. It bounds the memory of every writer, however long the itemsets."""
+_WORTH_A_KERNEL = 1 << 15
 
 VALUE_TYPES = {
     "count": pa.int64(),
@@ -134,11 +136,24 @@ def decode(batch: pa.RecordBatch) -> pa.RecordBatch:
     for column in batch.columns:
         if is_list(column):
             offsets, codes, labels = split_lists(column)
-            column = pa.ListArray.from_arrays(to_arrow(offsets), labels.take(to_arrow(codes)))
+            column = pa.ListArray.from_arrays(to_arrow(offsets), _taken(labels, codes))
         elif pa.types.is_dictionary(column.type):
-            column = column.dictionary_decode()
+            column = _taken(column.dictionary, unwrap(column.indices))
         columns.append(column)
     return pa.RecordBatch.from_arrays(columns, names=batch.schema.names)
+
+
+def _taken(labels: pa.Array, codes: NDArray[np.int32]) -> pa.Array:
+    # The kernel is faster, but not by enough to pay for importing numba.
+    if (
+        len(codes) >= max(_WORTH_A_KERNEL, len(labels))
+        and labels.type == pa.string()
+        and "numba" in sys.modules
+    ):
+        from dpfci.results.spelling import spelled_out
+
+        return spelled_out(labels, codes)
+    return labels.take(to_arrow(codes))
 
 
 def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
@@ -185,8 +200,14 @@ class Cutter:
             yield compact(pa.concat_batches(held))
 
 
-def recut(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def recut(batches: Iterable[pa.RecordBatch], exactly: bool = True) -> Iterator[pa.RecordBatch]:
+    """Unless `exactly`, a batch of a fair size passes as it is, which saves a copy."""
     cutter = Cutter()
     for batch in batches:
-        yield from cutter.feed(batch)
+        lists = [unwrap(column.offsets) for column in batch.columns if is_list(column) and not exactly]
+        if lists and BATCH_SIZE // 32 < sum(int(own[-1] - own[0]) for own in lists) < 2 * BATCH_SIZE:
+            yield from cutter.rest()
+            yield batch
+        else:
+            yield from cutter.feed(batch)
     yield from cutter.rest()

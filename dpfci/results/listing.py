@@ -81,26 +81,40 @@ class Listing(abc.ABC):
     def to_arrow(self) -> pa.Table:
         """Give the whole table, with lists of labels."""
         batches, growth = [], Growth(_TOO_LARGE)
-        for batch in map(decode, self._batches()):
+        for batch in self._decoded():
             batches.append(batch)
             growth.add(batch.nbytes, f"{len(self):,} rows are too many for one table")
         return pa.Table.from_batches(batches, self._schema)
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        """Give the rows of `to_arrow` a batch at a time, to Polars, DuckDB or any other reader of Arrow."""
+        reader = pa.RecordBatchReader.from_batches(self._schema, self._decoded())
+        return reader.__arrow_c_stream__(requested_schema)
 
     def to_pandas(self) -> pd.DataFrame:
         """Give the whole table, with frozensets of labels."""
         import pandas as pd
 
-        frames, growth = [], Growth(_TOO_LARGE)
-        lists = [field.name for field in self._schema if is_list(field)]
-        for batch in self._batches() if len(self) else [empty_batch(self._schema)]:
-            growth.add(
-                len(batch) * len(lists) * _FROZENSET_BYTES, f"{len(self):,} rows are too many for pandas"
-            )
-            frame = decode(batch.drop_columns(lists)).to_pandas()
-            for position, name in enumerate(lists):
-                frame.insert(position, name, _frozensets(batch[name]))
-            frames.append(frame)
-        return pd.concat(frames, ignore_index=True)
+        others, growth = [], Growth(_TOO_LARGE)
+        sets: dict[str, list[np.ndarray]] = {field.name: [] for field in self._schema if is_list(field)}
+        # The collector would walk all the sets again and again, and they cannot be part of a cycle.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            for batch in self._batches() if len(self) else [empty_batch(self._schema)]:
+                growth.add(
+                    len(batch) * len(sets) * _FROZENSET_BYTES, f"{len(self):,} rows are too many for pandas"
+                )
+                others.append(decode(batch.drop_columns(list(sets))))
+                for name, pieces in sets.items():
+                    pieces.append(_frozensets(batch[name]))
+            frame = pa.Table.from_batches(others).to_pandas()
+            for position, (name, pieces) in enumerate(sets.items()):
+                frame.insert(position, name, pd.Series(np.concatenate(pieces), dtype=object, copy=False))
+            return frame
+        finally:
+            if collecting:
+                gc.enable()
 
     def write(self, target: Target) -> None:
         """Write to a file in the format that its name tells, to a folder of parts, or as text to a stream."""
@@ -129,6 +143,9 @@ class Listing(abc.ABC):
     def _batches(self) -> Iterator[pa.RecordBatch]:
         return recut(self._rows())
 
+    def _decoded(self) -> Iterator[pa.RecordBatch]:
+        return map(decode, recut(self._rows(), exactly=False))
+
     def _leading(self, count: int) -> list[dict[str, Any]]:
         """Give the rows that rank highest, and among equals the earliest."""
         if not self._ranking:
@@ -153,13 +170,5 @@ class Listing(abc.ABC):
 def _frozensets(lists: pa.ListArray) -> np.ndarray:
     offsets, codes, labels = split_lists(lists)
     items = np.array(labels.to_pylist(), object).take(codes).tolist()
-    bounds = offsets.tolist()
-    sets = map(frozenset, map(items.__getitem__, map(slice, bounds, bounds[1:])))
-    # The collector would walk all the sets again and again, and they cannot be part of a cycle.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return np.fromiter(sets, object, len(lists))
-    finally:
-        if collecting:
-            gc.enable()
+    each = map(itertools.islice, itertools.repeat(iter(items)), np.diff(offsets).tolist())
+    return np.fromiter(map(frozenset, each), object, len(lists))

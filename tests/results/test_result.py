@@ -4,15 +4,20 @@ import subprocess
 import sys
 from pathlib import Path
 
+import duckdb
+import numpy as np
+import polars as pl
 import pyarrow as pa
 import pytest
 
+import dpfci
 from dpfci import Database
 from dpfci.api.result import Result
 from dpfci.engines.options import Options
 from dpfci.errors import RunError
 from dpfci.results import batches, headroom
 from dpfci.results.provenance import Provenance
+from dpfci.results.spelling import spelled_out
 from tests.results.samples import AWKWARD, Sample
 
 
@@ -149,3 +154,29 @@ for labels in (AWKWARD, [-1, 2]):
 sys.exit("pandas" in sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])
+
+
+@pytest.mark.parametrize("labels", [AWKWARD, [3, -1, 2**62]])
+def test_polars_and_duckdb_take_a_result(labels):
+    sample = Sample(labels)
+    result = sample.result(cuts=[0, 3, 3, 41])
+    assert pa.table(result).to_pylist() == pl.DataFrame(result).to_dicts() == sample.rows
+    assert duckdb.sql("select itemset from result").fetchall() == [(row["itemset"],) for row in sample.rows]
+
+
+@pytest.mark.parametrize("min_support", [1, 3])
+def test_rules_are_a_stream_also_when_there_are_none(min_support):
+    rules = dpfci.mine([["a", "b"], ["a", "b"], ["c"]], min_support).rules()
+    frame = pl.DataFrame(rules)
+    assert frame.columns == rules.columns
+    assert frame["consequent"].to_list() == [["a"], ["b"]] * (min_support == 1)
+
+
+@pytest.mark.parametrize("longest", [0, 1, 8, 9, 40])
+def test_codes_are_spelled_out(longest):
+    rng = np.random.default_rng(longest)
+    words = ["".join(rng.choice(list("abé"), length)) for length in range(-1, longest + 1) if length >= 0]
+    codes = rng.integers(len(words), size=500, dtype=np.int32)
+    spelled = spelled_out(pa.array(["left out", *words])[1:], codes)
+    spelled.validate(full=True)
+    assert spelled.to_pylist() == [words[code] for code in codes]
