@@ -75,8 +75,8 @@ def growth(shrink: int) -> Iterator[list[str]]:
 
 
 def top_k(name: str, database: dpfci.Database, k: int, min_support: int) -> list[str]:
-    """At `min_support`, an ordinary run finds k itemsets or more."""
-    ordinary = partial(dpfci.mine, database, min_support, 0.5, progress=False)
+    """Beside an ordinary run that finds k itemsets or more, or all that there are."""
+    ordinary = partial(dpfci.mine, database, min_support, progress=False)
     itemsets = len(ordinary())
     top, plain = seconds(partial(dpfci.mine, database, top_k=k, progress=False)), seconds(ordinary)
     return [name, f"{k:,}", duration(top), f"{duration(plain)} for {itemsets:,}", f"{top / plain:.1f}"]
@@ -85,7 +85,7 @@ def top_k(name: str, database: dpfci.Database, k: int, min_support: int) -> list
 def top_rows(folder: Path, quick: bool) -> Iterator[list[str]]:
     rng = np.random.default_rng(0)
     wide = dpfci.Database.from_frame(rng.random((60, 2000)) < 0.5, row_probability=rng.uniform(0.5, 1, 60))
-    yield top_k("60 rows among 2,000 items", wide, 1000, 18)
+    yield top_k("60 rows among 2,000 items", wide, 10 if quick else 1000, 18)
     retail = dpfci.read(folder / "data" / "rows" / "retail.txt.gz")
     yield top_k("retail", retail, *((1000, 200) if quick else (1_000_000, 1)))
 
