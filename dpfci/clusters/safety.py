@@ -38,8 +38,9 @@ _LOCAL_PRELOAD = """
 import logging, signal
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 logging.getLogger("distributed.worker.state_machine").setLevel(logging.ERROR)
+logging.getLogger("distributed.worker").addFilter(lambda record: "heartbeat" not in str(record.msg))
 """
-"""Ctrl-C reaches local workers too, but it is ours to act on, and the tasks that it cuts are no news."""
+"""Ctrl-C reaches local workers too, but it is ours to act on, and what it cuts short is no news."""
 
 Settings = dict[str, Any]
 

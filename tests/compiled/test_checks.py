@@ -36,10 +36,10 @@ def test_one_step_outside_is_caught_and_the_lines_run_are_noted(attempt):
 
 def test_an_off_by_one_planted_in_a_search_is_caught_at_its_line(tmp_path):
     shutil.copytree(ROOT / "dpfci", tmp_path / "dpfci")
-    file = tmp_path / "dpfci" / "engines" / "support" / "projection.py"
-    right, wrong = "for local in range(projection.size):", "for local in range(projection.size + 1):"
+    file = tmp_path / "dpfci" / "engines" / "rows" / "sparse_nodes.py"
+    right, wrong = "for row in range(size):", "for row in range(size + 1):"
     source = file.read_text()
     file.write_text(source.replace(right, wrong, 1))
     next_line = source[: source.index(right)].count("\n") + 2
     done = run_checked("import dpfci; dpfci.mine([['a', 'b'], ['a']], 1, kind='frequent')", tmp_path)
-    assert f"OutOfBounds: access out of bounds in projection.py line {next_line}" in done.stderr
+    assert f"OutOfBounds: access out of bounds in sparse_nodes.py line {next_line}" in done.stderr

@@ -6,7 +6,10 @@ from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined
 from dpfci.compiled.lanes import LANES, load, lowest_bit, popcount, store
 from dpfci.compiled.pointers import Int64s, as_int32s, as_int64s
+from dpfci.compiled.sorting import sort_in_place
 from dpfci.engines.rows.state import RowsNode, RowsWalk, planes_of
+
+_FEW = 32
 
 
 @inlined
@@ -29,6 +32,16 @@ def add_item(node: RowsNode, code: int) -> None:
 
 
 @inlined
+def add_items(node: RowsNode, count: int) -> None:
+    """Take in the codes that have been written after its own."""
+    if count > _FEW:
+        node.length += count
+        sort_in_place(node.itemset, node.length)
+    for _ in range(count if count <= _FEW else 0):
+        add_item(node, node.itemset[node.length])
+
+
+@inlined
 def take_in(walk: RowsWalk, parent: RowsNode, child: RowsNode, joining: Int64s) -> bool:
     """Give the child the parent's items, and those with a bit in `joining`. False if they are too many."""
     added = 0
@@ -37,9 +50,11 @@ def take_in(walk: RowsWalk, parent: RowsNode, child: RowsNode, joining: Int64s) 
     if parent.length + added > walk.goal.max_length:
         return False
     inherit_items(walk, parent, child, added)
+    end = child.length
     for plane in range(planes_of(parent)):
         items = joining[plane]
         while items:
-            add_item(child, walk.goal.codes[parent.ranks[64 * plane + lowest_bit(items)]])
-            items &= items - 1
+            child.itemset[end] = walk.goal.codes[parent.ranks[64 * plane + lowest_bit(items)]]
+            end, items = end + 1, items & items - 1
+    add_items(child, added)
     return True

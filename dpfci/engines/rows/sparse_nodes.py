@@ -29,7 +29,7 @@ from dpfci.compiled.pointers import Int32s, Int64s, as_int32s, as_int64s, prefet
 from dpfci.compiled.sorting import sorted_keys
 from dpfci.engines.rows.branches import branch_key, rank_in
 from dpfci.engines.rows.column_nodes import start_columns
-from dpfci.engines.rows.itemsets import add_item, inherit_items
+from dpfci.engines.rows.itemsets import add_items, inherit_items
 from dpfci.engines.rows.state import LISTS, LOG, REQUIRED, TALLY, UNITS, RowsNode, RowsWalk, has_bit
 from dpfci.engines.rows.units import close_units, new_units
 
@@ -71,7 +71,7 @@ def lay_out_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int)
 
     # An item is in all the rows, and joins the itemset; or else is live if it is likely enough.
     inherit_items(walk, parent, child, common)
-    keys, closed, live, live_entries = take(walk.arena, common), True, 0, 0
+    keys, closed, live, live_entries, joined = take(walk.arena, common), True, 0, 0, 0
     for place in range(common):
         slot = slots[place]
         rank, tally = parent.ranks[slot], sums[2 * slot]
@@ -80,11 +80,12 @@ def lay_out_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int)
             alive = (tally >= goal.live_tally) & (count >= goal.min_support) & (allowed | goal.absorbing)
             keys[live], walk.rank_slots[rank] = branch_key(walk, tally, rank), slot
             live, live_entries = live + alive, live_entries + count * alive
-        elif (slot == pivot or allowed) and child.length < goal.max_length:
-            add_item(child, goal.codes[rank])
+        elif (slot == pivot or allowed) and child.length + joined < goal.max_length:
+            child.itemset[child.length + joined], joined = goal.codes[rank], joined + 1
         else:
             closed, live = False, 0
             break
+    add_items(child, joined * closed)
     _give_slots(walk, parent, child, sorted_keys(walk.arena, keys, live), live, pivot, log)
     if live:
         _write_rows(walk, child, entries, size, live_entries)
