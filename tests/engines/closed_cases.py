@@ -1,4 +1,4 @@
-"""What the tests of the closed search share: a driver, and an oracle for data too long for all worlds."""
+"""What the tests of the row search share: a driver, and an oracle for data too long for all worlds."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The closed search against all possible worlds, and against a plain row-by-row computation."""
+"""Kind closed against all possible worlds, and against a plain row-by-row computation."""
 
 import math
 import pickle
