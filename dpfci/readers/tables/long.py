@@ -61,6 +61,8 @@ def for_long(roles: Roles) -> Iterator[Claim]:
         roles.alternatives and not (item or roles.ids_repeat)
     ):
         return
+    if item and key and all(column.readable for column in (item, *key.columns)):
+        roles.sheet.each(lambda column: column.encoded, [*key.columns, item])  # Side by side.
     free = [column for column in roles.others if not is_quantity(column)]
     if item and roles.alternatives and not key and not is_plural(item):
         plainly = not (separated(item) or any(column.readable for column in free))
