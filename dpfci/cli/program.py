@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from dpfci.results.listing import Listing
 
 TERMINAL_ROWS = 30
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 700_000
 
 
 class _Respelling:

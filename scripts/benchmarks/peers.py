@@ -20,6 +20,7 @@ from measure import argument_parser, duration, print_table
 
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt"}
 ON_TWO_CORES = "`closed`, two cores with this processor's widest vectors"
+CHART = Path(__file__).parents[2] / "docs" / "figures" / "pyfim.png"
 
 Outcomes = dict[str, dict[str, Outcome]]
 """By work, and then by data set."""
@@ -130,7 +131,7 @@ def main() -> None:
     header = ["data", "support: ours / peer's", "itemsets: ours / peer's", "dpfci", "peer", "ratio"]
     for title, by_data in outcomes.items():
         print_table(title, header, details(by_data))
-    chart(outcomes, Path("pyfim.png"))
+    chart(outcomes, Path(CHART.name) if quick else CHART)
     print_table(
         "Peterson's files, from the file to the support-closed itemsets at probability 0.9",
         ["data", "min_support", "itemsets", "time", *["baseline", "ratio"] * bool(baseline)],
