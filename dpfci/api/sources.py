@@ -69,7 +69,7 @@ class Venue(ExitStack):
         if self._sharded is False:
             return load()
         read = functools.partial(_read_in_parts, data, reading)
-        if (size := estimated_bytes(data, reading)) is None:
+        if (size := estimated_bytes(data, reading, SMALL)) is None:
             database = load()
             size, load, read = (
                 database.excerpt.nbytes,

@@ -65,10 +65,12 @@ class InputFile:
         self._kept = [] if text is None else [text]
         self._rest = blocks(name) if text is None else iter(())
         self._reopens = text is None and is_file(name)
+        self._begun: Iterator[bytes] | None = None
 
     def blocks(self) -> Iterator[bytes]:
         if self._reopens:
-            yield from blocks(self.name, self.span)
+            begun, self._begun = self._begun, None
+            yield from begun or blocks(self.name, self.span)
             return
         for text in self._kept:
             yield from _cut(text)
@@ -82,7 +84,11 @@ class InputFile:
 
     @functools.cached_property
     def head(self) -> bytes:
-        return b"".join(itertools.islice(self.blocks(), 1))
+        rest = blocks(self.name, self.span) if self._reopens else self.blocks()
+        first = list(itertools.islice(rest, 1))
+        if self._reopens:  # The next reading goes on from here, so as not to unpack this block again.
+            self._begun = itertools.chain(first, rest)
+        return b"".join(first)
 
     def raw(self) -> bytes:
         if self.name == "-":

@@ -28,8 +28,11 @@ def goes_by_row(options: dict[str, Any]) -> bool:
     return not all(isinstance(options.get(name), str | int | None) for name in BY_ROW)
 
 
-def estimated_bytes(source: Any, options: dict[str, Any]) -> int | None:
-    """About what the database takes in memory. None if the source cannot be read in parts, or is faulty."""
+def estimated_bytes(source: Any, options: dict[str, Any], small: int = 0) -> int | None:
+    """About what the database takes in memory. None if the source cannot be read in parts, or is faulty.
+
+    Text that cannot take more than `small` bytes is not looked at closely, and gets that bound.
+    """
     try:
         if goes_by_row(options):
             return None
@@ -42,7 +45,9 @@ def estimated_bytes(source: Any, options: dict[str, Any]) -> int | None:
             return None
         largest = max(sizes, key=sizes.__getitem__)
         with files.blaming(largest, zlib.error):
-            return round(sum(sizes.values()) * _for_each_byte(largest, sizes[largest], options.get("format")))
+            total = sum(sizes.values())
+            each = _for_each_byte(largest, sizes[largest], options.get("format"), small / max(total, 1))
+            return round(total * each)
     except InputError:
         return None
 
@@ -62,7 +67,7 @@ def _of_dask_frame(frame: Any) -> int:
     return int(frame.npartitions) * _DASK_PARTITION
 
 
-def _for_each_byte(name: str, size: int, form: str | None) -> float:
+def _for_each_byte(name: str, size: int, form: str | None, small: float) -> float:
     form = form or files.table_format(name)
     if form == "xlsx":
         return _BOOK
@@ -78,6 +83,8 @@ def _for_each_byte(name: str, size: int, form: str | None) -> float:
         )
         return float((ROW + cells / max(group.num_rows, 1)) * metadata.num_rows / size)
     text, growth = glance(name)
+    if (most := growth * (ROW + ENTRY) / 2) < small:  # A line of one letter takes the most.
+        return most
     words = re.findall(rb'[^\s,;|:()\[\]{}"]+', text)
     lines, chances = text.count(b"\n"), len(re.findall(rb"(?<![0-9])0?\.0*[1-9]", text))
     entries = max(len(words) - chances - words.count(b"0") - words.count(b"0.0"), chances)
