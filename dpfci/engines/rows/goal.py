@@ -16,6 +16,7 @@ from dpfci.engines.thresholds import SupportModel
 _IGNORED = TIE / 10
 """All the items that the search drops, together, move a probability by less than this."""
 FEW_ITEMS, DENSE = 64, 24
+_SHORT = 400
 _LONG = 2048
 """At a low support most nodes need their rows one by one, so merging pays only for long ones."""
 
@@ -100,6 +101,7 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
         frequent, live, own = _by_supports(census, options, floor, threshold_prunes)
         own["sure_tally"] = math.ceil(min(own["sure_tally"], census.records + 1) * tally_scale) << count_bits
     typical = census.mass / max(census.possible, 1)
+    by_gaps = kind.by_worlds or (census.fractional and not kind.ranks_by_mean)
     long = options.min_support > FEW * typical
     rejecting = max(-portable_log(1 - threshold) - 2e-16, 0.0) if threshold < 1 else nats
     return own | {
@@ -118,15 +120,14 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
         "live_tally": tally(live),
         "branch_tally": tally(frequent),
         "merge_from": FEW + 1 if long else _LONG,
+        "columns_from": _SHORT * by_gaps,
         "few_items": FEW_ITEMS,
         "dense_share": DENSE,
         "merging_items": FEW_ITEMS if long else 0,
         "sum_scale": 2.0 ** min(63 - _bits_above(min(4 * census.mass, census.possible)), 50),
         "log_bits": log_bits,
         "most_log": nats + 1,
-        "ignored_log": int(nats * 2**log_bits)
-        if kind.by_worlds or (census.fractional and not kind.ranks_by_mean)
-        else 0,
+        "ignored_log": int(nats * 2**log_bits) if by_gaps else 0,
         "ignored_error": _IGNORED if census.fractional else 0.0,
         "rejecting_log": int(rejecting * 2**log_bits) if threshold_prunes and kind.by_worlds else -1,
     }

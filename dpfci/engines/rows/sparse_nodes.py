@@ -190,15 +190,15 @@ def _give_slots(
 
 @inlined
 def _write_rows(walk: RowsWalk, node: RowsNode, entries: Int32s, size: int, live_entries: int) -> None:
-    """Choose the layout. Units are for rows that are merged, or that will merge well."""
-    live, merging = node.slots, node.count >= walk.goal.merge_from
-    if (
-        node.units.merged
-        or (live <= walk.goal.merging_items and merging)
-        or node.count >> min(live, 62) >= 64
-    ):
+    """Choose the layout. Units are for rows that are merged or will merge well, and for a few with gaps."""
+    goal, live = walk.goal, node.slots
+    merging = (live <= goal.merging_items and node.count >= goal.merge_from) or node.count >> min(
+        live, 62
+    ) >= 64
+    dense = live <= goal.few_items or live * node.count <= goal.dense_share * live_entries
+    if node.units.merged or merging or (dense and node.count < goal.columns_from):
         _write_bits(walk, node, entries, size)
-    elif live <= walk.goal.few_items or live * node.count <= walk.goal.dense_share * live_entries:
+    elif dense:
         _write_columns(walk, node, entries, size)
     else:
         _write_lists(walk, node, entries, size)

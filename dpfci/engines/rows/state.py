@@ -56,6 +56,8 @@ class RowsGoal(Record):
     """Nodes with this many rows merge them."""
     merging_items: int
     """They are laid out for that only if they have so many live items at most."""
+    columns_from: int
+    """Shorter nodes are units: with gaps that all need summing, columns would be slower."""
     few_items: int
     dense_share: int
     """A node stays in lists if it has more than a few live items, and its rows hold under one in so many."""
