@@ -76,8 +76,8 @@ def test_a_sound_part_in_anothers_place_is_refused(tmp_path):
 def test_a_part_that_is_cut_during_the_run_gets_no_mark(tmp_path):
     sample = Sample()
     with sample.sink(tmp_path) as sink, pytest.raises(RunError, match="has changed"):
-        sink.add(sink.part_writer(sample.found()))
-        next(tmp_path.glob("_pending*")).write_bytes(b"PAR1")
+        sink.add(part := sink.part_writer(sample.found()))
+        (tmp_path / f"_pending-{part.name}.dpfci").write_bytes(b"PAR1")
         sink.finish()
     assert not list(tmp_path.iterdir())
 
