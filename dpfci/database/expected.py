@@ -55,6 +55,17 @@ class _Merged(NamedTuple):
     table: NDArray[np.int64]
 
 
+def by_prefix(
+    offsets: NDArray[np.int64], items: NDArray[np.int32], by_count: NDArray[np.int32]
+) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """Each itemset's items in the order of `by_count`; and the itemsets in an order of their prefixes."""
+    lengths, ranks = np.diff(offsets), np.argsort(by_count)
+    keys = np.sort(np.repeat(np.arange(len(lengths)) << 32, lengths) | ranks[items]).astype(np.int32)
+    spelled = [None, pa.py_buffer(4 * offsets), pa.py_buffer(keys)]
+    order = pc.sort_indices(pa.Array.from_buffers(pa.large_binary(), len(lengths), spelled))
+    return by_count[keys], arrays.to_numpy(order, np.int64)
+
+
 def expected_supports(
     database: PlainDatabase, offsets: NDArray[np.int64], items: NDArray[np.int32]
 ) -> NDArray[np.float64]:
@@ -64,14 +75,11 @@ def expected_supports(
     """
     counts, lengths = database.item_rows, np.diff(offsets)
     by_count = np.argsort(counts, kind="stable").astype(np.int32)
-    ranks = np.argsort(by_count)
-    keys = np.sort(np.repeat(np.arange(len(lengths)) << 32, lengths) | ranks[items]).astype(np.int32)
-    spelled = [None, pa.py_buffer(4 * offsets), pa.py_buffer(keys)]
-    order = pc.sort_indices(pa.Array.from_buffers(pa.large_binary(), len(lengths), spelled))
-    items, supports = by_count[keys], np.full(len(lengths), database.row_probabilities.sum())
+    items, order = by_prefix(offsets, items, by_count)
+    supports = np.full(len(lengths), database.row_probabilities.sum())
     plan = _Plan(
         Lists(offsets, items, supports),
-        arrays.to_numpy(order, np.int64),
+        order,
         np.zeros(len(lengths) + 1, np.int64),
         np.empty(len(items), np.int64),
     )

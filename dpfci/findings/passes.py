@@ -23,7 +23,7 @@ from dpfci.engines.protocol import Found, Prefix
 from dpfci.findings.itemsets import Itemsets, matched, runs
 from dpfci.findings.spectra import Grids, Spectra, spectra, spreads
 from dpfci.findings.threads import in_threads, shares
-from dpfci.findings.walk import Ranking, holdings, lists_at
+from dpfci.findings.walk import Ranking, holdings
 from dpfci.scheduling.running import stream
 from dpfci.scheduling.task import Hire
 from dpfci.shards.searching import search_of
@@ -101,7 +101,7 @@ def _end_to_end(parts: list[tuple[int, Lists]]) -> Lists:
     """Join each itemset's lists, and number the records through all the parts."""
     if len(parts) == 1:
         return parts[0][1]
-    whole = lists_at(offsets_of(sum(np.diff(held.offsets) for _, held in parts)))
+    whole = Lists.sized(offsets_of(sum(np.diff(held.offsets) for _, held in parts)))
     ends, first = whole.offsets[:-1].copy(), 0
     for records, held in parts:
         counts = np.diff(held.offsets)

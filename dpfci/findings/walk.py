@@ -14,14 +14,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dpfci.compiled.jit import inlined, kernel, routine
 from dpfci.compiled.lanes import LANES, load, lowest_bit, popcount, splat, store
 from dpfci.compiled.pointers import Floats, Int32s, pointer
-from dpfci.database.arrays import offsets_of, read_only, to_numpy
+from dpfci.database.arrays import offsets_of, read_only
+from dpfci.database.expected import by_prefix
 from dpfci.database.lists import Lists
 from dpfci.database.plain import PlainDatabase
 from dpfci.findings.itemsets import Itemsets
@@ -64,11 +63,7 @@ def start_walk(
 ) -> Trail:
     """Make room for a walk over the itemsets, which may also look at the `further` items."""
     counts, lengths = database.item_rows, itemsets.lengths
-    ranks = np.argsort(by_count).astype(np.int32)
-    keys = Itemsets(itemsets.offsets, ranks[itemsets.items]).sorted().items
-    spelled = [None, pa.py_buffer(4 * itemsets.offsets), pa.py_buffer(keys)]
-    order = pc.sort_indices(pa.Array.from_buffers(pa.large_binary(), itemsets.size, spelled))
-    items = by_count[keys]
+    items, order = by_prefix(itemsets.offsets, itemsets.items, by_count)
     strides = counts[items[itemsets.offsets[:-1][lengths > 0]]] + 2 * LANES
     room, longest = (strides * lengths[lengths > 0]).max(initial=0), lengths.max(initial=0)
     return Trail(
@@ -76,7 +71,7 @@ def start_walk(
         database.row_probabilities,
         read_only(np.empty(0, np.int32)) if database.record_offsets is None else database.records,
         Itemsets(itemsets.offsets, items),
-        to_numpy(order, np.int64),
+        order,
         np.zeros(5, np.int64),
         np.zeros(longest, np.int32),
         np.zeros(longest, np.int64),
@@ -89,16 +84,11 @@ def start_walk(
     )
 
 
-def lists_at(offsets: NDArray[np.int64]) -> Lists:
-    """Room for lists with these offsets."""
-    return Lists(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1]))
-
-
 def holdings(database: PlainDatabase, by_count: Ranking, itemsets: Itemsets) -> Lists:
     """For each itemset, the ascending records that may hold it, and the probability that each does."""
     walk, counts = start_walk(database, by_count, itemsets), np.zeros(itemsets.size, np.int64)
-    _list_holdings(walk, lists_at(np.zeros(1, np.int64)), counts)
-    held = lists_at(offsets_of(counts))
+    _list_holdings(walk, Lists.sized(np.zeros(1, np.int64)), counts)
+    held = Lists.sized(offsets_of(counts))
     _list_holdings(walk, held, counts)
     return held
 
