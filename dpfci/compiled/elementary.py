@@ -33,29 +33,59 @@ def nearest_int(x: Any) -> Any:
 
 
 @inlined
-def exp(x: Any) -> Any:
-    """e^x to a few units in the last place, for |x| up to 700."""
+def _exp(x: Any, rough: bool) -> Any:
     shifted = x * 1.4426950408889634 + _ROUNDER
     power = shifted - _ROUNDER
-    r = (x - power * _LN2_HIGH) - power * _LN2_LOW
+    r = x - power * (_LN2_HIGH + _LN2_LOW) if rough else (x - power * _LN2_HIGH) - power * _LN2_LOW
     c, r2 = _EXP, r * r
     r4 = r2 * r2
-    high = (c[10] + c[11] * r) + r2 * (c[12] + c[13] * r)
-    middle = (c[6] + c[7] * r) + r2 * (c[8] + c[9] * r)
+    high = (c[6] + c[7] * r) + r2 * (c[8] + c[9] * r)
+    if not rough:
+        high += r4 * ((c[10] + c[11] * r) + r2 * (c[12] + c[13] * r))
     low = (c[2] + c[3] * r) + r2 * (c[4] + c[5] * r)
-    return (1.0 + (r + r2 * (low + r4 * (middle + r4 * high)))) * as_float((as_bits(shifted) + 1023) << 52)
+    return (1.0 + (r + r2 * (low + r4 * high))) * as_float((as_bits(shifted) + 1023) << 52)
+
+
+@inlined
+def exp(x: Any) -> Any:
+    """e^x to a few units in the last place, for |x| up to 700."""
+    return _exp(x, False)
+
+
+@inlined
+def rough_exp(x: Any) -> Any:
+    """The same, but for a share of 1e-11."""
+    return _exp(x, True)
+
+
+@inlined
+def above_exp(x: float) -> float:
+    """e^x, or up to 6.2% more, for |x| up to 700: the chords between the powers of 2."""
+    return as_float(int(x * (1.4426950408889634 * 2.0**52)) + (1023 << 52) + (1 << 32))
+
+
+@inlined
+def _sin_pi(x: Any, rough: bool) -> Any:
+    shifted = x + _ROUNDER
+    r = (x - (shifted - _ROUNDER)) * math.pi
+    c, r2 = _SIN, r * r
+    r4 = r2 * r2
+    last = r4 * c[7] if rough else r4 * ((c[7] + c[8] * r2) + r4 * (c[9] + c[10] * r2))
+    high = (c[5] + c[6] * r2) + last
+    sine = r + r * r2 * ((c[1] + c[2] * r2) + r4 * ((c[3] + c[4] * r2) + r4 * high))
+    return as_float(as_bits(sine) ^ (as_bits(shifted) << 63))
 
 
 @inlined
 def sin_pi(x: Any) -> Any:
     """sin(πx) to a few units in the last place."""
-    shifted = x + _ROUNDER
-    r = (x - (shifted - _ROUNDER)) * math.pi
-    c, r2 = _SIN, r * r
-    r4 = r2 * r2
-    high = (c[5] + c[6] * r2) + r4 * ((c[7] + c[8] * r2) + r4 * (c[9] + c[10] * r2))
-    sine = r + r * r2 * ((c[1] + c[2] * r2) + r4 * ((c[3] + c[4] * r2) + r4 * high))
-    return as_float(as_bits(sine) ^ (as_bits(shifted) << 63))
+    return _sin_pi(x, False)
+
+
+@inlined
+def rough_sin_pi(x: Any) -> Any:
+    """The same to 6.1e-12."""
+    return _sin_pi(x, True)
 
 
 @inlined

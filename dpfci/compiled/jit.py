@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
 from numba import types
 from numba.core import codegen, compiler
 from numba.core.registry import cpu_target
@@ -62,6 +63,7 @@ class _PartLibrary(codegen.JITCodeLibrary):
 
     def add_ir_module(self, module: Any) -> None:
         next(function for function in module.functions if function.blocks).attributes.add(self.inlining)
+        _keep_loops_plain(module)
         super().add_ir_module(module)
 
     def _optimize_final_module(self) -> None:
@@ -69,6 +71,19 @@ class _PartLibrary(codegen.JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+def _keep_loops_plain(module: Any) -> None:
+    """Most loops here are short, and the long ones use `lanes`.
+
+    LLVM would make each into two or three, for whole vectors and for the rest, all with unpredictable ends.
+    """
+    wishes = ["llvm.loop.unroll.runtime.disable"], ["llvm.loop.isvectorized", ir.IntType(32)(1)]
+    loop = module.add_metadata([module.add_metadata(wish) for wish in wishes])
+    loop.operands = (loop, *loop.operands)
+    for function in module.functions:
+        for block in function.blocks:
+            block.terminator.set_metadata("llvm.loop", loop)
 
 
 def _register_part(function: Function, inlining: str) -> Function:

@@ -193,8 +193,8 @@ def where(_: Any, bits: Any, chosen: Any, other: Any) -> Any:
     return lanes(types.int64, chosen, other), lower
 
 
-def _call(builder: Any, name: str, *arguments: Any) -> Any:
-    signature = ir.FunctionType(arguments[0].type, [argument.type for argument in arguments])
+def _call(builder: Any, name: str, *arguments: Any, result: Any = None) -> Any:
+    signature = ir.FunctionType(result or arguments[0].type, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
@@ -284,6 +284,60 @@ def copy_16(_: Any, target: Any, source: Any) -> Any:
         builder.store(builder.load(here, align=4), there, align=4)
 
     return types.none(target, source), lower
+
+
+@primitive
+def insert_16(_: Any, numbers: Any, size: Any, carried: Any) -> Any:
+    """Put a number among sixteen int32, of which the first `size` count and ascend. Return what falls out."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = ir.VectorType(_INDEX, 16)
+        place = emit_access(context, builder, values[0], vector)
+        size, new = (
+            _shuffle(
+                builder,
+                builder.insert_element(vector(None), builder.trunc(value, _INDEX), _INDEX(0)),
+                [0] * 16,
+            )
+            for value in values[1:]
+        )
+        counts = builder.icmp_signed("<", _indexes(list(range(16))), size)
+        old = builder.select(counts, builder.load(place, align=4), _indexes([(1 << 31) - 1] * 16))
+        above = _call(builder, "llvm.smax.v16i32", old, new)
+        moved = builder.shuffle_vector(above, new, _indexes([16, *range(15)]))
+        builder.store(_call(builder, "llvm.smin.v16i32", old, moved), place, align=4)
+        return builder.sext(builder.extract_element(above, _INDEX(15)), WORD)
+
+    return types.int64(numbers, types.int64, types.int64), lower
+
+
+@primitive
+def chosen_bytes(_: Any, source: Any, bits: Any) -> Any:
+    """Lanes that add up to the sum of those of 64 bytes whose bit is set."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        byte, lanes = ir.IntType(8), context.get_value_type(_INTS)
+        loaded = builder.load(emit_access(context, builder, values[0], ir.VectorType(byte, 64)), align=1)
+        flags = builder.bitcast(values[1], ir.VectorType(ir.IntType(1), 64))
+        chosen = builder.select(flags, loaded, loaded.type(None))
+        if _has(context, "avx512bw"):
+            return _call(builder, "llvm.x86.avx512.psad.bw.512", chosen, chosen.type(None), result=lanes)
+        if _has(context, "avx2"):
+            halves = (_shuffle(builder, chosen, list(range(first, first + 32))) for first in (0, 32))
+            sums = [
+                _call(
+                    builder, "llvm.x86.avx2.psad.bw", half, half.type(None), result=ir.VectorType(WORD, _HALF)
+                )
+                for half in halves
+            ]
+            return _joined(builder, sums)
+        words = builder.bitcast(chosen, lanes)
+        for width, mask in ((8, 0x00FF00FF00FF00FF), (16, 0x0000FFFF0000FFFF), (32, 0xFFFFFFFF)):
+            pairs = words, builder.lshr(words, lanes([width] * LANES))
+            words = builder.add(*(builder.and_(each, lanes([mask] * LANES)) for each in pairs))
+        return words
+
+    return _INTS(source, types.int64), lower
 
 
 @primitive

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from dpfci.compiled.jit import inlined
+from dpfci.compiled.lanes import copy_16
 from dpfci.compiled.pointers import Floats, Int32s, Int64s
 from dpfci.compiled.records import Record
 
@@ -35,9 +36,9 @@ def is_full(found: RowBuffer) -> bool:
 
 @inlined
 def add_row(found: RowBuffer, itemset: Any, length: int) -> int:
-    """Append an itemset, and return the row for its values."""
+    """Append an itemset, which has room up to a whole sixteen, and return the row for its values."""
     row, items = found.size, found.items + found.offsets[found.size]
-    for place in range(length):
-        items[place] = itemset[place]
+    for first in range(0, length, 16):
+        copy_16(items + first, itemset + first)
     found.offsets[row + 1], found.size = found.offsets[row] + length, row + 1
     return row

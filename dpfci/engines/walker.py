@@ -58,7 +58,7 @@ class Walker:
         self._path[:1] = blueprint.root
         self._path["top"] = 0
         self._offsets = np.zeros(BUFFER_ROWS + 1, np.int32)
-        self._items = np.empty(16 * BUFFER_ROWS + blueprint.longest, np.int32)
+        self._items = np.empty(16 * BUFFER_ROWS + blueprint.longest + 16, np.int32)
         self._columns = {
             name: np.empty(BUFFER_ROWS, np.int64 if name in _INTEGER_COLUMNS else float)
             for name in blueprint.columns

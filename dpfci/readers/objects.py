@@ -105,13 +105,11 @@ def _weighted(rows: list[Any]) -> Draft:
 
 def draft_of(rows: list[Any], place: Locator) -> Draft:
     """Number the labels. Lists of plain `str` or `int` go straight through; all else is made into those."""
-    if not set(map(type, rows)) <= {list, tuple, set}:
-        rows = [_row(row, number, place) for number, row in enumerate(rows)]
-    if isinstance(next(itertools.chain.from_iterable(rows), ""), str):
-        offsets = arrays.offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-        check_size(offsets[-1], "items in all transactions")
-        if found := words.numbered(rows, offsets):
-            return Draft(offsets, found[0], found[1].strings(), place, order=found[1].order())
+    if found := words.numbered(rows):
+        offsets, codes, vocabulary = found
+        return Draft(offsets, codes, vocabulary.strings(), place, order=vocabulary.order())
+    if not set(map(type, rows)) <= words.PLAIN_ROWS:
+        return draft_of([_row(row, number, place) for number, row in enumerate(rows)], place)
     lists = _converted(rows)
     if lists is None:
         lists = _converted(_plain(rows, place))

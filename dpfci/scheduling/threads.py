@@ -11,7 +11,7 @@ from dask.system import cpu_count
 from dpfci.scheduling.frontier import Hands, Pace
 from dpfci.scheduling.task import MILLISECOND, Job, Value
 
-PACE = Pace(least=MILLISECOND, most=50 * MILLISECOND)
+PACE = Pace(least=MILLISECOND, most=50 * MILLISECOND, growth=1)
 PACE_OF_PARTS = Pace(least=100 * MILLISECOND, most=250 * MILLISECOND)  # Each task leaves a file.
 
 _PATIENCE = 0.3  # Seconds. A thread that is compiling cannot be stopped, and is left behind.

@@ -4,7 +4,7 @@ from dpfci.engines.rows import goal, plan
 from dpfci.engines.support import plan as support
 
 ROW_LAYOUTS = {
-    "columns": {"columns_from": 0},
+    "columns": {},
     "lists": {"few_items": 0, "dense_share": 0, "merging_items": 0},
     "units": {"merging_items": 64, "merge_from": 2},
 }

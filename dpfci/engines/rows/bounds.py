@@ -17,8 +17,8 @@ def bounds(walk: RowsWalk, rows: Units) -> tuple[float, float]:
     if gaps.count == 0:
         return frequent - error, frequent + error
     prepare_members(walk, rows)
-    root, single = first_term(walk), first_term(walk)
-    single.state, scratch = take(walk.arena, walk.support.words), take(walk.arena, walk.support.words)
+    words, blocks = gaps.words, walk.support.blocks
+    state, scratch = take(walk.arena, walk.support.words), take(walk.arena, walk.support.words)
     overlaps = as_floats(take(walk.arena, gaps.count))
     for gap in range(gaps.count):
         overlaps[gap] = 0.0
@@ -26,11 +26,11 @@ def bounds(walk: RowsWalk, rows: Units) -> tuple[float, float]:
     for gap in range(gaps.count):
         if is_set(walk.cancel):
             break
-        single.absent = gaps.bits + gap
-        single.chance, alone, alone_error = empty_gap(walk, root, single.absent, single.state, False)
+        chance, alone, alone_error = empty_gap(walk, first_term(walk), gaps.bits + gap, state, words, blocks)
+        single = gaps.bits + gap, chance, state
         alone, error = max(alone, 0.0), error + 3.0 * alone_error
         for other in range(gap + 1, gaps.count):
-            _, both, both_error = empty_gap(walk, single, gaps.bits + other, scratch, False)
+            _, both, both_error = empty_gap(walk, single, gaps.bits + other, scratch, words, blocks)
             both, error = max(both, 0.0), error + 3.0 * both_error
             overlaps[gap] += both
             overlaps[other] += both

@@ -7,7 +7,7 @@ from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import lowest_bit, popcount
 from dpfci.compiled.pointers import Int32s, Int64s, as_int32s
 from dpfci.compiled.sorting import sorted_keys
-from dpfci.engines.rows.state import RowsNode, RowsWalk, planes_of
+from dpfci.engines.rows.state import RowsNode, RowsWalk, planes_of, rejects
 
 _RANK = (1 << 32) - 1
 
@@ -29,16 +29,19 @@ def count_branches(walk: RowsWalk, node: RowsNode) -> bool:
 
     This is superset pruning with probabilities: the gap only shrinks further down, so all of it is out.
     """
-    goal, width, least = walk.goal, 0, 1 << 62
+    goal, width, rejected = walk.goal, 0, False
     for plane in range(planes_of(node)):
         width += popcount(node.extending[plane])
-        others = node.live[plane] & ~node.extending[plane] if goal.rejecting_log >= 0 else 0
+        others = node.live[plane] & ~node.extending[plane] if goal.rejecting_length >= 0 else 0
         while others:
-            least, others = min(least, node.gap_logs[64 * plane + lowest_bit(others)]), others & others - 1
+            rejected, others = (
+                rejected | rejects(goal, node, 64 * plane + lowest_bit(others)),
+                others & others - 1,
+            )
     wanted = node.length < goal.max_length and node.length + width >= goal.min_length
     node.width, node.together, node.closing = width if wanted else 0, 0, goal.absorbing
     node.own_row = node.backwards = 0
-    return least > goal.rejecting_log - node.count
+    return not rejected
 
 
 @routine
@@ -92,10 +95,10 @@ def inherit_slots(walk: RowsWalk, parent: RowsNode, child: RowsNode, at: int) ->
 @inlined
 def move_slot(node: RowsNode, old_ranks: Int32s, old: int, slot: int, extending: int) -> None:
     """Move a live item to a slot that is no later."""
-    node.ranks[slot], node.tallies[slot], node.gap_logs[slot] = (
+    node.ranks[slot], node.tallies[slot], node.gap_lengths[slot] = (
         old_ranks[old],
         node.tallies[old],
-        node.gap_logs[old],
+        node.gap_lengths[old],
     )
     node.live[slot >> 6] |= 1 << (slot & 63)
     node.extending[slot >> 6] |= extending << (slot & 63)

@@ -11,7 +11,7 @@ from dpfci.engines.rows.groups import sum_by_groups
 from dpfci.engines.rows.inclusion_exclusion import sum_all_gaps
 from dpfci.engines.rows.sampling import Sampler, draw_worlds, new_sampler
 from dpfci.engines.rows.spectrum import transform
-from dpfci.engines.rows.state import RowsNode, RowsWalk
+from dpfci.engines.rows.state import ADDITIVE, RowsNode, RowsWalk
 from dpfci.engines.rows.units import row_probabilities, rows_of
 
 _QUICK_BUDGET = 200_000
@@ -27,13 +27,13 @@ def _compute(
     """The sum over the units as they are; failing that, from the rows, by groups of gaps or else whole."""
     keys, listed = gaps
     if tolerance == TOLERANCE:
-        units = node.units if walk.support.additive or listed == 0 else rows_of(walk, node)
-        collect_gaps(walk, node, units, keys, listed, tolerance)
+        units = node.units if walk.support.blocks == ADDITIVE or listed == 0 else rows_of(walk, node)
+        collect_gaps(walk, node, units, keys, listed, tolerance, True)
         value, error = sum_all_gaps(walk, units, tolerance, walk.spent + _QUICK_BUDGET)
         if error <= ACCURACY:
             return value, error
     rows = rows_of(walk, node)
-    collect_gaps(walk, node, rows, keys, listed, tolerance)
+    collect_gaps(walk, node, rows, keys, listed, tolerance, False)
     if walk.gaps.count > 1:
         value, error = sum_by_groups(walk, rows, tolerance, walk.spent + min(budget, BUDGET))
         if error <= ACCURACY:
@@ -48,7 +48,7 @@ def bound_by_gaps(
     walk: RowsWalk, node: RowsNode, gaps: _Listed, tolerance: float
 ) -> tuple[float, float, bool]:
     rows = rows_of(walk, node)
-    collect_gaps(walk, node, rows, gaps[0], gaps[1], tolerance)
+    collect_gaps(walk, node, rows, gaps[0], gaps[1], tolerance, False)
     probabilities = row_probabilities(walk, rows)
     transform(walk, probabilities, rows.size, probabilities, 0, 1)
     lower, upper = bounds(walk, rows)

@@ -5,56 +5,71 @@ With the live items a, b, c in slots 0, 1, 2, and the rows {a, b}, {a} and {b, c
     a  011      b  101      c  100      the child on b's branch has the row_mask 101
                                         a's count in it is popcount(011 & 101), and a's gap is 101 & ~011
 
-A child shares its parent's columns until half of their rows have gone. An item's mean is not added up: each
-row has a *level* from 0 to 15, kept as four more columns, and counting bits in those bounds it from both
-sides. Only a gap that may be short enough to matter is summed row by row.
+A child shares its parent's columns until half of their rows have gone. Sums for an item are not taken row by
+row: each row has a byte for its probability and one for its length, and a word picks 64 of them at once.
 """
 
 from __future__ import annotations
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, chosen_bits, load, lowest_bit, popcount, splat, store, where
-from dpfci.compiled.pointers import Int64s, address, as_int32s, as_int64s
+from dpfci.compiled.lanes import (
+    LANES,
+    bit_length,
+    chosen_bits,
+    chosen_bytes,
+    load,
+    lowest_bit,
+    popcount,
+    splat,
+    store,
+    total,
+)
+from dpfci.compiled.pointers import Bytes, Int64s, address, as_bytes, as_floats, as_int32s, as_int64s
 from dpfci.engines.rows.branches import move_slot
 from dpfci.engines.rows.integer_sums import all_sums
 from dpfci.engines.rows.itemsets import take_in
 from dpfci.engines.rows.state import (
     COLUMNS,
-    LOG,
     MEAN,
+    PROBABILITY,
     ROW_WORDS,
     SUM_WORDS,
     TALLY,
     Columns,
     Descent,
+    RowsGoal,
     RowsNode,
     RowsWalk,
     Units,
+    far_tally,
     is_sure,
+    length_of,
     planes_of,
 )
+from dpfci.engines.rows.units import is_listed, new_listing
 
 _as_columns, _as_units = Columns.viewer(), Units.viewer()
 _COLUMNS_WORDS, _UNITS_WORDS = Columns.WORDS, Units.WORDS
+_FIRST_WORDS = 3
 _as_descent, _SUMS_AT = Descent.viewer(), Descent.WORDS + LANES - 1 & -LANES
-LEVELS = 15
 
 
 @inlined
-def _copy_row(target: Int64s, source: Int64s) -> None:
-    target[0], target[1], target[2], target[3] = source[0], source[1], source[2], source[3]
+def _copy_row(goal: RowsGoal, columns: Columns, pool: Int64s, row: int, sums: Int64s) -> None:
+    target, level = pool + row * ROW_WORDS, ((sums[TALLY] >> goal.count_bits) - 1 >> goal.level_bits) + 1
+    columns.levels[row], columns.lengths[row] = level, length_of(goal, sums)
+    target[0], target[1], target[2], target[3] = sums[0], sums[1], sums[2], sums[3]
 
 
 @inlined
 def _new_columns(walk: RowsWalk, node: RowsNode) -> Columns:
-    """Empty ones for the node's rows and slots, after a spare column; and room for its pool."""
+    """Room for the node's rows and slots, after a spare column; and for its pool."""
     arena, words = walk.arena, (node.count + 63) >> 6
     columns, units = _as_columns(take(arena, _COLUMNS_WORDS)), _as_units(take(arena, _UNITS_WORDS))
-    columns.words, columns.levels = words, take(arena, (node.slots + 5) * words + 1)
-    columns.bits = columns.levels + 5 * words
-    for word in range(0, (node.slots + 5) * words + 1, LANES):
-        store(columns.levels + word, splat(0))
+    columns.words, columns.bits = words, take(arena, (node.slots + 1) * words + LANES) + words
+    columns.levels = as_bytes(take(arena, 2 * LANES * words - 1))
+    columns.lengths = columns.levels + 64 * words
     units.pool, units.size, units.merged = take(arena, node.count * ROW_WORDS + SUM_WORDS), node.count, 0
     node.layout, node.columns, node.units, node.row_mask = COLUMNS, columns, units, take(arena, words)
     for word in range(words):
@@ -74,39 +89,54 @@ def start_columns(walk: RowsWalk, node: RowsNode) -> None:
     """Turn a node's unmerged units into columns, in which no item has a row yet."""
     goal, rows = walk.goal, node.units
     columns, mass = _new_columns(walk, node), 0
+    pool, spare = node.units.pool, columns.bits + -columns.words
+    for word in range(0, (node.slots + 1) * columns.words, LANES):
+        store(spare + word, splat(0))
     for row in range(rows.size):
         sums = rows.pool + rows.places[row]
-        _copy_row(node.units.pool + row * ROW_WORDS, sums)
+        _copy_row(goal, columns, pool, row, sums)
         mass += sums[MEAN]
-    for first in range(0, rows.size if goal.level_step else 0, LANES):
-        # A long division, rounded up.
-        rest = (load(rows.tallies + first) >> goal.count_bits) + (goal.level_step - 1 - goal.least_row)
-        for bit in range(3, -1, -1):
-            short = splat(goal.level_step << bit) > rest
-            rest = where(short, rest, rest - (goal.level_step << bit))
-            columns.levels[4 * (first >> 6) + bit] |= (short ^ 0xFF) << (first & 63)
     node.mass = mass
+    if is_listed(walk, node):
+        _list_rows(walk, node)
     _note_descent(walk, node, node.row_mask)
     walk.spent += 3 * rows.size
 
 
 @inlined
-def _narrow(walk: RowsWalk, node: RowsNode, mask: Int64s, column: Int64s) -> None:
-    """Leave the node those of its rows, which are in `mask`, that are in the column too."""
-    pool, words, count = node.units.pool, node.columns.words, 0
-    for word in range(words):
-        count += popcount(mask[word] & column[word])
-    # Add up the rows that stay, or those that go, whichever are fewer.
-    going, tally, mass = -(2 * count > node.count), 0, 0
-    for word in range(words):
-        rows, node.row_mask[word] = mask[word] & (column[word] ^ going), mask[word] & column[word]
+def _list_rows(walk: RowsWalk, node: RowsNode) -> None:
+    """Fill `rows` and `chances`, and add up `tally` and `mass`."""
+    pool, mask, size, tally, mass = node.units.pool, node.row_mask, 0, 0, 0
+    node.rows, chances = new_listing(walk, pool, node.count), take(walk.arena, node.count + LANES)
+    places = node.rows.places
+    for word in range(node.columns.words):
+        rows = mask[word]
         while rows:
-            sums, rows = pool + (64 * word + lowest_bit(rows)) * ROW_WORDS, rows & rows - 1
-            tally, mass = tally + sums[TALLY], mass + sums[MEAN]
-    walk.spent += 10 + words + min(count, node.count - count)
+            place, rows = (64 * word + lowest_bit(rows)) * ROW_WORDS, rows & rows - 1
+            places[size], chances[size], size = place, pool[place + PROBABILITY], size + 1
+            tally, mass = tally + pool[place + TALLY], mass + pool[place + MEAN]
+    node.chances, node.tally, node.mass = as_floats(chances), tally, mass
+
+
+@inlined
+def _narrow(walk: RowsWalk, node: RowsNode, before: Int64s, count: int) -> None:
+    """The node had the rows `before`, and keeps the `count` that are now in its `row_mask`."""
+    pool, words, after, had = node.units.pool, node.columns.words, node.row_mask, node.count
     node.count = count
-    _note_descent(walk, node, mask)
-    node.tally, node.mass = (node.tally - tally, node.mass - mass) if going else (tally, mass)
+    _note_descent(walk, node, before)
+    walk.spent += 10 + words + min(count, had - count)
+    if walk.goal.certain:
+        node.tally = count * pool[TALLY]
+    elif is_listed(walk, node):
+        _list_rows(walk, node)
+    else:  # Add up the rows that stay, or those that go, whichever are fewer.
+        going, tally, mass = -(2 * count > had), 0, 0
+        for word in range(words):
+            rows = before[word] & (after[word] ^ going)
+            while rows:
+                sums, rows = pool + (64 * word + lowest_bit(rows)) * ROW_WORDS, rows & rows - 1
+                tally, mass = tally + sums[TALLY], mass + sums[MEAN]
+        node.tally, node.mass = (node.tally - tally, node.mass - mass) if going else (tally, mass)
 
 
 @inlined
@@ -150,38 +180,59 @@ def _column(node: RowsNode, slot: int) -> Int64s:
 @routine
 def pick_rows(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int) -> None:
     """Give the child the parent's rows that hold a slot's item. The two may be the same node."""
-    mask = parent.row_mask
+    before, column, count = parent.row_mask, _column(parent, slot), 0
     child.layout, child.columns, child.units = COLUMNS, parent.columns, parent.units
     child.count, child.tally, child.mass = parent.count, parent.tally, parent.mass
-    child.row_mask = take(walk.arena, parent.columns.words)
-    _narrow(walk, child, mask, _column(parent, slot))
+    child.row_mask = mask = take(walk.arena, parent.columns.words)
+    for word in range(parent.columns.words):
+        mask[word] = rows = before[word] & column[word]
+        count += popcount(rows)
+    _narrow(walk, child, before, count)
 
 
 @inlined
-def _count_items(
-    walk: RowsWalk, parent: RowsNode, child: RowsNode, mask: Int64s, joining: Int64s, words: int
-) -> bool:
-    bits, count, min_support = parent.columns.bits, 0, walk.goal.min_support
-    for word in range(words):
-        count += popcount(mask[word])
+def _count_in_lanes(
+    walk: RowsWalk, columns: Columns, mask: Int64s, plane: int, items: int, counts: Int64s
+) -> None:
+    """For some items of a plane, by bit, count the rows of a mask that hold them. Zeros follow the mask."""
+    words = columns.words
+    bits = columns.bits + 64 * plane * words
+    walk.spent += 10 + popcount(items) * (8 + words) // 4
+    if words == 1:
+        for first in range(0, bit_length(items), LANES):
+            store(counts + first, popcount(load(bits + first) & mask[0]))
+        return
+    while items:
+        bit, items = lowest_bit(items), items & items - 1
+        column = bits + bit * words
+        if words == 2:
+            counts[bit] = popcount(column[0] & mask[0]) + popcount(column[1] & mask[1])
+            continue
+        held = popcount(load(column) & load(mask))
+        for word in range(LANES, words, LANES):
+            held += popcount(load(column + word) & load(mask + word))
+        counts[bit] = total(held)
+
+
+@inlined
+def _count_items(walk: RowsWalk, parent: RowsNode, child: RowsNode, mask: Int64s, joining: Int64s) -> bool:
+    """False if all its rows hold an item that cannot extend it: no branch but another may have that."""
+    goal = walk.goal
     for plane in range(planes_of(parent) - 1, -1, -1):
         own, counts, live, shared = joining[plane], child.tallies + 64 * plane, 0, 0
         items = child.live[plane] & ~own
-        walk.spent += 10 + popcount(items) * (2 + words) // 2
-        while items:
-            bit, held = lowest_bit(items), 0
-            column, items = bits + (64 * plane + bit) * words, items & items - 1
-            for word in range(words):
-                held += popcount(column[word] & mask[word])
-            counts[bit], live, shared = (
-                held,
-                live | (held >= min_support) << bit,
-                shared | (held == count) << bit,
+        _count_in_lanes(walk, parent.columns, mask, plane, items, counts)
+        for first in range(0, bit_length(items), LANES):
+            held = load(counts + first)
+            live, shared = (
+                live | (held > goal.min_support - 1) << first,
+                shared | (held == child.count) << first,
             )
-        shared &= -parent.closing
-        if shared & ~child.extending[plane]:  # An item whose own branch has this itemset, if any has.
+            store(counts + first, held | parent.tally & ~goal.count_mask)
+        shared &= items & -parent.closing
+        if shared & ~child.extending[plane]:
             return False
-        joining[plane], child.live[plane] = own | shared, live & ~shared
+        joining[plane], child.live[plane] = own | shared, items & live & ~shared
     return True
 
 
@@ -193,106 +244,143 @@ def open_child(
 
     Return False if Lemma 4.2 prunes it. It has inherited its slots, and gets their counts in `tallies`.
     """
-    words = parent.columns.words
+    words, count = parent.columns.words, 0
     mask, child.tallies = take(walk.arena, words), take(walk.arena, parent.slots)
-    for word in range(words):
-        rows = parent.row_mask[word]
-        for branch in range(first, end):
-            rows &= _column(parent, parent.branches[branch])[word]
-        mask[word] = rows
-    if words == 1:
-        closed = _count_items(walk, parent, child, mask, joining, 1)
-    else:
-        closed = _count_items(walk, parent, child, mask, joining, words)
-    if not (closed and take_in(walk, parent, child, joining)):
+    source = parent.row_mask
+    store(mask + (words & -LANES), splat(0))
+    for branch in range(first, end):
+        column, count = _column(parent, parent.branches[branch]), 0
+        for word in range(words):
+            mask[word] = rows = source[word] & column[word]
+            count += popcount(rows)
+        source = mask
+    child.count = count
+    if not (_count_items(walk, parent, child, mask, joining) and take_in(walk, parent, child, joining)):
         return False
     child.columns, child.units, child.row_mask = parent.columns, parent.units, mask
     child.count, child.tally, child.mass = parent.count, parent.tally, parent.mass
-    _narrow(walk, child, parent.row_mask, mask)
+    _narrow(walk, child, parent.row_mask, count)
     return True
 
 
 @inlined
-def _levels_in(levels: Int64s, column: Int64s, mask: Int64s, words: int) -> int:
-    level = 0
-    for word in range(words):
-        rows, own = column[word] & mask[word], levels + 4 * word
-        level += popcount(rows & own[0]) + 2 * popcount(rows & own[1])
-        level += 4 * popcount(rows & own[2]) + 8 * popcount(rows & own[3])
-    return level
-
-
-@inlined
-def _gap_sums(node: RowsNode, column: Int64s, limit: int, words: int) -> tuple[int, int]:
-    """The gap's TALLY and LOG; or those of its first rows, if they come to the limit."""
-    pool, tally, log = node.units.pool, 0, 0
-    for word in range(words):
-        rows = node.row_mask[word] & ~column[word]
-        while rows and log < limit:
-            sums, rows = pool + (64 * word + lowest_bit(rows)) * ROW_WORDS, rows & rows - 1
-            tally, log = tally + sums[TALLY], log + sums[LOG]
-    return tally, log
-
-
-@inlined
-def _measure_items(walk: RowsWalk, node: RowsNode, words: int) -> None:
-    goal, columns, mask, limit = walk.goal, node.columns, node.row_mask, walk.gap_limit
-    least, step, count_bits = goal.least_row, goal.level_step, goal.count_bits
-    level_words = words if step else 0
-    level, mean = _levels_in(columns.levels, mask, mask, level_words), node.tally >> count_bits
-    # A gap's LOG is at least its mean.
-    long_mean = int(limit / (1 << goal.log_bits) * goal.tally_scale) + 1 if limit else -1 << 62
-    for plane in range(planes_of(node)):
-        items, live, likely = node.live[plane], 0, 0
-        walk.spent += 10 + popcount(items) * (8 + 2 * words)
-        while items:
-            bit, items = lowest_bit(items), items & items - 1
-            slot = 64 * plane + bit
-            column, held = columns.bits + slot * words, node.tallies[slot]
-            own = _levels_in(columns.levels, column, mask, level_words)
-            gap_mean = max((node.count - held) * (least - step - 1) + (level - own) * step, 0)
-            tally, log = min(held * least + own * step, mean - gap_mean) << count_bits | held, limit
-            if gap_mean < long_mean and tally >= goal.live_tally:
-                gap_tally, log = _gap_sums(node, column, limit, words)
-                tally = tally if log >= limit else node.tally - gap_tally
-            node.tallies[slot], node.gap_logs[slot] = tally, log
-            live, likely = (
-                live | (tally >= goal.live_tally) << bit,
-                likely | (tally >= goal.branch_tally) << bit,
-            )
-        node.live[plane], node.extending[plane] = live, node.extending[plane] & live & likely
+def _gap_total(values: Bytes, mask: Int64s, column: Int64s, first: int, end: int) -> int:
+    """The sum of the bytes of a gap's rows in some words."""
+    lanes = splat(0)
+    for word in range(first, end):
+        lanes += chosen_bytes(values + 64 * word, mask[word] & ~column[word])
+    return total(lanes)
 
 
 @routine
-def measure_items(walk: RowsWalk, node: RowsNode) -> None:
-    """From the counts to `tallies` and `gap_logs`.
-
-    Clear the bits of items too rare to stay live, or to extend.
-    """
-    node.gap_logs = take(walk.arena, node.slots)
-    if node.columns.words == 1:
-        _measure_items(walk, node, 1)
-    else:
-        _measure_items(walk, node, node.columns.words)
+def _gap_tally(node: RowsNode, column: Int64s) -> int:
+    pool, tally = node.units.pool, 0
+    for word in range(node.columns.words):
+        rows = node.row_mask[word] & ~column[word]
+        while rows:
+            tally, rows = tally + pool[(64 * word + lowest_bit(rows)) * ROW_WORDS + TALLY], rows & rows - 1
+    return tally
 
 
 @inlined
-def gather_bits(
-    source: Int64s, step: int, mask: Int64s, words: int, target: Int64s, new_step: int, flip: int
-) -> None:
-    """Move the bits that a mask chooses together.
+def _weigh_items(walk: RowsWalk, node: RowsNode, plane: int, words: int) -> None:
+    """Bound the tallies of the items that may extend, or of all where that pays."""
+    goal, columns, tallies = walk.goal, node.columns, node.tallies + 64 * plane
+    items = node.live[plane] & (node.extending[plane] | -goal.weighing)
+    mass, rare, likely = node.tally >> goal.count_bits, 0, 0
+    walk.spent += 10 + popcount(items) * (4 + words)
+    while items:
+        bit, items = lowest_bit(items), items & items - 1
+        held = tallies[bit] & goal.count_mask
+        most = min(held * goal.greatest_row, mass)
+        if goal.least_row < goal.greatest_row:
+            levels = _gap_total(
+                columns.levels, node.row_mask, columns.bits + (64 * plane + bit) * words, 0, words
+            )
+            most = min(most, mass - (levels - (node.count - held) << goal.level_bits))
+        tallies[bit] = tally = most << goal.count_bits | held
+        rare, likely = rare | (tally < goal.live_tally) << bit, likely | (tally >= goal.branch_tally) << bit
+    node.live[plane] &= ~rare
+    node.extending[plane] &= node.live[plane] & likely
 
-    Words are `step` apart. One word past the last is written.
+
+@inlined
+def _measure_gaps(walk: RowsWalk, node: RowsNode, plane: int, words: int) -> int:
+    """Return the items whose gaps are short. Most are seen to be long in their first words."""
+    columns, lengths, limit, short = (
+        node.columns,
+        node.gap_lengths + 64 * plane,
+        walk.gap_limit,
+        node.live[plane],
+    )
+    for first in range(0, bit_length(short), LANES):
+        store(lengths + first, splat(0))
+    first = 0
+    while short and first < words:
+        items, end, short = short, min(3 * first + _FIRST_WORDS, words), 0
+        walk.spent += popcount(items) * (2 + end - first)
+        while items:
+            bit, items = lowest_bit(items), items & items - 1
+            column = columns.bits + (64 * plane + bit) * words
+            length = lengths[bit] + _gap_total(columns.lengths, node.row_mask, column, first, end)
+            lengths[bit], short = length, short | (length < limit) << bit
+        first = end
+    return short
+
+
+@inlined
+def _clear_doubts(walk: RowsWalk, node: RowsNode, plane: int, items: int) -> None:
+    """Whether a short gap counts must not hang on the layout. So its tally is made exact where that may tell."""
+    goal, least = walk.goal, far_tally(walk.goal, walk.gap_limit)
+    if goal.live_tally:
+        least = min(least, (node.tally >> goal.count_bits) - (goal.live_tally >> goal.count_bits))
+    least_length = int(least / (goal.step * goal.tally_scale)) - 1
+    while items:
+        bit, items = lowest_bit(items), items & items - 1
+        slot = 64 * plane + bit
+        rows = node.count - (node.tallies[slot] & goal.count_mask)
+        if (node.gap_lengths[slot] + rows >= least_length) & (rows * goal.greatest_row >= least):
+            node.tallies[slot] = tally = node.tally - _gap_tally(node, _column(node, slot))
+            node.live[plane] &= ~((tally < goal.live_tally) << bit)
+    node.extending[plane] &= node.live[plane]
+
+
+@inlined
+def _measure_items(walk: RowsWalk, node: RowsNode, weighed: bool, words: int) -> None:
+    for plane in range(planes_of(node)):
+        if not weighed:
+            _weigh_items(walk, node, plane, words)
+        if walk.gap_limit:
+            short = _measure_gaps(walk, node, plane, words)
+            if not (weighed or walk.goal.by_count):
+                _clear_doubts(walk, node, plane, short)
+
+
+@routine
+def measure_items(walk: RowsWalk, node: RowsNode, weighed: bool) -> None:
+    """From the counts to `gap_lengths`, and to `tallies` unless they are `weighed` already.
+
+    Clear the bits of items too rare to stay live, or to extend.
     """
-    filled = pending = 0
+    node.gap_lengths = take(walk.arena, node.slots)
+    if node.columns.words == 1:
+        _measure_items(walk, node, weighed, 1)
+    else:
+        _measure_items(walk, node, weighed, node.columns.words)
+
+
+@inlined
+def gather_bits(source: Int64s, mask: Int64s, words: int, target: Int64s, step: int, flip: int) -> None:
+    """Move the bits that a mask chooses together, into words `step` apart. One past the last is written."""
+    used = pending = 0
     for word in range(words):
-        bits, used = chosen_bits(source[word * step] ^ flip, mask[word]), filled & 63
-        target[(filled >> 6) * new_step] = pending = pending | bits << used
-        filled += popcount(mask[word])
-        if filled & 63 < used or mask[word] == -1:
-            pending = (bits >> 1 & (1 << 63) - 1) >> 63 - used
-    if filled & 63:
-        target[(filled >> 6) * new_step] = pending
+        bits = chosen_bits(source[word] ^ flip, mask[word])
+        target[0] = pending = pending | bits << used
+        filled = used + popcount(mask[word])
+        pending = (bits >> 1 & (1 << 63) - 1) >> 63 - used if filled >> 6 else pending
+        target, used = target + (step & -(filled >> 6)), filled & 63
+    if words > 1 and used:
+        target[0] = pending
 
 
 @routine
@@ -306,22 +394,21 @@ def shrink(walk: RowsWalk, node: RowsNode) -> None:
         return
     node.slots, node.ranks = live, as_int32s(take(walk.arena, live >> 1))
     new, row, slot = _new_columns(walk, node), 0, 0
+    pool = node.units.pool
     for word in range(old.words):
         rows = mask[word]
         while rows:
-            _copy_row(
-                node.units.pool + row * ROW_WORDS, old_pool + (64 * word + lowest_bit(rows)) * ROW_WORDS
-            )
+            _copy_row(walk.goal, new, pool, row, old_pool + (64 * word + lowest_bit(rows)) * ROW_WORDS)
             row, rows = row + 1, rows & rows - 1
-    for bit in range(4 if walk.goal.level_step else 0):
-        gather_bits(old.levels + bit, 4, mask, old.words, new.levels + bit, 4, 0)
+    if is_listed(walk, node):
+        _list_rows(walk, node)
     for plane in range(planes):
         items, extending = node.live[plane], node.extending[plane]
         node.live[plane] = node.extending[plane] = 0
         while items:
             bit, items = lowest_bit(items), items & items - 1
             before = 64 * plane + bit
-            gather_bits(old.bits + before * old.words, 1, mask, old.words, new.bits + slot * new.words, 1, 0)
+            gather_bits(old.bits + before * old.words, mask, old.words, new.bits + slot * new.words, 1, 0)
             move_slot(node, old_ranks, before, slot, extending >> bit & 1)
             slot += 1
     walk.spent += 30 + node.count + live * (4 + 2 * old.words)

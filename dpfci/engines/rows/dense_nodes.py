@@ -4,12 +4,12 @@ With the live items a, b, c in slots 0, 1, 2, and the rows {a, b}, {a} and {b, c
 
                     unit 0  unit 1  unit 2  padding       64 slots make a *plane*; each plane is one more
     tallies         t₀      t₁      t₂      0 …           strip of `Units.lacks`. `node.live` and
-    logs            l₀      l₁      l₂      0 …           `node.extending` have one word for each plane,
+    lengths         l₀      l₁      l₂      0 …           `node.extending` have one word for each plane,
     lacks (c b a)   100     110     001     111 …         with the same bits.
 
 A set of lanes is eight units, so `lacks & bit == 0` finds an item's holders eight at a time. The child on b's
 branch keeps units 0 and 2. Their bits or-ed together are 101: no unit lacks b, which joins the itemset, while
-a and c have gaps. The LOG of a's gap is the node's less its holders': l₀ + l₂ - l₀.
+a and c have gaps. The length of a's gap is the node's less its holders': l₀ + l₂ - l₀.
 
 `open_child` makes the child, and `measure_items` finds what may lie below it.
 """
@@ -121,38 +121,38 @@ def _held(lacks: Any, items: int, values: Any) -> Any:
 
 @routine
 def _total_by_item(
-    units: Units, plane: int, items: int, unit_logs: Int64s, tallies: Int64s, logs: Int64s
+    units: Units, plane: int, items: int, unit_lengths: Int64s, tallies: Int64s, lengths: Int64s
 ) -> None:
-    """As `_total_tallies`, with the logs too. More than two items a pass would not fit in the registers."""
+    """As `_total_tallies`, with the lengths too. More than two items a pass would not fit in the registers."""
     lacks, unit_tallies = units.lacks + plane * units.stride, units.tallies
     while items:
         second = items & items - 1
-        a = b = a_log = b_log = splat(0)
+        a = b = a_length = b_length = splat(0)
         for first in range(0, units.size, LANES):
-            words, tally, log = load(lacks + first), load(unit_tallies + first), load(unit_logs + first)
-            a, a_log = a + _held(words, items, tally), a_log + _held(words, items, log)
-            b, b_log = b + _held(words, second, tally), b_log + _held(words, second, log)
-        tallies[lowest_bit(items)], logs[lowest_bit(items)] = total(a), total(a_log)
-        tallies[lowest_bit(second)], logs[lowest_bit(second)] = total(b), total(b_log)
+            words, tally, length = load(lacks + first), load(unit_tallies + first), load(unit_lengths + first)
+            a, a_length = a + _held(words, items, tally), a_length + _held(words, items, length)
+            b, b_length = b + _held(words, second, tally), b_length + _held(words, second, length)
+        tallies[lowest_bit(items)], lengths[lowest_bit(items)] = total(a), total(a_length)
+        tallies[lowest_bit(second)], lengths[lowest_bit(second)] = total(b), total(b_length)
         items = second & second - 1
 
 
 @routine
 def _drop_never_empty(walk: RowsWalk, node: RowsNode) -> None:
     """Drop the items whose gap is long even among the rows that every itemset in the subtree keeps."""
-    units, lasting_logs, lanes = node.units, take(walk.arena, node.units.size), splat(0)
+    units, lasting, lanes = node.units, take(walk.arena, node.units.size), splat(0)
     for first in range(0, units.size, LANES):
         lacked = splat(0)
         for plane in range(units.planes):
             lacked |= load(units.lacks + plane * units.stride + first) & node.extending[plane]
-        logs = where(lacked == 0, load(units.logs + first), 0)
-        store(lasting_logs + first, logs)
-        lanes += logs
-    # With a LOG of at most `most` among those units, an item leaves a gap that is as good as never empty.
-    most, held = total(lanes) - walk.goal.ignored_log, take(walk.arena, 2 * _TOTALS)
+        lengths = where(lacked == 0, load(units.lengths + first), 0)
+        store(lasting + first, lengths)
+        lanes += lengths
+    # With a length of at most `most` among those units, an item leaves a gap that is as good as never empty.
+    most, held = total(lanes) - walk.goal.ignored_length, take(walk.arena, 2 * _TOTALS)
     for plane in range(units.planes if most >= 0 else 0):
         others, dropped = node.live[plane] & ~node.extending[plane], 0
-        _total_by_item(units, plane, others, lasting_logs, held + _TOTALS, held)
+        _total_by_item(units, plane, others, lasting, held + _TOTALS, held)
         for first in range(0, bit_length(others), LANES):
             dropped |= (splat(most) >= load(held + first)) << first
         node.live[plane] &= ~(dropped & others)
@@ -190,23 +190,23 @@ def _repack(walk: RowsWalk, node: RowsNode, live: int) -> None:
 
 @routine
 def measure_items(walk: RowsWalk, node: RowsNode) -> None:
-    """Fill `tallies` and `gap_logs`, and clear the bits of items too rare to stay live, or to extend."""
+    """Fill `tallies` and `gap_lengths`, and clear the bits of items too rare to stay live, or to extend."""
     goal, units, lanes = walk.goal, node.units, splat(0)
-    node.tallies, node.gap_logs = take(walk.arena, 64 * units.planes), take(walk.arena, 64 * units.planes)
-    for first in range(0, units.size if goal.ignored_log else 0, LANES):
-        lanes += load(units.logs + first)
+    node.tallies, node.gap_lengths = take(walk.arena, 64 * units.planes), take(walk.arena, 64 * units.planes)
+    for first in range(0, units.size if goal.ignored_length else 0, LANES):
+        lanes += load(units.lengths + first)
     for plane in range(units.planes):
-        items, tallies, logs = node.live[plane], node.tallies + 64 * plane, node.gap_logs + 64 * plane
-        if goal.ignored_log:
-            _total_by_item(units, plane, items, units.logs, tallies, logs)
+        items, tallies, lengths = node.live[plane], node.tallies + 64 * plane, node.gap_lengths + 64 * plane
+        if goal.ignored_length:
+            _total_by_item(units, plane, items, units.lengths, tallies, lengths)
         else:
             _total_tallies(units, plane, items, tallies)
-        live, likely, node_log = 0, 0, total(lanes)
+        live, likely, node_length = 0, 0, total(lanes)
         for first in range(0, bit_length(items), LANES):
             held = load(tallies + first)
             live |= ((held & goal.count_mask >= goal.min_support) & (held >= goal.live_tally)) << first
             likely |= (held >= goal.branch_tally) << first
-            store(logs + first, node_log - load(logs + first))
+            store(lengths + first, node_length - load(lengths + first))
         node.live[plane] = items & live
         node.extending[plane] &= items & live & likely
         walk.spent += 20 + popcount(items) * (3 + (units.size >> 5))
@@ -216,7 +216,7 @@ def measure_items(walk: RowsWalk, node: RowsNode) -> None:
 def shrink(walk: RowsWalk, node: RowsNode) -> None:
     """Keep only the items and units that still matter."""
     if node.width > 1:
-        if node.count >= _LONG and walk.goal.ignored_log:
+        if node.count >= _LONG and walk.goal.ignored_length:
             _drop_never_empty(walk, node)
         live = 0
         for plane in range(node.units.planes):

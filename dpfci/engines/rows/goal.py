@@ -9,14 +9,12 @@ from typing import Any
 from dpfci.compiled.elementary import portable_log
 from dpfci.database.census import Census
 from dpfci.engines.options import TIE, Options
-from dpfci.engines.rows.column_nodes import LEVELS
-from dpfci.engines.rows.frequency import FEW
+from dpfci.engines.rows.state import FEW
 from dpfci.engines.thresholds import SupportModel
 
 _IGNORED = TIE / 10
 """All the items that the search drops, together, move a probability by less than this."""
 FEW_ITEMS, DENSE = 64, 24
-_SHORT = 400
 _LONG = 2048
 """At a low support most nodes need their rows one by one, so merging pays only for long ones."""
 
@@ -90,18 +88,27 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
     def tally(mean: float) -> int:
         return int(min(max(mean - 1e-4, 0), census.records + 1) * tally_scale) << count_bits
 
-    kind, least_row = options.traits, math.ceil(census.least * tally_scale)
+    kind, least_row, greatest_row = (
+        options.traits,
+        math.ceil(census.least * tally_scale),
+        math.ceil(census.greatest * tally_scale),
+    )
     own: dict[str, Any] = {}
+    typical = census.mass / max(census.possible, 1)
     if kind.by_worlds:
         frequent, live = (
             chernoff_means(options.min_support, threshold, nats) if threshold_prunes else (0.0, 0.0)
         )
-        frequent, live = max(frequent, floor), max(live, floor - nats)
+        frequent, live = max(frequent, floor), max(live, floor - nats - 1)
+        live *= live > 0.25 * options.min_support * typical  # A lower one would add nothing to the count.
     else:
         frequent, live, own = _by_supports(census, options, floor, threshold_prunes)
         own["sure_tally"] = math.ceil(min(own["sure_tally"], census.records + 1) * tally_scale) << count_bits
-    typical = census.mass / max(census.possible, 1)
-    by_gaps = kind.by_worlds or (census.fractional and not kind.ranks_by_mean)
+    # A typical row is 8 steps or more, unless the likeliest would then have more than a byte's worth of mean.
+    fineness = min(
+        _bits_above(7 / max(typical, 1e-6)), _bits_above(120 / max(census.greatest, 1e-6)), log_bits
+    )
+    by_gaps = census.fractional and (kind.by_worlds or not kind.ranks_by_mean)
     long = options.min_support > FEW * typical
     rejecting = max(-portable_log(1 - threshold) - 2e-16, 0.0) if threshold < 1 else nats
     return own | {
@@ -109,7 +116,9 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
         "by_count": not kind.by_worlds,
         "certain": not census.fractional,
         "least_row": least_row,
-        "level_step": max(-((least_row - math.ceil(census.greatest * tally_scale)) // LEVELS), 0),
+        "greatest_row": greatest_row,
+        "level_bits": max((greatest_row - 1).bit_length() - 7, 0),
+        "weighing": live > options.min_support * typical,
         "min_support": options.min_support,
         "floor": floor,
         "min_length": options.min_length,
@@ -120,14 +129,19 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
         "live_tally": tally(live),
         "branch_tally": tally(frequent),
         "merge_from": FEW + 1 if long else _LONG,
-        "columns_from": _SHORT * by_gaps,
         "few_items": FEW_ITEMS,
         "dense_share": DENSE,
         "merging_items": FEW_ITEMS if long else 0,
         "sum_scale": 2.0 ** min(63 - _bits_above(min(4 * census.mass, census.possible)), 50),
-        "log_bits": log_bits,
+        "quantum": 2.0**-log_bits,
         "most_log": nats + 1,
-        "ignored_log": int(nats * 2**log_bits) if by_gaps else 0,
+        "step_bits": log_bits - fineness,
+        "step": 2.0**-fineness,
+        "ignored_length": int(nats * 2**fineness) + 1
+        if by_gaps
+        else int(kind.by_worlds and not threshold_prunes),
         "ignored_error": _IGNORED if census.fractional else 0.0,
-        "rejecting_log": int(rejecting * 2**log_bits) if threshold_prunes and kind.by_worlds else -1,
+        "rejecting_length": min(int(rejecting * 2**fineness), 255)
+        if threshold_prunes and kind.by_worlds and by_gaps
+        else -1,
     }

@@ -8,7 +8,7 @@ from dpfci.compiled.lanes import LANES, as_float, load, lowest_bit, splat, store
 from dpfci.compiled.pointers import Floats, Int64s, as_floats
 from dpfci.engines.ladder import OUT_OF_REACH
 from dpfci.engines.rows import spectrum
-from dpfci.engines.rows.inclusion_exclusion import Level, alternating_sum, first_level
+from dpfci.engines.rows.inclusion_exclusion import alternating_sum
 from dpfci.engines.rows.state import PROBABILITY, RowsWalk, Units, sums_of
 from dpfci.engines.rows.terms import prepare_members
 
@@ -28,12 +28,14 @@ def split_rows(walk: RowsWalk, rows: Units, members: Floats, others: Floats) -> 
 
 
 @routine
-def _grow_group(walk: RowsWalk, seed: int, waiting: Int64s, group: Int64s, root: Level) -> None:
-    """Move the waiting gaps that rows link to the seed into `root.gaps`, and their members to `group`."""
-    gaps, grown = walk.gaps, True
+def _grow_group(walk: RowsWalk, seed: int, waiting: Int64s, group: Int64s, linked: Int64s) -> int:
+    """Move the waiting gaps that rows link to the seed into `linked`, and their members to `group`.
+
+    Return how many.
+    """
+    gaps, grown, size = walk.gaps, True, 0
     for word in range(gaps.words):
         group[word] = gaps.bits[word * gaps.stride + seed]
-    root.size = 0
     while grown:
         grown = False
         for gap in range(seed, gaps.count):
@@ -42,10 +44,11 @@ def _grow_group(walk: RowsWalk, seed: int, waiting: Int64s, group: Int64s, root:
                 shared |= gaps.bits[word * gaps.stride + gap] & group[word]
             if shared:
                 for word in range(gaps.words):
-                    root.gaps[word * gaps.stride + root.size] = gaps.bits[word * gaps.stride + gap]
+                    linked[word * gaps.stride + size] = gaps.bits[word * gaps.stride + gap]
                     group[word] |= gaps.bits[word * gaps.stride + gap]
-                waiting[gap], root.size, grown = 0, root.size + 1, True
+                waiting[gap], size, grown = 0, size + 1, True
         walk.spent += (gaps.count - seed) * gaps.words
+    return size
 
 
 @routine
@@ -58,10 +61,10 @@ def sum_by_groups(walk: RowsWalk, rows: Units, tolerance: float, deadline: int) 
     members, scratch = as_floats(take(arena, gaps.members)), as_floats(take(arena, rows.size))
     spectrum.transform(walk, scratch, split_rows(walk, rows, members, scratch), members, gaps.members, 1)
     prepare_members(walk, rows)
-    product, root, mass, error = as_floats(support.state), first_level(walk), 1.0, 0.0
-    root.term.state, measure = take(arena, support.words), as_floats(take(arena, support.words))
+    product, mass, error = as_floats(support.state), 1.0, 0.0
+    state, measure = take(arena, support.words), as_floats(take(arena, support.words))
     group, grouped, waiting = take(arena, words), take(arena, words), take(arena, gaps.count)
-    root.gaps = take(arena, words * gaps.stride)
+    linked = take(arena, words * gaps.stride)
     for gap in range(gaps.count):
         waiting[gap] = 1
     for word in range(words):
@@ -70,8 +73,8 @@ def sum_by_groups(walk: RowsWalk, rows: Units, tolerance: float, deadline: int) 
     for seed in range(gaps.count):
         if not waiting[seed]:
             continue
-        _grow_group(walk, seed, waiting, group, root)
-        if root.size == gaps.count or walk.spent > deadline:
+        count = _grow_group(walk, seed, waiting, group, linked)
+        if count == gaps.count or walk.spent > deadline:
             return 0.0, OUT_OF_REACH
         size = 0
         for word in range(words):
@@ -84,10 +87,10 @@ def sum_by_groups(walk: RowsWalk, rows: Units, tolerance: float, deadline: int) 
             store(measure + at, splat(0.0 if at & LANES else 1.0))
         spectrum.add_rows(support, measure, scratch, size)
         for at in range(0, support.words, LANES):
-            store(as_floats(root.term.state) + at, load(measure + at))
+            store(as_floats(state) + at, load(measure + at))
         arena.top = top
         group_mass, group_error = alternating_sum(
-            walk, root, 0.4 * tolerance * root.size / gaps.count, deadline, measure
+            walk, state, linked, count, 0.4 * tolerance * count / gaps.count, deadline, measure
         )
         if group_error == OUT_OF_REACH:
             return 0.0, OUT_OF_REACH

@@ -23,9 +23,10 @@ from typing import Any
 import numpy as np
 
 from dpfci.compiled.elementary import log1p, nearest_int
+from dpfci.compiled.hashing import bucket_of
 from dpfci.compiled.jit import inlined, kernel, routine
 from dpfci.compiled.lanes import LANES, as_bits, as_float, load, splat, store, to_float, where
-from dpfci.compiled.pointers import Floats, Int64s, pointer
+from dpfci.compiled.pointers import Floats, Int64s, as_floats, pointer
 from dpfci.engines.rows.state import (
     LOG,
     MEAN,
@@ -35,10 +36,13 @@ from dpfci.engines.rows.state import (
     TALLY,
     RowsGoal,
     RowsWalk,
+    length_of,
 )
 from dpfci.engines.tails import series
 
 ORDER = 7
+_KNOWN_BITS = 10
+KNOWN_WORDS = (SUM_WORDS + 2 << _KNOWN_BITS) + SUM_WORDS
 
 # Lanes, as bits with lane 0 on the right. Words 0 to 7 are the low lanes, and words 8 to 15 the high ones.
 _COPIED, _LOW_W2, _LOW_W3 = 0b00000111, 0b01100000, 0b10000000
@@ -49,15 +53,18 @@ _as_goal = RowsGoal.viewer()
 
 @inlined
 def write_row(goal: RowsGoal, p: float, sums: Int64s) -> None:
-    log = min(-log1p(-p), goal.most_log) if p < 1.0 and goal.ignored_log else goal.most_log
+    log = min(-log1p(-p), goal.most_log) if p < 1.0 and goal.ignored_length else goal.most_log
     sums[TALLY] = int(np.ceil(p * goal.tally_scale)) << goal.count_bits | 1
-    sums[LOG] = int(np.rint(log * float(1 << goal.log_bits)))
+    sums[LOG] = int(np.rint(log / goal.quantum))
     sums[MEAN], sums[PROBABILITY] = int(np.rint(p * goal.sum_scale)), as_bits(p)
 
 
 @kernel
-def fill_pool(goal_record: Any, weights: Any, patterns: Any, words: Any) -> None:
-    """Write each row's sums; or, given `patterns`, add them to its pattern's. The last unit is scratch."""
+def fill_pool(goal_record: Any, weights: Any, patterns: Any, words: Any, lengths: Any) -> None:
+    """Write each row's sums; or, given `patterns`, add them and its length to its pattern's.
+
+    The last unit is scratch.
+    """
     goal, pool = _as_goal(pointer(goal_record)), pointer(words)
     scratch = pool + (len(words) - SUM_WORDS)
     for row in range(len(weights)):
@@ -66,6 +73,7 @@ def fill_pool(goal_record: Any, weights: Any, patterns: Any, words: Any) -> None
             continue
         write_row(goal, weights[row], scratch)
         (low, high), target = all_sums(scratch, 0, goal.sum_scale), pool + patterns[row] * SUM_WORDS
+        lengths[patterns[row]] += length_of(goal, scratch)
         store(target, load(target) + low)
         store(target + LANES, load(target + LANES) + high)
 
@@ -99,12 +107,27 @@ def write_floats(goal: RowsGoal, sums: Int64s, floats: Floats) -> None:
 
 
 @routine
+def _find_tail(walk: RowsWalk, sums: Int64s, answer: Floats) -> None:
+    goal, floats = walk.goal, as_floats(walk.support.known + (KNOWN_WORDS - SUM_WORDS))
+    count, answer[0], answer[1] = sums[TALLY] & goal.count_mask, 0.0, 0.0
+    if count >= goal.min_support:
+        write_floats(goal, sums, floats)
+        slack = slack_of(goal, count)
+        answer[0], answer[1] = series.tail(floats + MEAN, ORDER, goal.min_support, slack, walk.frequencies)
+
+
+@inlined
 def tail_of_sums(walk: RowsWalk, sums: Int64s) -> tuple[float, float]:
-    """P(support ≥ min_support) for the rows with these sums, and a bound on its error."""
-    goal, floats = walk.goal, walk.support.scratch
-    count = sums[TALLY] & goal.count_mask
-    if count < goal.min_support:
-        return 0.0, 0.0
-    write_floats(goal, sums, floats)
-    walk.spent += 60
-    return series.tail(floats + MEAN, ORDER, goal.min_support, slack_of(goal, count), walk.frequencies)
+    """P(support ≥ min_support) for the rows with these sums, and a bound on its error.
+
+    One itemset's terms are often those of its neighbours, or their own tails. So the latest are kept.
+    """
+    known, bucket = walk.support.known, bucket_of(sums[MEAN], _KNOWN_BITS)
+    entry, answer = known + bucket * SUM_WORDS, as_floats(known + (SUM_WORDS << _KNOWN_BITS) + 2 * bucket)
+    low, high = load(sums), load(sums + LANES)
+    if (low ^ load(entry) | high ^ load(entry + LANES) == 0) != 0xFF:
+        store(entry, low)
+        store(entry + LANES, high)
+        _find_tail(walk, sums, answer)
+    walk.spent += 40
+    return answer[0], answer[1]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined
-from dpfci.compiled.lanes import LANES, load, lowest_bit, popcount, store
+from dpfci.compiled.lanes import LANES, insert_16, load, lowest_bit, popcount, store
 from dpfci.compiled.pointers import Int64s, as_int32s, as_int64s
 from dpfci.compiled.sorting import sort_in_place
 from dpfci.engines.rows.state import RowsNode, RowsWalk, planes_of
@@ -23,22 +25,22 @@ def inherit_items(walk: RowsWalk, parent: RowsNode, child: RowsNode, added: int)
 
 @inlined
 def add_item(node: RowsNode, code: int) -> None:
-    items, carried = node.itemset, code
-    for place in range(node.length):
-        item = items[place]
-        items[place], carried = min(item, carried), max(item, carried)
-    items[node.length] = carried
+    carried = np.int64(code)
+    for first in range(0, node.length + 1, 16):
+        carried = insert_16(node.itemset + first, node.length - first, carried)
     node.length += 1
 
 
 @inlined
-def add_items(node: RowsNode, count: int) -> None:
-    """Take in the codes that have been written after its own."""
+def add_items(node: RowsNode, codes: Int64s, count: int) -> None:
     if count > _FEW:
+        for place in range(count):
+            node.itemset[node.length + place] = codes[place]
         node.length += count
         sort_in_place(node.itemset, node.length)
-    for _ in range(count if count <= _FEW else 0):
-        add_item(node, node.itemset[node.length])
+        return
+    for place in range(count):
+        add_item(node, codes[place])
 
 
 @inlined
@@ -50,11 +52,11 @@ def take_in(walk: RowsWalk, parent: RowsNode, child: RowsNode, joining: Int64s) 
     if parent.length + added > walk.goal.max_length:
         return False
     inherit_items(walk, parent, child, added)
-    end = child.length
+    codes, end = take(walk.arena, added), 0
     for plane in range(planes_of(parent)):
         items = joining[plane]
         while items:
-            child.itemset[end] = walk.goal.codes[parent.ranks[64 * plane + lowest_bit(items)]]
+            codes[end] = walk.goal.codes[parent.ranks[64 * plane + lowest_bit(items)]]
             end, items = end + 1, items & items - 1
-    add_items(child, added)
+    add_items(child, codes, added)
     return True

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dpfci.compiled.arena import take
-from dpfci.compiled.jit import inlined, routine
+from dpfci.compiled.jit import inlined
 from dpfci.compiled.lanes import LANES, splat, store
 from dpfci.compiled.pointers import Int64s
 from dpfci.engines.rows.column_nodes import sums_by_descent
@@ -11,7 +11,7 @@ from dpfci.engines.rows.integer_sums import all_sums
 from dpfci.engines.rows.state import COLUMNS, MEAN, SUM_WORDS, RowsNode, RowsWalk, sums_of
 
 
-@routine
+@inlined
 def add_up(walk: RowsWalk, node: RowsNode) -> Int64s:
     """The sixteen words of all its units together, to be read only."""
     if node.layout == COLUMNS:

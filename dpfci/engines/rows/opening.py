@@ -34,10 +34,14 @@ def _open_units(walk: RowsWalk, parent: RowsNode, child: RowsNode, first: int, a
 
 @routine
 def _settle(walk: RowsWalk, node: RowsNode, measured: bool) -> bool:
-    if not measured and node.layout == UNITS:
-        dense_nodes.measure_items(walk, node)
-    elif not measured:
-        column_nodes.measure_items(walk, node)
+    """`measured` says that the items' tallies are known, and that their slots are in order."""
+    if walk.gap_limit or not measured:
+        if node.layout == UNITS:
+            dense_nodes.measure_items(walk, node)
+        elif node.layout == COLUMNS:
+            column_nodes.measure_items(walk, node, measured)
+        else:
+            sparse_nodes.measure_gaps(walk, node)
     if not count_branches(walk, node):
         return False
     if node.layout == UNITS:

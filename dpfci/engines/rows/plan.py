@@ -67,7 +67,7 @@ class RowsPlan:
             return live & (roles != EXCLUDED)
         # The root's own itemset needs only the gaps that may be empty. A gap's LOG is at least its mass.
         near = root.item_means >= root.mass * (1 - 1e-6) - self._goal["most_log"]
-        return live if self.divisible or not self._goal["ignored_log"] else live & near
+        return live if self.divisible or not self._goal["ignored_length"] else live & near
 
     def root(self, root: Census) -> Fork:
         """With nothing required, the items that all rows hold are the commonest, and may be branches."""

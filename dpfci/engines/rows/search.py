@@ -15,7 +15,7 @@ from dpfci.engines.kinds import Kind
 from dpfci.engines.ladder import Aims
 from dpfci.engines.protocol import Ordering
 from dpfci.engines.rows import spectrum
-from dpfci.engines.rows.integer_sums import fill_pool
+from dpfci.engines.rows.integer_sums import KNOWN_WORDS, fill_pool
 from dpfci.engines.rows.state import (
     EXCLUDED,
     ROW_WORDS,
@@ -70,14 +70,17 @@ class RowsSearch(CompiledSearch):
         words = SUM_WORDS if merged else ROW_WORDS
         # Rows are read in whole lanes, as if merged, so the last ones need something after them.
         pool = aligned(8 * (lists * words + SUM_WORDS), np.zeros).view(np.int64)
-        fill_pool(goal.view(np.int64), read_only(rows.weights), read_only(patterns), pool)
+        own_lengths = np.zeros(lists * merged, np.int64)
+        fill_pool(goal.view(np.int64), read_only(rows.weights), read_only(patterns), pool, own_lengths)
         holders = np.flatnonzero(lengths if merged else (rows.weights > 0) & (lengths > 0)).astype(np.int32)
         # One more item than there are, rarer than any, stands for "all the rows to be searched".
         ranks, tallies = np.full(items + 1, items, np.int32), np.zeros(items + 1, np.int64)
         ranks[setting.codes], tallies[items] = np.arange(items), pool[holders.astype(np.int64) * words].sum()
         database = pins.record(
             RowsNode,
-            units=pins.record(Units, pool=pool, places=np.arange(0, len(pool), words), merged=merged),
+            units=pins.record(
+                Units, pool=pool, places=np.arange(0, len(pool), words), lengths=own_lengths, merged=merged
+            ),
             count=-1,
             slots=items,
             closing=int(setting.goal["absorbing"] and not setting.open_root),
@@ -107,12 +110,12 @@ class RowsSearch(CompiledSearch):
         def own_fields(pins: Pins) -> dict[str, Any]:
             support = pins.record(
                 Distribution,
-                scratch=np.empty(SUM_WORDS),
-                circles=np.empty(spectrum.KEPT_CIRCLES**2 * spectrum.CIRCLE_BLOCK),
+                known=aligned(8 * KNOWN_WORDS, np.zeros).view(np.int64),
+                circles=aligned(8 * spectrum.KEPT_CIRCLES**2 * spectrum.CIRCLE_BLOCK).view(float),
                 circle_supports=np.zeros(spectrum.KEPT_CIRCLES, np.int64),
             )
             scratch = {
-                "item_sums": np.zeros(2 * items + 2, np.int64),
+                "item_sums": np.zeros(items + 16, np.int64),
                 "item_marks": np.zeros(items + 32, np.int32),
                 "rank_slots": np.empty(items, np.int32),
             }

@@ -13,9 +13,8 @@ entries end to end, with -1 before each row: -1 0 1 -1 1 2. Its passes are then 
 the same reason they add a condition's 0 or 1 to a counter in place of an `if`: they write every time, and
 step on only where the value is wanted.
 
-Two arrays by the parent's slot serve as scratch. `walk.item_marks` first counts the item's rows, so that the
-rare ones are soon gone, and later has 1 + its slot in the child if it is live. `walk.item_sums` adds up the
-TALLY and the LOG of the child's rows that hold it.
+Two arrays by the parent's slot serve as scratch. `walk.item_sums` adds up the TALLY of the child's rows that
+hold the item, and `walk.item_marks` has 1 + its slot in the child if it is live.
 """
 
 from __future__ import annotations
@@ -24,16 +23,29 @@ import numpy as np
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, copy_16, load, splat, store
-from dpfci.compiled.pointers import Int32s, Int64s, as_int32s, as_int64s, prefetch
+from dpfci.compiled.lanes import LANES, copy_16, load, lowest_bit, splat, store
+from dpfci.compiled.pointers import Int32s, Int64s, as_int32s, prefetch
 from dpfci.compiled.sorting import sorted_keys
 from dpfci.engines.rows.branches import branch_key, rank_in
 from dpfci.engines.rows.column_nodes import start_columns
 from dpfci.engines.rows.itemsets import add_items, inherit_items
-from dpfci.engines.rows.state import LISTS, LOG, REQUIRED, TALLY, UNITS, RowsNode, RowsWalk, has_bit
+from dpfci.engines.rows.state import (
+    LISTS,
+    REQUIRED,
+    TALLY,
+    UNITS,
+    RowsNode,
+    RowsWalk,
+    far_tally,
+    has_bit,
+    least_mass,
+    length_of,
+)
 from dpfci.engines.rows.units import close_units, new_units
 
-_FAR, _AHEAD = 1 << 30, 12
+_AHEAD = 12
+_SCAN = 12
+"""A look at so many slots costs as much as a second look at an entry."""
 
 
 @routine
@@ -43,11 +55,13 @@ def pick_rows(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int) -> 
     size = parent.holder_starts[pivot + 1] - parent.holder_starts[pivot]
     units = new_units(walk, size, 0, parent.units)
     pool, parent_places = units.pool, parent.units.places
-    places, tallies, logs = units.places, units.tallies, units.logs
+    places, tallies, lengths = units.places, units.tallies, units.lengths
     for row in range(size):
         places[row] = parent_places[holders[row]]
     for row in range(size):
-        tallies[row], logs[row] = pool[places[row] + TALLY], pool[places[row] + LOG]
+        sums = pool + places[row]
+        tallies[row] = sums[TALLY]
+        lengths[row] = parent.units.lengths[holders[row]] if units.merged else length_of(walk.goal, sums)
     close_units(units, size)
     child.layout, child.units, child.rows, child.length = LISTS, units, units, 0
     child.tally = parent.tallies[pivot]
@@ -62,36 +76,49 @@ def lay_out_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int)
     Return False if superset pruning (Lemma 4.2) removes it. Taking in every item that all its rows hold is
     subset pruning (Lemma 4.3).
     """
-    goal, sums = walk.goal, walk.item_sums + 2
+    goal, arena = walk.goal, walk.arena
     entries, size = _copy_rows(walk, parent, parent.holders + parent.holder_starts[pivot], child.units.size)
-    if not child.units.merged:
-        size = _drop_rare(walk, entries, size, parent.slots, parent.slots if goal.absorbing else pivot)
-    slots = take(walk.arena, min(parent.slots, size) + 1)
-    common, log = _add_up_items(walk, child, entries, size, slots)
+    slots, tallies = take(arena, min(parent.slots, size) + 1), take(arena, min(parent.slots, size) + 1)
+    scanning = parent.slots < _SCAN * size
+    _add_up_items(walk, child, entries, size)
+    common = (
+        _scan_sums(walk, parent.slots, slots, tallies)
+        if scanning
+        else _fetch_sums(walk, entries, size, slots, tallies)
+    )
 
     # An item is in all the rows, and joins the itemset; or else is live if it is likely enough.
-    inherit_items(walk, parent, child, common)
-    keys, closed, live, live_entries, joined = take(walk.arena, common), True, 0, 0, 0
+    keys, codes, live, live_entries, joined = take(arena, common), take(arena, common), 0, 0, 0
+    extensible = 0
     for place in range(common):
-        slot = slots[place]
-        rank, tally = parent.ranks[slot], sums[2 * slot]
-        count, allowed = tally & goal.count_mask, (slot < pivot) & has_bit(parent.extending, slot)
+        slot, tally = slots[place], tallies[place]
+        rank, count = parent.ranks[slot], tally & goal.count_mask
+        allowed = (slot < pivot) & has_bit(parent.extending, slot)
         if count < child.count or not (parent.closing or slot == pivot or goal.roles[rank] == REQUIRED):
-            alive = (tally >= goal.live_tally) & (count >= goal.min_support) & (allowed | goal.absorbing)
-            keys[live], walk.rank_slots[rank] = branch_key(walk, tally, rank), slot
+            alive = (tally >= goal.live_tally) & (allowed | goal.absorbing)
+            keys[live], walk.rank_slots[rank] = branch_key(walk, tally, rank), place
             live, live_entries = live + alive, live_entries + count * alive
-        elif (slot == pivot or allowed) and child.length + joined < goal.max_length:
-            child.itemset[child.length + joined], joined = goal.codes[rank], joined + 1
+            extensible |= allowed & (tally >= goal.branch_tally)
+        elif (slot == pivot or allowed) and parent.length + joined < goal.max_length:
+            codes[joined], joined = goal.codes[rank], joined + 1
         else:
-            closed, live = False, 0
-            break
-    add_items(child, joined * closed)
-    _give_slots(walk, parent, child, sorted_keys(walk.arena, keys, live), live, pivot, log)
+            return False
+    if goal.ignored_length and not extensible:  # Of a leaf's items, only those with short gaps matter.
+        far, listed, live, live_entries = far_tally(goal, walk.gap_limit), live, 0, 0
+        for place in range(listed):
+            keys[live], tally = keys[place], tallies[walk.rank_slots[rank_in(keys[place])]]
+            near = least_mass(goal, child.tally - tally) < far
+            live, live_entries = live + near, live_entries + (tally & goal.count_mask) * near
+    inherit_items(walk, parent, child, joined)
+    add_items(child, codes, joined)
+    if live > 1 and (goal.by_count or parent.count < 0 or not scanning):
+        keys = sorted_keys(arena, keys, live)
+    _give_slots(walk, parent, child, keys, live, pivot, slots, tallies)
     if live:
         _write_rows(walk, child, entries, size, live_entries)
     for place in range(common):
-        sums[2 * slots[place]] = sums[2 * slots[place] + 1] = walk.item_marks[slots[place] + 1] = 0
-    return closed
+        walk.item_marks[slots[place] + 1] = 0
+    return True
 
 
 @inlined
@@ -121,100 +148,102 @@ def _copy_rows(walk: RowsWalk, parent: RowsNode, holders: Int32s, rows: int) -> 
 
 
 @inlined
-def _drop_rare(walk: RowsWalk, entries: Int32s, size: int, slots: int, last: int) -> int:
-    """Keep the entries of the items up to slot `last` that are in min_support rows or more. Count them."""
-    counts, min_support, kept = walk.item_marks + 1, walk.goal.min_support, 0
-    if last < slots:
-        for entry in range(size):
-            entries[kept] = slot = entries[entry]
-            kept += slot <= last
-        size, kept, slots = kept, 0, last + 1
+def _add_up_items(walk: RowsWalk, child: RowsNode, entries: Int32s, size: int) -> None:
+    sums, tallies, row = walk.item_sums + 1, child.units.tallies, -1
     for entry in range(size):
-        counts[entries[entry]] += 1
-    counts[-1] = _FAR
-    if slots < 16 * size:
-        for entry in range(size):
-            entries[kept] = slot = entries[entry]
-            kept += counts[slot] >= min_support
-        for word in range(0, (slots >> 1) + 1, LANES):
-            store(as_int64s(walk.item_marks) + word, splat(0))
-        return kept
-    # Swapping keeps the rare entries too, so that their counts can be found and cleared.
-    for entry in range(size):
-        slot = entries[entry]
-        entries[entry], entries[kept] = entries[kept], slot
-        kept += counts[slot] >= min_support
-    for entry in range(size):
-        counts[entries[entry]] = 0
-    return kept
+        slot = np.int64(entries[entry])
+        row -= slot >> 63
+        sums[slot] += tallies[row]
+    sums[-1] = 0
+    walk.spent += 2 * size
 
 
 @inlined
-def _add_up_items(
-    walk: RowsWalk, child: RowsNode, entries: Int32s, size: int, slots: Int64s
-) -> tuple[int, int]:
-    """Fill `walk.item_sums`, and list the items. Return how many there are, and the LOG of all the rows."""
-    sums, tallies, logs, listed, row = walk.item_sums + 2, child.units.tallies, child.units.logs, 0, -1
-    sums[-2] = 1
+def _scan_sums(walk: RowsWalk, width: int, slots: Int64s, tallies: Int64s) -> int:
+    """Empty `walk.item_sums` into a list of the items in min_support rows or more. Return its length."""
+    sums, mask, min_support, listed = walk.item_sums + 1, walk.goal.count_mask, walk.goal.min_support, 0
+    for start in range(0, width, 64):
+        common, stop = 0, min(start + 64, width)
+        for first in range(start, stop, LANES):
+            common |= (load(sums + first) & mask > min_support - 1) << first - start
+        while common:
+            slot, common = start + lowest_bit(common), common & common - 1
+            slots[listed], tallies[listed], listed = slot, sums[slot], listed + 1
+        for first in range(start, stop, LANES):
+            store(sums + first, splat(0))
+    return listed
+
+
+@inlined
+def _fetch_sums(walk: RowsWalk, entries: Int32s, size: int, slots: Int64s, tallies: Int64s) -> int:
+    """The same in no order, for few entries among many slots."""
+    sums, mask, min_support, listed = walk.item_sums + 1, walk.goal.count_mask, walk.goal.min_support, 0
     for entry in range(size):
-        slots[listed] = slot = entries[entry]
-        row += slot < 0
-        own = sums + 2 * np.int64(slot)
-        listed += own[0] == 0
-        own[0], own[1] = own[0] + tallies[row], own[1] + logs[row]
-    log, sums[-2], sums[-1] = sums[-1], 0, 0
-    walk.spent += 3 * size
-    return listed, log
+        slot = entries[entry]
+        tally, sums[slot] = sums[slot], 0
+        if tally & mask >= min_support:
+            slots[listed], tallies[listed], listed = slot, tally, listed + 1
+    return listed
 
 
 @inlined
 def _give_slots(
-    walk: RowsWalk, parent: RowsNode, child: RowsNode, keys: Int64s, live: int, pivot: int, log: int
+    walk: RowsWalk,
+    parent: RowsNode,
+    child: RowsNode,
+    keys: Int64s,
+    live: int,
+    pivot: int,
+    slots: Int64s,
+    tallies: Int64s,
 ) -> None:
     """Number the live items. Those that are likely, and were on branches before the pivot's, may extend."""
-    arena, sums = walk.arena, walk.item_sums + 2
-    child.slots, child.tallies, child.gap_logs = live, take(arena, live), take(arena, live)
+    arena = walk.arena
+    child.slots, child.tallies, child.gap_lengths = live, take(arena, live), take(arena, live)
     child.ranks = as_int32s(take(arena, live >> 1))
     child.live, child.extending = take(arena, live >> 6), take(arena, live >> 6)
     for plane in range((live >> 6) + 1):
-        child.extending[plane] = 0
-        child.live[plane] = -1 if plane < live >> 6 else (1 << (live & 63)) - 1
-    for slot in range(live):
-        child.ranks[slot] = rank = rank_in(keys[slot])
-        before = walk.rank_slots[rank]
-        tally, walk.item_marks[before + 1] = sums[2 * before], slot + 1
-        child.tallies[slot], child.gap_logs[slot] = tally, log - sums[2 * before + 1]
-        extending = (before < pivot) & has_bit(parent.extending, before) & (tally >= walk.goal.branch_tally)
-        child.extending[slot >> 6] |= extending << (slot & 63)
+        size, extending = min(live - 64 * plane, 64), 0
+        for bit in range(size):
+            slot = 64 * plane + bit
+            child.ranks[slot] = rank = rank_in(keys[slot])
+            before, tally = slots[walk.rank_slots[rank]], tallies[walk.rank_slots[rank]]
+            child.tallies[slot], walk.item_marks[before + 1] = tally, slot + 1
+            extending |= (
+                (before < pivot) & has_bit(parent.extending, before) & (tally >= walk.goal.branch_tally)
+            ) << bit
+        child.live[plane], child.extending[plane] = -1 if size == 64 else (1 << size) - 1, extending
 
 
 @inlined
 def _write_rows(walk: RowsWalk, node: RowsNode, entries: Int32s, size: int, live_entries: int) -> None:
-    """Choose the layout. Units are for rows that are merged or will merge well, and for a few with gaps."""
-    goal, live = walk.goal, node.slots
-    merging = (live <= goal.merging_items and node.count >= goal.merge_from) or node.count >> min(
-        live, 62
-    ) >= 64
-    dense = live <= goal.few_items or live * node.count <= goal.dense_share * live_entries
-    if node.units.merged or merging or (dense and node.count < goal.columns_from):
-        _write_bits(walk, node, entries, size)
-    elif dense:
-        _write_columns(walk, node, entries, size)
+    """Choose the layout. Units are for rows that are merged or will merge well."""
+    goal, live, marks, kept = walk.goal, node.slots, walk.item_marks + 1, 0
+    marks[-1] = -1
+    for entry in range(size):
+        entries[kept] = mark = marks[entries[entry]]
+        kept += mark != 0
+    marks[-1] = 0
+    merging = live <= goal.merging_items and node.count >= goal.merge_from
+    if node.units.merged or merging or (node.count >> min(live, 62) >= 64 and node.count >= goal.merge_from):
+        _write_bits(walk, node, entries, kept)
+    elif live <= goal.few_items or live * node.count <= goal.dense_share * live_entries:
+        _write_columns(walk, node, entries, kept)
     else:
-        _write_lists(walk, node, entries, size)
+        _write_lists(walk, node, entries, kept)
 
 
 @routine
-def _write_bits(walk: RowsWalk, node: RowsNode, entries: Int32s, size: int) -> None:
+def _write_bits(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int) -> None:
     """Lay the copied rows out as in `dense_nodes`."""
     rows, planes = node.units, (node.slots + 63) >> 6
     units = new_units(walk, rows.size, planes, rows)
-    lacks, stride, marks, row = units.lacks, units.stride, walk.item_marks + 1, -1
+    lacks, stride, row = units.lacks, units.stride, -1
     for word in range(0, planes * stride, LANES):
         store(lacks + word, splat(-1))
     for entry in range(size):
-        # An item that is not live gets slot -1, and so lands in the strip of logs, which is filled below.
-        row, slot = row + (entries[entry] < 0), marks[entries[entry]] - 1
+        # A row's -1 lands in the strip of lengths, which is filled below.
+        row, slot = row + (marks[entry] < 0), max(marks[entry], 0) - 1
         lacks[(slot >> 6) * stride + row] &= ~(1 << (slot & 63))
     for word in range(0, 3 * stride, LANES):
         store(units.places + word, load(rows.places + word))
@@ -222,33 +251,49 @@ def _write_bits(walk: RowsWalk, node: RowsNode, entries: Int32s, size: int) -> N
 
 
 @routine
-def _write_columns(walk: RowsWalk, node: RowsNode, entries: Int32s, size: int) -> None:
-    """Lay them out as in `column_nodes`. Items that are not live fall into the spare column."""
+def _write_columns(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int) -> None:
+    """Lay them out as in `column_nodes`. Each row's -1 falls into the spare column."""
     start_columns(walk, node)
-    words, marks, row = node.columns.words, walk.item_marks + 1, -1
+    words, row = node.columns.words, -1
     bits = node.columns.bits + -words
     for entry in range(size):
-        row += entries[entry] < 0
-        bits[marks[entries[entry]] * words + (row >> 6)] |= 1 << (row & 63)
+        mark = np.int64(marks[entry])
+        row -= mark >> 63
+        bits[max(mark, 0) * words + (row >> 6)] |= 1 << (row & 63)
 
 
 @routine
-def _write_lists(walk: RowsWalk, node: RowsNode, entries: Int32s, size: int) -> None:
+def _write_lists(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int) -> None:
     """Lay them out by row, in place, and by item."""
-    # `ends` goes by mark, so that items which are not live fall into place 0. `ends[mark]` runs from the
-    # start of the item's holders to their end, which is where the next slot's start.
-    arena, marks, ends, kept = walk.arena, walk.item_marks + 1, take(walk.arena, node.slots + 1), 0
+    # `ends[mark]` runs from the start of the item's holders to their end, which is where the next slot's
+    # start. Each row's -1 falls into place 0.
+    arena, ends, kept = walk.arena, take(walk.arena, node.slots + 1), 0
     for slot in range(node.slots):
         ends[slot + 1] = kept
         kept += node.tallies[slot] & walk.goal.count_mask
-    starts, holders = take(arena, node.count + 1), as_int32s(take(arena, kept >> 1))
-    ends[0], starts[0], kept, row = kept, 0, 0, -1
+    starts, holders = take(arena, node.count + 1), as_int32s(take(arena, kept + node.count >> 1))
+    ends[0], starts[0], row = kept, 0, -1
     for entry in range(size):
-        row, mark = row + (entries[entry] < 0), marks[entries[entry]]
-        entries[kept], holders[ends[mark]] = mark - 1, row
-        ends[mark] += mark != 0
-        kept += mark != 0
-        starts[row + 1] = kept
+        mark = np.int64(marks[entry])
+        row -= mark >> 63
+        end = ends + max(mark, 0)
+        marks[entry - row - 1 - (mark >> 63)], holders[end[0]] = mark - 1, row
+        end[0], starts[row + 1] = end[0] + 1, entry - row
     ends[0] = 0
-    node.starts, node.entries, node.entry_count = starts, entries, size + 32
+    node.starts, node.entries, node.entry_count = starts, marks, size + 32
     node.holder_starts, node.holders = ends, holders
+
+
+@routine
+def measure_gaps(walk: RowsWalk, node: RowsNode) -> None:
+    goal, lengths, length = walk.goal, node.units.lengths, 0
+    far = far_tally(goal, walk.gap_limit)
+    for row in range(node.count if node.slots else 0):
+        length += lengths[row]
+    for slot in range(node.slots):
+        held = length - walk.gap_limit
+        if least_mass(goal, node.tally - node.tallies[slot]) < far:
+            held = 0
+            for holder in range(node.holder_starts[slot], node.holder_starts[slot + 1]):
+                held += lengths[node.holders[holder]]
+        node.gap_lengths[slot] = length - held

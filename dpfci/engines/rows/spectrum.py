@@ -11,16 +11,16 @@ import math
 from typing import Any
 
 from dpfci.compiled.arena import take
-from dpfci.compiled.elementary import exp, nearest, sin_pi
+from dpfci.compiled.elementary import above_exp, exp, nearest, sin_pi
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, lane_numbers, load, splat, store, total
+from dpfci.compiled.lanes import LANES, lane_numbers, load, low_bits, popcount, splat, store, total, where
 from dpfci.compiled.pointers import Floats, as_floats
 from dpfci.engines.rows.state import Distribution, RowsWalk
 from dpfci.engines.tails.series import FAR, NATS, reach
 
 BLOCK = 2 * LANES
-CIRCLE_BLOCK = 2 * BLOCK
-"""A circle's block holds the points e^(2iθ), and then the weights e^(-iθ(2s-1)) / (M sin θ)."""
+CIRCLE_BLOCK = 3 * BLOCK
+"""A circle's block holds the points e^(2iθ), the weights e^(-iθ(2s-1)) / (M sin θ), and e^(4iθ)."""
 _UNIT_CIRCLES, _SMALL_CIRCLES = 8, 4
 KEPT_CIRCLES = _UNIT_CIRCLES + _SMALL_CIRCLES
 
@@ -46,18 +46,24 @@ def multiply(product: Floats, left: Floats, right: Floats, blocks: int) -> None:
 
 @routine
 def add_rows(support: Distribution, spectrum: Floats, probabilities: Floats, rows: int) -> None:
-    """Multiply in the rows' factors 1 - p + p·z. Writes over `probabilities[rows]`."""
-    probabilities[rows] = 0.0
+    """Multiply in the rows' factors 1 - p + p·z. Writes over `probabilities[rows]`.
+
+    Two rows' factors multiplied out take fewer products, but keep fewer digits when a row is taken out again.
+    """
+    probabilities[rows], stride = 0.0, 2 - support.fine
     for block in range(support.blocks):
         points, values = support.circle + block * CIRCLE_BLOCK, spectrum + block * BLOCK
-        cosine, sine = load(points), load(points + LANES)
-        # Two products side by side, as each step waits for the one before it.
-        even, odd = (load(values), load(values + LANES)), (splat(1.0), splat(0.0))
-        for row in range(0, rows, 2):
-            p, next_p = probabilities[row], probabilities[row + 1]
-            even = times(even[0], even[1], cosine * p + (1.0 - p), sine * p)
-            odd = times(odd[0], odd[1], cosine * next_p + (1.0 - next_p), sine * next_p)
-        real, imaginary = times(even[0], even[1], odd[0], odd[1])
+        real, imaginary, row = load(values), load(values + LANES), 0
+        while row < rows:
+            p, other = probabilities[row], probabilities[rows if support.fine else row + 1]
+            none, one, both = (1.0 - p) * (1.0 - other), p * (1.0 - other) + (1.0 - p) * other, p * other
+            real, imaginary = times(
+                real,
+                imaginary,
+                load(points) * one + none + load(points + 2 * BLOCK) * both,
+                load(points + LANES) * one + load(points + 2 * BLOCK + LANES) * both,
+            )
+            row += stride
         store(values, real)
         store(values + LANES, imaginary)
 
@@ -82,6 +88,14 @@ def tail_of_spectrum(support: Distribution, spectrum: Floats, mass: float) -> fl
     return support.constant * mass + total(imaginary)
 
 
+@inlined
+def _store_points(points: Floats, real: Any, imaginary: Any) -> None:
+    store(points, real)
+    store(points + LANES, imaginary)
+    store(points + 2 * BLOCK, real * real - imaginary * imaginary)
+    store(points + 2 * BLOCK + LANES, 2.0 * real * imaginary)
+
+
 @routine
 def _draw_circle(circle: Floats, blocks: int, period: int, min_support: int) -> None:
     for block in range(blocks):
@@ -92,8 +106,7 @@ def _draw_circle(circle: Floats, blocks: int, period: int, min_support: int) -> 
         shift = (shift - nearest(shift / (4.0 * period)) * (4.0 * period)) / (2.0 * period)
         weight = 1.0 / (sin_pi(turn) * float(period))
         points = circle + block * CIRCLE_BLOCK
-        store(points, sin_pi(0.5 - 2.0 * turn))
-        store(points + LANES, sin_pi(2.0 * turn))
+        _store_points(points, sin_pi(0.5 - 2.0 * turn), sin_pi(2.0 * turn))
         store(points + BLOCK, sin_pi(0.5 - shift) * weight)
         store(points + BLOCK + LANES, sin_pi(shift) * weight)
 
@@ -110,8 +123,7 @@ def _draw_small_circle(circle: Floats, blocks: int, needed: int) -> None:
             real, imaginary = times(real, imaginary, cosine / radius, sine / -radius)
             real += 1.0
         points = circle + block * CIRCLE_BLOCK
-        store(points, cosine * radius)
-        store(points + LANES, sine * radius)
+        _store_points(points, cosine * radius, sine * radius)
         store(points + BLOCK, imaginary * (2.0 / period))
         store(points + BLOCK + LANES, real * (-2.0 / period))
 
@@ -127,8 +139,8 @@ def _use_small_circle(support: Distribution, needed: int, uncertain: int, mean: 
         return False
     shrinking = _DAMPING_NATS / (blocks * BLOCK)
     # Chernoff's bound on the size of the spectrum, with 1 - e^-x ≥ x / (1 + x).
-    size = exp(max((needed - 1) * shrinking - mean * shrinking / (1.0 + shrinking), -600.0))
-    rounding = 2e-15 * (uncertain + 8) * size
+    size = above_exp(max((needed - 1) * shrinking - mean * shrinking / (1.0 + shrinking), -600.0))
+    rounding = 2e-15 * (uncertain + 8) * (1 + blocks) * size
     if rounding > _DAMPED:
         return False
     kept = _UNIT_CIRCLES + blocks - 1
@@ -156,7 +168,11 @@ def _use_unit_circle(walk: RowsWalk, needed: int, uncertain: int, smooth: float)
         if support.circle_supports[kept] != needed:
             support.circle_supports[kept] = needed
             _draw_circle(support.circle, support.blocks, period, needed)
-    support.constant, support.rounding, support.aliasing = 0.5, 1e-15 * (uncertain + 8), 3.0 * _FINE
+    support.constant, support.rounding, support.aliasing = (
+        0.5,
+        1e-15 * (uncertain + 8) * (1 if support.fine else 4 * period // BLOCK),
+        3.0 * _FINE,
+    )
 
 
 @routine
@@ -165,24 +181,22 @@ def transform(
 ) -> None:
     """Fill `walk.support` with the spectrum of the rows, on a circle that also suits the rows set apart.
 
-    Unless `fine`, it may be off by about 1e-9. Uses up `probabilities`.
+    Unless `fine`, it may be off by about 1e-9.
     """
-    support, uncertain, mean, smooth = walk.support, 0, 0.0, 0.0
-    for row in range(rows):
-        p = probabilities[row]
-        probabilities[uncertain] = p
-        uncertain += p < 1.0
-        mean += p
-        smooth += p * (1.0 - p)
+    support, means, spreads, certain = walk.support, splat(0.0), splat(0.0), 0
+    for first in range(0, rows, LANES):
+        p = where(low_bits(rows - first), load(probabilities + first), 0.0)
+        means, spreads, certain = means + p, spreads + p * (1.0 - p), certain + popcount(p == 1.0)
+    mean, smooth, uncertain = total(means), total(spreads), rows - certain
     variance = smooth
     for row in range(apart_rows):
         mean += apart[row]
         variance += apart[row] * (1.0 - apart[row])
-    needed = walk.goal.min_support - (rows - uncertain)
+    needed = walk.goal.min_support - certain
     excess = mean - walk.goal.min_support
     radius = reach(variance, _FINE_NATS)
 
-    support.mean, support.additive, support.blocks = mean, 0, 0
+    support.mean, support.blocks, support.fine = mean, 0, fine
     support.rounding, support.aliasing = 2e-16 * (variance > 0.0), 0.0
     support.sure = needed <= 0 or excess + 1.0 >= (radius if fine else reach(variance, NATS))
     if support.sure:
@@ -193,8 +207,8 @@ def transform(
         above = min(float(uncertain + apart_rows - needed), excess + radius)
         below = min(float(needed - 1), radius - excess)
         support.blocks = int(max(above, below) / BLOCK) + 1
-        if fine or not _use_small_circle(support, needed, uncertain, mean - (rows - uncertain)):
-            _use_unit_circle(walk, needed, uncertain + apart_rows, smooth)
+        if fine or not _use_small_circle(support, walk.goal.min_support, rows, mean):
+            _use_unit_circle(walk, walk.goal.min_support, rows + apart_rows, smooth)
         support.error = support.rounding + support.aliasing
 
     support.words = support.blocks * BLOCK
@@ -204,6 +218,6 @@ def transform(
         weights = support.circle + block * CIRCLE_BLOCK + BLOCK
         store(spectrum + block * BLOCK, load(weights))
         store(spectrum + block * BLOCK + LANES, load(weights + LANES))
-    add_rows(support, spectrum, probabilities, uncertain)
+    add_rows(support, spectrum, probabilities, rows)
     support.frequent = tail_of_spectrum(support, spectrum, 1.0)
     walk.spent += 30 + rows * (1 + support.blocks)

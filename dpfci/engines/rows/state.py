@@ -7,7 +7,7 @@ A *unit* is a row, or several rows that no item left in play tells apart. Its su
 from __future__ import annotations
 
 from dpfci.compiled.jit import inlined
-from dpfci.compiled.pointers import Floats, Int32s, Int64s
+from dpfci.compiled.pointers import Bytes, Floats, Int32s, Int64s
 from dpfci.compiled.records import Record
 from dpfci.engines.ladder import Aims
 from dpfci.engines.traversal import PathNode, Walk
@@ -15,7 +15,10 @@ from dpfci.engines.traversal import PathNode, Walk
 TALLY, LOG, MEAN, PROBABILITY = range(4)
 LISTS, UNITS, COLUMNS = range(3)
 """How a node is laid out: as in `sparse_nodes`, in `dense_nodes`, or in `column_nodes`."""
+ADDITIVE = -1
 EXCLUDED, REQUIRED = 1, 2
+FEW = 96
+"""Up to this many rows, their product is cheaper than the series, and never needs a second try."""
 ROW_WORDS, SUM_WORDS = 4, 16
 """The words of a row's sums, and how many a row and a merged unit have: see `integer_sums`."""
 
@@ -44,8 +47,12 @@ class RowsGoal(Record):
     sure_tally: int
     """Rows that are known to have this much are frequent."""
     least_row: int
-    level_step: int
-    """A row's tally, less its count, lies up to 15 steps above `least_row`."""
+    greatest_row: int
+    """A row's tally, less its count, lies between the two."""
+    level_bits: int
+    """Without so many low bits, it is 128 at most."""
+    weighing: int
+    """1 if an item's tally rules out much more than its count."""
     count_bits: int
     count_mask: int
     tally_scale: float
@@ -56,26 +63,27 @@ class RowsGoal(Record):
     """Nodes with this many rows merge them."""
     merging_items: int
     """They are laid out for that only if they have so many live items at most."""
-    columns_from: int
-    """Shorter nodes are units: with gaps that all need summing, columns would be slower."""
     few_items: int
     dense_share: int
     """A node stays in lists if it has more than a few live items, and its rows hold under one in so many."""
     sum_scale: float
-    log_bits: int
-    """LOG counts in units of 2^-log_bits."""
+    quantum: float
+    """LOG counts in units of so many nats."""
     most_log: float
     """That of a row which is certain, in nats."""
-    ignored_log: int
-    """A gap with this LOG or more is as good as never empty. It is 0 for the kinds that look at no gap."""
+    step_bits: int
+    step: float
+    """A row's *length* is its LOG in whole steps, up to 255. A step is so many of its bits, or nats."""
+    ignored_length: int
+    """A gap this long is as good as never empty. It is 0 for the kinds that look at no gap."""
     ignored_error: float
     """What all such gaps, and all items that are not live, can amount to."""
-    rejecting_log: int
-    """A gap with this LOG or less is empty so often that the itemset is out."""
+    rejecting_length: int
+    """A gap that is no longer, with a step more for each row, is empty so often that the itemset is out."""
 
 
 class Units(Record):
-    """Units as *strips* of a word to a unit, `stride` apart: `places`, `tallies`, `logs` and `lacks`.
+    """Units as *strips* of a word to a unit, `stride` apart: `places`, `tallies`, `lengths` and `lacks`.
 
     The strips end in padding up to whole lanes: no tally, and every item lacking.
     """
@@ -84,9 +92,9 @@ class Units(Record):
     merged: int
     pool: Int64s
     places: Int64s
-    """Where in the pool each unit's sums are. Their first two words are repeated below."""
+    """Where in the pool each unit's sums are. Their TALLY is repeated below."""
     tallies: Int64s
-    logs: Int64s
+    lengths: Int64s
     lacks: Int64s
     """Bit i of `lacks[plane * stride + unit]` is set if the unit lacks the item in slot 64·plane + i."""
     planes: int
@@ -101,8 +109,9 @@ class Columns(Record):
 
     words: int
     bits: Int64s
-    levels: Int64s
-    """For each word, the four bits of its rows' levels, as four words."""
+    levels: Bytes
+    """By row, its tally, less its count and `level_bits`, rounded up."""
+    lengths: Bytes
 
 
 class Descent(Record):
@@ -132,8 +141,8 @@ class RowsNode(PathNode):
     ranks: Int32s
     tallies: Int64s
     """By slot, of the units that hold the item. In a node of columns, the mean in it may be too high."""
-    gap_logs: Int64s
-    """By slot. From `walk.gap_limit` up, any value that is as high."""
+    gap_lengths: Int64s
+    """By slot: the sum of its rows' lengths. From `walk.gap_limit` up, any value that is as high."""
     live: Int64s
     """A bit for each slot whose item is live."""
     extending: Int64s
@@ -168,6 +177,8 @@ class RowsNode(PathNode):
     row_mask: Int64s
     mass: int
     """In a node of columns, the sum of its rows' MEAN."""
+    chances: Floats
+    """In a node of columns with FEW uncertain rows, their probabilities. `rows` then has their places."""
 
     descent: Descent
 
@@ -183,17 +194,18 @@ class RowsNode(PathNode):
 
 
 class Distribution(Record):
-    """The distribution of a node's support: as its sums if `additive`, else as a spectrum."""
+    """The distribution of a node's support: a spectrum of some `blocks`; or its sums, if those are ADDITIVE."""
 
     mean: float
     frequent: float
     error: float
-    additive: int
     sure: int
     """Whether the node is frequent beyond doubt, so that no tail needs computing."""
     state: Int64s
     words: int
     """The length of `state`."""
+    fine: int
+    """1 if a spectrum is to keep all its digits."""
     circle: Floats
     blocks: int
     constant: float
@@ -201,7 +213,8 @@ class Distribution(Record):
     rounding: float
     """A spectrum's tail is off by at most `rounding` times its total mass, plus `aliasing`."""
     aliasing: float
-    scratch: Floats
+    known: Int64s
+    """For `tail_of_sums`."""
     circles: Floats
     circle_supports: Int64s
     """The short circles are kept, each with the support that it was made for."""
@@ -212,7 +225,9 @@ class Gaps(Record):
 
     count: int
     bits: Int64s
-    """Word w of gap g is `bits[w * stride + g]`."""
+    """Word w of gap g is `bits[w * stride + g]`. The last in a stride has no member."""
+    used: Int64s
+    """The members of any gap. There may be others."""
     words: int
     stride: int
     members: int
@@ -225,7 +240,8 @@ class Gaps(Record):
     absent: Floats
     """1 - p for each member."""
     removals: Int64s
-    """What takes each member out of `Distribution.state`."""
+    """What takes each member out of `Distribution.state`. Sums lie at `removal_places`."""
+    removal_places: Int64s
 
 
 class Patterns(Record):
@@ -249,9 +265,9 @@ class RowsWalk(Walk):
     gaps: Gaps
     patterns: Patterns
     gap_limit: int
-    """The node that is being laid out needs the LOG of every gap below this."""
+    """The node that is being laid out needs the length of every gap below this."""
     item_sums: Int64s
-    """Two words for each slot. It is all zeros between uses, as is `item_marks`. Both start at slot -1."""
+    """A word for each slot. It is all zeros between uses, as is `item_marks`. Both start at slot -1."""
     item_marks: Int32s
     rank_slots: Int32s
     """Scratch, by rank."""
@@ -279,6 +295,30 @@ def planes_of(node: RowsNode) -> int:
 @inlined
 def has_bit(words: Int64s, place: int) -> int:
     return words[place >> 6] >> (place & 63) & 1
+
+
+@inlined
+def length_of(goal: RowsGoal, sums: Int64s) -> int:
+    """Of a single row."""
+    return min(sums[LOG] >> goal.step_bits, 255)
+
+
+@inlined
+def far_tally(goal: RowsGoal, length: int) -> int:
+    """A gap's LOG is at least its mean. So with this `least_mass`, it is as good as that long."""
+    return int(length * goal.step * goal.tally_scale) + 1
+
+
+@inlined
+def least_mass(goal: RowsGoal, tally: int) -> int:
+    """Of the rows of a tally, without what rounding added."""
+    return (tally >> goal.count_bits) - (tally & goal.count_mask)
+
+
+@inlined
+def rejects(goal: RowsGoal, node: RowsNode, slot: int) -> bool:
+    rows = node.count - (node.tallies[slot] & goal.count_mask)
+    return node.gap_lengths[slot] + rows <= goal.rejecting_length
 
 
 @inlined

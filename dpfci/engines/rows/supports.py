@@ -5,11 +5,10 @@ from __future__ import annotations
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.pointers import Floats, as_floats
-from dpfci.engines.rows.frequency import FEW
 from dpfci.engines.rows.integer_sums import ORDER, slack_of, write_floats
 from dpfci.engines.rows.node_sums import add_up, mass_of
-from dpfci.engines.rows.state import COLUMNS, MEAN, SUM_WORDS, RowsNode, RowsWalk, is_sure
-from dpfci.engines.rows.units import row_probabilities, rows_of
+from dpfci.engines.rows.state import COLUMNS, FEW, MEAN, SUM_WORDS, RowsNode, RowsWalk, is_sure
+from dpfci.engines.rows.units import chances_of
 from dpfci.engines.tails import float_sums
 from dpfci.engines.tails.recurrence import PADDING
 from dpfci.engines.tails.series import is_beyond_doubt
@@ -26,7 +25,7 @@ from dpfci.engines.tails.verdicts import (
 @routine
 def _chances_of(walk: RowsWalk, node: RowsNode) -> Floats:
     walk.masses = as_floats(take(walk.arena, node.count + PADDING))
-    return row_probabilities(walk, rows_of(walk, node))
+    return chances_of(walk, node)
 
 
 @inlined
@@ -48,7 +47,7 @@ def _weigh(walk: RowsWalk, node: RowsNode, in_integers: bool) -> None:
     else:
         node.sums, node.order = floats, float_sums.ORDER
         float_sums.clear(node)
-        float_sums.add_listed(walk, node, row_probabilities(walk, rows_of(walk, node)), node.count, 1.0)
+        float_sums.add_listed(walk, node, chances_of(walk, node), node.count, 1.0)
     node.mean = node.sums[0]
 
 
@@ -95,5 +94,5 @@ def probabilistic_support(walk: RowsWalk, node: RowsNode) -> int:
     variance, skew = moments(node)
     support, beyond = _highest_reached(walk, node, variance, skew, node.count)
     nats = min(max(affordable_nats(goal.threshold - beyond, variance), 0.0), goal.most_log)
-    node.mean, walk.gap_limit = mean, min(int(nats * (1 << goal.log_bits)) + node.count, goal.ignored_log)
+    node.mean, walk.gap_limit = mean, min(int(nats / goal.step) + 2, goal.ignored_length)
     return support

@@ -22,7 +22,7 @@ from dpfci.compiled.pointers import Floats, Int64s, as_floats, as_int32s
 from dpfci.engines.rows.integer_sums import all_sums, write_row
 from dpfci.engines.rows.state import (
     COLUMNS,
-    LOG,
+    FEW,
     PROBABILITY,
     ROW_WORDS,
     SUM_WORDS,
@@ -30,6 +30,7 @@ from dpfci.engines.rows.state import (
     RowsNode,
     RowsWalk,
     Units,
+    length_of,
 )
 
 _as_units = Units.viewer()
@@ -43,7 +44,7 @@ def new_units(walk: RowsWalk, capacity: int, planes: int, source: Units) -> Unit
     units, stride = _as_units(take(walk.arena, _UNITS_WORDS)), (capacity + 2 * LANES - 1) & -LANES
     units.places = take(walk.arena, (3 + planes) * stride - 1)
     units.tallies = units.places + stride
-    units.logs = units.places + 2 * stride
+    units.lengths = units.places + 2 * stride
     units.lacks = units.places + 3 * stride
     units.planes, units.stride, units.pool, units.merged = planes, stride, source.pool, source.merged
     return units
@@ -54,7 +55,7 @@ def close_units(units: Units, size: int) -> None:
     """Set the size, and write the padding."""
     units.size = size
     store(units.tallies + size, splat(0))
-    store(units.logs + size, splat(0))
+    store(units.lengths + size, splat(0))
     for plane in range(units.planes):
         store(units.lacks + plane * units.stride + size, splat(-1))
 
@@ -83,12 +84,24 @@ def select(walk: RowsWalk, units: Units, chosen: Int64s, size: int) -> Units:
     return selection
 
 
+@inlined
+def is_listed(walk: RowsWalk, node: RowsNode) -> bool:
+    """Whether a node of columns has `rows` and `chances`."""
+    return node.count <= FEW and not walk.goal.certain
+
+
+@inlined
+def new_listing(walk: RowsWalk, pool: Int64s, size: int) -> Units:
+    """Room for rows with their `places` alone."""
+    rows = _as_units(take(walk.arena, _UNITS_WORDS))
+    rows.places, rows.pool, rows.size, rows.merged = take(walk.arena, size), pool, size, 0
+    return rows
+
+
 @routine
 def _listed(walk: RowsWalk, node: RowsNode) -> Units:
-    """The rows of a node of columns, with their `places` alone."""
-    rows, size = _as_units(take(walk.arena, _UNITS_WORDS)), 0
-    rows.places = places = take(walk.arena, node.count)
-    rows.pool, rows.size, rows.merged = node.units.pool, node.count, 0
+    rows, size = new_listing(walk, node.units.pool, node.count), 0
+    places = rows.places
     for word in range(node.columns.words):
         left = node.row_mask[word]
         while left:
@@ -129,7 +142,11 @@ def _rows_of_patterns(walk: RowsWalk, node: RowsNode) -> Units:
         if holds[source.lists[row]]:
             sums = rows.pool + size * ROW_WORDS
             write_row(goal, source.weights[row], sums)
-            rows.places[size], rows.tallies[size], rows.logs[size] = size * ROW_WORDS, sums[TALLY], sums[LOG]
+            rows.places[size], rows.tallies[size], rows.lengths[size] = (
+                size * ROW_WORDS,
+                sums[TALLY],
+                length_of(goal, sums),
+            )
             for plane in range(planes):
                 rows.lacks[plane * rows.stride + size] = lacks[source.lists[row] * planes + plane]
             size += 1
@@ -139,11 +156,16 @@ def _rows_of_patterns(walk: RowsWalk, node: RowsNode) -> Units:
     return rows
 
 
-@routine
+@inlined
 def rows_of(walk: RowsWalk, node: RowsNode) -> Units:
     """The node's units with one row to each, in the database's order."""
-    if not node.units.merged:
-        return _listed(walk, node) if node.layout == COLUMNS else node.units
+    if node.layout == COLUMNS:
+        return node.rows if is_listed(walk, node) else _listed(walk, node)
+    return _unmerged(walk, node) if node.units.merged else node.units
+
+
+@routine
+def _unmerged(walk: RowsWalk, node: RowsNode) -> Units:
     if node.rows.merged:
         return _rows_of_patterns(walk, node)
     rows, chosen = node.rows, take(walk.arena, node.rows.size >> 3)
@@ -160,8 +182,7 @@ def merge(walk: RowsWalk, units: Units, live: int) -> Units:
     for word in range(0, 1 << table_bits - 1, LANES):
         store(table + word, splat(0))
     buckets, pool, size = as_int32s(table), take(arena, units.size * SUM_WORDS), 0
-    lacks = units.lacks
-    new_lacks = result.lacks
+    lacks, lengths, new_lacks, new_lengths = units.lacks, units.lengths, result.lacks, result.lengths
     old_pool, old_places = units.pool, units.places
     merged = units.merged
     scale = walk.goal.sum_scale
@@ -174,23 +195,31 @@ def merge(walk: RowsWalk, units: Units, live: int) -> Units:
         size += not known
         target = pool + place * SUM_WORDS
         buckets[bucket], new_lacks[place] = place, word
+        new_lengths[place] = lengths[unit] + (new_lengths[place] & -known)
         low, high = all_sums(old_pool + old_places[unit], merged, scale)
         store(target, low + where(-known, load(target), 0))
         store(target + LANES, high + where(-known, load(target + LANES), 0))
     result.pool, result.merged = shrink(arena, pool, size * SUM_WORDS), 1
-    places, tallies, logs = result.places, result.tallies, result.logs
+    places, tallies = result.places, result.tallies
     for unit in range(size):
-        target = pool + unit * SUM_WORDS
-        places[unit], tallies[unit], logs[unit] = unit * SUM_WORDS, target[TALLY], target[LOG]
+        places[unit], tallies[unit] = unit * SUM_WORDS, pool[unit * SUM_WORDS + TALLY]
     close_units(result, size)
     walk.spent += 3 * units.size
     return result
 
 
-@inlined
+@routine
 def row_probabilities(walk: RowsWalk, rows: Units) -> Floats:
     """The probability of each of the unmerged units."""
     probabilities, pool, places = as_floats(take(walk.arena, rows.size + LANES)), rows.pool, rows.places
     for row in range(rows.size):
         probabilities[row] = as_float(pool[places[row] + PROBABILITY])
     return probabilities
+
+
+@inlined
+def chances_of(walk: RowsWalk, node: RowsNode) -> Floats:
+    """The probability of each of the node's rows, to be read only. There is room for a set of lanes more."""
+    if node.layout == COLUMNS and is_listed(walk, node):
+        return node.chances
+    return row_probabilities(walk, rows_of(walk, node))

@@ -67,7 +67,7 @@ def _is_absorbed(walk: RowsWalk, node: RowsNode, support: int, by_gaps: bool) ->
         items = node.live[plane]
         while items:
             slot, items = 64 * plane + lowest_bit(items), items & items - 1
-            if by_gaps and node.gap_logs[slot] >= walk.gap_limit:
+            if by_gaps and node.gap_lengths[slot] >= walk.gap_limit:
                 continue
             if reaches(walk, pick_holders(walk, node, slot), support):
                 return True

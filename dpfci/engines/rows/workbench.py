@@ -22,7 +22,7 @@ from dpfci.engines.rows.gaps import collect_gaps, list_gaps
 from dpfci.engines.rows.goal import chernoff_means
 from dpfci.engines.rows.plan import RowsPlan
 from dpfci.engines.rows.sampling import draw_worlds, new_sampler
-from dpfci.engines.rows.state import LOG, ROW_WORDS, UNITS, RowsNode, RowsWalk, as_rows_walk, sums_of
+from dpfci.engines.rows.state import ROW_WORDS, UNITS, RowsNode, RowsWalk, as_rows_walk, length_of, sums_of
 from dpfci.engines.rows.units import close_units, new_units
 from dpfci.engines.tails.recurrence import PADDING, convolve
 from dpfci.engines.walker import Walker
@@ -82,7 +82,7 @@ def load_itemset(state: Any, itemset: Any, rows: Any, lacks: Any, counts: Any, c
     units = new_units(walk, node.count, planes, walk.path.units)
     for unit in range(node.count):
         units.places[unit] = rows[unit] * ROW_WORDS
-        units.logs[unit] = sums_of(units, unit)[LOG]
+        units.lengths[unit] = length_of(walk.goal, sums_of(units, unit))
         for plane in range(planes):
             units.lacks[plane * units.stride + unit] = lacks[rows[unit], plane]
     close_units(units, node.count)
@@ -93,7 +93,8 @@ def load_itemset(state: Any, itemset: Any, rows: Any, lacks: Any, counts: Any, c
 @routine
 def _measure_events(walk: RowsWalk, node: RowsNode, counts: Any) -> int:
     units, events, absorbed = node.units, 0, False
-    node.live, node.gap_logs = take(walk.arena, units.planes), take(walk.arena, node.slots)
+    node.live, node.gap_lengths = take(walk.arena, units.planes), take(walk.arena, node.slots)
+    node.tallies, node.tally = take(walk.arena, node.slots), node.count
     for plane in range(units.planes):
         node.live[plane] = 0
     for item in range(node.slots):
@@ -105,11 +106,12 @@ def _measure_events(walk: RowsWalk, node: RowsNode, counts: Any) -> int:
             if absorbed:
                 continue
             absorbed = True
-        lacks, logs, log = units.lacks + (item >> 6) * units.stride, units.logs, 0
+        lacks, length = units.lacks + (item >> 6) * units.stride, 0
         for unit in range(node.count):
-            log += logs[unit] & -(lacks[unit] >> (item & 63) & 1)
+            length += units.lengths[unit] & -(lacks[unit] >> (item & 63) & 1)
         # dpfci ignores a long gap. Capped, it stays in the list for the sampler.
-        node.gap_logs[item] = min(log, walk.goal.ignored_log - 1)
+        node.gap_lengths[item] = min(length, walk.goal.ignored_length - 1)
+        node.tallies[item] = counts[item]
         node.live[item >> 6] |= 1 << (item & 63)
     return events
 
@@ -128,7 +130,7 @@ def sample_absorbed(state: Any, worlds: int) -> tuple[float, int]:
     walk = as_rows_walk(pointer(state))
     node = walk.path + 1
     keys, listed = list_gaps(walk, node)
-    collect_gaps(walk, node, node.units, keys, listed, 0.0)
+    collect_gaps(walk, node, node.units, keys, listed, 0.0, False)
     sampler = new_sampler(walk, node, node.units)
     while sampler.worlds < worlds and not is_set(walk.cancel):
         draw_worlds(walk, sampler)

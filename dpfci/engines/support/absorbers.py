@@ -9,7 +9,7 @@ from __future__ import annotations
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, splat, total
-from dpfci.compiled.pointers import as_floats, is_set
+from dpfci.compiled.pointers import as_floats, as_int32s, is_set
 from dpfci.engines.support.blocks import extend, loss, put
 from dpfci.engines.support.judge import falls_short, reaches
 from dpfci.engines.support.projection import tally_first_rows
@@ -157,7 +157,7 @@ def all_later(walk: SupportWalk, node: SupportNode, target: int, needed: float) 
     if node.candidate_count < 2 or mean_of(node.candidates[0]) < needed:
         return False
     union = node + 1
-    union.itemset, union.length = take(walk.arena, node.length + node.candidate_count), 0
+    union.itemset, union.length = as_int32s(take(walk.arena, node.length + node.candidate_count >> 1)), 0
     for place in range(node.length + node.candidate_count if walk.data.grouped else 0):
         own = place < node.length
         code = (

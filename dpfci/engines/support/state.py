@@ -119,7 +119,7 @@ class SupportNode(PathNode):
     """What `series.tail` takes. Only the exact model, on uncertain data, may read more than the mean."""
     slack: float
     """A bound on the rounding error of the mean and of each sum."""
-    itemset: Int64s
+    itemset: Int32s
     length: int
     missing: int
     """The included items that it lacks."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, kernel, routine
-from dpfci.compiled.pointers import pointer
+from dpfci.compiled.pointers import as_int32s, pointer
 from dpfci.compiled.sorting import sort_in_place
 from dpfci.engines.row_buffer import add_row
 from dpfci.engines.support import absorbers
@@ -50,7 +50,7 @@ def _open(walk: SupportWalk, parent_depth: int) -> float:
     probability, _ = value_at(walk, node, goal.min_support, TAIL_ACCURACY)
     if probability < goal.threshold or node.mean < goal.floor_mean:
         return -1.0
-    node.itemset = take(walk.arena, parent.length + parent.candidate_count - parent.position)
+    node.itemset = as_int32s(take(walk.arena, parent.length + parent.candidate_count - parent.position >> 1))
     for i in range(parent.length):
         node.itemset[i] = parent.itemset[i]
     node.itemset[parent.length] = code

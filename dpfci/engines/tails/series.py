@@ -20,22 +20,37 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from dpfci.compiled.elementary import exp, sin_pi
+from dpfci.compiled.elementary import rough_exp, rough_sin_pi, sin_pi
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, bit_length, lane_numbers, load, splat, store, total, where
+from dpfci.compiled.lanes import (
+    LANES,
+    as_bits,
+    as_float,
+    bit_length,
+    lane_numbers,
+    load,
+    splat,
+    store,
+    total,
+    where,
+)
 from dpfci.compiled.pointers import Floats
 
 NATS = 21.0
 FAR = 7.6e-10
 """e^-NATS, rounded up: the chance that the support lies beyond `reach(variance, NATS)` on one side."""
-_BEYOND_NATS = 22.8
-"""e^-this is below 2·FAR over 12, and that bounds Σⱼ 1/(M sin θⱼ) for any M below 2^32."""
+_NEXT_NATS, _BEYOND_NATS = 18.8, 23.3
+"""After a block, the next 1/(M sin θⱼ) is below 1/17, and all sum to under 12 for any M below 2^32. With |φ|
+below e^-these at the next frequency and at the one after, that makes less than 2·FAR."""
+_ROUGH = 2e-10
+"""Twelve times what the shorter series for exp and sin can be off."""
 
 _MOST_ORDER, _KEPT_BLOCKS = 7, 128
 _COEFFICIENTS = (2 * _MOST_ORDER + 4) * LANES
 """A block is lanes of θ and 1/(M sin θ), of xᵏ/2k and Iₖ for each k, and of the sum of all that multiply a
 sum. Then come what it was made for, and the least A₁ with which the later frequencies are negligible."""
-_KEY = _COEFFICIENTS + LANES
+_REMAINDER = _COEFFICIENTS + LANES
+_KEY = _REMAINDER + LANES
 _ENOUGH, _BLOCK_WORDS = _KEY + 1, _KEY + LANES
 KEPT_WORDS = _KEPT_BLOCKS * _BLOCK_WORDS
 
@@ -71,15 +86,19 @@ def _draw_block(block: Floats, period: int, first: int) -> None:
         x_power *= x
         odd_power *= x
     store(block, theta)
+    store(block + _REMAINDER, 1.0 / (cosine * cosine))
     store(block + _COEFFICIENTS, coefficients)
     store(block + LANES, where(inside, 1.0 / (sine * period), 0.0))
-    # |φ| falls with θ, and is at most e^(-A₁x/2). So the next frequency bounds all that follow.
-    further = sin_pi(min((first + LANES + 0.5) / period, 0.5))
-    block[_ENOUGH] = _BEYOND_NATS * 2.0 / (further * further)
-    block[_KEY] = period + first / period
+    # |φ| falls with θ, and is at most e^(-A₁x/2). So a frequency bounds all that follow.
+    near, far = (
+        sin_pi(min((first + LANES + 0.5) / period, 0.5)),
+        sin_pi(min((first + LANES + 1.5) / period, 0.5)),
+    )
+    block[_ENOUGH] = 2.0 * max(_NEXT_NATS / (near * near), _BEYOND_NATS / (far * far))
+    block[_KEY] = as_float(period << 32 | first)
 
 
-@routine
+@inlined
 def tail(sums: Any, order: int, min_support: int, slack: float, blocks: Floats) -> tuple[float, float]:
     """P(S ≥ min_support) and a bound on its error.
 
@@ -97,27 +116,29 @@ def tail(sums: Any, order: int, min_support: int, slack: float, blocks: Floats) 
     period = (period >> shift) + 1 << shift
     place = 4 * (8 * shift + (period >> shift))
     last = abs(sums[2 * order - 1]) + slack
-    largest_w = math.sqrt(math.sqrt(math.sqrt(last))) if last < 1.0 else 1.0
     rounding = (2 * order + 4) * 1e-15 * (sums[0] + sums[1] + 1.0)
 
     value, error, beyond = splat(0.0), splat(0.0), 0.0
     for first in range(0, period >> 1, LANES):
         block = blocks + (place + (first >> 3) & _KEPT_BLOCKS - 1) * _BLOCK_WORDS
-        if block[_KEY] != period + first / period:
+        if as_bits(block[_KEY]) != period << 32 | first:
             _draw_block(block, period, first)
         theta = load(block)
         damping, phase = load(block + 2 * order * LANES) * sums[2 * order - 1], theta * (2.0 * excess)
         for k in range(1, order):
             damping += load(block + 2 * k * LANES) * sums[2 * k - 1]
             phase += load(block + (2 * k + 1) * LANES) * sums[2 * k]
-        weight = load(block + LANES) * exp(0.0 - where(damping > 600.0, 600.0, damping))
-        value += weight * sin_pi(phase * (1.0 / math.pi))
+        weight = load(block + LANES) * rough_exp(0.0 - where(damping > 600.0, 600.0, damping))
+        value += weight * rough_sin_pi(phase * (1.0 / math.pi))
         remainder = (load(block + (2 * order + 1) * LANES) + load(block + (2 * order + 2) * LANES)) * last
-        remainder = remainder / (1.0 - load(block + 2 * LANES) * (2.0 * largest_w))
+        if last < 1.0:  # No w is above its eighth root.
+            remainder /= 1.0 - load(block + 2 * LANES) * (2.0 * math.sqrt(math.sqrt(math.sqrt(last))))
+        else:
+            remainder *= load(block + _REMAINDER)
         remainder += theta * rounding + load(block + _COEFFICIENTS) * slack
         error += weight * where(remainder > 2.0, 2.0, remainder)
         if sums[1] - slack >= block[_ENOUGH]:
             beyond = 2.0 * FAR
             break
     probability = 0.5 + total(value)
-    return min(max(probability, 0.0), 1.0), total(error) + beyond + 2.0 * FAR
+    return min(max(probability, 0.0), 1.0), total(error) + beyond + (2.0 * FAR + _ROUGH)

@@ -2,40 +2,51 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dpfci.compiled.jit import kernel
+from dpfci.database.arrays import offsets_of
+from dpfci.database.limits import check_size
 from dpfci.readers.text.vocabulary import Vocabulary
 
 _END = "\0"
 _PADDING = _END * 8
-_WORDS_AT_ONCE = 1 << 15
-"""Their text stays in the processor's cache."""
+_WORDS_AT_ONCE = 1 << 14
+"""Their objects and their text stay in the processor's cache, from the first look at them to the last."""
+PLAIN_ROWS = {list, tuple, set}
 
 
-def numbered(
-    rows: list[Collection[str]], offsets: NDArray[np.int64]
-) -> tuple[NDArray[np.int32], Vocabulary] | None:
-    """The code of each word. None if one is no string, is not valid Unicode, or holds a NUL."""
-    codes, vocabulary = np.empty(offsets[-1], np.int32), Vocabulary.empty()
-    cuts = np.searchsorted(offsets, np.arange(0, offsets[-1], _WORDS_AT_ONCE), "right") - 1
-    for start, stop in itertools.pairwise(dict.fromkeys([*cuts.tolist(), len(rows)])):
+def numbered(rows: list[Any]) -> tuple[NDArray[np.int64], NDArray[np.int32], Vocabulary] | None:
+    """The rows' offsets, and the code of each word.
+
+    None if a row is not plain, or if a word is no string, is not valid Unicode, or holds a NUL.
+    """
+    lengths, pieces, vocabulary = np.empty(len(rows), np.int64), [np.empty(0, np.int32)], Vocabulary.empty()
+    start, size, words = 0, 16, 0
+    while some := rows[start : start + size]:
+        if not set(map(type, some)) <= PLAIN_ROWS:
+            return None
+        own = lengths[start : start + size] = np.fromiter(map(len, some), np.int64, len(some))
+        count = int(own.sum())
+        check_size(words := words + count, "items in all transactions")
         try:
-            joined = _END.join([*map(_END.join, filter(None, rows[start:stop])), _PADDING]).encode()
+            joined = _END.join(
+                [*map(_END.join, some if own.all() else filter(None, some)), _PADDING]
+            ).encode()
         except (TypeError, UnicodeError):
             return None
-        text, own = np.frombuffer(joined, np.uint8), codes[offsets[start] : offsets[stop]]
-        size = len(text) - len(_PADDING)
-        if size >> 31 or size - np.count_nonzero(text) != len(own):
+        text, end = np.frombuffer(joined, np.uint8), len(joined) - len(_PADDING)
+        if end >> 31 or end - np.count_nonzero(text) != count:
             return None
-        gaps = np.zeros(len(own) + 1, np.int64)
-        _find_gaps(text[:size], gaps)
-        vocabulary = vocabulary.encoding(text, gaps.view(np.int32)[1:], own)
-    return codes, vocabulary
+        gaps = np.zeros(count + 1, np.int64)
+        _find_gaps(text[:end], gaps)
+        pieces.append(np.empty(count, np.int32))
+        vocabulary = vocabulary.encoding(text, gaps.view(np.int32)[1:], pieces[-1])
+        start, size = start + size, min(size * _WORDS_AT_ONCE // (count + size) + 1, 4 * size)
+    return offsets_of(lengths), np.concatenate(pieces), vocabulary
 
 
 @kernel
