@@ -15,6 +15,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from dpfci.compiled.jit import inlined
@@ -28,15 +29,17 @@ _FLAGS = ir.VectorType(ir.IntType(1), LANES)
 
 
 class _Lanes(types.Type):
-    def __init__(self, element: Any) -> None:
-        super().__init__(f"dpfci.Lanes({element})")
-        self.element = element
+    def __init__(self, element: Any, count: int = LANES) -> None:
+        super().__init__(f"dpfci.Lanes({element}, {count})")
+        self.element, self.count = element, count
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.element).get_value_type(), LANES))
+        super().__init__(
+            manager, lanes, ir.VectorType(manager.lookup(lanes.element).get_value_type(), lanes.count)
+        )
 
 
 _FLOATS, _INTS = _Lanes(types.float64), _Lanes(types.int64)
@@ -63,7 +66,7 @@ def _spread(context: Any, builder: Any, value: Any, source: Any, lanes: _Lanes) 
         return value
     number = context.cast(builder, value, source, lanes.element)
     vector = ir.Constant(context.get_value_type(lanes), ir.Undefined)
-    return _shuffle(builder, builder.insert_element(vector, number, _INDEX(0)), [0] * LANES)
+    return _shuffle(builder, builder.insert_element(vector, number, _INDEX(0)), [0] * lanes.count)
 
 
 def _define_operator(function: Any, emit: Callable[..., Any], result: Any = None) -> None:
@@ -80,7 +83,7 @@ def _define_operator(function: Any, emit: Callable[..., Any], result: Any = None
         left, right = (
             _spread(context, builder, *pair, lanes) for pair in zip(arguments, signature.args, strict=True)
         )
-        return emit(context, builder, lanes == _FLOATS, left, right)
+        return emit(context, builder, lanes.element == types.float64, left, right)
 
     for operands in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
         lower_builtin(function, *operands)(lower)
@@ -153,15 +156,37 @@ def lane_numbers(_: Any) -> Any:
     )
 
 
+def _register_lanes() -> int:
+    return LANES if _has(cpu_target.target_context, "avx512f") else _HALF
+
+
+def _loader(count: Callable[[], int]) -> Any:
+    @primitive
+    def load(_: Any, source: Any) -> Any:
+        lanes = _Lanes(source.dtype, count())
+
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.load(
+                emit_access(context, builder, values[0], context.get_value_type(lanes)), align=8
+            )
+
+        return lanes(source), lower
+
+    return load
+
+
+load = _loader(lambda: LANES)
+"""The eight float64 or int64 at a pointer."""
+load_part = _loader(_register_lanes)
+"""Just `part_lanes()` of them, for a loop whose values would not all fit in the registers otherwise.
+
+They take arithmetic and `store`.
+"""
+
+
 @primitive
-def load(_: Any, source: Any) -> Any:
-    """The eight float64 or int64 at a pointer."""
-    lanes = _Lanes(source.dtype)
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(emit_access(context, builder, values[0], context.get_value_type(lanes)), align=8)
-
-    return lanes(source), lower
+def part_lanes(_: Any) -> Any:
+    return types.int64(), lambda *_: WORD(_register_lanes())
 
 
 @primitive
@@ -271,6 +296,7 @@ def _reduction(for_floats: str, for_integers: str) -> Any:
 
 total = _reduction("fadd", "add")
 """The sum of the lanes, always in the same order."""
+product = _reduction("fmul", "mul")
 union = _reduction("", "or_")
 """The bitwise or of the lanes."""
 

@@ -11,6 +11,9 @@ from dpfci.database.plain import PlainDatabase
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Plan, Search
 
+_WORTH_MERGING = 1 << 18
+"""The row search merges fewer rows by itself, at less cost."""
+
 
 def plan_of(
     database: AnyDatabase,
@@ -42,4 +45,9 @@ def prepare(database: PlainDatabase, options: Options, *how: Any, **named: Any) 
         weights = np.zeros(len(rows.weights))
         holders, weights[holders] = database.rows_holding(plan.required)
         rows = rows._replace(weights=weights)
+    if plan.merging and len(rows.weights) >= _WORTH_MERGING:
+        from dpfci.database.trimming import merged, trimmed
+
+        fewer = trimmed(rows, plan.relevant(database.census), ())
+        rows = merged(fewer, len(database.labels), len(fewer.weights) // 4 + 1) or fewer
     return plan.search(rows)

@@ -151,6 +151,8 @@ class Plan(Protocol):
     ordering: Ordering
     dense: bool
     """Whether the rows are best searched all together."""
+    merging: bool
+    """Whether the search is faster if equal rows come as `patterns`."""
     required: tuple[int, ...]
     """A row that lacks one of these items bears on nothing. The others are the *root's rows*."""
     pair_rule: PairRule

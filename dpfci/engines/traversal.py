@@ -39,7 +39,8 @@ class Walk(Record):
     spent: int
     """The work done, in the units of a budget."""
     frequencies: Floats
-    """For `series.tail`."""
+    lanes: Floats
+    """Room for `series.tail`, and for `float_sums`."""
     open_depth: int
     """The path down to this depth is still laid out in the arena."""
 

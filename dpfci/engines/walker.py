@@ -15,6 +15,7 @@ from dpfci.compiled.records import Pins
 from dpfci.database.excerpt import Excerpt
 from dpfci.engines.protocol import Fork, Found, Harvest, Prefix, Stretch
 from dpfci.engines.row_buffer import RowBuffer
+from dpfci.engines.tails.float_sums import SCRATCH_WORDS
 from dpfci.engines.tails.series import KEPT_WORDS
 from dpfci.engines.traversal import PRUNED, Walk
 
@@ -77,6 +78,7 @@ class Walker:
             found=self._buffer,
             path=self._path,
             frequencies=aligned(8 * KEPT_WORDS, np.zeros).view(float),
+            lanes=aligned(8 * SCRATCH_WORDS).view(float),
             **blueprint.own_fields(self._pins),
         )
         self.state = self._walk.view(np.int64)

@@ -261,7 +261,13 @@ def _unpacked(path: str, span: Span | None) -> Iterator[Any]:
             yield io.BufferedReader(_Window(file, span[1] - span[0]), BLOCK)
             return
         stream = file if hasattr(file, "peek") else io.BufferedReader(_Window(file, math.inf))
-        yield pa.CompressedInputStream(stream, "gzip") if stream.peek(2).startswith(GZIP) else stream
+        if not stream.peek(2).startswith(GZIP):
+            yield stream
+            return
+        from isal import igzip, isal_zlib
+
+        with blaming(path, EOFError, isal_zlib.error):
+            yield igzip.IGzipFile(fileobj=stream, mode="rb")
 
 
 def blocks(path: str, span: Span | None = None) -> Iterator[bytes]:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from dpfci.database.census import Census
 from dpfci.database.packed import Packed
+from dpfci.database.trimming import merged, trimmed
 from dpfci.engines.protocol import Fork, Harvest, Plan, Prefix, Search, Stretch
 from dpfci.scheduling.stock import Shards
 from dpfci.scheduling.task import Crew, Value
@@ -30,7 +31,6 @@ from dpfci.shards.division import (
     runs,
 )
 from dpfci.shards.pairs import Grid, Hand, PairSums, pair_sums
-from dpfci.shards.trimming import merged, trimmed
 from dpfci.storage.depot import Depot, Held, fold
 
 SEARCH_SHARE, SHARD_SHARE, MOST_SHARE = 1 / 5, 1 / 6, 3 / 4

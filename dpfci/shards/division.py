@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from dpfci.database.census import Census
 from dpfci.database.excerpt import Excerpt
 from dpfci.database.packed import Packed
+from dpfci.database.trimming import merged, trimmed
 from dpfci.engines.protocol import OWN_ROW, Fork, Found, Harvest, Plan, Prefix, Search, Stretch
 from dpfci.errors import RunError
 from dpfci.shards.pairs import Grid, Hand, PairSums, dealt, pair_sums
-from dpfci.shards.trimming import merged, trimmed
 
 _WORK_PER_ROW = 40
 _MOST_ITEMSETS = 1 << 17

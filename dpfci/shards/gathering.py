@@ -11,12 +11,12 @@ from dpfci.database import arrays
 from dpfci.database.census import Census
 from dpfci.database.packed import Packed
 from dpfci.database.plain import PlainDatabase
+from dpfci.database.trimming import trimmed
 from dpfci.engines.assessment import contenders
 from dpfci.engines.options import Options
 from dpfci.errors import RunError
 from dpfci.results.headroom import available
 from dpfci.shards.database import ShardedDatabase
-from dpfci.shards.trimming import trimmed
 
 _BYTES_TO_ASSESS = 60
 """For each entry, and as much for each row."""

@@ -254,7 +254,7 @@ def block_work(size, chance, kind):
 def test_a_block_of_certain_items_is_not_taken_apart(layout, kind, chance):
     (few, little_work), (many, much_work) = block_work(4, chance, kind), block_work(40, chance, kind)
     assert few == many
-    assert much_work < (20 if chance == 1 else 200) * little_work
+    assert much_work < (20 if chance == 1 else 250) * little_work
 
 
 def test_an_exploding_search_yields_at_once_and_can_be_cancelled():

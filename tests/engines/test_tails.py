@@ -9,7 +9,7 @@ from dpfci.compiled import elementary
 from dpfci.compiled.jit import kernel
 from dpfci.compiled.pointers import pointer
 from dpfci.engines.support import judge
-from dpfci.engines.tails import series
+from dpfci.engines.tails import far, series
 from dpfci.engines.tails.recurrence import support_distribution
 from tests import oracle
 
@@ -115,3 +115,40 @@ def test_long_runs_are_joined(shape, rows):
         least, expected = least + shift, np.convolve(expected, band)
     assert masses == pytest.approx(expected[lowest - least :][: len(masses)], rel=1e-10, abs=1e-25)
     assert masses.sum() == pytest.approx(1, abs=1e-10)
+
+
+@kernel
+def tail_far_out(sums, min_support, slack):
+    return far.far_tail(sums, min_support, slack)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_far_tails_keep_their_digits(shape):
+    rng = np.random.default_rng(3)
+    for n in (8000, 30_000, 400_000):
+        p = SHAPES[shape](rng, n)
+        (lowest, masses), deviation = support_distribution(p), np.sqrt((p * (1 - p)).sum())
+        for z in np.linspace(-9, 9, 37):
+            s, slack = int(p.sum() + z * deviation), rng.choice([1e-9, 1e-3])
+            smaller = masses[s - lowest :].sum() if z > 0 else masses[: s - lowest].sum()
+            value, error = tail_far_out(power_sums(p) + rng.uniform(-slack, slack, 17), s, slack)
+            assert abs((value if z > 0 else 1 - value) - smaller) <= error + 1e-10 * smaller
+            if deviation > 50 and 3.5 <= abs(z) <= 7:
+                assert error < 0.01 * smaller + 3e-16
+
+
+def test_the_bound_on_a_row_that_far_tails_assume():
+    p, v = np.geomspace(1e-6, 0.5, 200)[:, None], 2 * np.exp(2j * np.pi * np.linspace(0, 1, 1000))
+    assert (abs(np.log1p(p * np.expm1(v)) - p * v) / (p * (1 - p))).max() < 4.4
+
+
+@kernel
+def rough_and_above(x):
+    return elementary.rough_exp(x), elementary.rough_sin_pi(x), elementary.above_exp(x)
+
+
+def test_the_rough_functions_are_within_their_stated_errors():
+    for x in np.random.default_rng(0).uniform(-1, 1, 3000) * np.repeat([1, 30, 700], 1000):
+        exp, sin, above = rough_and_above(x)
+        assert abs(exp / np.exp(x) - 1) < 1e-11 and 1 <= above / np.exp(x) < 1.062
+        assert abs(sin - (-1) ** round(x) * np.sin(np.pi * (x - round(x)))) < 6.1e-12

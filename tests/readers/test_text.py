@@ -113,7 +113,7 @@ def test_mixed_forms_are_refused_at_the_line_that_differs(reads, first, second):
         ("# only this\n", "no transactions"),
         ("a b".encode("utf-16"), "not UTF-8"),
         ("é b".encode("latin-1"), "not UTF-8"),
-        (gzip.compress(b"a b\n" * 999)[:-12], "cannot be read"),
+        (gzip.compress(b"a b\n" * 999, mtime=0)[:-12], "cannot be read"),
     ],
 )
 def test_bad_text_is_refused_with_its_place(reads, text, message):

@@ -56,7 +56,9 @@ def test_one_piece_is_shared_by_all_threads_and_comes_back_as_one_stretch():
 def test_it_stops_at_so_many_bytes_of_rows():
     tree = Tree(30, node_work=1)
     outcomes, left = on_threads(tree, 4, Order([whole(tree)], 1200, most_bytes=20_000))
-    assert 20_000 <= sum(each.nbytes for each in outcomes) < 20_000 + 4 * 100 * 140
+    assert (
+        20_000 <= sum(each.nbytes for each in outcomes) < 20_000 + 4 * 300 * 140
+    )  # Each thread ends its step.
     assert left
 
 

@@ -118,7 +118,7 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
         "least_row": least_row,
         "greatest_row": greatest_row,
         "level_bits": max((greatest_row - 1).bit_length() - 7, 0),
-        "weighing": live > options.min_support * typical,
+        "weighing": bool(live > options.min_support * typical),
         "min_support": options.min_support,
         "floor": floor,
         "min_length": options.min_length,

@@ -24,7 +24,7 @@ import math
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, load, low_bits, popcount, store
+from dpfci.compiled.lanes import LANES, bit_length, load, low_bits, popcount, store
 from dpfci.compiled.pointers import Floats, Int64s, address, as_floats, is_set, no_floats
 from dpfci.compiled.records import Record
 from dpfci.engines.ladder import OUT_OF_REACH
@@ -50,10 +50,18 @@ class _Level(Record):
 
 _as_level, _LEVEL_WORDS = _Level.viewer(), _Level.WORDS
 
+_MANY = 128
+
 _Cuts = tuple[float, float]
 """The sum and the number of the terms cut at every second depth. They all err to one side."""
 _Limits = tuple[float, int, Floats, int, int]
 """The tolerance, how many members may be absent, the measure, and the words and blocks for `empty_gap`."""
+
+
+@inlined
+def _work(gaps: int, words: int, blocks: int) -> int:
+    """Of a level. A deadline must not hang on merging, and so not on the words of merged members."""
+    return 10 + gaps * (6 + LANES * max(blocks, 1) + (gaps * (1 if blocks == ADDITIVE else words) >> 4))
 
 
 @inlined
@@ -99,9 +107,18 @@ def _add_terms(
         kept, cut_error, cut_number = kept + 1 - cut, cut_error + abs(part) * cut, cut_number + cut
     level.absent, level.states, level.chances, level.values = absent, states, chances, values
     level.kept, level.opened, level.top = kept, 1, arena.top
-    counted_words = 1 if blocks == ADDITIVE else words  # A deadline must not hang on merging.
-    walk.spent += 10 + size * (6 + (state_words >> 1) + (size * counted_words >> 4))
+    walk.spent += _work(size, words, blocks)
     return value, error, (cut_error, cut_number)
+
+
+@inlined
+def _next_scattered(place: int, size: int) -> int:
+    """From 0, steps of the golden ratio reach every other place below `size` once."""
+    mask = (1 << bit_length(size)) - 1
+    while True:
+        place = place + (int(0.618 * mask) | 1) & mask
+        if place < size:
+            return place
 
 
 @inlined
@@ -115,11 +132,13 @@ def _sum_levels(
     level = root = _as_level(take(walk.arena, (size + 1) * _LEVEL_WORDS))
     # `unopened` is the terms of the root's branches that are still to go into.
     cuts, other_cuts, depth, sign, error, unopened = (0.0, 0.0), (0.0, 0.0), 0, -1.0, 0.0, 0.0
+    began, scattered, place = walk.spent, False, 0
     while True:
         terms, terms_error, cuts = _add_terms(walk, level, term, gaps, size, sign, cuts, limits)
         value, error = value + sign * terms, error + terms_error
         if depth == 0:
             unopened = terms - cuts[0] - (root.values[0] if root.kept else 0.0)
+            scattered = root.kept > _MANY and value > give_up_at
         if walk.spent > deadline or is_set(walk.cancel):
             return value, OUT_OF_REACH
         while level.opened >= level.kept:
@@ -132,8 +151,12 @@ def _sum_levels(
             # A branch gives back at most the term that was taken off for it.
             if value + unopened + error <= give_up_at:
                 return value + unopened, error + tolerance
+            if scattered:  # Then the branches so far are a fair sample, and tell if all will take too long.
+                if size > _MANY // 4 and (walk.spent - began) / size > 1.5 * (deadline - began) / root.kept:
+                    return value, OUT_OF_REACH
+                size = place = _next_scattered(place, root.kept)
             unopened -= root.values[size]
-        gaps, walk.arena.top, level.opened = level.absent, level.top, size + 1
+        gaps, walk.arena.top, level.opened = level.absent, level.top, level.opened + 1
         term = gaps + size, level.chances[size], level.states + size * support.words
         level, depth, sign, cuts, other_cuts = level + 1, depth + 1, -sign, other_cuts, cuts
 

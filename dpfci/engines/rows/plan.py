@@ -47,6 +47,7 @@ class RowsPlan:
         live = census.item_rows[self._reaching(census, "live_tally")]
         self._planes = -(-len(live) // 64)
         self.dense = len(live) <= 64 or len(live) * census.possible <= DENSE * int(live.sum())
+        self.merging = self.dense and options.min_support >= goal["merge_from"]
         mass = least_mean(goal, "live_tally")
         weighing = mass > options.min_support * census.mass / max(census.possible, 1)
         self.pair_rule = (

@@ -13,9 +13,21 @@ from typing import Any
 from dpfci.compiled.arena import take
 from dpfci.compiled.elementary import above_exp, exp, nearest, sin_pi
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, lane_numbers, load, low_bits, popcount, splat, store, total, where
+from dpfci.compiled.lanes import (
+    LANES,
+    as_float,
+    lane_numbers,
+    load,
+    low_bits,
+    popcount,
+    product,
+    splat,
+    store,
+    total,
+    where,
+)
 from dpfci.compiled.pointers import Floats, as_floats
-from dpfci.engines.rows.state import Distribution, RowsWalk
+from dpfci.engines.rows.state import FEW, Distribution, RowsWalk
 from dpfci.engines.tails.series import FAR, NATS, reach
 
 BLOCK = 2 * LANES
@@ -35,13 +47,13 @@ def times(real: Any, imaginary: Any, other_real: Any, other_imaginary: Any) -> t
 
 
 @inlined
-def multiply(product: Floats, left: Floats, right: Floats, blocks: int) -> None:
+def multiply(target: Floats, left: Floats, right: Floats, blocks: int) -> None:
     for at in range(0, blocks * BLOCK, BLOCK):
         real, imaginary = times(
             load(left + at), load(left + at + LANES), load(right + at), load(right + at + LANES)
         )
-        store(product + at, real)
-        store(product + at + LANES, imaginary)
+        store(target + at, real)
+        store(target + at + LANES, imaginary)
 
 
 @routine
@@ -183,10 +195,11 @@ def transform(
 
     Unless `fine`, it may be off by about 1e-9.
     """
-    support, means, spreads, certain = walk.support, splat(0.0), splat(0.0), 0
+    support, means, spreads, certain, damped = walk.support, splat(0.0), splat(0.0), 0, splat(1.0)
     for first in range(0, rows, LANES):
         p = where(low_bits(rows - first), load(probabilities + first), 0.0)
         means, spreads, certain = means + p, spreads + p * (1.0 - p), certain + popcount(p == 1.0)
+        damped *= 1.0 - p * (0.9375 * (first < FEW))
     mean, smooth, uncertain = total(means), total(spreads), rows - certain
     variance = smooth
     for row in range(apart_rows):
@@ -198,7 +211,10 @@ def transform(
 
     support.mean, support.blocks, support.fine = mean, 0, fine
     support.rounding, support.aliasing = 2e-16 * (variance > 0.0), 0.0
-    support.sure = needed <= 0 or excess + 1.0 >= (radius if fine else reach(variance, NATS))
+    # Chernoff's bound: P(S < s) is at most 16^(s-1) times the mean of 16^-S.
+    doubt = product(damped) * as_float(1019 + 4 * min(walk.goal.min_support, 2 * FEW) << 52)
+    sure_radius, sure_doubt = (radius, _FINE) if fine else (reach(variance, NATS), FAR)
+    support.sure = needed <= 0 or excess + 1.0 >= sure_radius or doubt < sure_doubt
     if support.sure:
         support.constant, support.error = 1.0, 0.0 if needed <= 0 else _FINE if fine else FAR
     elif needed > uncertain + apart_rows or -excess >= radius:

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, load, splat, total
+from dpfci.compiled.lanes import LANES, load, splat, store, total
 from dpfci.compiled.pointers import as_floats, as_int32s, is_set
 from dpfci.engines.support.blocks import extend, loss, put
-from dpfci.engines.support.judge import falls_short, reaches
+from dpfci.engines.support.judge import reaches
 from dpfci.engines.support.projection import tally_first_rows
 from dpfci.engines.support.rows import block_words, spell
 from dpfci.engines.support.state import (
@@ -27,18 +27,19 @@ from dpfci.engines.support.state import (
 
 NOTHING, ABSORBED, ALWAYS = range(3)
 """ALWAYS is an item that absorbs the itemset's supersets too, as one that is certain beside it does."""
-PROBE_BLOCKS = 8
+_PROBE_BLOCKS = LANES
+PROBE_WORDS = (_PROBE_BLOCKS + 1) * LANES
 
 
 @routine
 def try_slot(walk: SupportWalk, node: SupportNode, slot: int, code: int, target: int, limit: float) -> int:
     """Try an item that may take at most `limit` from the node's expected support."""
-    lost, variance = loss(walk, node, slot, limit)
+    lost = loss(walk, node, slot, limit)
     if lost > limit or is_rival_of(walk.data, node, code):
         return NOTHING
     if lost <= walk.goal.rejecting_loss:
         return ALWAYS
-    if is_set(walk.cancel) or falls_short(walk, node.mean - lost, variance, target):
+    if is_set(walk.cancel):
         return NOTHING
     top = walk.arena.top
     extend(walk, node, slot, node + 1)
@@ -53,33 +54,37 @@ def affordable(node: SupportNode, needed: float) -> float:
 
 
 @routine
-def _make_probe(walk: SupportWalk, node: SupportNode) -> None:
-    """Pick a few blocks with much of a node's expected support: the heaviest of each short run."""
-    run, chances = min(node.size // PROBE_BLOCKS, 8), as_floats(node.values)
-    for slot in range(PROBE_BLOCKS):
+def _make_probe(walk: SupportWalk, node: SupportNode, enough: float) -> tuple[int, float]:
+    """Pick the heaviest block of each of a few short runs, until they are enough. Count them and sum them."""
+    run, chances, size, mass = min(node.size // _PROBE_BLOCKS, 8), as_floats(node.values), 0, 0.0
+    while size < _PROBE_BLOCKS and mass <= enough:
         heaviest = 0
-        for i in range(slot * run, (slot + 1) * run):
+        for i in range(size * run, (size + 1) * run):
             heaviest = max(heaviest, candidate(total(load(chances + LANES * i)), i))
-        walk.probe[slot] = slot_in(heaviest)
+        walk.probe[size], own = (
+            LANES * node.blocks[slot_in(heaviest)],
+            load(chances + LANES * slot_in(heaviest)),
+        )
+        store(as_floats(walk.probe) + LANES * (size + 1), own)
+        size, mass = size + 1, mass + total(own)
+    return size, mass * (1.0 - MARGIN)
 
 
 @inlined
-def _probed_loss(walk: SupportWalk, node: SupportNode, slot: int) -> float:
-    """The part of `loss` that falls in the probe's blocks."""
-    factors, lost = as_floats(walk.projection.vectors + slot * walk.projection.stride), splat(0.0)
-    for slot in range(PROBE_BLOCKS):
-        i = walk.probe[slot]
-        lost += load(as_floats(node.values) + LANES * i) * (1.0 - load(factors + LANES * node.blocks[i]))
-    return total(lost)
+def _probed_mean(walk: SupportWalk, slot: int, size: int) -> float:
+    """What an item leaves of the probe's blocks."""
+    factors, kept = as_floats(walk.projection.vectors + slot * walk.projection.stride), splat(0.0)
+    for block in range(size):
+        kept += load(as_floats(walk.probe) + LANES * (block + 1)) * load(factors + walk.probe[block])
+    return total(kept)
 
 
 @routine
 def earlier(walk: SupportWalk, depth: int, node: SupportNode, target: int, limit: float) -> int:
     """Try the items that the path's first `depth` nodes have passed over. With limit 0, find only ALWAYS."""
     found, projection = NOTHING, walk.projection
-    probing = walk.data.uncertainty == BY_ITEM and node.size >= 2 * PROBE_BLOCKS and limit < PROBE_BLOCKS
-    if probing:
-        _make_probe(walk, node)
+    probing = walk.data.uncertainty == BY_ITEM and node.size >= 2 * _PROBE_BLOCKS and limit < _PROBE_BLOCKS
+    size, probed = _make_probe(walk, node, 2.0 * limit) if probing else (0, 0.0)
     for level in range(depth - 1, -1, -1):
         ancestor = walk.path + level
         for position in range(ancestor.position - 1, -1, -1):
@@ -89,7 +94,7 @@ def earlier(walk: SupportWalk, depth: int, node: SupportNode, target: int, limit
                     break
                 continue  # The root's candidates are in the order of their counts.
             walk.spent += 5
-            if probing and _probed_loss(walk, node, slot_in(key)) > limit:
+            if probing and probed - _probed_mean(walk, slot_in(key), size) > limit:
                 continue
             verdict = try_slot(walk, node, slot_in(key), walk.projection.codes[slot_in(key)], target, limit)
             if verdict == ALWAYS:

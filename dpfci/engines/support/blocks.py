@@ -12,6 +12,7 @@ A node lists only the blocks in which its itemset may occur, so it shrinks on th
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
@@ -54,35 +55,33 @@ def put(uncertainty: int, vector: Int64s, row: int, chance: float) -> None:
 
 
 @inlined
-def loss(walk: SupportWalk, node: SupportNode, slot: int, limit: float) -> tuple[float, float]:
+def loss(walk: SupportWalk, node: SupportNode, slot: int, limit: float) -> float:
     """The expected support that a slot's item takes from a node; once past `limit`, any value above it.
 
-    It is 0 only if the item is certain wherever the node's itemset may occur. The second value is the
-    variance of the support that is left, or 0 where that is not worth computing.
+    It is 0 only if the item is certain wherever the node's itemset may occur.
     """
     others = walk.projection.vectors + slot * walk.projection.stride
     if walk.data.uncertainty == BY_ITEM:
         return _lost_chances(walk, node, as_floats(others), limit)
-    return _lost_rows(walk, node, others, limit), 0.0
+    return _lost_rows(walk, node, others, limit)
+
+
+@inlined
+def _lost_in(node: SupportNode, factors: Floats, i: int) -> Any:
+    return load(as_floats(node.values) + LANES * i) * (1.0 - load(factors + LANES * node.blocks[i]))
 
 
 @routine
-def _lost_chances(walk: SupportWalk, node: SupportNode, factors: Floats, limit: float) -> tuple[float, float]:
-    size, blocks, chances = node.size, node.blocks, as_floats(node.values)
-    # The variance can only rule out more than the mean does if the limit is loose. Versions' do not add.
-    spread = walk.goal.model == EXACT and limit > 8.0 and not walk.data.versioned
-    lost, squares, start, step = 0.0, splat(0.0), 0, 8
-    while start < size and lost <= limit:
-        stop, part = min(start + step, size), splat(0.0)
-        for i in range(start, stop):
-            p = load(chances + LANES * i)
-            gone = p * (1.0 - load(factors + LANES * blocks[i]))
-            part += gone
-            if spread:
-                squares += (p - gone) * (p - gone)
-        lost, start, step = lost + total(part), stop, min(2 * stop, 128)
+def _lost_chances(walk: SupportWalk, node: SupportNode, factors: Floats, limit: float) -> float:
+    size, start = node.size, 0
+    lost = total(_lost_in(node, factors, size - 1)) if size & 1 else 0.0
+    while start < size & -2 and lost <= limit:
+        stop, even, odd = min(start + min(2 * start + 8, 32), size & -2), splat(0.0), splat(0.0)
+        for i in range(start, stop, 2):
+            even, odd = even + _lost_in(node, factors, i), odd + _lost_in(node, factors, i + 1)
+        lost, start = lost + total(even + odd), stop
     walk.spent += 5 + start
-    return lost, node.mean - lost - total(squares) if spread else 0.0
+    return lost
 
 
 @routine
@@ -115,28 +114,28 @@ def _lost_rows(walk: SupportWalk, node: SupportNode, others: Int64s, limit: floa
 
 @routine
 def _multiply(walk: SupportWalk, parent: SupportNode, others: Int64s, node: SupportNode) -> None:
-    """`extend` for item probabilities. The sums cost little here, where the loop waits for memory."""
+    """`extend` for item probabilities."""
     size, blocks, chances, factors = parent.size, parent.blocks, as_floats(parent.values), as_floats(others)
-    kept_blocks, kept_chances = node.blocks, as_floats(node.values)
+    kept_blocks, kept_chances, kept, count = node.blocks, as_floats(node.values), 0, 0
     exact = walk.goal.model == EXACT and not walk.data.versioned
-    kept = count = 0
     float_sums.clear(node)
     for start in range(0, size, float_sums.BATCH):
-        terms, mean = float_sums.no_terms(), splat(0.0)
+        first, terms = kept, float_sums.no_terms(walk)
         for i in range(start, min(start + float_sums.BATCH, size)):
             kept_blocks[kept] = block = blocks[i]
             p = load(chances + LANES * i) * load(factors + LANES * block)
             store(kept_chances + LANES * kept, p)
+            if exact:
+                terms = float_sums.with_rows(terms, kept_chances + LANES * kept)
             rows = popcount(p > 0.0)
             kept, count = kept + (rows > 0), count + rows
-            if exact:
-                terms = float_sums.with_rows(terms, p)
-            else:
-                mean += p
-        if exact:
-            float_sums.store_terms(node, terms, 1.0)
-        else:
+        if walk.goal.model != EXACT:
+            mean = splat(0.0)
+            for i in range(first, kept):
+                mean += load(kept_chances + LANES * i)
             node.sums[0] += total(mean)
+        elif exact:
+            float_sums.finish_batch(walk, node, terms, kept_chances + LANES * first, kept - first, 1.0)
     node.size, node.rows, node.count = kept, count, count
     if walk.data.versioned:
         _sum_by_record(walk, node)
@@ -147,28 +146,26 @@ def _sum_by_record(walk: SupportWalk, node: SupportNode) -> None:
     """Count and sum records, from blocks of 8 versions. A running sum leaves each in its last lane."""
     chances, blocks, records = as_floats(node.values), node.blocks, walk.projection.records
     count, carried = 0, 0.0  # `carried` is the start of a record that goes on in the next block.
+    for i in range(node.size):
+        joins, p = walk.projection.joins[blocks[i]], load(chances + LANES * i) + where(1, carried, 0.0)
+        one = joins & 0xFE
+        two = one & one << 1
+        p += where(one, up_1(p), 0.0)
+        p += where(two, up_2(p), 0.0)
+        p += where(two & two << 2, up_4(p), 0.0)
+        ends, carried = ~joins >> 1 | 0x80, 0.0
+        if (
+            joins >> LANES
+            and i + 1 < node.size
+            and records[LANES * blocks[i + 1]] == records[LANES * blocks[i] + LANES]
+        ):
+            ends, carried = ends & 0x7F, lane(p, LANES - 1)
+        p = where(ends, where(p > 1.0, 1.0, p), 0.0)
+        store(walk.new_chances + LANES * i, p)
+        count += popcount(p > 0.0)
     float_sums.clear(node)
-    for start in range(0, node.size, float_sums.BATCH):
-        terms = float_sums.no_terms()
-        for i in range(start, min(start + float_sums.BATCH, node.size)):
-            joins, p = walk.projection.joins[blocks[i]], load(chances + LANES * i) + where(1, carried, 0.0)
-            one = joins & 0xFE
-            two = one & one << 1
-            p += where(one, up_1(p), 0.0)
-            p += where(two, up_2(p), 0.0)
-            p += where(two & two << 2, up_4(p), 0.0)
-            ends, carried = ~joins >> 1 | 0x80, 0.0
-            if (
-                joins >> LANES
-                and i + 1 < node.size
-                and records[LANES * blocks[i + 1]] == records[LANES * blocks[i] + LANES]
-            ):
-                ends, carried = ends & 0x7F, lane(p, LANES - 1)
-            p = where(ends, where(p > 1.0, 1.0, p), 0.0)
-            terms, count = float_sums.with_rows(terms, p), count + popcount(p > 0.0)
-        float_sums.store_terms(node, terms, 1.0)
+    float_sums.add_listed(walk, node, walk.new_chances, LANES * node.size, 1.0)
     node.count = count
-    walk.spent += 3 * node.size
 
 
 @routine

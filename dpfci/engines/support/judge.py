@@ -6,6 +6,7 @@ import math
 
 from dpfci.compiled.elementary import exp
 from dpfci.compiled.jit import inlined, routine
+from dpfci.compiled.lanes import as_bits, as_float
 from dpfci.compiled.pointers import Floats
 from dpfci.engines.support.rows import spell, spell_records
 from dpfci.engines.support.state import CERTAIN, MARGIN, SupportNode, SupportWalk
@@ -14,7 +15,8 @@ from dpfci.engines.tails.float_sums import ORDER
 from dpfci.engines.tails.verdicts import affordable_nats, moments, support_finder, tail_judge
 from dpfci.engines.thresholds import EXACT, EXPECTED, POISSON
 
-_NORMAL_ERROR = 1e-7
+_NORMAL_ERROR, _HALVINGS = 1e-7, 10
+SQUARE_STEPS = 8 * 33
 
 
 @inlined
@@ -79,15 +81,33 @@ def poisson_mean(walk: SupportWalk, support: int) -> float:
     return walk.poisson_means[support]
 
 
+@inlined
+def needed_mean(walk: SupportWalk, node: SupportNode) -> float:
+    """No superset of the node with a lower expected support is frequent.
+
+    A support's variance is its mean less the sum of its records' squares, and a superset has no more of those.
+    """
+    if walk.goal.model != EXACT or walk.data.uncertainty == CERTAIN:
+        return walk.goal.least_mean
+    squares = node.mean - 0.25 * node.sums[1] + 2.0 * node.slack
+    step = (as_bits(squares + 1.0) >> 49) + 1 - (1023 << 3)  # Eight to a doubling.
+    if walk.needed_means[step] == 0.0:
+        walk.needed_means[step] = _berry_esseen_mean(walk, as_float(step + (1023 << 3) << 49) - 1.0)
+    return walk.needed_means[step]
+
+
 @routine
-def falls_short(walk: SupportWalk, mean: float, variance: float, support: int) -> bool:
-    """Whether the Berry-Esseen bound (with Shevtsova's constant) shows that a support is out of reach."""
-    if variance < 1.0:
-        return False
-    deviation = math.sqrt(variance)
-    return (
-        _normal_tail((support - mean) / deviation) + _NORMAL_ERROR + 0.561 / deviation < walk.goal.threshold
-    )
+def _berry_esseen_mean(walk: SupportWalk, squares: float) -> float:
+    """By halving, with Shevtsova's constant. Rows of vanishing probability could lift a lower mean to it."""
+    goal, support = walk.goal, walk.goal.min_support
+    low, high = goal.least_mean, support + 3.0 * math.sqrt(support)
+    for _ in range(_HALVINGS if high > low else 0):
+        mean = 0.5 * (low + high)
+        deviation = math.sqrt(max(mean - squares, 1e-9))
+        z = (support - mean) / (deviation if mean > support else math.sqrt(mean))
+        short = _normal_tail(z) + _NORMAL_ERROR + 0.561 / deviation < goal.threshold
+        low, high = (mean, high) if short else (low, mean)
+    return low
 
 
 @inlined

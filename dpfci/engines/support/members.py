@@ -110,7 +110,7 @@ def _list_by_vectors(walk: SupportWalk, node: SupportNode, nats: float, keys: In
             lost = (
                 _quick_loss(walk, ordered, factors, nats)
                 if by_item
-                else loss(walk, node, slot_in(key), nats)[0]
+                else loss(walk, node, slot_in(key), nats)
             )
             if lost <= nats and _may_matter(walk, node, code, lost, nats):
                 keys[count], count = candidate(lost, code), count + 1

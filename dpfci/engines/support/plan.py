@@ -40,8 +40,16 @@ def _branch_order(
     return order[np.lexsort((counts[order], ~barred[order]))], int(barred[order].sum())
 
 
+def _telling(census: Census, codes: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The 32 items at most that best tell rows apart: those that come nearest to being in half of them."""
+    missing = census.possible - census.item_rows[codes]
+    order = np.argsort(abs(2 * missing - census.possible), kind="stable")
+    return codes[order[missing[order] > 0][:32]]
+
+
 class SupportPlan:
     ordering = SupportSearch.ordering
+    merging = False
     required: tuple[int, ...] = ()
 
     def __init__(
@@ -59,8 +67,11 @@ class SupportPlan:
         # An item that is itself too rare can still absorb in some worlds, if it is not far too rare.
         live = (means >= unfloored - _LIVE_NATS) & (census.item_counts >= options.min_support) & bool(aims)
         # The layout decides the order of the sums, so nothing that narrows the search may bear on it.
-        usable = counts[((means >= unfloored) & (counts > 0)) | live]
-        self.dense = _is_dense(int(usable.sum()), len(usable) * census.possible, uncertainty)
+        usable = np.flatnonzero(((means >= unfloored) & (counts > 0)) | live)
+        self.dense = _is_dense(int(counts[usable].sum()), len(usable) * census.possible, uncertainty)
+        sorting = _telling(
+            census, usable if self.dense and census.by_item and not census.versioned else usable[:0]
+        )
         order, first_rank = _branch_order(census, options, goal, means, live & self.dense)
         ranks = np.full(len(counts), -1, np.int32)
         ranks[order] = np.arange(len(order))
@@ -78,7 +89,7 @@ class SupportPlan:
         if rival_groups is not None:
             data |= {"grouped": 1, "groups": rival_groups}
         self._setting = SupportSetting(
-            goal, aims, options.columns, data, self.dense, max(end - first_rank, 0)
+            goal, aims, options.columns, data, self.dense, sorting, max(end - first_rank, 0)
         )
         self._item_rows = counts
         self.divisible, self.takes_patterns = not self.dense, self.dense and not census.by_item
@@ -87,7 +98,9 @@ class SupportPlan:
         self.pair_rule = PairRule(1.0, 0.0, 0.0 if self._all_bear else goal["least_mean"] * (1 - 1e-6))
 
     def relevant(self, root: Census) -> NDArray[np.bool_]:
-        return (self._setting.data["ranks"] >= 0) | self._all_bear
+        relevant = (self._setting.data["ranks"] >= 0) | self._all_bear
+        relevant[self._setting.sorting] = True
+        return relevant
 
     def root(self, root: Census) -> Fork:
         return Fork(np.empty(0, np.int32), self._branches)

@@ -13,7 +13,8 @@ from dpfci.database.excerpt import Excerpt
 from dpfci.engines.ladder import Aims
 from dpfci.engines.protocol import Ordering
 from dpfci.engines.support import projection, state
-from dpfci.engines.support.absorbers import PROBE_BLOCKS
+from dpfci.engines.support.absorbers import PROBE_WORDS
+from dpfci.engines.support.judge import SQUARE_STEPS
 from dpfci.engines.support.rows import block_rows, block_words
 from dpfci.engines.support.visit import spell_support_fork, walk_support, walk_support_closed
 from dpfci.engines.tails import recurrence
@@ -31,6 +32,8 @@ class SupportSetting(NamedTuple):
     data: dict[str, Any]
     """The fields of `SupportData` that are about the items."""
     dense: bool
+    sorting: NDArray[np.intp]
+    """Dense rows are put in order of which of these items they hold, so that more blocks are all zeros."""
     width: int
 
 
@@ -69,7 +72,9 @@ class SupportSearch(CompiledSearch):
             pins.record(state.SupportGoal, **setting.goal),
             pins.record(state.SupportData, **self._data),
         )
-        whole = _whole_projection(data, self._data, self._rows.patterns) if setting.dense else {}
+        whole = (
+            _whole_projection(data, self._data, self._rows.patterns, setting.sorting) if setting.dense else {}
+        )
         poisson_supports = setting.goal["transactions"] + 1 if setting.goal["model"] == POISSON else 0
 
         def own_fields(pins: Pins) -> dict[str, Any]:
@@ -90,11 +95,12 @@ class SupportSearch(CompiledSearch):
                 "new_chances": np.empty(rows),
                 "places": np.empty(rows, np.int64),
                 "masses": np.zeros(rows + recurrence.PADDING),
-                "probe": np.empty(PROBE_BLOCKS, np.int64),
+                "probe": aligned(8 * PROBE_WORDS).view(np.int64),
                 "tallies": np.zeros(labels),
                 "touched": np.empty(labels + 1, np.int32),
                 "keys": np.empty(labels, np.int64),
                 "marks": np.zeros(labels, np.int32),
+                "needed_means": np.zeros(SQUARE_STEPS),
                 "poisson_means": np.zeros(poisson_supports),
             }
 
@@ -114,11 +120,17 @@ class SupportSearch(CompiledSearch):
 
 
 def _whole_projection(
-    data: NDArray[Any], fields: dict[str, Any], patterns: NDArray[np.int32] | None
+    data: NDArray[Any], fields: dict[str, Any], patterns: NDArray[np.int32] | None, sorting: NDArray[np.intp]
 ) -> dict[str, Any]:
     """The fields of a Projection of all the rows that may exist, in which an item's slot is 1 + its rank."""
     uncertainty, order, chances = fields["uncertainty"], fields["order"], fields["row_chances"]
     kept = np.flatnonzero(chances).astype(np.int32)
+    if len(sorting):
+        bits, running = np.zeros(fields["labels"], np.uint32), np.zeros(len(fields["items"]) + 1, np.uint32)
+        bits[sorting] = 1 << np.arange(len(sorting))[::-1]
+        np.cumsum(bits.take(fields["items"]), out=running[1:])
+        keys = np.diff(running[fields["offsets"]])[kept].astype(np.uint64) << 32 | kept.view(np.uint32)
+        kept = np.sort(keys).astype(np.int32)
     stride = -(-len(kept) // block_rows(uncertainty)) * block_words(uncertainty)
     whole = {
         "whole": 1,

@@ -186,7 +186,7 @@ class SupportWalk(Walk):
     convolved: int
     """The address of the node whose distribution is in `masses`, from `lowest` on."""
     probe: Int64s
-    """Places in a node's list of blocks, which are enough to rule out most absorbers."""
+    """Where a few of a node's blocks start in a vector, and their values: enough to rule out most absorbers."""
     tallies: Floats
     """By code; all 0 between uses."""
     touched: Int32s
@@ -194,6 +194,8 @@ class SupportWalk(Walk):
     """Scratch, with room for every item."""
     marks: Int32s
     """By code; all 0 between uses."""
+    needed_means: Floats
+    """For `needed_mean`; 0 until first needed."""
     poisson_means: Floats
     """By support, the least mean that reaches it under the Poisson model; 0 until it is first needed."""
 

@@ -13,7 +13,7 @@ from dpfci.engines.support import absorbers
 from dpfci.engines.support.absorbers import ALWAYS, NOTHING, affordable
 from dpfci.engines.support.blocks import extend, loss
 from dpfci.engines.support.closedness import report_if_unabsorbed
-from dpfci.engines.support.judge import falls_short, probabilistic_support, value_at
+from dpfci.engines.support.judge import needed_mean, probabilistic_support, value_at
 from dpfci.engines.support.projection import open_projection
 from dpfci.engines.support.state import (
     MARGIN,
@@ -64,7 +64,7 @@ def _enter(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool:
     if probability < 0.0:
         return False
     parent, node = walk.path + parent_depth, walk.path + depth
-    target, needed, verdict = goal.min_support, goal.least_mean, NOTHING
+    target, needed, verdict = goal.min_support, needed_mean(walk, node), NOTHING
     if goal.keeping:
         target, enough = probabilistic_support(walk, node)
         if target < goal.floor_support:
@@ -117,17 +117,18 @@ def _branch_out(walk: SupportWalk, parent: SupportNode, node: SupportNode) -> bo
     """
     goal, codes = walk.goal, walk.projection.codes
     node.candidates = keys = take(walk.arena, parent.candidate_count - parent.position)
-    count, limit, added = 0, affordable(node, goal.least_mean), node.itemset[parent.length]
-    if goal.absorbing or node.length < goal.max_length:
+    count, added = 0, node.itemset[parent.length]
+    if (goal.absorbing or node.length < goal.max_length) and parent.position + 1 < parent.candidate_count:
+        limit = affordable(node, needed_mean(walk, node))
         for position in range(parent.position + 1, parent.candidate_count):
             slot = slot_in(parent.candidates[position])
             if are_rivals(walk.data, added, codes[slot]):
                 continue
-            lost, variance = loss(walk, node, slot, limit)
+            lost = loss(walk, node, slot, limit)
             if lost == 0.0 and goal.absorbing:
                 node.itemset[node.length] = codes[slot]
                 node.length, node.missing = node.length + 1, node.missing - goal.included[codes[slot]]
-            elif lost <= limit and not falls_short(walk, node.mean - lost, variance, goal.min_support):
+            elif lost <= limit:
                 keys[count] = candidate(node.mean * (1.0 + MARGIN) - lost, slot)
                 count += 1
     node.candidate_count, node.top = count, walk.arena.top

@@ -1,6 +1,6 @@
 """The sums over a node's rows from which `series.tail` computes its probabilities.
 
-A node is any record with `sums` and `slack`.
+A node is any record with `sums` and `slack`, and a walk has SCRATCH_WORDS floats in `lanes`.
 """
 
 from __future__ import annotations
@@ -8,52 +8,61 @@ from __future__ import annotations
 from typing import Any
 
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, load, splat, store, total
+from dpfci.compiled.lanes import LANES, load, load_part, part_lanes, splat, store, total
 from dpfci.compiled.pointers import Floats
 
 ORDER = 5
 WORDS = 2 * LANES
 """Room for the 2 * ORDER sums."""
+SCRATCH_WORDS = (2 * ORDER + 1) * LANES
 BATCH = 256
 """Sets of lanes are summed in batches, which keeps the rounding error small for any number of rows."""
 
 
 @inlined
-def no_terms() -> Any:
-    zero = splat(0.0)
+def no_terms(walk: Any) -> Any:
+    store(walk.lanes, splat(0.0))
+    zero = load_part(walk.lanes)
     return zero, zero, zero, zero, zero, zero, zero, zero, zero, zero
 
 
 @inlined
-def with_rows(terms: Any, p: Any) -> Any:
-    """Add eight rows to the lanes of the series' sums, which lack a power of 2 until they are stored."""
-    mean, a1, b1, a2, b2, a3, b3, a4, b4, a5 = terms
-    w, d = p * (1.0 - p), p - 0.5
-    w2, dw = w * w, d * w
-    w4 = w2 * w2
+def with_rows(terms: Any, chances: Floats) -> Any:
+    """Add `part_lanes()` rows to the lanes of the series' sums, which lack a power of 2 until they are stored."""
+    (mean, a1, b1, a2, b2, a3, b3, a4, b4, a5), p = terms, load_part(chances)
+    w = p * (1.0 - p)
+    w2, dw = w * w, (p - 0.5) * w
+    w3, dw3 = w * w2, dw * w2
     return (
         mean + p,
         a1 + w,
         b1 + dw,
         a2 + w2,
-        b2 + d * w2,
-        a3 + w * w2,
-        b3 + dw * w2,
-        a4 + w4,
-        b4 + d * w4,
-        a5 + w * w4,
+        b2 + dw * w,
+        a3 + w3,
+        b3 + dw3,
+        a4 + w2 * w2,
+        b4 + dw3 * w,
+        a5 + w3 * w2,
     )
 
 
 @inlined
-def store_terms(node: Any, terms: Any, sign: float) -> None:
-    """Add a batch to a node's sums, or take it away."""
-    before, factor = node.sums[0], sign
+def finish_batch(walk: Any, node: Any, terms: Any, chances: Floats, blocks: int, sign: float) -> None:
+    """Add up to BATCH sets of lanes to a node's sums, or take them away. `terms` has their first part."""
+    lanes = walk.lanes + LANES
+    for part in range(0, LANES, part_lanes()):
+        if part:
+            terms = no_terms(walk)
+            for block in range(blocks):
+                terms = with_rows(terms, chances + (LANES * block + part))
+        for k in range(2 * ORDER):
+            store(lanes + (LANES * k + part), terms[k])
+    before = node.sums[0]
     for k in range(2 * ORDER):
-        node.sums[k] += factor * total(terms[k])
-        factor *= 2.0 if k else 4.0
+        node.sums[k] += sign * (2 << k if k else 1) * total(load(lanes + LANES * k))
     # No sum exceeds 4 times the mean.
-    node.slack += 4.5e-16 * ((BATCH + 32) * total(terms[0]) + before + node.sums[0])
+    node.slack += 4.5e-16 * ((BATCH + 32) * total(load(lanes)) + before + node.sums[0])
 
 
 @inlined
@@ -68,10 +77,10 @@ def add_listed(walk: Any, node: Any, chances: Floats, rows: int, sign: float) ->
     """Add some records to a node's sums, or take them away. Writes over the lanes after them."""
     store(chances + rows, splat(0.0))
     for start in range(0, rows, LANES * BATCH):
-        terms = no_terms()
-        for row in range(start, min(start + LANES * BATCH, rows), LANES):
-            terms = with_rows(terms, load(chances + row))
-        store_terms(node, terms, sign)
+        terms, blocks = no_terms(walk), min((rows - start + LANES - 1) >> 3, BATCH)
+        for block in range(blocks):
+            terms = with_rows(terms, chances + (start + LANES * block))
+        finish_batch(walk, node, terms, chances + start, blocks, sign)
     walk.spent += 20 + 2 * rows
 
 

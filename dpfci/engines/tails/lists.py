@@ -37,6 +37,7 @@ class _Room(Record):
 
     goal: _Goal
     frequencies: Floats
+    lanes: Floats
     masses: Floats
     lowest: int
     band: int
@@ -64,6 +65,7 @@ def tails_of(held: Lists, min_support: int | None, threshold: float | None) -> T
             normal_quantile=normal_quantile(threshold or 0.0),
         ),
         frequencies=np.zeros(series.KEPT_WORDS),
+        lanes=np.empty(float_sums.SCRATCH_WORDS),
         masses=np.zeros(longest),
         chances=np.empty(longest),
         sums=np.empty(float_sums.WORDS),

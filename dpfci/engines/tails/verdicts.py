@@ -15,6 +15,7 @@ from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import as_bits
 from dpfci.compiled.pointers import address
 from dpfci.engines.tails import series
+from dpfci.engines.tails.far import far_tail
 from dpfci.engines.tails.recurrence import convolve
 
 TAIL_ACCURACY = 5e-7
@@ -45,6 +46,8 @@ def tail_judge(
                     return 1.0, 1e-16
                 value, error = series.tail(node.sums, order_of(node), support, node.slack, walk.frequencies)
                 walk.spent += 60
+                if abs(value - walk.goal.threshold) <= error:
+                    value, error = far_tail(node.sums, support, node.slack)
                 if error <= accuracy and abs(value - walk.goal.threshold) > error:
                     return value, error
             chances = chances_of(walk, node)

@@ -170,7 +170,7 @@ def _weighted_form(lines: list[str], named: str | None) -> str | None:
 
 def refuse_other_kinds(lines: list[str], name: str) -> None:
     """SPMF and PAMI keep sequences and utilities in files that look much like transactions."""
-    ends = [line.split("SUtility:")[0].split()[-2:] for line in lines]
+    ends = [line.split("SUtility:")[0].rsplit(None, 2)[-2:] for line in lines]
     if ["-1", "-2"] in ends or (
         all(end[-1:] in (["-1"], ["-2"]) for end in ends) and any(" -1 " in line for line in lines)
     ):
