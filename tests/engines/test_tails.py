@@ -8,8 +8,7 @@ import pytest
 from dpfci.compiled import elementary
 from dpfci.compiled.jit import kernel
 from dpfci.compiled.pointers import pointer
-from dpfci.engines.support import judge
-from dpfci.engines.tails import far, series
+from dpfci.engines.tails import far, normal, series
 from dpfci.engines.tails.recurrence import support_distribution
 from tests import oracle
 
@@ -49,13 +48,48 @@ def test_logs():
 
 
 @kernel
-def normal_tail(z):
-    return judge._normal_tail(z)
+def normal_curve(z):
+    return normal.curve(z)[0]
 
 
-def test_the_normal_tail_is_within_its_stated_error():
+def test_the_normal_curve_is_within_its_stated_error():
     for z in [*np.linspace(-9, 9, 2001), -1e6, 1e6]:
-        assert abs(normal_tail(z) - math.erfc(z / math.sqrt(2)) / 2) < judge._NORMAL_ERROR
+        assert abs(normal_curve(z) - math.erfc(-z / math.sqrt(2)) / 2) < normal._CURVE_ERROR
+
+
+@pytest.mark.parametrize("variance", [2, 2.5, 3, 5, 10, 100, 1e4, 1e7])
+def test_the_integral_that_bounds_the_normal_tail(variance):
+    end = min(np.pi / 2, 12 / np.sqrt(variance))
+    theta = (np.arange(100_000) + 0.5) / 100_000 * end
+    x, gauss, skew = np.sin(theta) ** 2, np.exp(-2 * variance * theta**2), 4 * variance * theta**3 / 3
+    most, least = np.exp(-2 * variance * x), np.exp(2 * variance * np.log1p(-x))
+    first_integral = (theta - np.sin(theta) * np.cos(theta)) / 2
+    other_phase = 4 * variance * (np.tan(theta) - theta - 2 * first_integral) + skew
+    off = np.maximum(most - gauss, gauss - least) + gauss * np.minimum(other_phase + skew**2 / 2, 2 + skew)
+    inside = (most * (1 / np.sin(theta) - 1 / theta) + off / theta).mean() * end
+    beyond = np.pi / 2 + 4 * theta
+    outside = (
+        (np.exp(-2 * variance * beyond**2) * (1 / beyond + 4 * variance * beyond**2 / 3)).mean() * 4 * end
+    )
+    assert 0.07 < (inside + outside) / np.pi * variance < normal.ERROR
+
+
+@kernel
+def normal_tails(sums, min_support):
+    return normal.normal_tail(sums, min_support, 0.0), normal.most_tail(sums[0], 0.2 * sums[1], min_support)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_normal_error_bound_holds(shape):
+    rng, tried = np.random.default_rng(4), 0
+    for n in (9, 14, 30, 100, 400, 1500):
+        p = SHAPES[shape](rng, n)
+        sums, tails = power_sums(p), np.cumsum(oracle.support_masses(p)[::-1])[::-1]
+        for s in range(1, n + 1) if sums[1] > 4 * normal.LEAST_VARIANCE else ():
+            (value, error), most = normal_tails(sums, s)
+            assert abs(value - tails[s]) <= error and tails[s] <= most
+            tried += 1
+    assert tried
 
 
 @kernel

@@ -51,7 +51,6 @@ from dpfci.engines.rows.units import is_listed, new_listing
 
 _as_columns, _as_units = Columns.viewer(), Units.viewer()
 _COLUMNS_WORDS, _UNITS_WORDS = Columns.WORDS, Units.WORDS
-_FIRST_WORDS = 3
 _as_descent, _SUMS_AT = Descent.viewer(), Descent.WORDS + LANES - 1 & -LANES
 
 
@@ -317,7 +316,7 @@ def _measure_gaps(walk: RowsWalk, node: RowsNode, plane: int, words: int) -> int
         store(lengths + first, splat(0))
     first = 0
     while short and first < words:
-        items, end, short = short, min(3 * first + _FIRST_WORDS, words), 0
+        items, end, short = short, min(3 * first + 1 + limit // 256, words), 0
         walk.spent += popcount(items) * (2 + end - first)
         while items:
             bit, items = lowest_bit(items), items & items - 1

@@ -224,10 +224,11 @@ def _write_rows(walk: RowsWalk, node: RowsNode, entries: Int32s, size: int, live
         entries[kept] = mark = marks[entries[entry]]
         kept += mark != 0
     marks[-1] = 0
-    merging = live <= goal.merging_items and node.count >= goal.merge_from
-    if node.units.merged or merging or (node.count >> min(live, 62) >= 64 and node.count >= goal.merge_from):
+    dense = live <= goal.few_items or live * node.count <= goal.dense_share * live_entries
+    merging = (dense and live <= goal.merging_items) or node.count >> min(live, 62) >= 64
+    if node.units.merged or (merging and node.count >= goal.merge_from):
         _write_bits(walk, node, entries, kept)
-    elif live <= goal.few_items or live * node.count <= goal.dense_share * live_entries:
+    elif dense:
         _write_columns(walk, node, entries, kept)
     else:
         _write_lists(walk, node, entries, kept)

@@ -14,6 +14,7 @@ from dpfci.engines.tails.recurrence import PADDING
 from dpfci.engines.tails.series import is_beyond_doubt
 from dpfci.engines.tails.verdicts import (
     CERTAIN_NATS,
+    FEW_ROWS,
     TAIL_ACCURACY,
     affordable_nats,
     moments,
@@ -41,7 +42,10 @@ _highest_reached = support_finder(_tail_at)
 def _weigh(walk: RowsWalk, node: RowsNode, in_integers: bool) -> None:
     """Fill the node's sums. Floats are quicker for rows, but only integers come out the same when merged."""
     floats, walk.convolved = as_floats(take(walk.arena, 2 * SUM_WORDS)), 0
-    if in_integers:
+    if node.count <= FEW_ROWS:
+        node.sums, node.order = floats, 1
+        float_sums.first_sums(node, chances_of(walk, node), node.count)
+    elif in_integers:
         write_floats(walk.goal, add_up(walk, node), floats)
         node.sums, node.order, node.slack = floats + MEAN, ORDER, slack_of(walk.goal, node.count)
     else:
@@ -53,7 +57,9 @@ def _weigh(walk: RowsWalk, node: RowsNode, in_integers: bool) -> None:
 
 @inlined
 def _has_quick_integers(node: RowsNode) -> bool:
-    return node.units.merged != 0 or (node.layout == COLUMNS and node.count > FEW)
+    return node.units.merged != 0 or (
+        node.layout == COLUMNS and node.count > 8 * ((node + -1).count - node.count) + FEW
+    )
 
 
 @routine

@@ -217,9 +217,20 @@ def row_probabilities(walk: RowsWalk, rows: Units) -> Floats:
     return probabilities
 
 
+@routine
+def _masked_chances(walk: RowsWalk, node: RowsNode) -> Floats:
+    chances, size = take(walk.arena, node.count + LANES), 0
+    for word in range(node.columns.words):
+        rows, pool = node.row_mask[word], node.units.pool + (64 * ROW_WORDS * word + PROBABILITY)
+        while rows:
+            chances[size], size, rows = pool[lowest_bit(rows) * ROW_WORDS], size + 1, rows & rows - 1
+    walk.spent += size
+    return as_floats(chances)
+
+
 @inlined
 def chances_of(walk: RowsWalk, node: RowsNode) -> Floats:
     """The probability of each of the node's rows, to be read only. There is room for a set of lanes more."""
-    if node.layout == COLUMNS and is_listed(walk, node):
-        return node.chances
+    if node.layout == COLUMNS:
+        return node.chances if is_listed(walk, node) else _masked_chances(walk, node)
     return row_probabilities(walk, rows_of(walk, node))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from dpfci.compiled.elementary import exp
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import as_bits, as_float
 from dpfci.compiled.pointers import Floats
@@ -12,10 +11,11 @@ from dpfci.engines.support.rows import spell, spell_records
 from dpfci.engines.support.state import CERTAIN, MARGIN, SupportNode, SupportWalk
 from dpfci.engines.tails import poisson
 from dpfci.engines.tails.float_sums import ORDER
+from dpfci.engines.tails.normal import most_tail
 from dpfci.engines.tails.verdicts import affordable_nats, moments, support_finder, tail_judge
 from dpfci.engines.thresholds import EXACT, EXPECTED, POISSON
 
-_NORMAL_ERROR, _HALVINGS = 1e-7, 10
+_HALVINGS = 10
 SQUARE_STEPS = 8 * 33
 
 
@@ -92,33 +92,23 @@ def needed_mean(walk: SupportWalk, node: SupportNode) -> float:
     squares = node.mean - 0.25 * node.sums[1] + 2.0 * node.slack
     step = (as_bits(squares + 1.0) >> 49) + 1 - (1023 << 3)  # Eight to a doubling.
     if walk.needed_means[step] == 0.0:
-        walk.needed_means[step] = _berry_esseen_mean(walk, as_float(step + (1023 << 3) << 49) - 1.0)
+        walk.needed_means[step] = _failing_mean(walk, as_float(step + (1023 << 3) << 49) - 1.0)
     return walk.needed_means[step]
 
 
 @routine
-def _berry_esseen_mean(walk: SupportWalk, squares: float) -> float:
-    """By halving, with Shevtsova's constant. Rows of vanishing probability could lift a lower mean to it."""
-    goal, support = walk.goal, walk.goal.min_support
-    low, high = goal.least_mean, support + 3.0 * math.sqrt(support)
+def _failing_mean(walk: SupportWalk, squares: float) -> float:
+    """A mean that is too low, by halving. Rows of vanishing probability could lift any lower one to it."""
+    goal = walk.goal
+    low, high = goal.least_mean, goal.min_support + 5.0 * math.sqrt(goal.min_support)
     for _ in range(_HALVINGS if high > low else 0):
         mean = 0.5 * (low + high)
-        deviation = math.sqrt(max(mean - squares, 1e-9))
-        z = (support - mean) / (deviation if mean > support else math.sqrt(mean))
-        short = _normal_tail(z) + _NORMAL_ERROR + 0.561 / deviation < goal.threshold
-        low, high = (mean, high) if short else (low, mean)
+        low, high = (
+            (mean, high)
+            if most_tail(mean, mean - squares, goal.min_support) < goal.threshold
+            else (low, mean)
+        )
     return low
-
-
-@inlined
-def _normal_tail(z: float) -> float:
-    """P(a standard normal variable exceeds z), by Abramowitz and Stegun's 26.2.17."""
-    t = 1.0 / (1.0 + 0.2316419 * abs(z))
-    polynomial = t * (
-        0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429)))
-    )
-    tail = 0.3989422804014327 * exp(max(-0.5 * z * z, -700.0)) * polynomial
-    return tail if z > 0.0 else 1.0 - tail
 
 
 @routine

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any
 
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, load, load_part, part_lanes, splat, store, total
+from dpfci.compiled.lanes import LANES, load, load_part, low_bits, part_lanes, splat, store, total, where
 from dpfci.compiled.pointers import Floats
 
 ORDER = 5
@@ -89,3 +89,19 @@ def copy(source: Any, node: Any) -> None:
     store(node.sums, load(source.sums))
     store(node.sums + LANES, load(source.sums + LANES))
     node.slack = source.slack
+
+
+@inlined
+def first_sums(node: Any, chances: Floats, rows: int) -> None:
+    """Set just the mean, A₁ and B₁, of a few rows."""
+    mean = a1 = b1 = splat(0.0)
+    for first in range(0, rows, LANES):
+        p = where(low_bits(rows - first), load(chances + first), 0.0)
+        w = p * (1.0 - p)
+        mean, a1, b1 = mean + p, a1 + w, b1 + (p - 0.5) * w
+    node.sums[0], node.sums[1], node.sums[2], node.slack = (
+        total(mean),
+        4.0 * total(a1),
+        8.0 * total(b1),
+        1e-12,
+    )

@@ -12,16 +12,16 @@ from statistics import NormalDist
 from typing import Any
 
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import as_bits
-from dpfci.compiled.pointers import address
-from dpfci.engines.tails import series
+from dpfci.compiled.lanes import LANES, as_bits, load, low_bits, splat, total, where
+from dpfci.compiled.pointers import Floats, address
+from dpfci.engines.tails import normal, series
 from dpfci.engines.tails.far import far_tail
 from dpfci.engines.tails.recurrence import convolve
 
 TAIL_ACCURACY = 5e-7
 """Of a reported probability."""
-FEW_ROWS = 24
-"""Up to this many, the recurrence is quicker than the series."""
+FEW_ROWS = 48
+"""Up to so many, the series is seldom accurate enough, or quicker. So only the first three sums are read."""
 _LOG_047 = -0.755
 CERTAIN_NATS = 37.0
 """A chance of e^-this is lost in the rounding of 1."""
@@ -32,34 +32,59 @@ def normal_quantile(threshold: float) -> float:
     return -NormalDist().inv_cdf(min(max(threshold, 1e-18), 1 - 1e-12))
 
 
+@inlined
+def _sum(masses: Floats, size: int) -> float:
+    lanes = splat(0.0)
+    for first in range(0, size, LANES):
+        lanes += where(low_bits(size - first), load(masses + first), 0.0)
+    return total(lanes)
+
+
 def tail_judge(
     chances_of: Callable[..., Any], order_of: Callable[..., int]
 ) -> Callable[..., tuple[float, float]]:
     """`chances_of(walk, node)` lists its records' probabilities, and sees that `walk.masses` has room."""
 
     @routine
-    def tail_at(walk: Any, node: Any, support: int, accuracy: float) -> tuple[float, float]:
-        """P(S ≥ support) and its error, which leaves no doubt of its side of the threshold."""
+    def by_series(walk: Any, node: Any, support: int) -> tuple[float, float]:
+        if node.mean - support > series.reach(0.25 * (node.sums[1] + node.slack), CERTAIN_NATS):
+            return 1.0, 1e-16
+        walk.spent += 60
+        value, error = series.tail(node.sums, order_of(node), support, node.slack, walk.frequencies)
+        return (
+            far_tail(node.sums, support, node.slack)
+            if abs(value - walk.goal.threshold) <= error
+            else (value, error)
+        )
+
+    @routine
+    def by_recurrence(walk: Any, node: Any, support: int) -> tuple[float, float]:
         if walk.convolved != address(node):
-            if node.count > FEW_ROWS:
-                if node.mean - support > series.reach(0.25 * (node.sums[1] + node.slack), CERTAIN_NATS):
-                    return 1.0, 1e-16
-                value, error = series.tail(node.sums, order_of(node), support, node.slack, walk.frequencies)
-                walk.spent += 60
-                if abs(value - walk.goal.threshold) <= error:
-                    value, error = far_tail(node.sums, support, node.slack)
-                if error <= accuracy and abs(value - walk.goal.threshold) > error:
-                    return value, error
             chances = chances_of(walk, node)
             walk.lowest, walk.band = convolve(chances, node.count, walk.masses)
             walk.convolved = address(node)
-            walk.spent += node.count * (5 + walk.band // 8)
-        edge, below, above = min(max(support - walk.lowest, 0), walk.band), 0.0, 0.0
-        for k in range(edge):
-            below += walk.masses[k]
-        for k in range(edge, walk.band if below > 0.5 else 0):
-            above += walk.masses[k]
-        return (above if below > 0.5 else 1.0 - below), 1e-15 * node.count
+            walk.spent += node.count * (3 + walk.band // 8)
+        edge = min(max(support - walk.lowest, 0), walk.band)
+        below = _sum(walk.masses, edge)
+        return (
+            _sum(walk.masses + edge, walk.band - edge) if below > 0.5 else 1.0 - below
+        ), 1e-15 * node.count
+
+    @inlined
+    def tail_at(walk: Any, node: Any, support: int, accuracy: float) -> tuple[float, float]:
+        """P(S ≥ support) and its error, which leaves no doubt of its side of the threshold."""
+        variance, threshold = 0.25 * node.sums[1], walk.goal.threshold
+        if walk.convolved != address(node):
+            if variance > normal.LEAST_VARIANCE and accuracy >= 1.0:
+                value, error = normal.normal_tail(node.sums, support, node.slack)
+                walk.spent += 20
+                if abs(value - threshold) > error:
+                    return value, error
+            if node.count > FEW_ROWS:
+                value, error = by_series(walk, node, support)
+                if error <= accuracy and abs(value - threshold) > error:
+                    return value, error
+        return by_recurrence(walk, node, support)
 
     return tail_at
 
