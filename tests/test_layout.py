@@ -9,7 +9,18 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [
-    *["errors", "version", "wording", "storage", "compiled", "database", "readers", "generator", "engines"],
+    *[
+        "collector",
+        "errors",
+        "version",
+        "wording",
+        "storage",
+        "compiled",
+        "database",
+        "readers",
+        "generator",
+        "engines",
+    ],
     *["results", "scheduling", "clusters", "shards", "findings", "api", "", "cli", "__main__"],
 ]
 """The empty name is `dpfci` itself, which hands out the names of `api`."""

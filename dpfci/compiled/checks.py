@@ -14,7 +14,7 @@ from typing import Any
 
 import llvmlite.binding
 from llvmlite import ir
-from numba.core import compiler, compiler_machinery, lowering, typed_passes
+from numba.core import compiler_machinery, lowering, typed_passes
 
 CHECKED = os.environ.get("DPFCI_CHECKED", "0") not in ("", "0")
 
@@ -68,15 +68,4 @@ class _TracingPass(typed_passes.NativeLowering):
     lowering_class = _TracingLower  # type: ignore[assignment]
 
 
-class _CheckedCompiler(compiler.CompilerBase):
-    def define_pipelines(self) -> list[Any]:
-        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.passes = [
-            (_TracingPass if step is typed_passes.NativeLowering else step, name)
-            for step, name in pipeline.passes
-        ]
-        pipeline.finalize()
-        return [pipeline]
-
-
-PIPELINE: Any = _CheckedCompiler if CHECKED else compiler.Compiler
+LOWERING: Any = _TracingPass if CHECKED else typed_passes.NativeLowering

@@ -12,12 +12,13 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import codegen, compiler
+from numba.core import codegen, compiler, typed_passes, untyped_passes
 from numba.core.registry import cpu_target
 from numba.core.targetconfig import ConfigStack
 from numba.core.typing import templates
 from numba.extending import lower_builtin
 
+from dpfci.collector import collector_paused
 from dpfci.compiled import checks
 from dpfci.compiled.cache import KernelCache
 
@@ -34,10 +35,26 @@ _POLICY: dict[str, Any] = {
 }
 
 
+_IDLE_STEPS = (untyped_passes.InlineClosureLikes, typed_passes.InlineOverloads, typed_passes.NopythonRewrites)
+"""They are for closures and for whole arrays, which no kernel has, and take a tenth of the time."""
+
+
+class _Pipeline(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [
+            (checks.LOWERING if step is typed_passes.NativeLowering else step, name)
+            for step, name in pipeline.passes
+            if step not in _IDLE_STEPS
+        ]
+        pipeline.finalize()
+        return [pipeline]
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: free of the GIL, and cached on disk."""
     checks.watch(function)
-    dispatcher = numba.njit(**_POLICY, pipeline_class=checks.PIPELINE)(function)
+    dispatcher = numba.njit(**_POLICY, pipeline_class=_Pipeline)(function)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
@@ -59,10 +76,17 @@ class _PartLibrary(codegen.JITCodeLibrary):
     Doing that once, for the kernel, makes the first run several times shorter.
     """
 
-    inlining = ""
+    def __init__(self, function: Callable[..., Any], inlining: str) -> None:
+        super().__init__(cpu_target.target_context.codegen(), function.__qualname__)
+        self._inlining = inlining
+        self.needs: dict[Any, None] = {self: None}
+        """Itself and all that it calls, for the kernel to link."""
+
+    def add_linking_library(self, library: Any) -> None:
+        self.needs[library] = None
 
     def add_ir_module(self, module: Any) -> None:
-        next(function for function in module.functions if function.blocks).attributes.add(self.inlining)
+        next(function for function in module.functions if function.blocks).attributes.add(self._inlining)
         _keep_loops_plain(module)
         super().add_ir_module(module)
 
@@ -86,6 +110,25 @@ def _keep_loops_plain(module: Any) -> None:
             block.terminator.set_metadata("llvm.loop", loop)
 
 
+class _Types:
+    """numba's typing context, which would try all its rules again for every sum of two integers."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[Any, ...], Any] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(cpu_target.typing_context, name)
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        key = function, tuple(arguments), tuple(dict(keywords).items())
+        if key not in self._known:
+            self._known[key] = cpu_target.typing_context.resolve_function_type(function, arguments, keywords)
+        return self._known[key]
+
+
+_TYPES = _Types()
+
+
 def _register_part(function: Function, inlining: str) -> Function:
     checks.watch(function)
 
@@ -95,11 +138,10 @@ def _register_part(function: Function, inlining: str) -> Function:
         context = cpu_target.target_context
         cpu_target.options.parse_as_flags(flags, {**_POLICY, "nopython": True, "no_cpython_wrapper": True})
         flags.no_compile = True
-        library = _PartLibrary(context.codegen(), function.__qualname__)
-        library.inlining = inlining
-        with ConfigStack().enter(flags.copy()):
+        library = _PartLibrary(function, inlining)
+        with ConfigStack().enter(flags.copy()), collector_paused():
             return compiler.compile_extra(
-                context.typing_context,
+                _TYPES,
                 context,
                 function,
                 arguments,
@@ -107,7 +149,7 @@ def _register_part(function: Function, inlining: str) -> Function:
                 flags,
                 {},
                 library,
-                checks.PIPELINE,
+                _Pipeline,
             )
 
     class Typing(templates.AbstractTemplate):
@@ -121,7 +163,7 @@ def _register_part(function: Function, inlining: str) -> Function:
     @lower_builtin(function, types.VarArg(types.Any))
     def _lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         part = compile_for(signature.args)
-        context.add_linking_libs([part.library])
+        context.add_linking_libs(list(part.library.needs))
         return context.call_internal(builder, part.fndesc, signature, arguments)
 
     return function

@@ -223,6 +223,32 @@ def _call(builder: Any, name: str, *arguments: Any, result: Any = None) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
+@primitive
+def is_zero(_: Any, lanes: Any) -> Any:
+    """All ones where a lane is 0, and 0 elsewhere. With `signs`, for a test that both picks lanes and is kept."""
+    return _INTS(_INTS), lambda _, builder, __, values: builder.sext(
+        builder.icmp_signed("==", values[0], values[0].type(None)), values[0].type
+    )
+
+
+@primitive
+def signs(_: Any, lanes: Any) -> Any:
+    """A bit for each lane that is negative."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if _has(context, "avx512f") or not _has(context, "avx2"):
+            flags = builder.icmp_signed("<", values[0], values[0].type(None))
+            return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), WORD)
+        halves = (
+            builder.bitcast(half, ir.VectorType(ir.DoubleType(), _HALF))
+            for half in _parts(context, builder, values[0])
+        )
+        low, high = (_call(builder, "llvm.x86.avx.movmsk.pd.256", half, result=_INDEX) for half in halves)
+        return builder.zext(builder.or_(low, builder.shl(high, _INDEX(_HALF))), WORD)
+
+    return types.int64(_INTS), lower
+
+
 _PACKINGS = ir.Constant.literal_array(
     [
         _indexes(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dpfci.compiled.arena import Arena, take
-from dpfci.compiled.jit import routine
+from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, lane, load, low_bits, splat, where
 from dpfci.compiled.pointers import Int64s
 
@@ -26,12 +26,24 @@ def sort_in_place(keys: Int64s, size: int) -> None:
         stride //= 3
 
 
-@routine
+@inlined
 def sorted_keys(arena: Arena, keys: Int64s, size: int) -> Int64s:
     """The distinct keys in ascending order, by steps that leave no branch to mispredict.
 
     Uses up `keys`, which must come from `take`.
     """
+    if size > 4:
+        return _sorted_many(arena, keys, size)
+    keys[size] = keys[size + 1] = keys[size + 2] = keys[size + 3] = _LARGEST
+    a, b, c, d = keys[0], keys[1], keys[2], keys[3]
+    a, b, c, d = min(a, b), max(a, b), min(c, d), max(c, d)
+    keys[0], b, c, keys[3] = min(a, c), max(a, c), min(b, d), max(b, d)
+    keys[1], keys[2] = min(b, c), max(b, c)
+    return keys
+
+
+@routine
+def _sorted_many(arena: Arena, keys: Int64s, size: int) -> Int64s:
     result = take(arena, size)
     # In each short run, a key's place is the number of smaller ones.
     for first in range(0, size, LANES):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import gc
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from dpfci.collector import collector_paused
 from dpfci.database.arrays import to_arrow
 from dpfci.errors import RunError
 from dpfci.results import display
@@ -97,10 +97,7 @@ class Listing(abc.ABC):
 
         others, growth = [], Growth(_TOO_LARGE)
         sets: dict[str, list[np.ndarray]] = {field.name: [] for field in self._schema if is_list(field)}
-        # The collector would walk all the sets again and again, and they cannot be part of a cycle.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with collector_paused():
             for batch in self._batches() if len(self) else [empty_batch(self._schema)]:
                 growth.add(
                     len(batch) * len(sets) * _FROZENSET_BYTES, f"{len(self):,} rows are too many for pandas"
@@ -112,9 +109,6 @@ class Listing(abc.ABC):
             for position, (name, pieces) in enumerate(sets.items()):
                 frame.insert(position, name, pd.Series(np.concatenate(pieces), dtype=object, copy=False))
             return frame
-        finally:
-            if collecting:
-                gc.enable()
 
     def write(self, target: Target) -> None:
         """Write to a file in the format that its name tells, to a folder of parts, or as text to a stream."""

@@ -1,16 +1,21 @@
 """The row search gives the same rows, to the bit and in the same order, however its nodes are laid out."""
 
 import random
+from functools import partial
 
 import pytest
 
 import dpfci
 from dpfci.compiled import lanes
 from dpfci.compiled.jit import kernel
+from dpfci.engines import dispatch
 from dpfci.engines.kinds import KINDS
 from tests.engines.layouts import ROW_LAYOUTS, lay_out
 from tests.engines.model_cases import PALETTES
 from tests.shards.test_same_bits import baskets, narrowing
+
+SKEWED = [[0.002] * 8 + [0.007, 0.05, 1.0], [0.06, 0.061, 0.062]]
+"""A gap's length says little of such rows."""
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -20,7 +25,7 @@ def test_layouts_agree(kind, monkeypatch):
         rng = random.Random(seed)
         rows, palette = (
             baskets(rng, rng.choice([60, 400, 3000]), rng.choice([8, 40, 200])),
-            rng.choice([*PALETTES, [1.0]]),
+            rng.choice([*PALETTES, *SKEWED, [1.0]]),
         )
         database = dpfci.Database.from_rows(rows, rng.choices(palette, k=len(rows)))
         given = (
@@ -32,7 +37,7 @@ def test_layouts_agree(kind, monkeypatch):
         for layout in ROW_LAYOUTS:
             lay_out(monkeypatch, layout)
             tables.append(dpfci.mine(*given, **options).to_arrow())
-        assert tables[0] == tables[1] == tables[2]
+        assert all(table == tables[0] for table in tables)
         if kind != "closed":  # The other search shares nothing with this one but the tails.
             with monkeypatch.context() as patch:
                 patch.setattr("dpfci.api.mining.decider_in", lambda *_: "first")
@@ -40,6 +45,36 @@ def test_layouts_agree(kind, monkeypatch):
             assert sorted(other["itemset"].to_pylist()) == sorted(tables[0]["itemset"].to_pylist())
         itemsets += len(tables[0])
     assert itemsets > 400
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_merging_first_and_floors_change_no_bit(kind, monkeypatch):
+    itemsets = 0
+    for seed in range(24):
+        rng = random.Random(seed)
+        rows, palette = baskets(rng, 6000, rng.choice([8, 30])), rng.choice([*PALETTES, *SKEWED])
+        database = dpfci.Database.from_rows(rows, rng.choices(palette, k=len(rows)))
+        mine = partial(
+            dpfci.mine, database, rng.choice([3, 100, 300]), 0.5, kind=kind, **narrowing(rng, database)
+        )
+        whole = mine().to_arrow()
+        with monkeypatch.context() as patch:
+            patch.setattr(dispatch, "_WORTH_MERGING", 0)
+            assert mine().to_arrow() == whole
+        everything = whole.to_pylist()
+        assert all(row in everything for row in mine(top_k=12).to_arrow().to_pylist())
+        itemsets += len(whole)
+    assert itemsets > 100
+
+
+def test_bit_rows_of_many_items(monkeypatch):
+    rng = random.Random(0)
+    rows = [rng.sample(range(900), 40) + rng.sample(range(895, 905), 5) for _ in range(700)]
+    database, tables = dpfci.Database.from_rows(rows, [rng.uniform(0.6, 1) for _ in rows]), []
+    for layout in ("lists", "bit rows"):
+        lay_out(monkeypatch, layout)
+        tables.append([dpfci.mine(database, 9, 0.5, kind=kind).to_arrow() for kind in KINDS])
+    assert tables[0] == tables[1] and min(map(len, tables[0])) > 1000
 
 
 @pytest.mark.parametrize("has_instruction", [True, False])

@@ -32,7 +32,7 @@ def count_branches(walk: RowsWalk, node: RowsNode) -> bool:
     goal, width, rejected = walk.goal, 0, False
     for plane in range(planes_of(node)):
         width += popcount(node.extending[plane])
-        others = node.live[plane] & ~node.extending[plane] if goal.rejecting_length >= 0 else 0
+        others = node.short[plane] & ~node.extending[plane] if goal.rejecting_length >= 0 else 0
         while others:
             rejected, others = (
                 rejected | rejects(goal, node, 64 * plane + lowest_bit(others)),
@@ -70,6 +70,14 @@ def list_branches(walk: RowsWalk, node: RowsNode, in_order: bool) -> None:
 def slots_of(walk: RowsWalk, node: RowsNode, first: int, end: int) -> Int64s:
     """A bit for the slot of each branch from `first` up to `end`."""
     slots = take(walk.arena, planes_of(node))
+    if node.slots <= 64 and not walk.goal.by_count:  # The branches are in the order of their slots.
+        slots[0] = (
+            node.extending[0]
+            & -(1 << node.branches[first])
+            & (2 << node.branches[max(end - 1, 0)]) - 1
+            & -(end > first)
+        )
+        return slots
     if node.slots <= 64:
         bits = 0
         for branch in range(first, end):
@@ -87,13 +95,14 @@ def slots_of(walk: RowsWalk, node: RowsNode, first: int, end: int) -> Int64s:
 def inherit_slots(walk: RowsWalk, parent: RowsNode, child: RowsNode, at: int) -> None:
     """The items that stay in play on a branch, before any is looked at."""
     child.slots, child.ranks, child.layout = parent.slots, parent.ranks, parent.layout
-    child.extending, child.live = slots_of(walk, parent, 0, at), take(walk.arena, planes_of(parent))
+    child.extending, child.live = slots_of(walk, parent, 0, at), take(walk.arena, 2 * planes_of(parent))
+    child.short = child.live + planes_of(parent)
     for plane in range(planes_of(parent)):
         child.live[plane] = parent.live[plane] if walk.goal.absorbing else child.extending[plane]
 
 
 @inlined
-def move_slot(node: RowsNode, old_ranks: Int32s, old: int, slot: int, extending: int) -> None:
+def move_slot(node: RowsNode, old_ranks: Int32s, old: int, slot: int, extending: int, short: int) -> None:
     """Move a live item to a slot that is no later."""
     node.ranks[slot], node.tallies[slot], node.gap_lengths[slot] = (
         old_ranks[old],
@@ -102,3 +111,4 @@ def move_slot(node: RowsNode, old_ranks: Int32s, old: int, slot: int, extending:
     )
     node.live[slot >> 6] |= 1 << (slot & 63)
     node.extending[slot >> 6] |= extending << (slot & 63)
+    node.short[slot >> 6] |= short << (slot & 63)

@@ -20,14 +20,23 @@ _Listed = tuple[Int64s, int]
 """What `list_gaps` gives."""
 
 
-@routine
+@inlined
 def _compute(
+    walk: RowsWalk, node: RowsNode, gaps: _Listed, tolerance: float, budget: int
+) -> tuple[float, float]:
+    if gaps[1] == 0 and tolerance == TOLERANCE:
+        return walk.support.frequent, walk.support.error + walk.goal.ignored_error
+    return _sum_gaps(walk, node, gaps, tolerance, budget)
+
+
+@routine
+def _sum_gaps(
     walk: RowsWalk, node: RowsNode, gaps: _Listed, tolerance: float, budget: int
 ) -> tuple[float, float]:
     """The sum over the units as they are; failing that, from the rows, by groups of gaps or else whole."""
     keys, listed = gaps
     if tolerance == TOLERANCE:
-        units = node.units if walk.support.blocks == ADDITIVE or listed == 0 else rows_of(walk, node)
+        units = node.units if walk.support.blocks == ADDITIVE else rows_of(walk, node)
         collect_gaps(walk, node, units, keys, listed, tolerance, True)
         value, error = sum_all_gaps(walk, units, tolerance, walk.spent + _QUICK_BUDGET)
         if error <= ACCURACY:

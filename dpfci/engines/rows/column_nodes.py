@@ -342,6 +342,7 @@ def _clear_doubts(walk: RowsWalk, node: RowsNode, plane: int, items: int) -> Non
             node.tallies[slot] = tally = node.tally - _gap_tally(node, _column(node, slot))
             node.live[plane] &= ~((tally < goal.live_tally) << bit)
     node.extending[plane] &= node.live[plane]
+    node.short[plane] &= node.live[plane]
 
 
 @inlined
@@ -350,7 +351,7 @@ def _measure_items(walk: RowsWalk, node: RowsNode, weighed: bool, words: int) ->
         if not weighed:
             _weigh_items(walk, node, plane, words)
         if walk.gap_limit:
-            short = _measure_gaps(walk, node, plane, words)
+            node.short[plane] = short = _measure_gaps(walk, node, plane, words)
             if not (weighed or walk.goal.by_count):
                 _clear_doubts(walk, node, plane, short)
 
@@ -402,13 +403,13 @@ def shrink(walk: RowsWalk, node: RowsNode) -> None:
     if is_listed(walk, node):
         _list_rows(walk, node)
     for plane in range(planes):
-        items, extending = node.live[plane], node.extending[plane]
-        node.live[plane] = node.extending[plane] = 0
+        items, extending, short = node.live[plane], node.extending[plane], node.short[plane]
+        node.live[plane] = node.extending[plane] = node.short[plane] = 0
         while items:
             bit, items = lowest_bit(items), items & items - 1
             before = 64 * plane + bit
             gather_bits(old.bits + before * old.words, mask, old.words, new.bits + slot * new.words, 1, 0)
-            move_slot(node, old_ranks, before, slot, extending >> bit & 1)
+            move_slot(node, old_ranks, before, slot, extending >> bit & 1, short >> bit & 1)
             slot += 1
     walk.spent += 30 + node.count + live * (4 + 2 * old.words)
 

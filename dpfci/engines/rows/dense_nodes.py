@@ -23,9 +23,11 @@ from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import (
     LANES,
     bit_length,
+    is_zero,
     load,
     lowest_bit,
     popcount,
+    signs,
     splat,
     store,
     total,
@@ -79,9 +81,9 @@ def open_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int, bit
     for plane in range(units.planes - 1, -1, -1):
         lacks, lacked, size = units.lacks + plane * units.stride, splat(0), 0
         for first in range(0, units.size, LANES):
-            holds = load(pivot_lacks + first) & bits == 0
-            lacked |= where(holds, load(lacks + first), 0)
-            chosen[first >> 3], size = holds, size + popcount(holds)
+            holds = is_zero(load(pivot_lacks + first) & bits)
+            lacked |= holds & load(lacks + first)
+            chosen[first >> 3], size = signs(holds), size + popcount(signs(holds))
         walk.spent += 12 + (units.size >> 4)
         own = bits if plane == slot >> 6 else 0
         joining[plane] = shared = child.live[plane] & ~union(lacked) & -parent.closing | own
@@ -173,15 +175,15 @@ def _repack(walk: RowsWalk, node: RowsNode, live: int) -> None:
             store(packed.lacks + plane * packed.stride + first, splat(0))
     old_ranks, node.ranks, slot = node.ranks, as_int32s(take(walk.arena, live >> 1)), 0
     for plane in range(units.planes):
-        items, extending = node.live[plane], node.extending[plane]
-        node.live[plane] = node.extending[plane] = 0
+        items, extending, short = node.live[plane], node.extending[plane], node.short[plane]
+        node.live[plane] = node.extending[plane] = node.short[plane] = 0
         while items:
             bit, items = lowest_bit(items), items & items - 1
             old, source = 64 * plane + bit, units.lacks + plane * units.stride
             target = packed.lacks + (slot >> 6) * packed.stride
             for first in range(0, units.size, LANES):
                 store(target + first, load(target + first) | (load(source + first) >> bit & 1) << (slot & 63))
-            move_slot(node, old_ranks, old, slot, extending >> bit & 1)
+            move_slot(node, old_ranks, old, slot, extending >> bit & 1, short >> bit & 1)
             slot += 1
     close_units(packed, units.size)
     walk.spent += live * (4 + (units.size >> 4))
@@ -201,13 +203,15 @@ def measure_items(walk: RowsWalk, node: RowsNode) -> None:
             _total_by_item(units, plane, items, units.lengths, tallies, lengths)
         else:
             _total_tallies(units, plane, items, tallies)
-        live, likely, node_length = 0, 0, total(lanes)
+        live, likely, short, node_length = 0, 0, 0, total(lanes)
         for first in range(0, bit_length(items), LANES):
             held = load(tallies + first)
-            live |= ((held & goal.count_mask >= goal.min_support) & (held >= goal.live_tally)) << first
-            likely |= (held >= goal.branch_tally) << first
-            store(lengths + first, node_length - load(lengths + first))
-        node.live[plane] = items & live
+            live |= ((held & goal.count_mask > goal.min_support - 1) & (held > goal.live_tally - 1)) << first
+            likely |= (held > goal.branch_tally - 1) << first
+            gaps = node_length - load(lengths + first)
+            store(lengths + first, gaps)
+            short |= (splat(walk.gap_limit) > gaps) << first
+        node.live[plane], node.short[plane] = items & live, items & live & short
         node.extending[plane] &= items & live & likely
         walk.spent += 20 + popcount(items) * (3 + (units.size >> 5))
 
@@ -227,7 +231,12 @@ def shrink(walk: RowsWalk, node: RowsNode) -> None:
     if not units.merged:  # For `rows_of`, in this node and below.
         node.rows, node.row_bits = units, 0
     compact = units.planes == 1 and (units.size < 1 << _MERGE_BITS or popcount(node.live[0]) <= _MERGE_BITS)
-    if compact and node.width > 1 and node.count >= walk.goal.merge_from:
+    if (
+        compact
+        and node.width > 1
+        and (units.size > LANES or not units.merged)
+        and node.count >= walk.goal.merge_from
+    ):
         node.units = merge(walk, units, node.live[0])
 
 

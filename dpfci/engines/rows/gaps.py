@@ -37,15 +37,15 @@ def list_gaps(walk: RowsWalk, node: RowsNode) -> tuple[Int64s, int]:
     goal, keys, listed, rejected = walk.goal, take(walk.arena, node.slots), 0, False
     far = far_tally(goal, goal.ignored_length)
     for plane in range(planes_of(node) if goal.ignored_length else 0):
-        items = node.live[plane]
+        items = node.short[plane]
         while items:
             slot, items = 64 * plane + lowest_bit(items), items & items - 1
             length, near = node.gap_lengths[slot], least_mass(goal, node.tally - node.tallies[slot]) < far
             keys[listed], rejected = length << 32 | slot, rejected | rejects(goal, node, slot)
-            listed += (length < goal.ignored_length) & near
+            listed += near
     if rejected:
         return keys, REJECTED
-    return (sorted_keys(walk.arena, keys, listed) if listed > 1 else keys), listed
+    return (sorted_keys(walk.arena, keys, listed) if listed else keys), listed
 
 
 @inlined

@@ -129,6 +129,7 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
         "live_tally": tally(live),
         "branch_tally": tally(frequent),
         "merge_from": FEW + 1 if long else _LONG,
+        "bit_rows_to": 0 if long else 4 * _LONG,
         "few_items": FEW_ITEMS,
         "dense_share": DENSE,
         "merging_items": 2 * FEW_ITEMS if long else 0,

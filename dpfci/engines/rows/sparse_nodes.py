@@ -26,6 +26,7 @@ from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, copy_16, load, lowest_bit, splat, store
 from dpfci.compiled.pointers import Int32s, Int64s, as_int32s, prefetch
 from dpfci.compiled.sorting import sorted_keys
+from dpfci.engines.rows import bit_rows
 from dpfci.engines.rows.branches import branch_key, rank_in
 from dpfci.engines.rows.column_nodes import start_columns
 from dpfci.engines.rows.itemsets import add_items, inherit_items
@@ -63,7 +64,7 @@ def pick_rows(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int) -> 
         tallies[row] = sums[TALLY]
         lengths[row] = parent.units.lengths[holders[row]] if units.merged else length_of(walk.goal, sums)
     close_units(units, size)
-    child.layout, child.units, child.rows, child.length = LISTS, units, units, 0
+    child.layout, child.units, child.rows, child.length, child.row_words = LISTS, units, units, 0, 0
     child.tally = parent.tallies[pivot]
     child.count = child.tally & walk.goal.count_mask
     walk.spent += 20 + 3 * size
@@ -77,15 +78,19 @@ def lay_out_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int)
     subset pruning (Lemma 4.3).
     """
     goal, arena = walk.goal, walk.arena
-    entries, size = _copy_rows(walk, parent, parent.holders + parent.holder_starts[pivot], child.units.size)
-    slots, tallies = take(arena, min(parent.slots, size) + 1), take(arena, min(parent.slots, size) + 1)
-    scanning = parent.slots < _SCAN * size
-    _add_up_items(walk, child, entries, size)
-    common = (
-        _scan_sums(walk, parent.slots, slots, tallies)
-        if scanning
-        else _fetch_sums(walk, entries, size, slots, tallies)
-    )
+    holders = parent.holders + parent.holder_starts[pivot]
+    if parent.row_words:
+        common, slots, tallies, columns = bit_rows.common_columns(walk, parent, child, pivot, holders)
+        entries, size, scanning = holders, 0, True
+    else:
+        entries, size = _copy_rows(walk, parent, holders, child.units.size)
+        slots, tallies = take(arena, min(parent.slots, size) + 1), take(arena, min(parent.slots, size) + 1)
+        scanning, columns = parent.slots < _SCAN * size, slots
+        _add_up_items(walk, child, entries, size)
+        if scanning:
+            common = _scan_sums(walk, parent.slots, slots, tallies)
+        else:
+            common = _fetch_sums(walk, entries, size, slots, tallies)
 
     # An item is in all the rows, and joins the itemset; or else is live if it is likely enough.
     keys, codes, live, live_entries, joined = take(arena, common), take(arena, common), 0, 0, 0
@@ -114,7 +119,9 @@ def lay_out_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int)
     if live > 1 and (goal.by_count or parent.count < 0 or not scanning):
         keys = sorted_keys(arena, keys, live)
     _give_slots(walk, parent, child, keys, live, pivot, slots, tallies)
-    if live:
+    if live and parent.row_words:
+        _copy_columns(walk, child, columns)
+    elif live:
         _write_rows(walk, child, entries, size, live_entries)
     for place in range(common):
         walk.item_marks[slots[place] + 1] = 0
@@ -127,7 +134,7 @@ def _copy_rows(walk: RowsWalk, parent: RowsNode, holders: Int32s, rows: int) -> 
     starts, size = parent.starts, rows
     for row in range(rows):
         size += starts[holders[row] + 1] - starts[holders[row]]
-    copy, size, safe_end = as_int32s(take(walk.arena, (size >> 1) + 2 * LANES)), 0, parent.entry_count - 32
+    copy, size, safe_end = as_int32s(take(walk.arena, (size >> 1) + 3 * LANES)), 0, parent.entry_count - 32
     for row in range(rows):
         first, last = starts[holders[row]], starts[holders[row] + 1]
         source, target = parent.entries + first, copy + (size + 1)
@@ -137,7 +144,8 @@ def _copy_rows(walk: RowsWalk, parent: RowsNode, holders: Int32s, rows: int) -> 
         copy[size] = -1
         if last <= safe_end:  # What is copied past the row's end, the next row writes over.
             copy_16(target, source)
-            for entry in range(16, last - first, 16):
+            copy_16(target + 16, source + 16)
+            for entry in range(32, last - first, 16):
                 copy_16(target + entry, source + entry)
         else:
             for entry in range(last - first):
@@ -201,9 +209,13 @@ def _give_slots(
     arena = walk.arena
     child.slots, child.tallies, child.gap_lengths = live, take(arena, live), take(arena, live)
     child.ranks = as_int32s(take(arena, live >> 1))
-    child.live, child.extending = take(arena, live >> 6), take(arena, live >> 6)
+    child.live, child.short, child.extending = (
+        take(arena, live >> 6),
+        take(arena, live >> 6),
+        take(arena, live >> 6),
+    )
     for plane in range((live >> 6) + 1):
-        size, extending = min(live - 64 * plane, 64), 0
+        size, extending, child.short[plane] = min(live - 64 * plane, 64), 0, 0
         for bit in range(size):
             slot = 64 * plane + bit
             child.ranks[slot] = rank = rank_in(keys[slot])
@@ -230,8 +242,10 @@ def _write_rows(walk: RowsWalk, node: RowsNode, entries: Int32s, size: int, live
         _write_bits(walk, node, entries, kept)
     elif dense:
         _write_columns(walk, node, entries, kept)
+    elif node.count <= goal.bit_rows_to and live <= bit_rows.MOST_SLOTS:
+        _write_lists(walk, node, entries, kept, True)
     else:
-        _write_lists(walk, node, entries, kept)
+        _write_lists(walk, node, entries, kept, False)
 
 
 @routine
@@ -239,10 +253,14 @@ def _write_bits(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int) -> Non
     """Lay the copied rows out as in `dense_nodes`."""
     rows, planes = node.units, (node.slots + 63) >> 6
     units = new_units(walk, rows.size, planes, rows)
-    lacks, stride, row = units.lacks, units.stride, -1
+    lacks, stride, row, word = units.lacks, units.stride, -1, 0
     for word in range(0, planes * stride, LANES):
         store(lacks + word, splat(-1))
-    for entry in range(size):
+    for entry in range(size * (planes == 1)):
+        mark = np.int64(marks[entry])
+        row, word = row - (mark >> 63), (word & ~(1 << (mark - 1 & 63))) | mark >> 63
+        lacks[row] = word
+    for entry in range(size * (planes > 1)):
         # A row's -1 lands in the strip of lengths, which is filled below.
         row, slot = row + (marks[entry] < 0), max(marks[entry], 0) - 1
         lacks[(slot >> 6) * stride + row] &= ~(1 << (slot & 63))
@@ -263,9 +281,19 @@ def _write_columns(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int) -> 
         bits[max(mark, 0) * words + (row >> 6)] |= 1 << (row & 63)
 
 
-@routine
-def _write_lists(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int) -> None:
-    """Lay them out by row, in place, and by item."""
+@inlined
+def _copy_columns(walk: RowsWalk, node: RowsNode, columns: Int64s) -> None:
+    start_columns(walk, node)
+    words, bits = node.columns.words, node.columns.bits
+    for slot in range(node.slots):
+        source = columns + walk.rank_slots[node.ranks[slot]] * words
+        for word in range(words):
+            bits[slot * words + word] = source[word]
+
+
+@inlined
+def _write_lists(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int, as_bits: bool) -> None:
+    """Lay them out by item; and by row, in place or as in `bit_rows`."""
     # `ends[mark]` runs from the start of the item's holders to their end, which is where the next slot's
     # start. Each row's -1 falls into place 0.
     arena, ends, kept = walk.arena, take(walk.arena, node.slots + 1), 0
@@ -274,12 +302,19 @@ def _write_lists(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int) -> No
         kept += node.tallies[slot] & walk.goal.count_mask
     starts, holders = take(arena, node.count + 1), as_int32s(take(arena, kept + node.count >> 1))
     ends[0], starts[0], row = kept, 0, -1
+    if as_bits:
+        bit_rows.start_bit_rows(walk, node)
+    bits, words = node.bit_rows, node.row_words
     for entry in range(size):
         mark = np.int64(marks[entry])
         row -= mark >> 63
         end = ends + max(mark, 0)
-        marks[entry - row - 1 - (mark >> 63)], holders[end[0]] = mark - 1, row
-        end[0], starts[row + 1] = end[0] + 1, entry - row
+        holders[end[0]] = row
+        end[0] += 1
+        if as_bits:
+            bits[row * words + (max(mark, 1) - 1 >> 6)] |= (mark > 0) << (mark - 1 & 63)
+        else:
+            marks[entry - row - 1 - (mark >> 63)], starts[row + 1] = mark - 1, entry - row
     ends[0] = 0
     node.starts, node.entries, node.entry_count = starts, marks, size + 32
     node.holder_starts, node.holders = ends, holders
@@ -298,3 +333,4 @@ def measure_gaps(walk: RowsWalk, node: RowsNode) -> None:
             for holder in range(node.holder_starts[slot], node.holder_starts[slot + 1]):
                 held += lengths[node.holders[holder]]
         node.gap_lengths[slot] = length - held
+        node.short[slot >> 6] |= (length - held < walk.gap_limit) << (slot & 63)

@@ -64,11 +64,9 @@ def _is_absorbed(walk: RowsWalk, node: RowsNode, support: int, by_gaps: bool) ->
     """Whether it reaches the support with a further item. `by_gaps` tries only those with short gaps."""
     top = walk.arena.top
     for plane in range(planes_of(node)):
-        items = node.live[plane]
+        items = node.short[plane] if by_gaps else node.live[plane]
         while items:
             slot, items = 64 * plane + lowest_bit(items), items & items - 1
-            if by_gaps and node.gap_lengths[slot] >= walk.gap_limit:
-                continue
             if reaches(walk, pick_holders(walk, node, slot), support):
                 return True
             walk.arena.top = top
@@ -98,7 +96,7 @@ def _measure_kept(walk: RowsWalk, node: RowsNode) -> bool:
 
 @routine
 def _report_unless_kept(walk: RowsWalk, node: RowsNode) -> None:
-    if not _is_absorbed(walk, node, node.support, True):
+    if not (walk.gap_limit and _is_absorbed(walk, node, node.support, True)):
         row = _add(walk, node)
         walk.found.probabilistic_support[row] = node.support
 

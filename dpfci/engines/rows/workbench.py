@@ -94,6 +94,7 @@ def load_itemset(state: Any, itemset: Any, rows: Any, lacks: Any, counts: Any, c
 def _measure_events(walk: RowsWalk, node: RowsNode, counts: Any) -> int:
     units, events, absorbed = node.units, 0, False
     node.live, node.gap_lengths = take(walk.arena, units.planes), take(walk.arena, node.slots)
+    node.short = node.live
     node.tallies, node.tally = take(walk.arena, node.slots), node.count
     for plane in range(units.planes):
         node.live[plane] = 0
