@@ -6,6 +6,7 @@ from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.pointers import Int64s
 from dpfci.engines.ladder import ACCURACY, BUDGET, TOLERANCE, ladder, report_closed
 from dpfci.engines.rows.bounds import bounds
+from dpfci.engines.rows.frequency import measure_support
 from dpfci.engines.rows.gaps import REJECTED, collect_gaps, list_gaps
 from dpfci.engines.rows.groups import sum_by_groups
 from dpfci.engines.rows.inclusion_exclusion import sum_all_gaps
@@ -74,8 +75,9 @@ _closed_probability = ladder(_compute, bound_by_gaps, _new_sampler, draw_worlds)
 
 @routine
 def report_if_closed(walk: RowsWalk, node: RowsNode) -> None:
-    """`walk.support` must be the node's."""
+    """After `may_be_frequent`."""
+    support, gaps = walk.support, list_gaps(walk, node)
     walk.spent += 60
-    mean, frequent, gaps = walk.support.mean, walk.support.frequent, list_gaps(walk, node)
-    if gaps[1] != REJECTED:
+    if gaps[1] != REJECTED and (support.measured or measure_support(walk, node)):
+        mean, frequent = support.mean, support.frequent
         report_closed(walk, node, mean, frequent, _closed_probability(walk, node, gaps))

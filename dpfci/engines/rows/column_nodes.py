@@ -11,6 +11,8 @@ row: each row has a byte for its probability and one for its length, and a word 
 
 from __future__ import annotations
 
+import numpy as np
+
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import (
@@ -25,7 +27,7 @@ from dpfci.compiled.lanes import (
     store,
     total,
 )
-from dpfci.compiled.pointers import Bytes, Int64s, address, as_bytes, as_floats, as_int32s, as_int64s
+from dpfci.compiled.pointers import Bytes, Int32s, Int64s, address, as_bytes, as_floats, as_int32s, as_int64s
 from dpfci.engines.rows.branches import move_slot
 from dpfci.engines.rows.integer_sums import all_sums
 from dpfci.engines.rows.itemsets import take_in
@@ -43,6 +45,7 @@ from dpfci.engines.rows.state import (
     RowsWalk,
     Units,
     far_tally,
+    has_bit,
     is_sure,
     length_of,
     planes_of,
@@ -214,9 +217,17 @@ def _count_in_lanes(
 
 
 @inlined
-def _count_items(walk: RowsWalk, parent: RowsNode, child: RowsNode, mask: Int64s, joining: Int64s) -> bool:
+def _count_items(
+    walk: RowsWalk, parent: RowsNode, child: RowsNode, mask: Int64s, joining: Int64s, suspect: Int32s
+) -> bool:
     """False if all its rows hold an item that cannot extend it: no branch but another may have that."""
-    goal = walk.goal
+    goal, words, slot = walk.goal, parent.columns.words, np.int64(suspect[0])
+    if words > 2 and parent.closing and slot < parent.slots:
+        lacking = has_bit(child.extending, slot) | has_bit(joining, slot) | 1 - has_bit(child.live, slot)
+        for word in range(words):
+            lacking |= mask[word] & ~_column(parent, slot)[word]
+        if not lacking:
+            return False
     for plane in range(planes_of(parent) - 1, -1, -1):
         own, counts, live, shared = joining[plane], child.tallies + 64 * plane, 0, 0
         items = child.live[plane] & ~own
@@ -230,6 +241,7 @@ def _count_items(walk: RowsWalk, parent: RowsNode, child: RowsNode, mask: Int64s
             store(counts + first, held | parent.tally & ~goal.count_mask)
         shared &= items & -parent.closing
         if shared & ~child.extending[plane]:
+            suspect[0] = 64 * plane + bit_length(shared & ~child.extending[plane]) - 1
             return False
         joining[plane], child.live[plane] = own | shared, items & live & ~shared
     return True
@@ -254,7 +266,10 @@ def open_child(
             count += popcount(rows)
         source = mask
     child.count = count
-    if not (_count_items(walk, parent, child, mask, joining) and take_in(walk, parent, child, joining)):
+    suspect = walk.suspects + parent.ranks[parent.branches[end - 1]]
+    if not (
+        _count_items(walk, parent, child, mask, joining, suspect) and take_in(walk, parent, child, joining)
+    ):
         return False
     child.columns, child.units, child.row_mask = parent.columns, parent.units, mask
     child.count, child.tally, child.mass = parent.count, parent.tally, parent.mass

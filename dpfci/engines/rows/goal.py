@@ -54,6 +54,16 @@ def least_mean(goal: dict[str, Any], tally: str, count: Any = 0) -> Any:
     return ((goal[tally] >> goal["count_bits"]) - count) / goal["tally_scale"] * (1 - 1e-6)
 
 
+def _sure_mean(census: Census, support: int, threshold: float) -> float:
+    """With this expected support, an itemset is frequent."""
+    if not census.fractional:
+        return support - 0.5
+    if threshold <= 0.5:  # The median is at least the mean, rounded down.
+        return support
+    nats = -portable_log(1 - threshold)  # Chernoff's bound on the lower tail.
+    return support - 1 + nats + math.sqrt(nats * nats + 2 * nats * (support - 1))
+
+
 def _by_supports(
     census: Census, options: Options, floor: float, threshold_prunes: bool
 ) -> tuple[float, float, dict[str, Any]]:
@@ -62,19 +72,12 @@ def _by_supports(
     floor_support = 0 if kind.ranks_by_mean else min(math.ceil(floor), census.records + 1)
     live = model.least_mean(max(support, floor_support))
     frequent = max(live, floor) if kind.ranks_by_mean else live
-    if not census.fractional:
-        sure = support - 0.5
-    elif model.threshold <= 0.5:  # The median is at least the mean, rounded down.
-        sure = support
-    else:  # Chernoff's bound on the lower tail.
-        nats = -portable_log(1 - model.threshold)
-        sure = support - 1 + nats + math.sqrt(nats * nats + 2 * nats * (support - 1))
     own = {
         "threshold": model.threshold,
         "normal_quantile": model.normal_quantile,
         "floor_support": floor_support,
     }
-    return frequent, live if kind.absorption else frequent, own | {"sure_tally": sure}
+    return frequent, live if kind.absorption else frequent, own
 
 
 def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: bool) -> dict[str, Any]:
@@ -103,7 +106,10 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
         live *= live > 0.25 * options.min_support * typical  # A lower one would add nothing to the count.
     else:
         frequent, live, own = _by_supports(census, options, floor, threshold_prunes)
-        own["sure_tally"] = math.ceil(min(own["sure_tally"], census.records + 1) * tally_scale) << count_bits
+    sure = min(
+        _sure_mean(census, options.min_support, own.get("threshold", options.min_probability)),
+        census.records + 1,
+    )
     # A typical row is 8 steps or more, unless the likeliest would then have more than a byte's worth of mean.
     fineness = min(
         _bits_above(7 / max(typical, 1e-6)), _bits_above(120 / max(census.greatest, 1e-6)), log_bits
@@ -112,6 +118,7 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
     long = options.min_support > FEW * typical
     rejecting = max(-portable_log(1 - threshold) - 2e-16, 0.0) if threshold < 1 else nats
     return own | {
+        "sure_tally": math.ceil(sure * tally_scale) << count_bits,
         "absorbing": bool(kind.absorption),
         "by_count": not kind.by_worlds,
         "certain": not census.fractional,

@@ -24,7 +24,7 @@ import math
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, bit_length, load, low_bits, popcount, store
+from dpfci.compiled.lanes import LANES, as_bits, as_float, bit_length, load, low_bits, popcount, store
 from dpfci.compiled.pointers import Floats, Int64s, address, as_floats, is_set, no_floats
 from dpfci.compiled.records import Record
 from dpfci.engines.ladder import OUT_OF_REACH
@@ -39,6 +39,8 @@ class _Level(Record):
     absent: Int64s
     """For each, U and its gap together. They are laid out as in `Gaps.bits`."""
     states: Int64s
+    places: Int64s
+    """Where in `states` each one's is."""
     chances: Floats
     values: Floats
     kept: int
@@ -50,7 +52,7 @@ class _Level(Record):
 
 _as_level, _LEVEL_WORDS = _Level.viewer(), _Level.WORDS
 
-_MANY = 128
+_MANY, _ONE = 128, 1023 << 52
 
 _Cuts = tuple[float, float]
 """The sum and the number of the terms cut at every second depth. They all err to one side."""
@@ -79,33 +81,46 @@ def _add_terms(
     (tolerance, spare, measure, words, blocks), (cut_error, cut_number) = limits, cuts
     arena, stride, before = walk.arena, walk.gaps.stride, term[0]
     state_words = SUM_WORDS if blocks == ADDITIVE else blocks * BLOCK
-    states = take(arena, size * (state_words + 2) + words * stride)
+    states = take(arena, size * (state_words + 3) + 2 * words * stride)
     absent = states + size * state_words
-    chances = as_floats(absent + words * stride)
-    values, kept, value, error = chances + size, 0, 0.0, 0.0
+    unions, places = absent + words * stride, absent + 2 * words * stride
+    chances, values, kept, value, error = as_floats(places + size), as_floats(places + 2 * size), 0, 0.0, 0.0
     for gap in range(size):
         members = implied = 0  # Whether an earlier gap lies inside this one.
         for word in range(words):
-            absent[word * stride + kept] = both = gaps[word * stride + gap] | before[word * stride]
+            unions[word * stride + gap] = both = gaps[word * stride + gap] | before[word * stride]
             members += popcount(both)
         for first in range(0, gap, LANES):
-            beyond = load(gaps + first) & ~absent[kept]
+            beyond = load(gaps + first) & ~unions[gap]
             for word in range(1, words):
-                beyond |= load(gaps + word * stride + first) & ~absent[word * stride + kept]
+                beyond |= load(gaps + word * stride + first) & ~unions[word * stride + gap]
             implied |= (beyond == 0) & low_bits(gap - first)
         if implied | (members > spare):
             continue
-        state = states + kept * state_words
-        chance, part, part_error = empty_gap(walk, term, absent + kept, state, words, blocks)
+        state = states + gap * state_words
+        chance, part, part_error = empty_gap(walk, term, unions + gap, state, words, blocks)
         if address(measure):
             part = chance
             for at in range(0, state_words, LANES):
                 store(measure + at, load(measure + at) + load(as_floats(state) + at) * sign)
-        chances[kept], values[kept], value, error = chance, part, value + part, error + part_error
+        for word in range(words):
+            absent[word * stride + kept] = unions[word * stride + gap]
+        places[kept], chances[kept], values[kept] = gap * state_words, chance, part
         # Each cut may take a shrinking share of what is left, so that all cuts together fit the tolerance.
-        cut = part * (cut_number + 3.0) <= tolerance - cut_error
-        kept, cut_error, cut_number = kept + 1 - cut, cut_error + abs(part) * cut, cut_number + cut
-    level.absent, level.states, level.chances, level.values = absent, states, chances, values
+        # It is told by a sign and not by an `if`, so that the next term need not wait for this one.
+        cut = as_bits(part * (cut_number + 3.0) - (tolerance - cut_error)) >> 63
+        cut_error, cut_number = (
+            cut_error + as_float(as_bits(abs(part)) & cut),
+            cut_number + as_float(_ONE & cut),
+        )
+        kept, value, error = kept + 1 + cut, value + part, error + part_error
+    level.absent, level.states, level.places, level.chances, level.values = (
+        absent,
+        states,
+        places,
+        chances,
+        values,
+    )
     level.kept, level.opened, level.top = kept, 1, arena.top
     walk.spent += _work(size, words, blocks)
     return value, error, (cut_error, cut_number)
@@ -157,7 +172,7 @@ def _sum_levels(
                 size = place = _next_scattered(place, root.kept)
             unopened -= root.values[size]
         gaps, walk.arena.top, level.opened = level.absent, level.top, level.opened + 1
-        term = gaps + size, level.chances[size], level.states + size * support.words
+        term = gaps + size, level.chances[size], level.states + level.places[size]
         level, depth, sign, cuts, other_cuts = level + 1, depth + 1, -sign, other_cuts, cuts
 
 

@@ -41,7 +41,7 @@ class RowsGoal(Record):
     certain: int
     """1 if every row that may exist does."""
     threshold: float
-    """The least frequent probability. It and the next three are for the kinds that supports define."""
+    """The least frequent probability. It and the next two are for the kinds that supports define."""
     normal_quantile: float
     floor_support: int
     sure_tally: int
@@ -203,6 +203,7 @@ class RowsNode(PathNode):
 class Distribution(Record):
     """The distribution of a node's support: a spectrum of some `blocks`; or its sums, if those are ADDITIVE."""
 
+    measured: int
     mean: float
     frequent: float
     error: float
@@ -278,6 +279,8 @@ class RowsWalk(Walk):
     item_marks: Int32s
     rank_slots: Int32s
     """Scratch, by rank."""
+    suspects: Int32s
+    """By rank, the slot that last pruned that item's branch in columns. It often does so again."""
     masses: Floats
     """With the next three, for `verdicts`."""
     lowest: int

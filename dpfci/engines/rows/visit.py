@@ -12,7 +12,7 @@ from dpfci.engines.protocol import OWN_ROW
 from dpfci.engines.row_buffer import add_row
 from dpfci.engines.rows import column_nodes, dense_nodes
 from dpfci.engines.rows.closedness import report_if_closed
-from dpfci.engines.rows.frequency import measure_support
+from dpfci.engines.rows.frequency import may_be_frequent
 from dpfci.engines.rows.itemsets import add_item, inherit_items
 from dpfci.engines.rows.opening import branch_at, opener, pick_holders
 from dpfci.engines.rows.state import COLUMNS, UNITS, RowsNode, RowsWalk, as_rows_walk, planes_of
@@ -75,7 +75,7 @@ def _is_absorbed(walk: RowsWalk, node: RowsNode, support: int, by_gaps: bool) ->
 
 # Kind closed. A low value drops its own itemset alone, since a superset can be likelier.
 
-_traverse_closed = _traversal(measure_support, report_if_closed)
+_traverse_closed = _traversal(may_be_frequent, report_if_closed)
 
 
 @kernel

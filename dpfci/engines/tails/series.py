@@ -63,9 +63,9 @@ def reach(variance: float, nats: float) -> float:
 
 
 @inlined
-def is_beyond_doubt(mean: float, support: int, nats: float) -> bool:
-    """Whether Chernoff's bound puts P(S < support) below e^-nats, whatever the variance."""
-    return mean > support and (mean - support) ** 2 > 2.0 * nats * mean
+def is_beyond_doubt(mean: float, rows: int, support: int, nats: float) -> bool:
+    """Whether Chernoff's bound or Hoeffding's puts P(S < support) below e^-nats, whatever the variance."""
+    return (mean - support) * abs(mean - support) > nats * min(2.0 * mean, 0.5 * rows)
 
 
 @routine
