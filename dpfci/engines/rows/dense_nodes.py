@@ -9,7 +9,7 @@ With the live items a, b, c in slots 0, 1, 2, and the rows {a, b}, {a} and {b, c
 
 A set of lanes is eight units, so `lacks & bit == 0` finds an item's holders eight at a time. The child on b's
 branch keeps units 0 and 2. Their bits or-ed together are 101: no unit lacks b, which joins the itemset, while
-a and c have gaps. The length of a's gap is the node's less its holders': l₀ + l₂ - l₀.
+a and c have gaps. The length of a's gap is that of the units which lack it: l₂.
 
 `open_child` makes the child, and `measure_items` finds what may lie below it.
 """
@@ -22,7 +22,6 @@ from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import (
     LANES,
-    bit_length,
     is_zero,
     load,
     lowest_bit,
@@ -42,8 +41,6 @@ from dpfci.engines.rows.units import close_units, merge, new_units, rows_of, sel
 
 _MERGE_BITS = 18
 """Sums are four times a row's size, so a longer node merges only if few items tell its units apart."""
-_TOTALS = 65
-"""The places that `_total_by_item` writes: one for each bit, and one for none."""
 _LONG = 100
 """Shorter nodes seldom have an item that `_drop_never_empty` could drop."""
 
@@ -96,9 +93,37 @@ def open_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int, bit
     return True
 
 
-@routine
-def _total_tallies(units: Units, plane: int, items: int, tallies: Int64s) -> None:
-    """By bit, for some items of a plane, add up the tallies of the units that hold them."""
+_Verdicts = tuple[int, int, int]
+"""Of a plane's items, bits for those that are live, that are likely enough to extend, and that are short."""
+
+
+@inlined
+def _judged(walk: RowsWalk, verdicts: _Verdicts, items: int, tally: int, length: int) -> _Verdicts:
+    """With the item of the lowest bit, if there is one."""
+    goal, (live, likely, short), bit = walk.goal, verdicts, items & -items
+    alive = (tally & goal.count_mask >= goal.min_support) & (tally >= goal.live_tally)
+    return (
+        live | bit & -alive,
+        likely | bit & -(tally >= goal.branch_tally),
+        short | bit & -(length < walk.gap_limit),
+    )
+
+
+@inlined
+def _held(lacks: Any, items: int, values: Any) -> Any:
+    """The values of those of eight units that hold the item of the lowest bit."""
+    return where(lacks & (items & -items) == 0, values, 0)
+
+
+@inlined
+def _lacking(lacks: Any, items: int, values: Any) -> Any:
+    return where(lacks & (items & -items) == 0, 0, values)
+
+
+@inlined
+def _total_tallies(walk: RowsWalk, node: RowsNode, plane: int) -> _Verdicts:
+    """For the live items of a plane, add up the tallies of the units that hold them."""
+    units, items, tallies, verdicts = node.units, node.live[plane], node.tallies + 64 * plane, (0, 0, 0)
     lacks, unit_tallies = units.lacks + plane * units.stride, units.tallies
     while items:
         # Four items a pass, which share its loads. One that is not there lands on 64.
@@ -110,33 +135,30 @@ def _total_tallies(units: Units, plane: int, items: int, tallies: Int64s) -> Non
             words, tally = load(lacks + first), load(unit_tallies + first)
             a, b = a + _held(words, items, tally), b + _held(words, second, tally)
             c, d = c + _held(words, third, tally), d + _held(words, fourth, tally)
-        tallies[lowest_bit(items)], tallies[lowest_bit(second)] = total(a), total(b)
-        tallies[lowest_bit(third)], tallies[lowest_bit(fourth)] = total(c), total(d)
+        for item, own in ((items, total(a)), (second, total(b)), (third, total(c)), (fourth, total(d))):
+            tallies[lowest_bit(item)], verdicts = own, _judged(walk, verdicts, item, own, 0)
         items = fourth & fourth - 1
+    return verdicts
 
 
 @inlined
-def _held(lacks: Any, items: int, values: Any) -> Any:
-    """The values of those of eight units that hold the item of the lowest bit."""
-    return where(lacks & (items & -items) == 0, values, 0)
-
-
-@routine
-def _total_by_item(
-    units: Units, plane: int, items: int, unit_lengths: Int64s, tallies: Int64s, lengths: Int64s
-) -> None:
-    """As `_total_tallies`, with the lengths too. More than two items a pass would not fit in the registers."""
-    lacks, unit_tallies = units.lacks + plane * units.stride, units.tallies
+def _total_with_gaps(walk: RowsWalk, node: RowsNode, plane: int) -> _Verdicts:
+    """The same, with their gaps' lengths. More than two items a pass would not fit in the registers."""
+    units, items, verdicts = node.units, node.live[plane], (0, 0, 0)
+    tallies, lengths = node.tallies + 64 * plane, node.gap_lengths + 64 * plane
+    lacks, unit_tallies, unit_lengths = units.lacks + plane * units.stride, units.tallies, units.lengths
     while items:
         second = items & items - 1
-        a = b = a_length = b_length = splat(0)
+        a = b = a_gap = b_gap = splat(0)
         for first in range(0, units.size, LANES):
             words, tally, length = load(lacks + first), load(unit_tallies + first), load(unit_lengths + first)
-            a, a_length = a + _held(words, items, tally), a_length + _held(words, items, length)
-            b, b_length = b + _held(words, second, tally), b_length + _held(words, second, length)
-        tallies[lowest_bit(items)], lengths[lowest_bit(items)] = total(a), total(a_length)
-        tallies[lowest_bit(second)], lengths[lowest_bit(second)] = total(b), total(b_length)
+            a, a_gap = a + _held(words, items, tally), a_gap + _lacking(words, items, length)
+            b, b_gap = b + _held(words, second, tally), b_gap + _lacking(words, second, length)
+        for item, own, gap in ((items, total(a), total(a_gap)), (second, total(b), total(b_gap))):
+            tallies[lowest_bit(item)], lengths[lowest_bit(item)] = own, gap
+            verdicts = _judged(walk, verdicts, item, own, gap)
         items = second & second - 1
+    return verdicts
 
 
 @routine
@@ -150,15 +172,18 @@ def _drop_never_empty(walk: RowsWalk, node: RowsNode) -> None:
         lengths = where(lacked == 0, load(units.lengths + first), 0)
         store(lasting + first, lengths)
         lanes += lengths
-    # With a length of at most `most` among those units, an item leaves a gap that is as good as never empty.
-    most, held = total(lanes) - walk.goal.ignored_length, take(walk.arena, 2 * _TOTALS)
-    for plane in range(units.planes if most >= 0 else 0):
-        others, dropped = node.live[plane] & ~node.extending[plane], 0
-        _total_by_item(units, plane, others, lasting, held + _TOTALS, held)
-        for first in range(0, bit_length(others), LANES):
-            dropped |= (splat(most) >= load(held + first)) << first
-        node.live[plane] &= ~(dropped & others)
-        walk.spent += popcount(others) * (3 + (units.size >> 5))
+    for plane in range(units.planes if total(lanes) >= walk.goal.ignored_length else 0):
+        lacks, items = (
+            units.lacks + plane * units.stride,
+            node.live[plane] & ~(node.extending[plane] | node.short[plane]),
+        )
+        walk.spent += popcount(items) * (3 + (units.size >> 5))
+        while items:
+            gap = splat(0)
+            for first in range(0, units.size, LANES):
+                gap += _lacking(load(lacks + first), items, load(lasting + first))
+            node.live[plane] ^= items & -items & -(total(gap) >= walk.goal.ignored_length)
+            items &= items - 1
 
 
 @routine
@@ -193,27 +218,16 @@ def _repack(walk: RowsWalk, node: RowsNode, live: int) -> None:
 @routine
 def measure_items(walk: RowsWalk, node: RowsNode) -> None:
     """Fill `tallies` and `gap_lengths`, and clear the bits of items too rare to stay live, or to extend."""
-    goal, units, lanes = walk.goal, node.units, splat(0)
+    units = node.units
     node.tallies, node.gap_lengths = take(walk.arena, 64 * units.planes), take(walk.arena, 64 * units.planes)
-    for first in range(0, units.size if goal.ignored_length else 0, LANES):
-        lanes += load(units.lengths + first)
     for plane in range(units.planes):
-        items, tallies, lengths = node.live[plane], node.tallies + 64 * plane, node.gap_lengths + 64 * plane
-        if goal.ignored_length:
-            _total_by_item(units, plane, items, units.lengths, tallies, lengths)
+        walk.spent += 20 + popcount(node.live[plane]) * (3 + (units.size >> 5))
+        if walk.goal.ignored_length:
+            live, likely, short = _total_with_gaps(walk, node, plane)
         else:
-            _total_tallies(units, plane, items, tallies)
-        live, likely, short, node_length = 0, 0, 0, total(lanes)
-        for first in range(0, bit_length(items), LANES):
-            held = load(tallies + first)
-            live |= ((held & goal.count_mask > goal.min_support - 1) & (held > goal.live_tally - 1)) << first
-            likely |= (held > goal.branch_tally - 1) << first
-            gaps = node_length - load(lengths + first)
-            store(lengths + first, gaps)
-            short |= (splat(walk.gap_limit) > gaps) << first
-        node.live[plane], node.short[plane] = items & live, items & live & short
-        node.extending[plane] &= items & live & likely
-        walk.spent += 20 + popcount(items) * (3 + (units.size >> 5))
+            live, likely, short = _total_tallies(walk, node, plane)
+        node.live[plane], node.short[plane] = live, live & short
+        node.extending[plane] &= live & likely
 
 
 @routine

@@ -19,13 +19,13 @@ def _measure_by_sums(walk: RowsWalk, node: RowsNode) -> bool:
     goal, support = walk.goal, walk.support
     support.sure, support.words, support.blocks = 1, SUM_WORDS, ADDITIVE
     support.frequent, support.error = 1.0, FAR
-    least = least_mass(goal, node.tally) / goal.tally_scale
+    least = least_mass(goal, node.tally) * goal.tally_quantum
     if is_beyond_doubt(least, node.count, goal.min_support, NATS):
         # Only what is taken out of the sums will matter, so any words will do.
-        support.state, support.mean = node.units.pool, mass_of(node) / goal.sum_scale
+        support.state, support.mean = node.units.pool, mass_of(node) * goal.sum_quantum
         return True
     support.state = add_up(walk, node)
-    support.mean = support.state[MEAN] / goal.sum_scale
+    support.mean = support.state[MEAN] * goal.sum_quantum
     support.frequent, support.error = tail_of_sums(walk, support.state)
     support.sure = support.frequent == 1.0 and support.error <= FAR
     return support.error <= min(_SERIES_ERROR + 1e-14 * node.count, _LONG_SERIES_ERROR)

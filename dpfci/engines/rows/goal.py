@@ -86,6 +86,7 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
     threshold = options.min_probability + TIE
     count_bits = census.records.bit_length()
     tally_scale = 2.0 ** min(62 - 2 * count_bits, 30)
+    sum_scale = 2.0 ** min(63 - _bits_above(min(4 * census.mass, census.possible)), 50)
     log_bits = min(62 - _bits_above(census.log_mass), 52)
 
     def tally(mean: float) -> int:
@@ -140,7 +141,9 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
         "few_items": FEW_ITEMS,
         "dense_share": DENSE,
         "merging_items": 2 * FEW_ITEMS if long else 0,
-        "sum_scale": 2.0 ** min(63 - _bits_above(min(4 * census.mass, census.possible)), 50),
+        "sum_scale": sum_scale,
+        "sum_quantum": 1 / sum_scale,
+        "tally_quantum": 1 / tally_scale,
         "quantum": 2.0**-log_bits,
         "most_log": nats + 1,
         "step_bits": log_bits - fineness,

@@ -96,14 +96,14 @@ def all_sums(sums: Int64s, merged: int, scale: float) -> tuple[Any, Any]:
 @inlined
 def slack_of(goal: RowsGoal, rows: int) -> float:
     """A bound on the rounding of each sum: of the integers, and of the floats that they were made from."""
-    return rows * (0.5 / goal.sum_scale + 2e-15)
+    return rows * (0.5 * goal.sum_quantum + 2e-15)
 
 
 @inlined
 def write_floats(goal: RowsGoal, sums: Int64s, floats: Floats) -> None:
     """From word MEAN on, they are what `series.tail` takes."""
-    store(floats, to_float(load(sums)) * (1.0 / goal.sum_scale))
-    store(floats + LANES, to_float(load(sums + LANES)) * (1.0 / goal.sum_scale))
+    store(floats, to_float(load(sums)) * goal.sum_quantum)
+    store(floats + LANES, to_float(load(sums + LANES)) * goal.sum_quantum)
 
 
 @routine

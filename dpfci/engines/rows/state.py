@@ -69,6 +69,9 @@ class RowsGoal(Record):
     dense_share: int
     """A node stays in lists if it has more than a few live items, and its rows hold under one in so many."""
     sum_scale: float
+    sum_quantum: float
+    tally_quantum: float
+    """One over each scale."""
     quantum: float
     """LOG counts in units of so many nats."""
     most_log: float

@@ -69,7 +69,7 @@ def measure_frequency(walk: RowsWalk, node: RowsNode) -> bool:
     if goal.certain:
         node.mean = node.count
         return node.count >= goal.min_support
-    node.mean = mass_of(node) / goal.sum_scale if node.count > FEW else 0.0
+    node.mean = mass_of(node) * goal.sum_quantum if node.count > FEW else 0.0
     if not is_beyond_doubt(node.mean, node.count, goal.min_support, CERTAIN_NATS):
         _weigh(walk, node, node.mean >= 1.0)  # A lower mean would lose digits to the integers' rounding.
         node.frequent = _tail_at(walk, node, goal.min_support, TAIL_ACCURACY)[0]

@@ -117,7 +117,7 @@ def _measure_above_floor(walk: RowsWalk, node: RowsNode) -> bool:
     """Rounding can lift a superset's mean a little above the node's."""
     return (
         measure_frequency(walk, node)
-        and node.mean * (1 + 1e-12) + node.count / walk.goal.sum_scale >= walk.goal.floor
+        and node.mean * (1 + 1e-12) + node.count * walk.goal.sum_quantum >= walk.goal.floor
     )
 
 
