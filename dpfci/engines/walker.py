@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from dpfci.compiled.arena import LINE, ArenaFull, aligned, new_arena
@@ -126,13 +127,13 @@ class Walker:
 def _kept(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
     """A copy.
 
-    Long ones are cut from a slab, which the system supplies in huge pages, at a fraction of the cost.
+    Long ones are cut from a slab of Arrow's pool, which keeps its pages: fresh ones cost more than the copy.
     """
     size = -(-len(values) * np.dtype(dtype).itemsize // LINE) * LINE
     if not _SLAB_BYTES >> 10 <= size <= _SLAB_BYTES >> 2:
         return values.astype(dtype)
     if len(getattr(_slabs, "rest", ())) < size:
-        _slabs.rest = aligned(_SLAB_BYTES)
+        _slabs.rest = np.frombuffer(pa.allocate_buffer(_SLAB_BYTES), np.uint8)
     copy, _slabs.rest = _slabs.rest[:size].view(dtype)[: len(values)], _slabs.rest[size:]
     copy[:] = values
     return copy

@@ -331,7 +331,7 @@ def _booleans(column: Column) -> bool:
 
 def _lists_labels(column: Column) -> bool:
     """A box or a mask is a list too, of numbers that name nothing."""
-    if re.search("box|segment|keypoint|polygon|embedding", plain(column.name)) or not column.holds_lists:
+    if not column.holds_lists or re.search("box|segment|keypoint|polygon|embedding", plain(column.name)):
         return False
     return not pa.types.is_nested(column.values.type.value_type) and not (
         pa.types.is_floating(column.values.type.value_type)

@@ -84,7 +84,7 @@ class Column:
         content: Content | None = None,
     ) -> None:
         if content:
-            self.__dict__.update(content=content)
+            self.content = content
         self.name, self._load = name, load
         self.typed = typed
         """The cells were typed in a text file: spaces around them mean nothing, and `NaN` is no label."""
@@ -216,7 +216,7 @@ class KnownColumn(Column):
 
     def __init__(self, name: Any, load: Callable[[], pa.Array], rows: int, content: Content) -> None:
         super().__init__(name, load, content=content)
-        self.__dict__["_type"], self._rows = _NUMBERS, rows
+        self._type, self._rows = _NUMBERS, rows
 
     @property
     def height(self) -> int:
@@ -226,7 +226,7 @@ class KnownColumn(Column):
 class SparseColumn(KnownColumn):
     def __init__(self, name: Any, load: Callable[[], pa.Array], cells: Cells, rows: int) -> None:
         super().__init__(name, load, rows, content_of(cells, rows))
-        self.__dict__["cells"] = cells
+        self.cells = cells
 
 
 class FlagColumn(KnownColumn):

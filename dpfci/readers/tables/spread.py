@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import string
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -50,7 +51,7 @@ def unevenness(lengths: Iterable[int]) -> float:
 
 def stem(name: Any) -> str:
     """A name without its number: `Item 1` and `item_2` have the same."""
-    return plain(name).rstrip("0123456789")
+    return plain(name).rstrip(string.digits)
 
 
 def is_item_stem(stem: str) -> bool:
@@ -61,7 +62,8 @@ def numbered(names: Sequence[Any]) -> list[int]:
     """The places of the most names that differ only in a count, as `Item1` and `Item2` do, in its order."""
     groups: dict[str, list[tuple[int, int]]] = {}
     for place, name in enumerate(names):
-        if digits := plain(name)[len(own := stem(name)) :]:
+        spelling = plain(name)
+        if digits := spelling[len(own := spelling.rstrip(string.digits)) :]:
             groups.setdefault(own, []).append((int(digits[:18]), place))
     runs = [
         [place for _, place in group]
