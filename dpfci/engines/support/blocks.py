@@ -84,32 +84,40 @@ def _lost_chances(walk: SupportWalk, node: SupportNode, factors: Floats, limit: 
     return lost
 
 
+@inlined
+def _count_lost(node: SupportNode, others: Int64s, most: int) -> int:
+    """The rows that lack an item; once past `most`, any number above it."""
+    blocks, words, lost, start = node.blocks, node.values, 0, 0
+    while start < node.size and lost <= most:
+        for i in range(start, min(start + 16, node.size)):
+            lost += popcount(words[i] & ~others[blocks[i]])
+        start += 16
+    return lost
+
+
 @routine
 def _lost_rows(walk: SupportWalk, node: SupportNode, others: Int64s, limit: float) -> float:
-    uncertainty, size, blocks, words = walk.data.uncertainty, node.size, node.blocks, node.values
-    # Counting rows is cheaper than adding their probabilities, and enough when few are left.
-    if uncertainty == CERTAIN or 2.0 * limit > node.mean:
-        rows, spare = 0, int(node.rows - node.mean + limit)
-        for i in range(size):
-            rows += popcount(words[i] & ~others[blocks[i]])
-            if rows > spare:
-                break
-        walk.spent += 5 + i
-        if uncertainty == CERTAIN or rows > spare:
-            return math.inf if rows > spare else float(rows)
-    lost, added = splat(0.0), 0
+    """Counting rows is cheaper than adding their probabilities, and tells which side has fewer to add."""
+    size, blocks, words, chances = node.size, node.blocks, node.values, walk.projection.chances
+    certain, spare = walk.data.uncertainty == CERTAIN, int(min(node.rows - node.mean + limit, node.rows))
+    rows = _count_lost(node, others, spare) if certain or 4.0 * limit > node.mean else 0
+    walk.spent += 5 + size // 2
+    if certain or rows > spare:
+        return math.inf if rows > spare else float(rows)
+    keeping, found, crowded = 2 * rows > node.rows, 0.0, node.rows > 16 * size
     for i in range(size):
-        word = words[i] & ~others[blocks[i]]
-        if word:
-            row_chances = walk.projection.chances + 64 * blocks[i]
-            gone = where(word, load(row_chances), 0.0)
+        word, own = words[i] & (others[blocks[i]] ^ keeping - 1), chances + 64 * blocks[i]
+        if crowded and word:
+            lanes = where(word, load(own), 0.0)
             for bit in range(LANES, 64, LANES):
-                gone += where(word >> bit, load(row_chances + bit), 0.0)
-            lost, added = lost + gone, added + 1
-            if added & 3 == 1 and total(lost) > limit:
-                break
-    walk.spent += 5 + i // 2 + 3 * added
-    return total(lost)
+                lanes += where(word >> bit, load(own + bit), 0.0)
+            found, word = found + total(lanes), 0
+        while word:
+            found, word = found + own[lowest_bit(word)], word & word - 1
+        if found > limit and not keeping:
+            break
+    walk.spent += 3 * i
+    return max(node.mean - found, 1e-300) if keeping else found
 
 
 @routine
@@ -182,8 +190,9 @@ def _intersect(walk: SupportWalk, parent: SupportNode, others: Int64s, node: Sup
     lost, spare = 0, parent.count // 2 if uncertain and address(parent) != address(walk.path) else -1
     left, room = 0, spare
     if walk.data.versioned:
-        (lost, left), room = _changed_records(walk, parent, others, spare // 4), -1
-        spare //= 4
+        spare, room = spare // 4, -1
+        few = _count_lost(parent, others, parent.rows // 8) <= parent.rows // 8
+        lost, left = _changed_records(walk, parent, others, spare) if few else (spare + 1, 0)
     kept = count = 0
     for i in range(size):
         kept_blocks[kept] = block = blocks[i]

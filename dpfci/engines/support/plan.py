@@ -22,9 +22,9 @@ _LIVE_NATS = 54.0
 """`find_absorbers` looks at no item that takes more, even among 2^31 items and for a tie."""
 
 
-def _is_dense(entries: int, cells: int, uncertainty: int) -> bool:
+def _is_dense(entries: int, cells: int, census: Census) -> bool:
     """Whether one projection should serve the whole search. A cell of it is a bit, or a float."""
-    roomy = uncertainty != state.BY_ITEM or cells <= _SMALL_PROJECTION
+    roomy = cells <= _SMALL_PROJECTION if census.by_item else not census.versioned
     return cells <= entries * (_CELLS_PER_ENTRY if roomy else _CELLS_PER_ENTRY // 4)
 
 
@@ -68,7 +68,7 @@ class SupportPlan:
         live = (means >= unfloored - _LIVE_NATS) & (census.item_counts >= options.min_support) & bool(aims)
         # The layout decides the order of the sums, so nothing that narrows the search may bear on it.
         usable = np.flatnonzero(((means >= unfloored) & (counts > 0)) | live)
-        self.dense = _is_dense(int(counts[usable].sum()), len(usable) * census.possible, uncertainty)
+        self.dense = _is_dense(int(counts[usable].sum()), len(usable) * census.possible, census)
         sorting = _telling(
             census, usable if self.dense and census.by_item and not census.versioned else usable[:0]
         )
