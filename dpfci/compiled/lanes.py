@@ -22,9 +22,9 @@ from dpfci.compiled.jit import inlined
 from dpfci.compiled.pointers import WORD, emit_access, primitive
 
 LANES = 8
-_HALF = LANES // 2
+HALF = LANES // 2
 
-_INDEX = ir.IntType(32)
+INDEX = ir.IntType(32)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
 
 
@@ -42,7 +42,7 @@ class _LanesModel(models.PrimitiveModel):
         )
 
 
-_FLOATS, _INTS = _Lanes(types.float64), _Lanes(types.int64)
+_FLOATS, INTS = _Lanes(types.float64), _Lanes(types.int64)
 
 
 def _lanes_of(*operands: Any) -> _Lanes:
@@ -50,15 +50,15 @@ def _lanes_of(*operands: Any) -> _Lanes:
     for operand in operands:
         if isinstance(operand, _Lanes):
             return operand
-    return _FLOATS if isinstance(operands[0], types.Float) else _INTS
+    return _FLOATS if isinstance(operands[0], types.Float) else INTS
 
 
-def _indexes(order: list[int]) -> Any:
-    return ir.Constant(ir.VectorType(_INDEX, len(order)), order)
+def indexes(order: list[int]) -> Any:
+    return ir.Constant(ir.VectorType(INDEX, len(order)), order)
 
 
-def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(value, value, _indexes(order))
+def emit_shuffle(builder: Any, value: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(value, value, indexes(order))
 
 
 def _spread(context: Any, builder: Any, value: Any, source: Any, lanes: _Lanes) -> Any:
@@ -66,7 +66,7 @@ def _spread(context: Any, builder: Any, value: Any, source: Any, lanes: _Lanes) 
         return value
     number = context.cast(builder, value, source, lanes.element)
     vector = ir.Constant(context.get_value_type(lanes), ir.Undefined)
-    return _shuffle(builder, builder.insert_element(vector, number, _INDEX(0)), [0] * lanes.count)
+    return emit_shuffle(builder, builder.insert_element(vector, number, INDEX(0)), [0] * lanes.count)
 
 
 def _define_operator(function: Any, emit: Callable[..., Any], result: Any = None) -> None:
@@ -97,19 +97,19 @@ def _define_arithmetic(name: str, for_floats: str, for_integers: str) -> None:
     _define_operator(getattr(operator, f"__i{name}__"), emit)
 
 
-def _has(context: Any, feature: str) -> bool:
+def has_feature(context: Any, feature: str) -> bool:
     return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
 
 
 def _parts(context: Any, builder: Any, vector: Any) -> list[Any]:
     """The lanes whole; or in halves without mask registers, where LLVM would pack eight flags together."""
-    if _has(context, "avx512f"):
+    if has_feature(context, "avx512f"):
         return [vector]
-    return [_shuffle(builder, vector, list(range(first, first + _HALF))) for first in (0, _HALF)]
+    return [emit_shuffle(builder, vector, list(range(first, first + HALF))) for first in (0, HALF)]
 
 
-def _joined(builder: Any, parts: list[Any]) -> Any:
-    return parts[0] if len(parts) == 1 else builder.shuffle_vector(*parts, _indexes(list(range(LANES))))
+def emit_joined(builder: Any, parts: list[Any]) -> Any:
+    return parts[0] if len(parts) == 1 else builder.shuffle_vector(*parts, indexes(list(range(LANES))))
 
 
 def _define_comparison(function: Any, sign: str) -> None:
@@ -119,7 +119,7 @@ def _define_comparison(function: Any, sign: str) -> None:
             zip(_parts(context, builder, left), _parts(context, builder, right), strict=True)
         ):
             flags = builder.bitcast(compare(sign, *sides), ir.IntType(sides[0].type.count))
-            bits = builder.or_(bits, builder.shl(builder.zext(flags, WORD), WORD(at * _HALF)))
+            bits = builder.or_(bits, builder.shl(builder.zext(flags, WORD), WORD(at * HALF)))
         return bits
 
     _define_operator(function, emit, types.int64)
@@ -157,7 +157,7 @@ def lane_numbers(_: Any) -> Any:
 
 
 def _register_lanes() -> int:
-    return LANES if _has(cpu_target.target_context, "avx512f") else _HALF
+    return LANES if has_feature(cpu_target.target_context, "avx512f") else HALF
 
 
 def _loader(count: Callable[[], int]) -> Any:
@@ -209,24 +209,24 @@ def where(_: Any, bits: Any, chosen: Any, other: Any) -> Any:
         )
         parts = []
         for at, (yes, no) in enumerate(zip(*sides, strict=True)):
-            own = builder.trunc(builder.lshr(values[0], WORD(at * _HALF)), ir.IntType(yes.type.count))
+            own = builder.trunc(builder.lshr(values[0], WORD(at * HALF)), ir.IntType(yes.type.count))
             parts.append(
                 builder.select(builder.bitcast(own, ir.VectorType(ir.IntType(1), yes.type.count)), yes, no)
             )
-        return _joined(builder, parts)
+        return emit_joined(builder, parts)
 
     return lanes(types.int64, chosen, other), lower
 
 
-def _call(builder: Any, name: str, *arguments: Any, result: Any = None) -> Any:
+def emit_call(builder: Any, name: str, *arguments: Any, result: Any = None) -> Any:
     signature = ir.FunctionType(result or arguments[0].type, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
 @primitive
 def is_zero(_: Any, lanes: Any) -> Any:
-    """All ones where a lane is 0, and 0 elsewhere. With `signs`, for a test that both picks lanes and is kept."""
-    return _INTS(_INTS), lambda _, builder, __, values: builder.sext(
+    """All ones where a lane is 0, else 0. With `signs`, for a test that picks lanes and is kept too."""
+    return INTS(INTS), lambda _, builder, __, values: builder.sext(
         builder.icmp_signed("==", values[0], values[0].type(None)), values[0].type
     )
 
@@ -236,29 +236,29 @@ def signs(_: Any, lanes: Any) -> Any:
     """A bit for each lane that is negative."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        if _has(context, "avx512f") or not _has(context, "avx2"):
+        if has_feature(context, "avx512f") or not has_feature(context, "avx2"):
             flags = builder.icmp_signed("<", values[0], values[0].type(None))
             return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), WORD)
         halves = (
-            builder.bitcast(half, ir.VectorType(ir.DoubleType(), _HALF))
+            builder.bitcast(half, ir.VectorType(ir.DoubleType(), HALF))
             for half in _parts(context, builder, values[0])
         )
-        low, high = (_call(builder, "llvm.x86.avx.movmsk.pd.256", half, result=_INDEX) for half in halves)
-        return builder.zext(builder.or_(low, builder.shl(high, _INDEX(_HALF))), WORD)
+        low, high = (emit_call(builder, "llvm.x86.avx.movmsk.pd.256", half, result=INDEX) for half in halves)
+        return builder.zext(builder.or_(low, builder.shl(high, INDEX(HALF))), WORD)
 
-    return types.int64(_INTS), lower
+    return types.int64(INTS), lower
 
 
 _PACKINGS = ir.Constant.literal_array(
     [
-        _indexes(
+        indexes(
             [
                 2 * lane + part
-                for lane in sorted(range(_HALF), key=lambda lane: ~bits >> lane & 1)
+                for lane in sorted(range(HALF), key=lambda lane: ~bits >> lane & 1)
                 for part in (0, 1)
             ]
         )
-        for bits in range(1 << _HALF)
+        for bits in range(1 << HALF)
     ]
 )
 """For each choice among four lanes, the order of their halves that puts the chosen first."""
@@ -271,33 +271,35 @@ def store_chosen(_: Any, target: Any, bits: Any, lanes: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         chosen, vector = values[1:]
         room = emit_access(context, builder, values[0], vector.type)
-        if _has(context, "avx512f"):
+        if has_feature(context, "avx512f"):
             flags = builder.bitcast(builder.trunc(chosen, ir.IntType(LANES)), _FLAGS)
-            packed = _call(builder, "llvm.x86.avx512.mask.compress.v8i64", vector, vector.type(None), flags)
+            packed = emit_call(
+                builder, "llvm.x86.avx512.mask.compress.v8i64", vector, vector.type(None), flags
+            )
             builder.store(packed, room, align=8)
             return
         place = builder.bitcast(room, WORD.as_pointer())
-        if _has(context, "avx2"):
+        if has_feature(context, "avx2"):
             table = cgutils.global_constant(builder, builder.module.get_unique_name(".packings"), _PACKINGS)
             for at, half in enumerate(_parts(context, builder, vector)):
-                own = builder.and_(builder.lshr(chosen, WORD(at * _HALF)), WORD(15))
+                own = builder.and_(builder.lshr(chosen, WORD(at * HALF)), WORD(15))
                 order = builder.load(builder.gep(table, [WORD(0), own]))
-                packed = _call(builder, "llvm.x86.avx2.permd", builder.bitcast(half, order.type), order)
+                packed = emit_call(builder, "llvm.x86.avx2.permd", builder.bitcast(half, order.type), order)
                 builder.store(packed, builder.bitcast(place, order.type.as_pointer()), align=8)
                 place = builder.gep(place, [builder.ctpop(own)])
             return
         for index in range(LANES):  # LLVM's own stand-in for that instruction is much slower than this.
-            builder.store(builder.extract_element(vector, _INDEX(index)), place)
+            builder.store(builder.extract_element(vector, INDEX(index)), place)
             place = builder.gep(place, [builder.and_(builder.lshr(chosen, WORD(index)), WORD(1))])
 
-    return types.none(target, types.int64, _INTS), lower
+    return types.none(target, types.int64, INTS), lower
 
 
 def _mover(distance: int) -> Any:
     @primitive
     def move(_: Any, lanes: Any) -> Any:
         order = [(lane - distance) % LANES for lane in range(LANES)]
-        return lanes(lanes), lambda _, builder, __, values: _shuffle(builder, values[0], order)
+        return lanes(lanes), lambda _, builder, __, values: emit_shuffle(builder, values[0], order)
 
     return move
 
@@ -312,8 +314,8 @@ def _reduction(for_floats: str, for_integers: str) -> Any:
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             combine, value = getattr(builder, for_floats if lanes == _FLOATS else for_integers), values[0]
             for half in (4, 2, 1):
-                value = combine(value, _shuffle(builder, value, [lane ^ half for lane in range(LANES)]))
-            return builder.extract_element(value, _INDEX(0))
+                value = combine(value, emit_shuffle(builder, value, [lane ^ half for lane in range(LANES)]))
+            return builder.extract_element(value, INDEX(0))
 
         return lanes.element(lanes), lower
 
@@ -328,71 +330,6 @@ union = _reduction("", "or_")
 
 
 @primitive
-def copy_16(_: Any, target: Any, source: Any) -> Any:
-    """Copy sixteen int32."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        there, here = (emit_access(context, builder, value, ir.VectorType(_INDEX, 16)) for value in values)
-        builder.store(builder.load(here, align=4), there, align=4)
-
-    return types.none(target, source), lower
-
-
-@primitive
-def insert_16(_: Any, numbers: Any, size: Any, carried: Any) -> Any:
-    """Put a number among sixteen int32, of which the first `size` count and ascend. Return what falls out."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = ir.VectorType(_INDEX, 16)
-        place = emit_access(context, builder, values[0], vector)
-        size, new = (
-            _shuffle(
-                builder,
-                builder.insert_element(vector(None), builder.trunc(value, _INDEX), _INDEX(0)),
-                [0] * 16,
-            )
-            for value in values[1:]
-        )
-        counts = builder.icmp_signed("<", _indexes(list(range(16))), size)
-        old = builder.select(counts, builder.load(place, align=4), _indexes([(1 << 31) - 1] * 16))
-        above = _call(builder, "llvm.smax.v16i32", old, new)
-        moved = builder.shuffle_vector(above, new, _indexes([16, *range(15)]))
-        builder.store(_call(builder, "llvm.smin.v16i32", old, moved), place, align=4)
-        return builder.sext(builder.extract_element(above, _INDEX(15)), WORD)
-
-    return types.int64(numbers, types.int64, types.int64), lower
-
-
-@primitive
-def chosen_bytes(_: Any, source: Any, bits: Any) -> Any:
-    """Lanes that add up to the sum of those of 64 bytes whose bit is set."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        byte, lanes = ir.IntType(8), context.get_value_type(_INTS)
-        loaded = builder.load(emit_access(context, builder, values[0], ir.VectorType(byte, 64)), align=1)
-        flags = builder.bitcast(values[1], ir.VectorType(ir.IntType(1), 64))
-        chosen = builder.select(flags, loaded, loaded.type(None))
-        if _has(context, "avx512bw"):
-            return _call(builder, "llvm.x86.avx512.psad.bw.512", chosen, chosen.type(None), result=lanes)
-        if _has(context, "avx2"):
-            halves = (_shuffle(builder, chosen, list(range(first, first + 32))) for first in (0, 32))
-            sums = [
-                _call(
-                    builder, "llvm.x86.avx2.psad.bw", half, half.type(None), result=ir.VectorType(WORD, _HALF)
-                )
-                for half in halves
-            ]
-            return _joined(builder, sums)
-        words = builder.bitcast(chosen, lanes)
-        for width, mask in ((8, 0x00FF00FF00FF00FF), (16, 0x0000FFFF0000FFFF), (32, 0xFFFFFFFF)):
-            pairs = words, builder.lshr(words, lanes([width] * LANES))
-            words = builder.add(*(builder.and_(each, lanes([mask] * LANES)) for each in pairs))
-        return words
-
-    return _INTS(source, types.int64), lower
-
-
-@primitive
 def lane(_: Any, lanes: Any, index: Any) -> Any:
     return lanes.element(lanes, types.int64), lambda _, builder, __, values: builder.extract_element(*values)
 
@@ -400,7 +337,7 @@ def lane(_: Any, lanes: Any, index: Any) -> Any:
 @primitive
 def as_float(_: Any, bits: Any) -> Any:
     """The same bits, of lanes or of a number, read as float64."""
-    result = _FLOATS if bits == _INTS else types.float64
+    result = _FLOATS if bits == INTS else types.float64
     return result(bits), lambda context, builder, _, values: builder.bitcast(
         values[0], context.get_value_type(result)
     )
@@ -409,7 +346,7 @@ def as_float(_: Any, bits: Any) -> Any:
 @primitive
 def as_bits(_: Any, value: Any) -> Any:
     """The same bits, of lanes or of a number, read as int64."""
-    result = _INTS if value == _FLOATS else types.int64
+    result = INTS if value == _FLOATS else types.int64
     return result(value), lambda context, builder, _, values: builder.bitcast(
         values[0], context.get_value_type(result)
     )
@@ -417,7 +354,7 @@ def as_bits(_: Any, value: Any) -> Any:
 
 @primitive
 def to_float(_: Any, lanes: Any) -> Any:
-    return _FLOATS(_INTS), lambda context, builder, _, values: builder.sitofp(
+    return _FLOATS(INTS), lambda context, builder, _, values: builder.sitofp(
         values[0], context.get_value_type(_FLOATS)
     )
 
@@ -425,8 +362,8 @@ def to_float(_: Any, lanes: Any) -> Any:
 @primitive
 def popcount(_: Any, words: Any) -> Any:
     """The number of bits set, in a word or in each lane."""
-    kind, name = (_INTS, "llvm.ctpop.v8i64") if words == _INTS else (types.int64, "llvm.ctpop.i64")
-    return kind(kind), lambda _, builder, __, values: _call(builder, name, values[0])
+    kind, name = (INTS, "llvm.ctpop.v8i64") if words == INTS else (types.int64, "llvm.ctpop.i64")
+    return kind(kind), lambda _, builder, __, values: emit_call(builder, name, values[0])
 
 
 @primitive
@@ -448,8 +385,8 @@ def chosen_bits(_: Any, word: Any, mask: Any) -> Any:
     """The bits of a word that the mask has, moved together at the low end."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        if _has(context, "bmi2"):
-            return _call(builder, "llvm.x86.bmi.pext.64", *values)
+        if has_feature(context, "bmi2"):
+            return emit_call(builder, "llvm.x86.bmi.pext.64", *values)
         # Each bit moves down by the zeros below it in the mask, in steps of 1, 2, 4, … (Warren, Hacker's
         # Delight).
         bits, chosen = builder.and_(*values), values[1]

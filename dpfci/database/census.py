@@ -97,6 +97,11 @@ class Census:
         return len(self.item_rows)
 
     @property
+    def typical(self) -> float:
+        """The mean probability of the rows that are possible."""
+        return self.mass / max(self.possible, 1)
+
+    @property
     def has_plain_rows(self) -> bool:
         """Whether the rows are independent, and each is true as a whole or not at all."""
         return not (self.by_item or self.versioned)

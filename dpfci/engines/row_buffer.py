@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from dpfci.compiled.jit import inlined
-from dpfci.compiled.lanes import copy_16
+from dpfci.compiled.narrow import copy_16
 from dpfci.compiled.pointers import Floats, Int32s, Int64s
 from dpfci.compiled.records import Record
 

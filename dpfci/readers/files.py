@@ -266,7 +266,7 @@ def _unpacked(path: str, span: Span | None) -> Iterator[Any]:
             return
         from isal import igzip, isal_zlib
 
-        with blaming(path, EOFError, isal_zlib.error):
+        with blaming(path, EOFError, isal_zlib.error):  # type: ignore[arg-type]
             yield igzip.IGzipFile(fileobj=stream, mode="rb")
 
 

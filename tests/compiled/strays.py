@@ -5,7 +5,8 @@ import numpy as np
 from dpfci.compiled import checks
 from dpfci.compiled.arena import Arena, new_arena, take
 from dpfci.compiled.jit import kernel
-from dpfci.compiled.lanes import copy_16, load, splat, store, store_chosen, total
+from dpfci.compiled.lanes import load, splat, store, store_chosen, total
+from dpfci.compiled.narrow import copy_16
 from dpfci.compiled.pointers import Int64s, as_bytes, as_int32s, find_byte, pointer, word_at
 from dpfci.compiled.records import Pins, Record
 

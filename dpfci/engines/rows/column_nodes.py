@@ -5,13 +5,10 @@ With the live items a, b, c in slots 0, 1, 2, and the rows {a, b}, {a} and {b, c
     a  011      b  101      c  100      the child on b's branch has the row_mask 101
                                         a's count in it is popcount(011 & 101), and a's gap is 101 & ~011
 
-A child shares its parent's columns until half of their rows have gone. Sums for an item are not taken row by
-row: each row has a byte for its probability and one for its length, and a word picks 64 of them at once.
+A child shares its parent's columns until half of their rows have gone. `column_items` does its items' sums.
 """
 
 from __future__ import annotations
-
-import numpy as np
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
@@ -19,7 +16,6 @@ from dpfci.compiled.lanes import (
     LANES,
     bit_length,
     chosen_bits,
-    chosen_bytes,
     load,
     lowest_bit,
     popcount,
@@ -27,7 +23,7 @@ from dpfci.compiled.lanes import (
     store,
     total,
 )
-from dpfci.compiled.pointers import Bytes, Int32s, Int64s, address, as_bytes, as_floats, as_int32s, as_int64s
+from dpfci.compiled.pointers import Int64s, address, as_bytes, as_floats, as_int32s, as_int64s
 from dpfci.engines.rows.branches import move_slot
 from dpfci.engines.rows.integer_sums import all_sums
 from dpfci.engines.rows.itemsets import take_in
@@ -44,7 +40,6 @@ from dpfci.engines.rows.state import (
     RowsNode,
     RowsWalk,
     Units,
-    far_tally,
     has_bit,
     is_sure,
     length_of,
@@ -175,14 +170,14 @@ def sums_by_descent(walk: RowsWalk, node: RowsNode) -> Int64s:
 
 
 @inlined
-def _column(node: RowsNode, slot: int) -> Int64s:
+def column_of(node: RowsNode, slot: int) -> Int64s:
     return node.columns.bits + slot * node.columns.words
 
 
 @routine
 def pick_rows(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int) -> None:
     """Give the child the parent's rows that hold a slot's item. The two may be the same node."""
-    before, column, count = parent.row_mask, _column(parent, slot), 0
+    before, column, count = parent.row_mask, column_of(parent, slot), 0
     child.layout, child.columns, child.units = COLUMNS, parent.columns, parent.units
     child.count, child.tally, child.mass = parent.count, parent.tally, parent.mass
     child.row_mask = mask = take(walk.arena, parent.columns.words)
@@ -218,14 +213,14 @@ def _count_in_lanes(
 
 @inlined
 def _count_items(
-    walk: RowsWalk, parent: RowsNode, child: RowsNode, mask: Int64s, joining: Int64s, suspect: Int32s
+    walk: RowsWalk, parent: RowsNode, child: RowsNode, mask: Int64s, joining: Int64s, suspect: Int64s
 ) -> bool:
     """False if all its rows hold an item that cannot extend it: no branch but another may have that."""
-    goal, words, slot = walk.goal, parent.columns.words, np.int64(suspect[0])
+    goal, words, slot = walk.goal, parent.columns.words, suspect[0]
     if words > 2 and parent.closing and slot < parent.slots:
         lacking = has_bit(child.extending, slot) | has_bit(joining, slot) | 1 - has_bit(child.live, slot)
         for word in range(words):
-            lacking |= mask[word] & ~_column(parent, slot)[word]
+            lacking |= mask[word] & ~column_of(parent, slot)[word]
         if not lacking:
             return False
     for plane in range(planes_of(parent) - 1, -1, -1):
@@ -260,7 +255,7 @@ def open_child(
     source = parent.row_mask
     store(mask + (words & -LANES), splat(0))
     for branch in range(first, end):
-        column, count = _column(parent, parent.branches[branch]), 0
+        column, count = column_of(parent, parent.branches[branch]), 0
         for word in range(words):
             mask[word] = rows = source[word] & column[word]
             count += popcount(rows)
@@ -275,113 +270,6 @@ def open_child(
     child.count, child.tally, child.mass = parent.count, parent.tally, parent.mass
     _narrow(walk, child, parent.row_mask, count)
     return True
-
-
-@inlined
-def _gap_total(values: Bytes, mask: Int64s, column: Int64s, first: int, end: int) -> int:
-    """The sum of the bytes of a gap's rows in some words."""
-    lanes = splat(0)
-    for word in range(first, end):
-        lanes += chosen_bytes(values + 64 * word, mask[word] & ~column[word])
-    return total(lanes)
-
-
-@routine
-def _gap_tally(node: RowsNode, column: Int64s) -> int:
-    pool, tally = node.units.pool, 0
-    for word in range(node.columns.words):
-        rows = node.row_mask[word] & ~column[word]
-        while rows:
-            tally, rows = tally + pool[(64 * word + lowest_bit(rows)) * ROW_WORDS + TALLY], rows & rows - 1
-    return tally
-
-
-@inlined
-def _weigh_items(walk: RowsWalk, node: RowsNode, plane: int, words: int) -> None:
-    """Bound the tallies of the items that may extend, or of all where that pays."""
-    goal, columns, tallies = walk.goal, node.columns, node.tallies + 64 * plane
-    items = node.live[plane] & (node.extending[plane] | -goal.weighing)
-    mass, rare, likely = node.tally >> goal.count_bits, 0, 0
-    walk.spent += 10 + popcount(items) * (4 + words)
-    while items:
-        bit, items = lowest_bit(items), items & items - 1
-        held = tallies[bit] & goal.count_mask
-        most = min(held * goal.greatest_row, mass)
-        if goal.least_row < goal.greatest_row:
-            levels = _gap_total(
-                columns.levels, node.row_mask, columns.bits + (64 * plane + bit) * words, 0, words
-            )
-            most = min(most, mass - (levels - (node.count - held) << goal.level_bits))
-        tallies[bit] = tally = most << goal.count_bits | held
-        rare, likely = rare | (tally < goal.live_tally) << bit, likely | (tally >= goal.branch_tally) << bit
-    node.live[plane] &= ~rare
-    node.extending[plane] &= node.live[plane] & likely
-
-
-@inlined
-def _measure_gaps(walk: RowsWalk, node: RowsNode, plane: int, words: int) -> int:
-    """Return the items whose gaps are short. Most are seen to be long in their first words."""
-    columns, lengths, limit, short = (
-        node.columns,
-        node.gap_lengths + 64 * plane,
-        walk.gap_limit,
-        node.live[plane],
-    )
-    for first in range(0, bit_length(short), LANES):
-        store(lengths + first, splat(0))
-    first = 0
-    while short and first < words:
-        items, end, short = short, min(3 * first + 1 + limit // 256, words), 0
-        walk.spent += popcount(items) * (2 + end - first)
-        while items:
-            bit, items = lowest_bit(items), items & items - 1
-            column = columns.bits + (64 * plane + bit) * words
-            length = lengths[bit] + _gap_total(columns.lengths, node.row_mask, column, first, end)
-            lengths[bit], short = length, short | (length < limit) << bit
-        first = end
-    return short
-
-
-@inlined
-def _clear_doubts(walk: RowsWalk, node: RowsNode, plane: int, items: int) -> None:
-    """Whether a short gap counts must not hang on the layout. So its tally is made exact where that may tell."""
-    goal, least = walk.goal, far_tally(walk.goal, walk.gap_limit)
-    if goal.live_tally:
-        least = min(least, (node.tally >> goal.count_bits) - (goal.live_tally >> goal.count_bits))
-    least_length = int(least / (goal.step * goal.tally_scale)) - 1
-    while items:
-        bit, items = lowest_bit(items), items & items - 1
-        slot = 64 * plane + bit
-        rows = node.count - (node.tallies[slot] & goal.count_mask)
-        if (node.gap_lengths[slot] + rows >= least_length) & (rows * goal.greatest_row >= least):
-            node.tallies[slot] = tally = node.tally - _gap_tally(node, _column(node, slot))
-            node.live[plane] &= ~((tally < goal.live_tally) << bit)
-    node.extending[plane] &= node.live[plane]
-    node.short[plane] &= node.live[plane]
-
-
-@inlined
-def _measure_items(walk: RowsWalk, node: RowsNode, weighed: bool, words: int) -> None:
-    for plane in range(planes_of(node)):
-        if not weighed:
-            _weigh_items(walk, node, plane, words)
-        if walk.gap_limit:
-            node.short[plane] = short = _measure_gaps(walk, node, plane, words)
-            if not (weighed or walk.goal.by_count):
-                _clear_doubts(walk, node, plane, short)
-
-
-@routine
-def measure_items(walk: RowsWalk, node: RowsNode, weighed: bool) -> None:
-    """From the counts to `gap_lengths`, and to `tallies` unless they are `weighed` already.
-
-    Clear the bits of items too rare to stay live, or to extend.
-    """
-    node.gap_lengths = take(walk.arena, node.slots)
-    if node.columns.words == 1:
-        _measure_items(walk, node, weighed, 1)
-    else:
-        _measure_items(walk, node, weighed, node.columns.words)
 
 
 @inlined

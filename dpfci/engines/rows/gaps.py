@@ -183,7 +183,7 @@ def collect_gaps(
         return
     loosely &= units.size <= 64 if node.layout == UNITS else node.count <= 64
     if node.layout == COLUMNS:
-        gaps.member_places, gaps.members = units.places if loosely else keys, node.count
+        gaps.member_places, gaps.members = units.places, node.count
         members = node.row_mask if loosely else _column_members(walk, node, keys)
         if node.columns.words == 1:
             _from_columns(walk, node, keys, members, 1)

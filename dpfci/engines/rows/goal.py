@@ -80,79 +80,79 @@ def _by_supports(
     return frequent, live if kind.absorption else frequent, own
 
 
-def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: bool) -> dict[str, Any]:
-    """The numbers of a `RowsGoal`."""
-    nats = portable_log((census.labels + 1) / _IGNORED)
-    threshold = options.min_probability + TIE
-    count_bits = census.records.bit_length()
-    tally_scale = 2.0 ** min(62 - 2 * count_bits, 30)
-    sum_scale = 2.0 ** min(63 - _bits_above(min(4 * census.mass, census.possible)), 50)
+def _gap_fields(census: Census, options: Options, nats: float, threshold_prunes: bool) -> dict[str, Any]:
+    """How gaps are measured, and which lengths tell."""
+    kind, threshold = options.traits, options.min_probability + TIE
     log_bits = min(62 - _bits_above(census.log_mass), 52)
-
-    def tally(mean: float) -> int:
-        return int(min(max(mean - 1e-4, 0), census.records + 1) * tally_scale) << count_bits
-
-    kind, least_row, greatest_row = (
-        options.traits,
-        math.ceil(census.least * tally_scale),
-        math.ceil(census.greatest * tally_scale),
-    )
-    own: dict[str, Any] = {}
-    typical = census.mass / max(census.possible, 1)
-    if kind.by_worlds:
-        frequent, live = (
-            chernoff_means(options.min_support, threshold, nats) if threshold_prunes else (0.0, 0.0)
-        )
-        frequent, live = max(frequent, floor), max(live, floor - nats - 1)
-        live *= live > 0.25 * options.min_support * typical  # A lower one would add nothing to the count.
-    else:
-        frequent, live, own = _by_supports(census, options, floor, threshold_prunes)
-    sure = min(
-        _sure_mean(census, options.min_support, own.get("threshold", options.min_probability)),
-        census.records + 1,
-    )
-    # A typical row is 8 steps or more, unless the likeliest would then have more than a byte's worth of mean.
-    fineness = min(
-        _bits_above(7 / max(typical, 1e-6)), _bits_above(120 / max(census.greatest, 1e-6)), log_bits
-    )
-    by_gaps = census.fractional and (kind.by_worlds or not kind.ranks_by_mean)
-    long = options.min_support > FEW * typical
-    rejecting = max(-portable_log(1 - threshold) - 2e-16, 0.0) if threshold < 1 else nats
-    return own | {
-        "sure_tally": math.ceil(sure * tally_scale) << count_bits,
-        "absorbing": bool(kind.absorption),
-        "by_count": not kind.by_worlds,
-        "certain": not census.fractional,
-        "least_row": least_row,
-        "greatest_row": greatest_row,
-        "level_bits": max((greatest_row - 1).bit_length() - 7, 0),
-        "weighing": bool(live > options.min_support * typical and (long or not by_gaps)),
-        "min_support": options.min_support,
-        "floor": floor,
-        "min_length": options.min_length,
-        "max_length": census.labels if options.max_length is None else options.max_length,
-        "count_bits": count_bits,
-        "count_mask": (1 << count_bits) - 1,
-        "tally_scale": tally_scale,
-        "live_tally": tally(live),
-        "branch_tally": tally(frequent),
-        "merge_from": FEW + 1 if long else _LONG,
-        "bit_rows_to": 0 if long else 4 * _LONG,
-        "few_items": FEW_ITEMS,
-        "dense_share": DENSE,
-        "merging_items": 2 * FEW_ITEMS if long else 0,
-        "sum_scale": sum_scale,
-        "sum_quantum": 1 / sum_scale,
-        "tally_quantum": 1 / tally_scale,
+    # A typical row is 8 steps or more, but every row's probability must fit in a byte's worth.
+    typical, greatest = max(census.typical, 1e-6), max(census.greatest, 1e-6)
+    fineness = min(_bits_above(7 / typical), _bits_above(120 / greatest), log_bits)
+    ignored, rejecting = int(kind.by_worlds and not threshold_prunes), -1
+    if census.fractional and (kind.by_worlds or not kind.ranks_by_mean):
+        ignored = int(nats * 2**fineness) + 1
+    if census.fractional and kind.by_worlds and threshold_prunes:
+        often = max(-portable_log(1 - threshold) - 2e-16, 0.0) if threshold < 1 else nats
+        rejecting = min(int(often * 2**fineness), 255)
+    return {
         "quantum": 2.0**-log_bits,
         "most_log": nats + 1,
         "step_bits": log_bits - fineness,
         "step": 2.0**-fineness,
-        "ignored_length": int(nats * 2**fineness) + 1
-        if by_gaps
-        else int(kind.by_worlds and not threshold_prunes),
+        "ignored_length": ignored,
         "ignored_error": _IGNORED if census.fractional else 0.0,
-        "rejecting_length": min(int(rejecting * 2**fineness), 255)
-        if threshold_prunes and kind.by_worlds and by_gaps
-        else -1,
+        "rejecting_length": rejecting,
     }
+
+
+def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: bool) -> dict[str, Any]:
+    """The numbers of a `RowsGoal`."""
+    kind, support, nats = options.traits, options.min_support, portable_log((census.labels + 1) / _IGNORED)
+    count_bits, gaps = census.records.bit_length(), _gap_fields(census, options, nats, threshold_prunes)
+    tally_scale = 2.0 ** min(62 - 2 * count_bits, 30)
+    sum_scale = 2.0 ** min(63 - _bits_above(min(4 * census.mass, census.possible)), 50)
+
+    def tally(mean: float) -> int:
+        return int(min(max(mean - 1e-4, 0), census.records + 1) * tally_scale) << count_bits
+
+    own: dict[str, Any] = {}
+    fewest_rows = support * census.typical  # Their usual mean.
+    if kind.by_worlds:
+        threshold = options.min_probability + TIE
+        frequent, live = chernoff_means(support, threshold, nats) if threshold_prunes else (0.0, 0.0)
+        frequent, live = max(frequent, floor), max(live, floor - nats - 1)
+        live *= live > 0.25 * fewest_rows  # A lower one would add nothing to the count.
+    else:
+        frequent, live, own = _by_supports(census, options, floor, threshold_prunes)
+    sure = _sure_mean(census, support, own.get("threshold", options.min_probability))
+    long, greatest_row = support > FEW * census.typical, math.ceil(census.greatest * tally_scale)
+    return (
+        own
+        | gaps
+        | {
+            "min_support": support,
+            "floor": floor,
+            "min_length": options.min_length,
+            "max_length": census.labels if options.max_length is None else options.max_length,
+            "absorbing": bool(kind.absorption),
+            "by_count": not kind.by_worlds,
+            "certain": not census.fractional,
+            "count_bits": count_bits,
+            "count_mask": (1 << count_bits) - 1,
+            "tally_scale": tally_scale,
+            "tally_quantum": 1 / tally_scale,
+            "sum_scale": sum_scale,
+            "sum_quantum": 1 / sum_scale,
+            "least_row": math.ceil(census.least * tally_scale),
+            "greatest_row": greatest_row,
+            "level_bits": max((greatest_row - 1).bit_length() - 7, 0),
+            "live_tally": tally(live),
+            "branch_tally": tally(frequent),
+            "sure_tally": math.ceil(min(sure, census.records + 1) * tally_scale) << count_bits,
+            "weighing": bool(live > fewest_rows and (long or not gaps["ignored_length"])),
+            "merge_from": FEW + 1 if long else _LONG,
+            "merging_items": 2 * FEW_ITEMS if long else 0,
+            "bit_rows_to": 0 if long else 4 * _LONG,
+            "few_items": FEW_ITEMS,
+            "dense_share": DENSE,
+        }
+    )

@@ -13,7 +13,7 @@ With three rows as members, and the gaps g₁ = {r₀}, g₂ = {r₁} and g₃ =
     depth 0   U = 000   gaps 001, 010, 101    - term(001) - term(010)    101 holds 001: it adds nothing
     depth 1   U = 010   gaps 011              + term(011)                g₁, with U's members
 
-The recursion is a stack of `Level`s, one for each f. `_add_terms` sums a level's terms in one pass, and keeps
+The recursion is a stack of levels, one for each f. `_add_terms` sums a level's terms in one pass, and keeps
 those that are not negligible as its *branches*. The f of a branch has the branches before it as its gaps. So
 that of the first is just its term, and it is never opened.
 """

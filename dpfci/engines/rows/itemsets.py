@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined
-from dpfci.compiled.lanes import LANES, insert_16, load, lowest_bit, popcount, store
+from dpfci.compiled.lanes import LANES, load, lowest_bit, popcount, store
+from dpfci.compiled.narrow import insert_16
 from dpfci.compiled.pointers import Int64s, as_int32s, as_int64s
 from dpfci.compiled.sorting import sort_in_place
 from dpfci.engines.rows.state import RowsNode, RowsWalk, planes_of
@@ -25,7 +24,7 @@ def inherit_items(walk: RowsWalk, parent: RowsNode, child: RowsNode, added: int)
 
 @inlined
 def add_item(node: RowsNode, code: int) -> None:
-    carried = np.int64(code)
+    carried = code
     for first in range(0, node.length + 1, 16):
         carried = insert_16(node.itemset + first, node.length - first, carried)
     node.length += 1

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from dpfci.compiled.jit import inlined, routine
-from dpfci.engines.rows import column_nodes, dense_nodes, sparse_nodes
+from dpfci.engines.rows import column_items, column_nodes, dense_nodes, sparse_nodes
 from dpfci.engines.rows.branches import count_branches, inherit_slots, list_branches, slots_of
 from dpfci.engines.rows.itemsets import add_item, inherit_items
 from dpfci.engines.rows.state import COLUMNS, LISTS, UNITS, RowsNode, RowsWalk
@@ -39,7 +39,7 @@ def _settle(walk: RowsWalk, node: RowsNode, measured: bool) -> bool:
         if node.layout == UNITS:
             dense_nodes.measure_items(walk, node)
         elif node.layout == COLUMNS:
-            column_nodes.measure_items(walk, node, measured)
+            column_items.measure_items(walk, node, measured)
         else:
             sparse_nodes.measure_gaps(walk, node)
     if not count_branches(walk, node):

@@ -49,7 +49,7 @@ class RowsPlan:
         self.dense = len(live) <= 64 or len(live) * census.possible <= DENSE * int(live.sum())
         self.merging = self.dense and options.min_support >= goal["merge_from"]
         mass = least_mean(goal, "live_tally")
-        weighing = mass > options.min_support * census.mass / max(census.possible, 1)
+        weighing = mass > options.min_support * census.typical
         self.pair_rule = (
             PairRule(1.0, 1 / goal["tally_scale"], mass)
             if weighing

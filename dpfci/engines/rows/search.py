@@ -117,7 +117,7 @@ class RowsSearch(CompiledSearch):
             scratch = {
                 "item_sums": np.zeros(items + 16, np.int64),
                 "item_marks": np.zeros(items + 32, np.int32),
-                "suspects": np.zeros(items, np.int32),
+                "suspects": np.zeros(items, np.int64),
                 "rank_slots": np.empty(items, np.int32),
             }
             return {

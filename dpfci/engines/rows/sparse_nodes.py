@@ -19,22 +19,19 @@ hold the item, and `walk.item_marks` has 1 + its slot in the child if it is live
 
 from __future__ import annotations
 
-import numpy as np
-
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, copy_16, load, lowest_bit, splat, store
+from dpfci.compiled.lanes import LANES, load, lowest_bit, splat, store
+from dpfci.compiled.narrow import copy_16
 from dpfci.compiled.pointers import Int32s, Int64s, as_int32s, prefetch
 from dpfci.compiled.sorting import sorted_keys
-from dpfci.engines.rows import bit_rows
+from dpfci.engines.rows import bit_rows, layouts
 from dpfci.engines.rows.branches import branch_key, rank_in
-from dpfci.engines.rows.column_nodes import start_columns
 from dpfci.engines.rows.itemsets import add_items, inherit_items
 from dpfci.engines.rows.state import (
     LISTS,
     REQUIRED,
     TALLY,
-    UNITS,
     RowsNode,
     RowsWalk,
     far_tally,
@@ -81,13 +78,13 @@ def lay_out_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int)
     holders = parent.holders + parent.holder_starts[pivot]
     if parent.row_words:
         common, slots, tallies, columns = bit_rows.common_columns(walk, parent, child, pivot, holders)
-        entries, size, scanning = holders, 0, True
+        entries, size, in_order = holders, 0, True
     else:
         entries, size = _copy_rows(walk, parent, holders, child.units.size)
         slots, tallies = take(arena, min(parent.slots, size) + 1), take(arena, min(parent.slots, size) + 1)
-        scanning, columns = parent.slots < _SCAN * size, slots
+        in_order, columns = parent.slots < _SCAN * size, slots
         _add_up_items(walk, child, entries, size)
-        if scanning:
+        if in_order:
             common = _scan_sums(walk, parent.slots, slots, tallies)
         else:
             common = _fetch_sums(walk, entries, size, slots, tallies)
@@ -108,24 +105,31 @@ def lay_out_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int)
             codes[joined], joined = goal.codes[rank], joined + 1
         else:
             return False
-    if goal.ignored_length and not extensible:  # Of a leaf's items, only those with short gaps matter.
-        far, listed, live, live_entries = far_tally(goal, walk.gap_limit), live, 0, 0
-        for place in range(listed):
-            keys[live], tally = keys[place], tallies[walk.rank_slots[rank_in(keys[place])]]
-            near = least_mass(goal, child.tally - tally) < far
-            live, live_entries = live + near, live_entries + (tally & goal.count_mask) * near
+    if goal.ignored_length and not extensible:
+        live, live_entries = _keep_near(walk, child, keys, live, tallies)
     inherit_items(walk, parent, child, joined)
     add_items(child, codes, joined)
-    if live > 1 and (goal.by_count or parent.count < 0 or not scanning):
+    if live > 1 and (goal.by_count or parent.count < 0 or not in_order):
         keys = sorted_keys(arena, keys, live)
     _give_slots(walk, parent, child, keys, live, pivot, slots, tallies)
     if live and parent.row_words:
-        _copy_columns(walk, child, columns)
+        layouts.copy_columns(walk, child, columns)
     elif live:
-        _write_rows(walk, child, entries, size, live_entries)
+        layouts.write_rows(walk, child, entries, size, live_entries)
     for place in range(common):
         walk.item_marks[slots[place] + 1] = 0
     return True
+
+
+@inlined
+def _keep_near(walk: RowsWalk, leaf: RowsNode, keys: Int64s, live: int, tallies: Int64s) -> tuple[int, int]:
+    """Of a leaf's items, only those whose gaps may be short matter. Count them, and their entries."""
+    goal, far, kept, entries = walk.goal, far_tally(walk.goal, walk.gap_limit), 0, 0
+    for place in range(live):
+        keys[kept], tally = keys[place], tallies[walk.rank_slots[rank_in(keys[place])]]
+        near = least_mass(goal, leaf.tally - tally) < far
+        kept, entries = kept + near, entries + (tally & goal.count_mask) * near
+    return kept, entries
 
 
 @inlined
@@ -159,7 +163,7 @@ def _copy_rows(walk: RowsWalk, parent: RowsNode, holders: Int32s, rows: int) -> 
 def _add_up_items(walk: RowsWalk, child: RowsNode, entries: Int32s, size: int) -> None:
     sums, tallies, row = walk.item_sums + 1, child.units.tallies, -1
     for entry in range(size):
-        slot = np.int64(entries[entry])
+        slot = entries[entry]
         row -= slot >> 63
         sums[slot] += tallies[row]
     sums[-1] = 0
@@ -227,101 +231,9 @@ def _give_slots(
         child.live[plane], child.extending[plane] = -1 if size == 64 else (1 << size) - 1, extending
 
 
-@inlined
-def _write_rows(walk: RowsWalk, node: RowsNode, entries: Int32s, size: int, live_entries: int) -> None:
-    """Choose the layout. Units are for rows that are merged or will merge well."""
-    goal, live, marks, kept = walk.goal, node.slots, walk.item_marks + 1, 0
-    marks[-1] = -1
-    for entry in range(size):
-        entries[kept] = mark = marks[entries[entry]]
-        kept += mark != 0
-    marks[-1] = 0
-    dense = live <= goal.few_items or live * node.count <= goal.dense_share * live_entries
-    merging = (dense and live <= goal.merging_items) or node.count >> min(live, 62) >= 64
-    if node.units.merged or (merging and node.count >= goal.merge_from):
-        _write_bits(walk, node, entries, kept)
-    elif dense:
-        _write_columns(walk, node, entries, kept)
-    elif node.count <= goal.bit_rows_to and live <= bit_rows.MOST_SLOTS:
-        _write_lists(walk, node, entries, kept, True)
-    else:
-        _write_lists(walk, node, entries, kept, False)
-
-
-@routine
-def _write_bits(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int) -> None:
-    """Lay the copied rows out as in `dense_nodes`."""
-    rows, planes = node.units, (node.slots + 63) >> 6
-    units = new_units(walk, rows.size, planes, rows)
-    lacks, stride, row, word = units.lacks, units.stride, -1, 0
-    for word in range(0, planes * stride, LANES):
-        store(lacks + word, splat(-1))
-    for entry in range(size * (planes == 1)):
-        mark = np.int64(marks[entry])
-        row, word = row - (mark >> 63), (word & ~(1 << (mark - 1 & 63))) | mark >> 63
-        lacks[row] = word
-    for entry in range(size * (planes > 1)):
-        # A row's -1 lands in the strip of lengths, which is filled below.
-        row, slot = row + (marks[entry] < 0), max(marks[entry], 0) - 1
-        lacks[(slot >> 6) * stride + row] &= ~(1 << (slot & 63))
-    for word in range(0, 3 * stride, LANES):
-        store(units.places + word, load(rows.places + word))
-    units.size, node.units, node.layout = rows.size, units, UNITS
-
-
-@routine
-def _write_columns(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int) -> None:
-    """Lay them out as in `column_nodes`. Each row's -1 falls into the spare column."""
-    start_columns(walk, node)
-    words, row = node.columns.words, -1
-    bits = node.columns.bits + -words
-    for entry in range(size):
-        mark = np.int64(marks[entry])
-        row -= mark >> 63
-        bits[max(mark, 0) * words + (row >> 6)] |= 1 << (row & 63)
-
-
-@inlined
-def _copy_columns(walk: RowsWalk, node: RowsNode, columns: Int64s) -> None:
-    start_columns(walk, node)
-    words, bits = node.columns.words, node.columns.bits
-    for slot in range(node.slots):
-        source = columns + walk.rank_slots[node.ranks[slot]] * words
-        for word in range(words):
-            bits[slot * words + word] = source[word]
-
-
-@inlined
-def _write_lists(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int, as_bits: bool) -> None:
-    """Lay them out by item; and by row, in place or as in `bit_rows`."""
-    # `ends[mark]` runs from the start of the item's holders to their end, which is where the next slot's
-    # start. Each row's -1 falls into place 0.
-    arena, ends, kept = walk.arena, take(walk.arena, node.slots + 1), 0
-    for slot in range(node.slots):
-        ends[slot + 1] = kept
-        kept += node.tallies[slot] & walk.goal.count_mask
-    starts, holders = take(arena, node.count + 1), as_int32s(take(arena, kept + node.count >> 1))
-    ends[0], starts[0], row = kept, 0, -1
-    if as_bits:
-        bit_rows.start_bit_rows(walk, node)
-    bits, words = node.bit_rows, node.row_words
-    for entry in range(size):
-        mark = np.int64(marks[entry])
-        row -= mark >> 63
-        end = ends + max(mark, 0)
-        holders[end[0]] = row
-        end[0] += 1
-        if as_bits:
-            bits[row * words + (max(mark, 1) - 1 >> 6)] |= (mark > 0) << (mark - 1 & 63)
-        else:
-            marks[entry - row - 1 - (mark >> 63)], starts[row + 1] = mark - 1, entry - row
-    ends[0] = 0
-    node.starts, node.entries, node.entry_count = starts, marks, size + 32
-    node.holder_starts, node.holders = ends, holders
-
-
 @routine
 def measure_gaps(walk: RowsWalk, node: RowsNode) -> None:
+    """Fill `gap_lengths` and `short`. Most gaps are known to be long by their tallies."""
     goal, lengths, length = walk.goal, node.units.lengths, 0
     far = far_tally(goal, walk.gap_limit)
     for row in range(node.count if node.slots else 0):

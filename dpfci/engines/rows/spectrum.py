@@ -150,8 +150,8 @@ def _use_small_circle(support: Distribution, needed: int, uncertain: int, mean: 
     if blocks >= support.blocks or blocks > _SMALL_CIRCLES:
         return False
     shrinking = _DAMPING_NATS / (blocks * BLOCK)
-    # Chernoff's bound on the size of the spectrum, with 1 - e^-x ≥ x / (1 + x).
-    size = above_exp(max((needed - 1) * shrinking - mean * shrinking / (1.0 + shrinking), -600.0))
+    # Chernoff's bound on the size of the spectrum.
+    size = above_exp(max((needed - 1) * shrinking - mean * (1.0 - above_exp(-shrinking)), -600.0))
     rounding = 2e-15 * (uncertain + 8) * (1 + blocks) * size
     if rounding > _DAMPED:
         return False

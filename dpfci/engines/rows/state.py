@@ -78,7 +78,10 @@ class RowsGoal(Record):
     """That of a row which is certain, in nats."""
     step_bits: int
     step: float
-    """A row's *length* is its LOG in whole steps, up to 255. A step is so many of its bits, or nats."""
+    """A row's *length* is its LOG in whole steps, up to 255. A step is so many of its bits, or nats.
+
+    Lengths choose and order the gaps. Unlike a LOG, one fits in a byte.
+    """
     ignored_length: int
     """A gap this long is as good as never empty. It is 0 for the kinds that look at no gap."""
     ignored_error: float
@@ -204,9 +207,10 @@ class RowsNode(PathNode):
 
 
 class Distribution(Record):
-    """The distribution of a node's support: a spectrum of some `blocks`; or its sums, if those are ADDITIVE."""
+    """Of a node's support: a spectrum of some `blocks`; or its sums, if those are ADDITIVE."""
 
     measured: int
+    """0 while the latest node has had no need of it."""
     mean: float
     frequent: float
     error: float
@@ -282,7 +286,7 @@ class RowsWalk(Walk):
     item_marks: Int32s
     rank_slots: Int32s
     """Scratch, by rank."""
-    suspects: Int32s
+    suspects: Int64s
     """By rank, the slot that last pruned that item's branch in columns. It often does so again."""
     masses: Floats
     """With the next three, for `verdicts`."""

@@ -85,7 +85,7 @@ def poisson_mean(walk: SupportWalk, support: int) -> float:
 def needed_mean(walk: SupportWalk, node: SupportNode) -> float:
     """No superset of the node with a lower expected support is frequent.
 
-    A support's variance is its mean less the sum of its records' squares, and a superset has no more of those.
+    A support's variance is its mean less the sum of its records' squares. A superset has no more of those.
     """
     if walk.goal.model != EXACT or walk.data.uncertainty == CERTAIN:
         return walk.goal.least_mean

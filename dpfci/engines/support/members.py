@@ -108,9 +108,7 @@ def _list_by_vectors(walk: SupportWalk, node: SupportNode, nats: float, keys: In
                 as_floats(projection.vectors + slot_in(key) * projection.stride),
             )
             lost = (
-                _quick_loss(walk, ordered, factors, nats)
-                if by_item
-                else loss(walk, node, slot_in(key), nats)
+                _quick_loss(walk, ordered, factors, nats) if by_item else loss(walk, node, slot_in(key), nats)
             )
             if lost <= nats and _may_matter(walk, node, code, lost, nats):
                 keys[count], count = candidate(lost, code), count + 1

@@ -186,7 +186,7 @@ class SupportWalk(Walk):
     convolved: int
     """The address of the node whose distribution is in `masses`, from `lowest` on."""
     probe: Int64s
-    """Where a few of a node's blocks start in a vector, and their values: enough to rule out most absorbers."""
+    """Where a few of a node's blocks start in a vector, and their values. They rule out most absorbers."""
     tallies: Floats
     """By code; all 0 between uses."""
     touched: Int32s

@@ -28,7 +28,7 @@ def no_terms(walk: Any) -> Any:
 
 @inlined
 def with_rows(terms: Any, chances: Floats) -> Any:
-    """Add `part_lanes()` rows to the lanes of the series' sums, which lack a power of 2 until they are stored."""
+    """Add `part_lanes()` rows to the series' sums, which lack a power of 2 until the batch is finished."""
     (mean, a1, b1, a2, b2, a3, b3, a4, b4, a5), p = terms, load_part(chances)
     w = p * (1.0 - p)
     w2, dw = w * w, (p - 0.5) * w
