@@ -60,17 +60,18 @@ def measured(name: str, size: int) -> tuple[float, int]:
     return with_memory(make(size))
 
 
-def growth(shrink: int) -> Iterator[list[str]]:
+def growth(shrink: int, repeats: int) -> Iterator[list[str]]:
     for name, (_, usual) in GROWTH.items():
         sizes = usual // shrink, 10 * usual // shrink
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-            times, memories = zip(*pool.map(partial(measured, name), sizes), strict=True)
+            runs = np.array(list(pool.map(partial(measured, name), sizes * repeats)))
+        times, memories = np.median(runs.reshape(repeats, 2, 2), axis=0).T
         yield [
             name,
             "{:,} / {:,}".format(*sizes),
             " / ".join(map(duration, times)),
             f"{times[1] / times[0]:.1f}",
-            "{:,} / {:,}".format(*memories),
+            "{:,.0f} / {:,.0f}".format(*memories),
         ]
 
 
@@ -95,7 +96,7 @@ def main() -> None:
     print_table(
         "Ten times the size",
         ["what grows", "sizes", "times", "ratio", "added MB"],
-        growth(100 if quick else 1),
+        growth(100, 1) if quick else growth(1, 3),
     )
     print_table(
         "Many best itemsets", ["data", "top_k", "time", "ordinary run", "ratio"], top_rows(folder, quick)

@@ -137,7 +137,8 @@ def _narrow(walk: RowsWalk, node: RowsNode, before: Int64s, count: int) -> None:
 
 
 @inlined
-def _builds_on_parent(node: RowsNode) -> bool:
+def builds_on_parent(node: RowsNode) -> bool:
+    """Whether its sums are best had from those of the node before it on the path."""
     descent = node.descent
     return address(descent.before) != address(descent.after) and 2 * node.count > (node + -1).count
 
@@ -146,10 +147,10 @@ def _builds_on_parent(node: RowsNode) -> bool:
 def sums_by_descent(walk: RowsWalk, node: RowsNode) -> Int64s:
     """The sixteen words of its rows together. Its ancestors keep theirs, for its cousins to start from."""
     step = node
-    while not step.descent.summed and _builds_on_parent(step):
+    while not step.descent.summed and builds_on_parent(step):
         step = step + -1
     while address(step) <= address(node):
-        descent, building = step.descent, _builds_on_parent(step)
+        descent, building = step.descent, builds_on_parent(step)
         sums, low, high = as_int64s(descent) + _SUMS_AT, splat(0), splat(0)
         for word in range(0 if descent.summed else descent.words):
             rows = descent.before[word] & ~descent.after[word] if building else descent.after[word]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.pointers import Floats, as_floats
+from dpfci.engines.rows.column_nodes import builds_on_parent
 from dpfci.engines.rows.integer_sums import ORDER, slack_of, write_floats
 from dpfci.engines.rows.node_sums import add_up, mass_of
 from dpfci.engines.rows.state import COLUMNS, FEW, MEAN, SUM_WORDS, RowsNode, RowsWalk, is_sure
@@ -57,9 +58,9 @@ def _weigh(walk: RowsWalk, node: RowsNode, in_integers: bool) -> None:
 
 @inlined
 def _has_quick_integers(node: RowsNode) -> bool:
-    return node.units.merged != 0 or (
-        node.layout == COLUMNS and node.count > 8 * ((node + -1).count - node.count) + FEW
-    )
+    if node.layout == COLUMNS and builds_on_parent(node):
+        return node.count > 8 * ((node + -1).count - node.count) + FEW
+    return node.units.merged != 0
 
 
 @routine
