@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 
+import dpfci
 from dpfci import Database
 from dpfci.engines import walker
 from dpfci.engines.assessment import assess
@@ -164,3 +165,13 @@ def test_assess_gives_every_value_and_absorber():
                 frequent = oracle.tail(oracle.chances(rows, probabilities, itemset | {item}), 2)
                 assert chance == pytest.approx(math.prod(1 - p for p in gap) * frequent)
     assert assess(Database.from_rows(*TABLE_IV), (0,), Options(2, 0.8)).absorbers[0][0] == 1
+
+
+def test_a_tie_is_settled_among_many_certain_rows():
+    rows = [["a", "b"]] * 200_000 + [["a"], ["a"], ["a", "b"], ["a", "b"]]
+    database = dpfci.Database.from_rows(rows, [1.0] * 200_000 + [0.5] * 4)
+    # {a} needs two of the four uncertain rows, and not just the two that hold b.
+    for threshold, found in (10 / 16, []), (10 / 16 - 1e-11, [["a"]]):
+        result = dpfci.mine(database, 200_002, threshold).to_arrow()
+        assert result["itemset"].to_pylist() == found
+        assert "borderline" not in result["method"].to_pylist()

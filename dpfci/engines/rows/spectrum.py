@@ -62,20 +62,26 @@ def add_rows(support: Distribution, spectrum: Floats, probabilities: Floats, row
 
     Two rows' factors multiplied out take fewer products, but keep fewer digits when a row is taken out again.
     """
-    probabilities[rows], stride = 0.0, 2 - support.fine
+    probabilities[rows] = 0.0
     for block in range(support.blocks):
         points, values = support.circle + block * CIRCLE_BLOCK, spectrum + block * BLOCK
-        real, imaginary, row = load(values), load(values + LANES), 0
-        while row < rows:
-            p, other = probabilities[row], probabilities[rows if support.fine else row + 1]
-            none, one, both = (1.0 - p) * (1.0 - other), p * (1.0 - other) + (1.0 - p) * other, p * other
-            real, imaginary = times(
-                real,
-                imaginary,
-                load(points) * one + none + load(points + 2 * BLOCK) * both,
-                load(points + LANES) * one + load(points + 2 * BLOCK + LANES) * both,
+        real, imaginary = load(values), load(values + LANES)
+        for row in range(0, rows, 2):
+            p, other, cosine, sine = (
+                probabilities[row],
+                probabilities[row + 1],
+                load(points),
+                load(points + LANES),
             )
-            row += stride
+            if support.fine:
+                pair = times(cosine * p + (1.0 - p), sine * p, cosine * other + (1.0 - other), sine * other)
+            else:
+                none, one, both = (1.0 - p) * (1.0 - other), p * (1.0 - other) + (1.0 - p) * other, p * other
+                pair = (
+                    cosine * one + none + load(points + 2 * BLOCK) * both,
+                    sine * one + load(points + 2 * BLOCK + LANES) * both,
+                )
+            real, imaginary = times(real, imaginary, pair[0], pair[1])
         store(values, real)
         store(values + LANES, imaginary)
 
@@ -141,7 +147,7 @@ def _draw_small_circle(circle: Floats, blocks: int, needed: int) -> None:
 
 
 @inlined
-def _use_small_circle(support: Distribution, needed: int, uncertain: int, mean: float) -> bool:
+def _use_small_circle(support: Distribution, needed: int, rows: int, mean: float) -> bool:
     """Take the lower tail from inside the unit circle, if that needs fewer blocks and rounds little.
 
     There high supports are damped, so the frequencies only have to tell apart those below what is needed.
@@ -152,7 +158,7 @@ def _use_small_circle(support: Distribution, needed: int, uncertain: int, mean: 
     shrinking = _DAMPING_NATS / (blocks * BLOCK)
     # Chernoff's bound on the size of the spectrum.
     size = above_exp(max((needed - 1) * shrinking - mean * (1.0 - above_exp(-shrinking)), -600.0))
-    rounding = 2e-15 * (uncertain + 8) * (1 + blocks) * size
+    rounding = 2e-15 * (rows + 8) * (1 + blocks) * size
     if rounding > _DAMPED:
         return False
     kept = _UNIT_CIRCLES + blocks - 1
@@ -165,7 +171,7 @@ def _use_small_circle(support: Distribution, needed: int, uncertain: int, mean: 
 
 
 @inlined
-def _use_unit_circle(walk: RowsWalk, needed: int, uncertain: int, smooth: float) -> None:
+def _use_unit_circle(walk: RowsWalk, needed: int, rows: int, smooth: float) -> None:
     support = walk.support
     period, kept = support.blocks * BLOCK, support.blocks - 1
     if smooth > _SMOOTH_NATS:
@@ -182,9 +188,18 @@ def _use_unit_circle(walk: RowsWalk, needed: int, uncertain: int, smooth: float)
             _draw_circle(support.circle, support.blocks, period, needed)
     support.constant, support.rounding, support.aliasing = (
         0.5,
-        1e-15 * (uncertain + 8) * (1 if support.fine else 4 * period // BLOCK),
+        1e-15 * (rows + 8) * (1 if support.fine else 4 * period // BLOCK),
         3.0 * _FINE,
     )
+
+
+@inlined
+def _uncertain(walk: RowsWalk, probabilities: Floats, rows: int) -> Floats:
+    kept, size = as_floats(take(walk.arena, rows)), 0
+    for row in range(rows):
+        kept[size] = probabilities[row]
+        size += probabilities[row] < 1.0
+    return kept
 
 
 @routine
@@ -223,8 +238,12 @@ def transform(
         above = min(float(uncertain + apart_rows - needed), excess + radius)
         below = min(float(needed - 1), radius - excess)
         support.blocks = int(max(above, below) / BLOCK) + 1
-        if fine or not _use_small_circle(support, walk.goal.min_support, rows, mean):
-            _use_unit_circle(walk, walk.goal.min_support, rows + apart_rows, smooth)
+        # Certain rows only cost time and digits. But without them, a node would need a circle of its own.
+        dropped = certain if fine or rows > FEW else 0
+        if dropped:
+            probabilities, rows = _uncertain(walk, probabilities, rows), uncertain
+        if fine or not _use_small_circle(support, walk.goal.min_support - dropped, rows, mean - dropped):
+            _use_unit_circle(walk, walk.goal.min_support - dropped, rows + apart_rows, smooth)
         support.error = support.rounding + support.aliasing
 
     support.words = support.blocks * BLOCK
