@@ -150,7 +150,7 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
             "sure_tally": math.ceil(min(sure, census.records + 1) * tally_scale) << count_bits,
             "weighing": bool(live > fewest_rows and (long or not gaps["ignored_length"])),
             "merge_from": FEW + 1 if long else _LONG,
-            "merging_items": 2 * FEW_ITEMS if long else 0,
+            "merging_items": FEW_ITEMS * (long + (support > 5 * FEW * census.typical)),
             "bit_rows_to": 0 if long else 4 * _LONG,
             "few_items": FEW_ITEMS,
             "dense_share": DENSE,
