@@ -9,9 +9,9 @@ from typing import Any
 from dpfci.compiled.elementary import portable_log
 from dpfci.compiled.hashing import GOLDEN, mix
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import bit_length
 from dpfci.compiled.pointers import is_set
 from dpfci.compiled.records import Record
+from dpfci.compiled.words import bit_length
 from dpfci.engines.options import TIE, Options
 from dpfci.engines.row_buffer import add_row
 

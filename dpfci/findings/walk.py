@@ -17,8 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpfci.compiled.jit import inlined, kernel, routine
-from dpfci.compiled.lanes import LANES, load, lowest_bit, popcount, splat, store
+from dpfci.compiled.lanes import LANES, load, popcount, splat, store
 from dpfci.compiled.pointers import Floats, Int32s, pointer
+from dpfci.compiled.words import lowest_bit
 from dpfci.database.arrays import offsets_of, read_only
 from dpfci.database.expected import by_prefix
 from dpfci.database.lists import Lists

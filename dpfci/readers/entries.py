@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dpfci.compiled.jit import kernel
-from dpfci.compiled.lanes import lowest_bit
+from dpfci.compiled.words import lowest_bit
 from dpfci.database import arrays
 from dpfci.database.limits import check_size
 from dpfci.readers.draft import Draft

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 import dpfci
-from dpfci.compiled import lanes
+from dpfci.compiled import words
 from dpfci.compiled.jit import kernel
 from dpfci.engines import dispatch
 from dpfci.engines.kinds import KINDS
@@ -80,8 +80,8 @@ def test_bit_rows_of_many_items(monkeypatch):
 @pytest.mark.parametrize("has_instruction", [True, False])
 def test_chosen_bits(has_instruction, monkeypatch):
     if not has_instruction:
-        monkeypatch.setattr(lanes, "has_feature", lambda *_: False)
-    chosen, rng = kernel(lambda word, mask: lanes.chosen_bits(word, mask)), random.Random(1)
+        monkeypatch.setattr(words, "has_feature", lambda *_: False)
+    chosen, rng = kernel(lambda word, mask: words.chosen_bits(word, mask)), random.Random(1)
     monkeypatch.setattr(chosen._cache, "load_overload", lambda *_: None)
     for mask in [0, -1, -(1 << 63), *(rng.getrandbits(64) - (1 << 63) for _ in range(200))]:
         word = rng.getrandbits(64) - (1 << 63)

@@ -14,19 +14,9 @@ from typing import Any
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import (
-    LANES,
-    bit_length,
-    is_zero,
-    load,
-    lowest_bit,
-    popcount,
-    signs,
-    splat,
-    store,
-    total,
-)
+from dpfci.compiled.lanes import LANES, is_zero, load, popcount, signs, splat, store, total
 from dpfci.compiled.pointers import Int32s, Int64s
+from dpfci.compiled.words import bit_length, lowest_bit
 from dpfci.engines.rows.state import ROW_WORDS, SUM_WORDS, RowsNode, RowsWalk
 
 MOST_SLOTS = 1024

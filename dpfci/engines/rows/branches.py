@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import lowest_bit, popcount
+from dpfci.compiled.lanes import popcount
 from dpfci.compiled.pointers import Int32s, Int64s, as_int32s
 from dpfci.compiled.sorting import sorted_keys
+from dpfci.compiled.words import lowest_bit
 from dpfci.engines.rows.state import RowsNode, RowsWalk, planes_of, rejects
 
 _RANK = (1 << 32) - 1

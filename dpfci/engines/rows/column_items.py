@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, bit_length, lowest_bit, popcount, splat, store, total
+from dpfci.compiled.lanes import LANES, popcount, splat, store, total
 from dpfci.compiled.narrow import chosen_bytes
 from dpfci.compiled.pointers import Bytes, Int64s
+from dpfci.compiled.words import bit_length, lowest_bit
 from dpfci.engines.rows.column_nodes import column_of
 from dpfci.engines.rows.state import ROW_WORDS, TALLY, RowsNode, RowsWalk, far_tally, planes_of
 

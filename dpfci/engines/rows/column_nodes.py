@@ -12,18 +12,9 @@ from __future__ import annotations
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import (
-    LANES,
-    bit_length,
-    chosen_bits,
-    load,
-    lowest_bit,
-    popcount,
-    splat,
-    store,
-    total,
-)
+from dpfci.compiled.lanes import LANES, load, popcount, splat, store, total
 from dpfci.compiled.pointers import Int64s, address, as_bytes, as_floats, as_int32s, as_int64s
+from dpfci.compiled.words import bit_length, chosen_bits, lowest_bit
 from dpfci.engines.rows.branches import move_slot
 from dpfci.engines.rows.integer_sums import all_sums
 from dpfci.engines.rows.itemsets import take_in

@@ -20,20 +20,9 @@ from typing import Any
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import (
-    LANES,
-    is_zero,
-    load,
-    lowest_bit,
-    popcount,
-    signs,
-    splat,
-    store,
-    total,
-    union,
-    where,
-)
+from dpfci.compiled.lanes import LANES, is_zero, load, popcount, signs, splat, store, total, union, where
 from dpfci.compiled.pointers import Int64s, as_int32s
+from dpfci.compiled.words import lowest_bit
 from dpfci.engines.rows.branches import move_slot
 from dpfci.engines.rows.itemsets import take_in
 from dpfci.engines.rows.state import RowsNode, RowsWalk, Units, is_sure

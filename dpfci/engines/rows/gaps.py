@@ -8,9 +8,10 @@ from __future__ import annotations
 from dpfci.compiled.arena import take
 from dpfci.compiled.elementary import above_exp
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, load, low_bits, lowest_bit, popcount
+from dpfci.compiled.lanes import LANES, load, low_bits, popcount
 from dpfci.compiled.pointers import Int64s
 from dpfci.compiled.sorting import sorted_keys
+from dpfci.compiled.words import lowest_bit
 from dpfci.engines.rows.column_nodes import gather_bits
 from dpfci.engines.rows.state import (
     COLUMNS,

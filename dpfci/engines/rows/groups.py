@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import routine
-from dpfci.compiled.lanes import LANES, as_float, load, lowest_bit, splat, store
+from dpfci.compiled.lanes import LANES, as_float, load, splat, store
 from dpfci.compiled.pointers import Floats, Int64s, as_floats
+from dpfci.compiled.words import lowest_bit
 from dpfci.engines.ladder import OUT_OF_REACH
 from dpfci.engines.rows import spectrum
 from dpfci.engines.rows.inclusion_exclusion import alternating_sum

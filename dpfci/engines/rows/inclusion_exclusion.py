@@ -24,9 +24,10 @@ import math
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, as_bits, as_float, bit_length, load, low_bits, popcount, store
+from dpfci.compiled.lanes import LANES, as_bits, as_float, load, low_bits, popcount, store
 from dpfci.compiled.pointers import Floats, Int64s, address, as_floats, is_set, no_floats
 from dpfci.compiled.records import Record
+from dpfci.compiled.words import bit_length
 from dpfci.engines.ladder import OUT_OF_REACH
 from dpfci.engines.rows.spectrum import BLOCK
 from dpfci.engines.rows.state import ADDITIVE, SUM_WORDS, RowsWalk, Units

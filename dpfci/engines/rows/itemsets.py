@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined
-from dpfci.compiled.lanes import LANES, load, lowest_bit, popcount, store
+from dpfci.compiled.lanes import LANES, load, popcount, store
 from dpfci.compiled.narrow import insert_16
 from dpfci.compiled.pointers import Int64s, as_int32s, as_int64s
 from dpfci.compiled.sorting import sort_in_place
+from dpfci.compiled.words import lowest_bit
 from dpfci.engines.rows.state import RowsNode, RowsWalk, planes_of
 
 _FEW = 32

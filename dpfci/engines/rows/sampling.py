@@ -15,8 +15,9 @@ from typing import Any
 from dpfci.compiled.arena import take
 from dpfci.compiled.hashing import GOLDEN, mix
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, load, lowest_bit, splat, store, to_float, total, where
+from dpfci.compiled.lanes import LANES, load, splat, store, to_float, total, where
 from dpfci.compiled.pointers import Floats, Int64s, as_floats
+from dpfci.compiled.words import lowest_bit
 from dpfci.engines.ladder import Estimate, stream_key
 from dpfci.engines.rows.groups import split_rows
 from dpfci.engines.rows.state import RowsNode, RowsWalk, Units

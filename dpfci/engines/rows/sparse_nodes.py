@@ -21,10 +21,11 @@ from __future__ import annotations
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, load, lowest_bit, splat, store
+from dpfci.compiled.lanes import LANES, load, splat, store
 from dpfci.compiled.narrow import copy_16
 from dpfci.compiled.pointers import Int32s, Int64s, as_int32s, prefetch
 from dpfci.compiled.sorting import sorted_keys
+from dpfci.compiled.words import lowest_bit
 from dpfci.engines.rows import bit_rows, layouts
 from dpfci.engines.rows.branches import branch_key, rank_in
 from dpfci.engines.rows.itemsets import add_items, inherit_items

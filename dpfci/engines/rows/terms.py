@@ -5,8 +5,9 @@ from __future__ import annotations
 from dpfci.compiled.arena import take
 from dpfci.compiled.elementary import rough_exp
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, as_float, load, lowest_bit, splat, store, total
+from dpfci.compiled.lanes import LANES, as_float, load, splat, store, total
 from dpfci.compiled.pointers import Int64s, as_floats
+from dpfci.compiled.words import lowest_bit
 from dpfci.engines.rows import spectrum
 from dpfci.engines.rows.integer_sums import all_sums, tail_of_sums
 from dpfci.engines.rows.spectrum import BLOCK

@@ -5,20 +5,9 @@ from __future__ import annotations
 from dpfci.compiled.arena import shrink, take
 from dpfci.compiled.hashing import bucket_of
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import (
-    LANES,
-    as_float,
-    bit_length,
-    load,
-    low_bits,
-    lowest_bit,
-    popcount,
-    splat,
-    store,
-    store_chosen,
-    where,
-)
+from dpfci.compiled.lanes import LANES, as_float, load, low_bits, popcount, splat, store, store_chosen, where
 from dpfci.compiled.pointers import Floats, Int64s, as_floats, as_int32s
+from dpfci.compiled.words import bit_length, lowest_bit
 from dpfci.engines.rows.integer_sums import all_sums, write_row
 from dpfci.engines.rows.state import (
     COLUMNS,

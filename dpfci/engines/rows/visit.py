@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from dpfci.compiled.jit import inlined, kernel, routine
-from dpfci.compiled.lanes import lowest_bit
 from dpfci.compiled.pointers import pointer
+from dpfci.compiled.words import lowest_bit
 from dpfci.engines.kinds import Kind
 from dpfci.engines.protocol import OWN_ROW
 from dpfci.engines.row_buffer import add_row

@@ -11,9 +11,10 @@ from typing import Any
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import routine
-from dpfci.compiled.lanes import lowest_bit, popcount
+from dpfci.compiled.lanes import popcount
 from dpfci.compiled.pointers import as_floats, is_set, pointer
 from dpfci.compiled.records import Pins
+from dpfci.compiled.words import lowest_bit
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.ladder import ACCURACY
 from dpfci.engines.options import TIE, Options

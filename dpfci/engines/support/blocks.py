@@ -16,21 +16,9 @@ from typing import Any
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import (
-    LANES,
-    lane,
-    load,
-    lowest_bit,
-    popcount,
-    splat,
-    store,
-    total,
-    up_1,
-    up_2,
-    up_4,
-    where,
-)
+from dpfci.compiled.lanes import LANES, lane, load, popcount, splat, store, total, up_1, up_2, up_4, where
 from dpfci.compiled.pointers import Floats, Int64s, address, as_floats, as_int32s
+from dpfci.compiled.words import lowest_bit
 from dpfci.engines.support.rows import block_words, list_versions, record_of, row_at, spell_records
 from dpfci.engines.support.state import BY_ITEM, BY_ROW, CERTAIN, SupportNode, SupportWalk
 from dpfci.engines.tails import float_sums
@@ -67,18 +55,18 @@ def loss(walk: SupportWalk, node: SupportNode, slot: int, limit: float) -> float
 
 
 @inlined
-def _lost_in(node: SupportNode, factors: Floats, i: int) -> Any:
+def lost_in(node: SupportNode, factors: Floats, i: int) -> Any:
     return load(as_floats(node.values) + LANES * i) * (1.0 - load(factors + LANES * node.blocks[i]))
 
 
 @routine
 def _lost_chances(walk: SupportWalk, node: SupportNode, factors: Floats, limit: float) -> float:
     size, start = node.size, 0
-    lost = total(_lost_in(node, factors, size - 1)) if size & 1 else 0.0
+    lost = total(lost_in(node, factors, size - 1)) if size & 1 else 0.0
     while start < size & -2 and lost <= limit:
         stop, even, odd = min(start + min(2 * start + 8, 32), size & -2), splat(0.0), splat(0.0)
         for i in range(start, stop, 2):
-            even, odd = even + _lost_in(node, factors, i), odd + _lost_in(node, factors, i + 1)
+            even, odd = even + lost_in(node, factors, i), odd + lost_in(node, factors, i + 1)
         lost, start = lost + total(even + odd), stop
     walk.spent += 5 + start
     return lost

@@ -11,10 +11,11 @@ import math
 from dpfci.compiled.arena import take
 from dpfci.compiled.elementary import log
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, load, lowest_bit, splat, store, total
+from dpfci.compiled.lanes import LANES, load, splat, store, total
 from dpfci.compiled.pointers import Floats, Int64s, as_floats, as_int32s
 from dpfci.compiled.sorting import sort_in_place
-from dpfci.engines.support.blocks import give_room, loss, put
+from dpfci.compiled.words import lowest_bit
+from dpfci.engines.support.blocks import give_room, loss, lost_in, put
 from dpfci.engines.support.judge import value_at
 from dpfci.engines.support.projection import tally_first_rows
 from dpfci.engines.support.rows import (
@@ -86,10 +87,10 @@ def _heaviest_first(walk: SupportWalk, node: SupportNode) -> SupportNode:
 @inlined
 def _quick_loss(walk: SupportWalk, node: SupportNode, factors: Floats, limit: float) -> float:
     """As `loss`, with a look at the limit after every few blocks."""
-    chances, blocks, lost, start = as_floats(node.values), node.blocks, splat(0.0), 0
+    lost, start = splat(0.0), 0
     while start < node.size and total(lost) <= limit:
         for i in range(start, min(start + 8, node.size)):
-            lost += load(chances + LANES * i) * (1.0 - load(factors + LANES * blocks[i]))
+            lost += lost_in(node, factors, i)
         start += 8
     walk.spent += 5 + start
     return total(lost)

@@ -6,8 +6,9 @@ from typing import Any
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, kernel, routine
-from dpfci.compiled.lanes import LANES, load, lowest_bit, splat, store
+from dpfci.compiled.lanes import LANES, load, splat, store
 from dpfci.compiled.pointers import Floats, Int32s, as_floats, pointer, prefetch
+from dpfci.compiled.words import lowest_bit
 from dpfci.engines.support.blocks import give_room, put
 from dpfci.engines.support.rows import block_rows, block_words, chance_at, row_at, rows_in
 from dpfci.engines.support.state import (

@@ -6,8 +6,9 @@ A *place* in a node is `i << 6 | lane`: the row in that lane, or bit, of its i-t
 from __future__ import annotations
 
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, as_bits, as_float, load, lowest_bit
+from dpfci.compiled.lanes import LANES, as_bits, as_float, load
 from dpfci.compiled.pointers import Int64s, as_floats
+from dpfci.compiled.words import lowest_bit
 from dpfci.engines.support.state import BY_ITEM, SupportNode, SupportWalk
 
 

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dpfci.compiled.jit import kernel, routine
-from dpfci.compiled.lanes import LANES, lane, load, lowest_bit, splat, store, up_1, where
+from dpfci.compiled.lanes import LANES, lane, load, splat, store, up_1, where
 from dpfci.compiled.pointers import Floats, pointer
+from dpfci.compiled.words import lowest_bit
 
 PADDING = 6 * LANES
 """`convolve` needs room for this many floats more than it has rows."""

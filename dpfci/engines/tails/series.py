@@ -22,19 +22,9 @@ from typing import Any
 
 from dpfci.compiled.elementary import rough_exp, rough_sin_pi, sin_pi
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import (
-    LANES,
-    as_bits,
-    as_float,
-    bit_length,
-    lane_numbers,
-    load,
-    splat,
-    store,
-    total,
-    where,
-)
+from dpfci.compiled.lanes import LANES, as_bits, as_float, lane_numbers, load, splat, store, total, where
 from dpfci.compiled.pointers import Floats
+from dpfci.compiled.words import bit_length
 
 NATS = 21.0
 FAR = 7.6e-10

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpfci.compiled.jit import inlined, kernel, routine
-from dpfci.compiled.lanes import bit_length, fused_multiply_add, lowest_bit
+from dpfci.compiled.lanes import fused_multiply_add
 from dpfci.compiled.pointers import Bytes, find_byte, pointer, word_at
+from dpfci.compiled.words import bit_length, lowest_bit
 
 _PAD = 8
 PADDING = bytes(_PAD)

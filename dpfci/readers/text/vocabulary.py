@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from dpfci.compiled.hashing import GOLDEN
 from dpfci.compiled.jit import inlined, kernel, routine
-from dpfci.compiled.lanes import bit_length
 from dpfci.compiled.pointers import Bytes, pointer, word_at
+from dpfci.compiled.words import bit_length
 from dpfci.database import arrays
 from dpfci.database.limits import check_size
 
