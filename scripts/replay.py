@@ -42,7 +42,7 @@ from dpfci.clusters.execution import Execution
 from dpfci.clusters.specs import QUIET
 from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import Options
-from dpfci.engines.protocol import Found, Harvest, Ordering, Prefix, Stretch
+from dpfci.engines.protocol import Found, Ordering, Prefix, Stretch, WalkResult
 from dpfci.engines.walker import BUFFER_ROWS
 from dpfci.results.folder import Part, PendingWriter
 from dpfci.results.sinks import open_sink
@@ -83,16 +83,16 @@ def record(support: int) -> Recording:
     search, cancel = prepare(database, options), np.zeros(1, np.int32)
     end = (search.width,)
 
-    def timed(start: Prefix, budget: int) -> tuple[Harvest, float]:
+    def timed(start: Prefix, budget: int) -> tuple[WalkResult, float]:
         began = time.thread_time()
         return search.walk(Stretch(start, end), budget, cancel), time.thread_time() - began
 
     timed(end, 1)
     places, amounts = [((0,), end)], [(0.0, 0, 0)]
     while places[-1][0] < end:
-        harvest, seconds = timed(places[-1][0], MILLISECOND)
-        places.append((harvest.reached, harvest.widths))
-        amounts.append((seconds, harvest.work, len(harvest.found.offsets) - 1))
+        walk_result, seconds = timed(places[-1][0], MILLISECOND)
+        places.append((walk_result.reached, walk_result.widths))
+        amounts.append((seconds, walk_result.work, len(walk_result.found.offsets) - 1))
     spread = [start for start, _ in places[: -1 : len(places) // 500 + 1]]
     finding = float(np.mean([timed(start, 1)[1] for start in spread]))
     sample = max((timed(start, 1 << 50)[0].found for start in spread[::100]), key=lambda found: found.nbytes)
@@ -133,7 +133,7 @@ class SleepingSearch:
     def width(self) -> int:
         return recording_at(self.path).width
 
-    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> WalkResult:
         tree = recording_at(self.path)
         items = int(self.stretch).bit_length()
         ticks = 1 << items
@@ -175,7 +175,7 @@ class SleepingSearch:
         _last.reached = reached
         rows = int(self.row_share * sum_at(2, last)) - int(self.row_share * sum_at(2, first))
         work = int(self.stretch * (sum_at(1, last) - sum_at(1, first)))
-        return Harvest(self._rows(tree.sample, rows), reached, widths, work)
+        return WalkResult(self._rows(tree.sample, rows), reached, widths, work)
 
     def _rows(self, sample: Found, count: int) -> Found:
         if not self.real_rows:  # Arrays of the right size, which take no memory.
@@ -249,7 +249,7 @@ def measure(given: argparse.Namespace, where: str, workers: int) -> list[str]:
         with open_sink(output, database, Options(min_support=tree.support)) as sink:
             if sink.part_writer:
                 sink.part_writer = SleepingWriter(sink.part_writer.pending, tree.writing)
-            run(search, sink, Execution(client=client).hire, None, False)
+            run(search, sink, Execution(client=client).executor_factory, None, False)
             assert sink.finish().counts.rows == int(share * itemsets)
 
     with cluster_of(workers, given.tree) as client, tempfile.TemporaryDirectory(dir=given.out) as scratch:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from dpfci.api.foreground import foreground
 from dpfci.api.request import READING, refuse_unknown
-from dpfci.api.sources import Venue
+from dpfci.api.sources import RunContext
 from dpfci.database.arrays import to_arrow
 from dpfci.database.base import AnyDatabase
 from dpfci.readers.reading import Reading
@@ -41,8 +41,8 @@ class ItemsetListing(Listing):
         from dpfci.findings.passes import Passes
 
         refuse_unknown(self.transform, reading, READING)
-        with foreground(), Venue() as venue:
-            return feature_matrix(self._batches(), Passes(self._open_other(venue, data, reading)))
+        with foreground(), RunContext() as context:
+            return feature_matrix(self._batches(), Passes(self._open_other(context, data, reading)))
 
     @functools.cached_property
     def _items(self) -> list[Any]:
@@ -53,13 +53,13 @@ class ItemsetListing(Listing):
             items.update(labels.take(to_arrow(np.flatnonzero(np.bincount(codes)))).to_pylist())
         return sorted(items)
 
-    def _open_other(self, venue: Venue, data: Any, reading: dict[str, Any]) -> AnyDatabase:
+    def _open_other(self, context: RunContext, data: Any, reading: dict[str, Any]) -> AnyDatabase:
         """Data that has to be cut at the itemsets' edges is read whole."""
         from dpfci.readers.same_bins import bins_among
 
         if bins_among(self._items):
             data, reading = self._load_other(data, Reading.of(reading)).database, {}
-        return venue.open(data, reading)
+        return context.open(data, reading)
 
     def _load_other(self, data: Any, reading: Reading) -> Loaded:
         from dpfci.readers.same_bins import load_alike

@@ -181,7 +181,7 @@ def tested(
     layout = "permutations: {n:,} of {total:,} itemsets |{bar}| {elapsed}, {remaining} left"
     delay = 0 if progress else 0.3
     with (
-        database.at_hand(),
+        database.loaded(),
         tqdm(
             total=len(itemsets), bar_format=layout, disable=hidden, leave=False, delay=delay, file=sys.stderr
         ) as bar,

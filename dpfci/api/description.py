@@ -11,7 +11,7 @@ import numpy as np
 from dpfci.api.foreground import foreground
 from dpfci.api.overview import overview
 from dpfci.api.request import CHECKS, READING, Request, refuse_unknown, within_reach
-from dpfci.api.sources import WHERE, Venue
+from dpfci.api.sources import WHERE, RunContext
 from dpfci.database.base import AnyDatabase
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.options import Options
@@ -33,12 +33,12 @@ def describe(data: Any, min_support: Any = None, **options: Any) -> Description:
     """
     refuse_unknown(describe, options, _MINING + READING + WHERE)
     reading = {name: options.pop(name) for name in READING if name in options}
-    venue = Venue(**{name: options.pop(name) for name in WHERE if name in options})
+    context = RunContext(**{name: options.pop(name) for name in WHERE if name in options})
     if isinstance(min_support, str) or not isinstance(min_support, Iterable):
         min_support = [] if min_support is None else [min_support]
     asked = [Request.of(min_support=support, **options) for support in [1, *min_support]]
-    with foreground(), venue:
-        database = venue.open(data, reading)
+    with foreground(), context:
+        database = context.open(data, reading)
         base, *chosen = (request.options(database) for request in asked)
         base, supports = within_reach(base, database), [each.min_support for each in chosen]
         if isinstance(database, PlainDatabase):
@@ -47,7 +47,7 @@ def describe(data: Any, min_support: Any = None, **options: Any) -> Description:
             from dpfci.shards.counting import count_in_shards
 
             assert isinstance(database, ShardedDatabase)
-            counts = count_in_shards(database, base, supports, venue.execution.hire)
+            counts = count_in_shards(database, base, supports, context.execution.executor_factory)
         return Description(database, overview(database), base, counts)
 
 

@@ -49,7 +49,9 @@ def evaluation(
     options = request.options(database)
     schema, rows, counts = result_schema(labels, options.columns), [], RowCounts()
     growth = Growth("evaluate fewer itemsets")
-    for batch, found in evaluated(batches, Passes(database), within_reach(options, database), execution.hire):
+    for batch, found in evaluated(
+        batches, Passes(database), within_reach(options, database), execution.executor_factory
+    ):
         rows.append(found_batch(found, database.labels, schema).set_column(0, "itemset", batch["itemset"]))
         counts = counts.plus(found_counts(found))
         growth.add(rows[-1].nbytes, f"the values have grown to {counts.rows:,} itemsets")

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from dpfci.api import request
 from dpfci.api.foreground import foreground
 from dpfci.api.request import READING, Items
-from dpfci.api.sources import WHERE, Venue
+from dpfci.api.sources import WHERE, RunContext
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.assessment import assess
 from dpfci.engines.options import Options
@@ -44,13 +44,13 @@ def explain(
     """
     request.refuse_unknown(explain, options, _MINING + READING + WHERE)
     reading = {name: options.pop(name) for name in READING if name in options}
-    venue = Venue(**{name: options.pop(name) for name in WHERE if name in options})
+    context = RunContext(**{name: options.pop(name) for name in WHERE if name in options})
     asked = request.Request.of(min_support=min_support, min_probability=min_probability, **options)
     labels = request.labels("itemset", itemset)
     if not labels:
         raise InputError("the itemset is empty: name at least one item")
-    with foreground(), venue:
-        database, positions = venue.open(data, reading), None
+    with foreground(), context:
+        database, positions = context.open(data, reading), None
         settled, codes = asked.options(database), tuple(sorted(set(database.codes(labels))))
         reachable, records = request.within_reach(settled, database), len(database)
         if isinstance(database, ShardedDatabase):

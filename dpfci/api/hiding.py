@@ -60,8 +60,8 @@ def _finds_any(database: AnyDatabase, options: Options) -> bool | None:
     search = prepare(database, options)
     stretch = Stretch((0,), (search.width,))
     for budget in _PROBES:
-        harvest = search.walk(stretch, budget, np.zeros(1, np.int32))
-        if len(harvest.found.items) or harvest.reached >= stretch.stop:
-            return len(harvest.found.items) > 0
-        stretch = Stretch(harvest.reached, stretch.stop)
+        walk_result = search.walk(stretch, budget, np.zeros(1, np.int32))
+        if len(walk_result.found.items) or walk_result.reached >= stretch.stop:
+            return len(walk_result.found.items) > 0
+        stretch = Stretch(walk_result.reached, stretch.stop)
     return None

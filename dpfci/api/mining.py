@@ -12,7 +12,7 @@ from dpfci.api.foreground import foreground
 from dpfci.api.hiding import why_hidden
 from dpfci.api.request import READING, Items, Request, refuse_unknown, within_reach
 from dpfci.api.result import Result
-from dpfci.api.sources import Venue
+from dpfci.api.sources import RunContext
 from dpfci.clusters.execution import Execution
 from dpfci.database.base import AnyDatabase
 from dpfci.engines.kinds import KindName, Method
@@ -104,7 +104,7 @@ def mine(
         exclude=exclude,
         top_k=top_k,
     )
-    venue = Venue(
+    context = RunContext(
         sharded,
         checkpoint,
         progress,
@@ -117,10 +117,10 @@ def mine(
     if checkpoint is not None and top_k is not None:
         raise InputError("`top_k` runs many short searches, which `checkpoint` cannot resume: leave it out")
     check_destination([data], output, checkpoint)
-    with foreground(), venue:
-        database = venue.open(data, reading)
+    with foreground(), context:
+        database = context.open(data, reading)
         options = request.options(database)
-        result = _search(database, options, venue.execution, output)
+        result = _search(database, options, context.execution, output)
         remarks = [
             result.note if len(result) else why_empty(database, options),
             why_hidden(database, options),
@@ -134,9 +134,9 @@ def _search(database: AnyDatabase, options: Options, execution: Execution, outpu
         options, remarks = within_reach(options, database), list[str]()
         if options.top_k is None:
             search, shards = search_of(database, options, decider=decider_in(execution.checkpoint, options))
-            run(search, sink, execution.hire, execution.checkpoint, execution.progress, shards)
+            run(search, sink, execution.executor_factory, execution.checkpoint, execution.progress, shards)
         else:
-            for found in best(database, options, execution.hire, search_of, remarks.append):
+            for found in best(database, options, execution.executor_factory, search_of, remarks.append):
                 sink.add(found)
         result = Result(sink.finish(), database)
         result.note = "; ".join(remarks)

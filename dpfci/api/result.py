@@ -12,7 +12,7 @@ from dpfci.api.contrast_table import Contrast
 from dpfci.api.foreground import foreground
 from dpfci.api.request import READING, Items, codes, refuse_unknown
 from dpfci.api.rule_request import RULE_CHECKS, rule_options, with_support
-from dpfci.api.sources import WHERE, Venue
+from dpfci.api.sources import WHERE, RunContext
 from dpfci.database.base import AnyDatabase
 from dpfci.errors import InputError
 from dpfci.results.batches import is_contrast, label_type
@@ -108,7 +108,7 @@ class Result(ItemsetListing):
                 )
             trust = Trust(supports=data is None, tails=tails_hold)
             targets = codes(database, "consequent", options.consequent)
-            with database.at_hand():
+            with database.loaded():
                 batches = form_rules(self._batches(), Passes(database), options, targets, trust)
         remarks = self._remarks(database.reading)
         return Rules(label_type(database.labels.type), batches, options, self._provenance, remarks)
@@ -127,8 +127,8 @@ class Result(ItemsetListing):
             if reading:
                 raise InputError(f"`{min(reading)}` says how to read `data`: give that too, or leave it out")
             return self._database
-        with Venue() as venue:
-            database = venue.open(data, reading)
+        with RunContext() as context:
+            database = context.open(data, reading)
             if self.provenance and self.provenance.data_hash != database.fingerprint:
                 raise InputError(
                     "`data` is not what this result was mined from: give the same data, read in the same way"
@@ -155,9 +155,12 @@ class Result(ItemsetListing):
         request = evaluation_request(
             source, self.columns, min_support=min_support, min_probability=min_probability
         )
-        with foreground(), Venue(**{name: options.pop(name) for name in WHERE if name in options}) as venue:
-            database = self._open_other(venue, data, options)
-            contents = evaluation(self._batches(), labels, source, database, request, venue.execution)
+        with (
+            foreground(),
+            RunContext(**{name: options.pop(name) for name in WHERE if name in options}) as context,
+        ):
+            database = self._open_other(context, data, options)
+            contents = evaluation(self._batches(), labels, source, database, request, context.execution)
         result = Result(contents, database)
         untold = "for probabilities, give `min_support`" * (len(result.columns) < len(self.columns))
         remarks = [untold, self._absence(database.labels), "" if source else database.reading]

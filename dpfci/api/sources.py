@@ -23,7 +23,7 @@ from dpfci.readers.loading import load_database
 from dpfci.readers.partitioned.sizes import estimated_bytes
 from dpfci.results.headroom import available
 from dpfci.shards.database import ShardedDatabase
-from dpfci.storage.depot import Depot, DiskDepot
+from dpfci.storage.part_store import DiskPartStore, PartStore
 
 SMALL = 32 << 20
 """Bytes of database that are held in memory without a look at any worker."""
@@ -36,7 +36,7 @@ WHERE = ("workers", "client", "scheduler", "scheduler_file", "cluster", "sharded
 """The options that say where data is held and worked on."""
 
 
-class Venue(ExitStack):
+class RunContext(ExitStack):
     """Where a call does its work. A cluster is started when it is first needed, and ends with the context."""
 
     def __init__(
@@ -61,7 +61,7 @@ class Venue(ExitStack):
     def open(self, data: Any, reading: dict[str, Any]) -> AnyDatabase:
         """The data, with its rows at hand until the context ends."""
         database = data if isinstance(data, ShardedDatabase) else self._held(data, reading)
-        self.enter_context(database.at_hand())
+        self.enter_context(database.loaded())
         return database
 
     def _held(self, data: Any, reading: dict[str, Any]) -> AnyDatabase:
@@ -78,31 +78,31 @@ class Venue(ExitStack):
             )
         if not self._sharded and size <= SMALL:
             return load()
-        depot = _depot_of(self.execution)
-        self.callback(depot.rest)
-        if self._sharded or _NEEDED * size > min(depot.memory, available()) or size > 4 * MOST:
-            return ShardedDatabase(read, depot, lambda: _depot_of(Execution()))
-        depot.rest()
+        store = _store_of(self.execution)
+        self.callback(store.cancel_pending)
+        if self._sharded or _NEEDED * size > min(store.memory, available()) or size > 4 * MOST:
+            return ShardedDatabase(read, store, lambda: _store_of(Execution()))
+        store.cancel_pending()
         return load()
 
 
-def _depot_of(execution: Execution) -> Depot:
+def _store_of(execution: Execution) -> PartStore:
     if client := execution.find_client():
-        from dpfci.clusters.depot import ClusterDepot
+        from dpfci.clusters.part_store import ClusterPartStore
 
-        return ClusterDepot(client)
+        return ClusterPartStore(client)
     from dask.system import cpu_count
 
-    return DiskDepot(execution.workers or cpu_count(), available())
+    return DiskPartStore(execution.workers or cpu_count(), available())
 
 
-def _read_in_parts(data: Any, reading: dict[str, Any], depot: Depot) -> Parted:
+def _read_in_parts(data: Any, reading: dict[str, Any], store: PartStore) -> Parted:
     from dpfci.readers.partitioned.assembly import read_in_parts
 
-    return read_in_parts(data, reading, depot)
+    return read_in_parts(data, reading, store)
 
 
-def _in_parts(database: PlainDatabase, depot: Depot) -> Parted:
+def _in_parts(database: PlainDatabase, store: PartStore) -> Parted:
     """For data that is in memory here, but too large for a search to hold."""
     whole, offsets = Packed.of(database), database.offsets
     firsts = np.arange(len(database) + 1) if database.record_offsets is None else database.record_offsets
@@ -112,5 +112,5 @@ def _in_parts(database: PlainDatabase, depot: Depot) -> Parted:
     for start, stop in itertools.pairwise(cuts if len(database) else [0, 0]):
         part = whole.between(slice(firsts[start], firsts[stop]), slice(*offsets[firsts[[start, stop]]]))
         ids = None if whole.ids is None else whole.ids.take(np.arange(start, stop))
-        parts.append(depot.share(replace(part, ids=ids)))
+        parts.append(store.share(replace(part, ids=ids)))
     return Parted(parts, database.labels, database.rival_groups, database.reading)

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from dpfci.errors import InputError
-from dpfci.scheduling.task import Crew, Job
-from dpfci.scheduling.threads import ThreadCrew
+from dpfci.scheduling.task import Executor, Job
+from dpfci.scheduling.threads import ThreadExecutor
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -45,12 +45,12 @@ class Execution:
             if not path or "://" in path:
                 raise InputError(f"`checkpoint` must be a folder on this machine, not {self.checkpoint!r}")
 
-    def hire(self, job: Job) -> Crew:
+    def executor_factory(self, job: Job) -> Executor:
         if client := self.find_client():
-            from dpfci.clusters.remote import RemoteCrew
+            from dpfci.clusters.remote import ClusterExecutor
 
-            return RemoteCrew(job, client)
-        return ThreadCrew(job, self.workers)
+            return ClusterExecutor(job, client)
+        return ThreadExecutor(job, self.workers)
 
     def find_client(self) -> Client | None:
         """The client to use, or None for local threads. There is no active one unless it was imported."""

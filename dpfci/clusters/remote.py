@@ -20,10 +20,10 @@ from dpfci.clusters.member import CutOff, Member, WorkerLost
 from dpfci.clusters.placement import Placement, Seat
 from dpfci.clusters.roster import Roster
 from dpfci.errors import InputError, RunError
-from dpfci.scheduling.frontier import Hands, Pace
+from dpfci.scheduling.frontier import BudgetRange, Hands
 from dpfci.scheduling.task import MILLISECOND, Job, Value
 
-PACE = Pace(
+PACE = BudgetRange(
     least=20 * MILLISECOND,
     most=300 * MILLISECOND,
     least_per_slot=6 * MILLISECOND,
@@ -36,8 +36,8 @@ MAX_DEATHS = 10
 """Of one task's workers. A task lasts a moment, so time limits do not strike the same one this often."""
 
 
-class RemoteCrew:
-    """A `Crew` of whichever workers a client's cluster has from moment to moment."""
+class ClusterExecutor:
+    """A `Executor` of whichever workers a client's cluster has from moment to moment."""
 
     def __init__(self, job: Job, client: distributed.Client) -> None:
         self.pace = PACE

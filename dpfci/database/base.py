@@ -50,7 +50,7 @@ class AnyDatabase(abc.ABC):
     def holding(self, codes: Iterable[int]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """The ascending records that may hold an itemset, and the probability, above 0, that each does."""
 
-    def at_hand(self) -> AbstractContextManager[Any]:
+    def loaded(self) -> AbstractContextManager[Any]:
         """Surrounds any use of the rows."""
         return nullcontext()
 

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from dpfci.database import arrays
 from dpfci.database.excerpt import Excerpt
 from dpfci.database.plain import PlainDatabase
-from dpfci.storage.depot import Held
+from dpfci.storage.part_store import PartFuture
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +158,7 @@ class Packed:
 class Parted(NamedTuple):
     """A database as parts in a depot."""
 
-    parts: list[Held]
+    parts: list[PartFuture]
     """Each is a `Packed` of whole records, with no patterns."""
     labels: pa.Array
     rival_groups: NDArray[np.int32] | None

@@ -25,7 +25,7 @@ METHODS = ("exact", "bounds", "sampled", "borderline")
 class Stretch(NamedTuple):
     """The subtrees from prefix `start` up to, and without, prefix `stop`.
 
-    All but the last number of either must lead to a node that a `Harvest` has passed through.
+    All but the last number of either must lead to a node that a `WalkResult` has passed through.
     """
 
     start: Prefix
@@ -60,7 +60,7 @@ class Found(NamedTuple):
         )
 
 
-class Harvest(NamedTuple):
+class WalkResult(NamedTuple):
     """What one task did: it walked from its stretch's start up to, and without, `reached`."""
 
     found: Found
@@ -121,7 +121,7 @@ class Search(Protocol):
     def width(self) -> int:
         """The root's branches, or more: `Stretch((0,), (width,))` is the whole search, cut at any `(b,)`."""
 
-    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> WalkResult:
         """Walk until the stretch ends or `budget` is spent, but visit at least one node.
 
         Work is counted, not timed, in units of very roughly a nanosecond. How the tree is cut never changes

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from dpfci.compiled.arena import LINE, ArenaFull, aligned, new_arena
 from dpfci.compiled.records import Pins
 from dpfci.database.excerpt import Excerpt
-from dpfci.engines.protocol import Fork, Found, Harvest, Prefix, Stretch
+from dpfci.engines.protocol import Fork, Found, Prefix, Stretch, WalkResult
 from dpfci.engines.row_buffer import RowBuffer
 from dpfci.engines.tails.float_sums import SCRATCH_WORDS
 from dpfci.engines.tails.series import KEPT_WORDS
@@ -85,10 +85,10 @@ class Walker:
         self.state = self._walk.view(np.int64)
         """The `Walk`, as kernels take it."""
 
-    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> WalkResult:
         path = self._path[: self._run(stretch, budget, cancel)]
         reached = tuple(path["branch"].tolist()) or stretch.stop
-        return Harvest(self._found(), reached, tuple(path["width"].tolist()), self._walk["spent"].item())
+        return WalkResult(self._found(), reached, tuple(path["width"].tolist()), self._walk["spent"].item())
 
     def node(self, path: Prefix) -> NDArray[Any] | None:
         """Lay out a path and give its last node, unless it is pruned. That lasts until the next call."""
@@ -183,7 +183,7 @@ class CompiledSearch(abc.ABC):
     def _draw_blueprint(self, pins: Pins) -> Blueprint:
         """Called by a process's first task: a coordinator never needs it, and stays free for Ctrl-C."""
 
-    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> WalkResult:
         return self._berth().use(lambda walker: walker.walk(stretch, budget, cancel))
 
     def fork(self, path: Prefix) -> Fork | None:

@@ -23,7 +23,7 @@ from dpfci.findings.catalog import Catalog
 from dpfci.findings.itemsets import Itemsets
 from dpfci.findings.passes import Passes
 from dpfci.findings.threads import in_threads
-from dpfci.scheduling.task import Hire
+from dpfci.scheduling.task import ExecutorFactory
 
 Values = dict[str, NDArray[Any]]
 
@@ -35,7 +35,7 @@ _SECONDS_PER_ITEMSET = 3e-5
 
 
 def evaluated(
-    batches: Iterable[pa.RecordBatch], passes: Passes, options: Options, hire: Hire
+    batches: Iterable[pa.RecordBatch], passes: Passes, options: Options, executor_factory: ExecutorFactory
 ) -> Iterator[tuple[pa.RecordBatch, Found]]:
     """Each batch, and the `options.columns` of its itemsets. Those that no record can hold come out empty."""
     for batch in batches:
@@ -44,7 +44,7 @@ def evaluated(
         blocks = in_threads(measure, list(passes.blocks(itemsets)))
         values = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
         if options.traits.by_worlds:
-            values |= _closed_values(itemsets, values, passes, options, hire)
+            values |= _closed_values(itemsets, values, passes, options, executor_factory)
         columns = {name: values[name] for name in options.columns}
         yield batch, Found(itemsets.offsets.astype(np.int32), itemsets.items, columns)
 
@@ -70,7 +70,9 @@ def _support_values(itemsets: Itemsets, passes: Passes, options: Options, block:
     }
 
 
-def _closed_values(itemsets: Itemsets, known: Values, passes: Passes, options: Options, hire: Hire) -> Values:
+def _closed_values(
+    itemsets: Itemsets, known: Values, passes: Passes, options: Options, executor_factory: ExecutorFactory
+) -> Values:
     """P(frequent and closed), from the search that mines, narrowed to a group of the itemsets.
 
     A search that meets too few of them in its time is given up, and the rest of the group is split in two.
@@ -99,7 +101,7 @@ def _closed_values(itemsets: Itemsets, known: Values, passes: Passes, options: O
         )
         waiting[group] = True
         credit, began = set_up + _SECONDS_PER_ITEMSET * len(group), math.inf
-        with passes.search(narrowed, means[group].min() * (1 - 1e-6), hire) as tasks:
+        with passes.search(narrowed, means[group].min() * (1 - 1e-6), executor_factory) as tasks:
             for _, found in tasks:
                 began = min(began, time.monotonic())  # The first task may have waited for the compiler.
                 met = catalog.find(Itemsets(found.offsets.astype(np.int64), found.items.copy()))

@@ -25,7 +25,7 @@ from dpfci.findings.spectra import Grids, Spectra, spectra, spreads
 from dpfci.findings.threads import in_threads, shares
 from dpfci.findings.walk import Ranking, holdings
 from dpfci.scheduling.running import stream
-from dpfci.scheduling.task import Hire
+from dpfci.scheduling.task import ExecutorFactory
 from dpfci.shards.searching import search_of
 
 _CELLS_AT_ONCE = 1 << 31
@@ -86,11 +86,11 @@ class Passes:
         )
 
     def search(
-        self, options: Options, floor: float, hire: Hire
+        self, options: Options, floor: float, executor_factory: ExecutorFactory
     ) -> AbstractContextManager[Iterator[tuple[Prefix, Found]]]:
         """The rows of a search that reports every itemset from the floor up, however low its probability."""
         search, shards = search_of(self._database, options, floor, threshold_prunes=False)
-        return stream(search, hire, shards)
+        return stream(search, executor_factory, shards)
 
 
 def _sized_holdings(part: PlainDatabase, by_count: Ranking, itemsets: Itemsets) -> tuple[int, Lists]:

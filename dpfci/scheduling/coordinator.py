@@ -26,7 +26,7 @@ class Coordinator:
 
     def __init__(self, frontier: Frontier, stock: Stock, checkpoint: Checkpoint | None = None) -> None:
         self._frontier = frontier
-        self._stock, self._crew = stock, stock.crew
+        self._stock, self._executor = stock, stock.executor
         self._checkpoint = checkpoint
         self._unsaved: deque[Outcome] = deque()
         self._changed = threading.Condition()  # Guards the frontier.
@@ -37,7 +37,7 @@ class Coordinator:
     def outcomes(self, progress: Progress | None = None) -> Iterator[Outcome]:
         frontier = self._frontier
         while not frontier.complete:
-            self._crew.check()
+            self._executor.check()
             self._shards_changed = False
             self._stock.keep(frontier.unfinished_shards.copy())
             self._dispatch()
@@ -54,7 +54,7 @@ class Coordinator:
                 progress.report()
             # With no estimate, or one that has been outrun, a search is taken to be half done.
             left = progress.work_left if progress else 0
-            self._crew.expect(left if left > 0 else frontier.work - frontier.saved_work)
+            self._executor.expect(left if left > 0 else frontier.work - frontier.saved_work)
             if outcome:
                 yield outcome
 
@@ -70,7 +70,7 @@ class Coordinator:
         stock = self._stock
         while not self._failure:
             with self._changed:
-                if not (order := self._frontier.take(self._crew.hands, stock.ready, stock.choose)):
+                if not (order := self._frontier.take(self._executor.hands, stock.ready, stock.choose)):
                     return
                 future = stock.submit(order.shard, mine_order, order)
             future.add_done_callback(partial(self._accept, order))
@@ -80,7 +80,7 @@ class Coordinator:
             report = future.result()
             with self._changed:
                 shards = len(self._frontier.unfinished_shards)
-                self._frontier.finish(order, report, self._crew.hands, len(self._stock.ready))
+                self._frontier.finish(order, report, self._executor.hands, len(self._stock.ready))
                 self._shards_changed |= len(self._frontier.unfinished_shards) < shards
                 if self._checkpoint:
                     self._unsaved += report.outcomes

@@ -100,9 +100,9 @@ def _count(database: PlainDatabase, options: Options, support: int) -> Count:
     watchdog.start()
     try:
         while rest.start < rest.stop and time.monotonic() < deadline:
-            harvest = job.walk(rest, 20 * MILLISECOND)
-            counted += len(harvest.found.offsets) - 1
-            rest = Piece(harvest.reached, rest.stop, harvest.widths)
+            walk_result = job.walk(rest, 20 * MILLISECOND)
+            counted += len(walk_result.found.offsets) - 1
+            rest = Piece(walk_result.reached, rest.stop, walk_result.widths)
         if rest.start >= rest.stop:
             return Count(support, counted, "exactly")
         size = survey(job, [rest], _SECONDS_PROBING)

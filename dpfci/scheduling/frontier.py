@@ -28,7 +28,7 @@ _PIECES_PER_THREAD = 2  # The most that a task is given.
 _STRIDES = 16  # A task longer than `Pace.most` adds at most one part in so many to the run's time.
 
 
-class Pace(NamedTuple):
+class BudgetRange(NamedTuple):
     """The range of budgets that suits the cost of starting a task."""
 
     least: int
@@ -63,7 +63,7 @@ class Frontier:
     """
 
     def __init__(
-        self, width: int, pace: Pace, saved: Iterable[Outcome] = (), starts: Sequence[Prefix] = ((0,),)
+        self, width: int, pace: BudgetRange, saved: Iterable[Outcome] = (), starts: Sequence[Prefix] = ((0,),)
     ) -> None:
         """Plan the search below a root of `width` branches, but for what `saved` covers.
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.engines.protocol import Fork, Harvest, Ordering, Prefix, Search, Stretch
+from dpfci.engines.protocol import Fork, Ordering, Prefix, Search, Stretch, WalkResult
 
 
 class Elsewhere(Exception):
@@ -40,7 +40,7 @@ class Outline:
     def width(self) -> int:
         return self.top.width
 
-    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> WalkResult:
         return (self.top if self.shard is None else self.shard).walk(stretch, budget, cancel)
 
     def fork(self, path: Prefix) -> Fork | None:

@@ -103,7 +103,7 @@ class Progress:
     def _warn_of_explosion(self, total: Size) -> None:
         if self._warned or not self._began or self._done.work == self._began[1]:
             return
-        if self._seconds < self._stock.crew.hands.cores * _SECONDS_TO_FILL_A_CORE:
+        if self._seconds < self._stock.executor.hands.cores * _SECONDS_TO_FILL_A_CORE:
             return
         seconds = (total.work - self._done.work) * self._seconds / (self._done.work - self._began[1])
         if seconds > LONG_SECONDS:

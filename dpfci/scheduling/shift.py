@@ -13,7 +13,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dpfci.engines.protocol import Found, Harvest, Prefix
+from dpfci.engines.protocol import Found, Prefix, WalkResult
 from dpfci.scheduling.marks import mark_of
 from dpfci.scheduling.pieces import MAX_CUTS, Order, Outcome, Piece, Report
 from dpfci.scheduling.task import Job
@@ -148,13 +148,19 @@ class Team:
         """Walk until the piece or the shift ends, and return what is left of the budget."""
         run, rest = _Run(piece.start, piece.start), [piece]
         while rest:
-            harvest = shift.job.walk(rest[0], min(budget, self._step(shift.order.budget)))
-            budget -= harvest.work
+            walk_result = shift.job.walk(rest[0], min(budget, self._step(shift.order.budget)))
+            budget -= walk_result.work
             run.extend(
-                _Run(run.reached, harvest.reached, harvest.work, harvest.found.nbytes, [harvest.found])
+                _Run(
+                    run.reached,
+                    walk_result.reached,
+                    walk_result.work,
+                    walk_result.found.nbytes,
+                    [walk_result.found],
+                )
             )
             with self._lock:
-                if not (rest := self._go_on(shift, rest[0], harvest, budget)):
+                if not (rest := self._go_on(shift, rest[0], walk_result, budget)):
                     run = shift.merged(run)
                     if run.nbytes < shift.plenty:
                         shift.by_start[run.start] = shift.by_end[run.reached] = run
@@ -168,14 +174,14 @@ class Team:
         steps = _STEPS * (_HASTE if self._working < self._threads else 1) if self._pool else 1
         return max(budget // steps, 1)
 
-    def _go_on(self, shift: _Shift, piece: Piece, harvest: Harvest, budget: int) -> list[Piece]:
+    def _go_on(self, shift: _Shift, piece: Piece, walk_result: WalkResult, budget: int) -> list[Piece]:
         """What this thread walks next of its piece, if anything. It offers the others what they lack."""
-        shift.nbytes += 0 if shift.job.part_writer else harvest.found.nbytes
+        shift.nbytes += 0 if shift.job.part_writer else walk_result.found.nbytes
         if budget <= 0 or shift.nbytes >= shift.order.most_bytes:
             self._end(shift)
-        if harvest.reached >= piece.stop:
+        if walk_result.reached >= piece.stop:
             return []
-        rest = Piece(harvest.reached, piece.stop, harvest.widths)
+        rest = Piece(walk_result.reached, piece.stop, walk_result.widths)
         if shift.is_over:
             shift.left.append(rest)
             return []

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 from dpfci.engines.protocol import Prefix
 from dpfci.scheduling.outline import Elsewhere
-from dpfci.scheduling.task import TICK, Crew, Job, Value
+from dpfci.scheduling.task import TICK, Executor, Job, Value
 
 
 class Shards(Protocol):
@@ -20,7 +20,7 @@ class Shards(Protocol):
     def starts(self) -> list[Prefix]:
         """Strictly ascending, from `(0,)`. A shard reaches up to the next one's start."""
 
-    def most_open(self, crew: Crew) -> int:
+    def most_open(self, executor: Executor) -> int:
         """How many may be open at once. It is asked again as the crew changes."""
 
     def open(self, index: int) -> Value:
@@ -39,8 +39,8 @@ class _Open(NamedTuple):
 class Stock:
     """Puts a crew's tasks within shards. A search without any is one shard that is always at hand."""
 
-    def __init__(self, crew: Crew, shards: Shards | None = None) -> None:
-        self.crew = crew
+    def __init__(self, executor: Executor, shards: Shards | None = None) -> None:
+        self.executor = executor
         self.starts: list[Prefix] = shards.starts if shards else [(0,)]
         self.ready = [] if shards else [0]
         """The open shards whose values are made. Any thread may read it, and `submit` and `choose`."""
@@ -54,14 +54,14 @@ class Stock:
             return
         # A crew that shrinks keeps what it has open.
         already = len(list(takewhile(self._open.__contains__, needed)))
-        wanted = needed[: max(self._shards.most_open(self.crew), already, 1)] if needed else []
+        wanted = needed[: max(self._shards.most_open(self.executor), already, 1)] if needed else []
         self.ready = [index for index in self.ready if index in wanted]
         for index in self._open.keys() - wanted:
             self._close(index)
         for index in wanted:
             if index not in self._open:
                 value = self._shards.open(index)
-                self._open[index] = _Open(value, self.crew.adopt(value), set())
+                self._open[index] = _Open(value, self.executor.adopt(value), set())
                 self._open[index].made.add_done_callback(lambda _: self.on_made())
         made = sorted(index for index, each in self._open.items() if each.made.done())
         for index in made:
@@ -72,23 +72,23 @@ class Stock:
         """The one that a task is most welcome in, and the earliest of equals."""
         if not self._shards:
             return 0
-        welcome, shard = max((self.crew.welcome(self._open[shard].value), -shard) for shard in shards)
+        welcome, shard = max((self.executor.welcome(self._open[shard].value), -shard) for shard in shards)
         return -shard if welcome else None
 
     def submit(self, shard: int, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """As `Crew.submit`. Closing the shard cancels the future."""
         if not self._shards:
-            return self.crew.submit(function, *arguments)
+            return self.executor.submit(function, *arguments)
         value, _, tasks = self._open[shard]
-        tasks.add(future := self.crew.submit(function, *arguments, value=value))
+        tasks.add(future := self.executor.submit(function, *arguments, value=value))
         future.add_done_callback(tasks.discard)
         return future
 
     def ask_each(self, function: Callable[[Job, Any], Any], questions: list[Any]) -> list[Any]:
         """`function(job, question)` for each, shared out among the crew, and within a shard if it must be."""
-        size = len(questions) // max(self.crew.hands.slots, 1) + 1
+        size = len(questions) // max(self.executor.hands.slots, 1) + 1
         runs = [questions[at : at + size] for at in range(0, len(questions), size)]
-        futures = [self.crew.submit(_each, function, run) for run in runs]
+        futures = [self.executor.submit(_each, function, run) for run in runs]
         answers = [answer for run in self._results(futures) for answer in run]
         referred = defaultdict(list)
         for at, answer in enumerate(answers):
@@ -114,12 +114,12 @@ class Stock:
         value, made, tasks = self._open.pop(index)
         for future in (made, *tasks.copy()):
             future.cancel()
-        self.crew.forget(value)
+        self.executor.forget(value)
         self._shards.close(index)
 
     def _results(self, futures: list[Future[Any]]) -> list[Any]:
         while wait(futures, TICK).not_done:
-            self.crew.check()
+            self.executor.check()
         return [future.result() for future in futures]
 
 

@@ -47,11 +47,11 @@ def _descend(
             spent = (time.monotonic() - began) / seconds
             if not (stages := [stage for stage in _STAGES if spent <= stage[0]]):
                 return Size(work, itemsets) if work > _VAST else None
-            harvest = job.walk(piece, _PROBE)
-            work += weight * harvest.work
-            itemsets += weight * (len(harvest.found.offsets) - 1)
-            if harvest.reached < piece.stop:
-                unfinished.append((weight, Piece(harvest.reached, piece.stop, harvest.widths)))
+            walk_result = job.walk(piece, _PROBE)
+            work += weight * walk_result.work
+            itemsets += weight * (len(walk_result.found.offsets) - 1)
+            if walk_result.reached < piece.stop:
+                unfinished.append((weight, Piece(walk_result.reached, piece.stop, walk_result.widths)))
         _, kept, cuts = stages[0]
         parts = [
             (weight, part) for weight, piece in _thin(unfinished, kept, chance) for part in piece.split(cuts)

@@ -10,8 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.engines.protocol import Harvest, Search, Stretch
-from dpfci.scheduling.frontier import Hands, Pace
+from dpfci.engines.protocol import Search, Stretch, WalkResult
+from dpfci.scheduling.frontier import BudgetRange, Hands
 from dpfci.scheduling.outline import Outline
 from dpfci.scheduling.pieces import Piece
 
@@ -44,17 +44,17 @@ class Job:
         assert isinstance(self.search, Outline)
         return replace(self, search=replace(self.search, shard=shard))
 
-    def walk(self, piece: Piece, budget: int) -> Harvest:
-        harvest = self.search.walk(Stretch(piece.start, piece.stop), budget, self.cancel)
+    def walk(self, piece: Piece, budget: int) -> WalkResult:
+        walk_result = self.search.walk(Stretch(piece.start, piece.stop), budget, self.cancel)
         if self.cancel[0]:
             raise CancelledError
-        return harvest
+        return walk_result
 
 
-class Crew(Protocol):
+class Executor(Protocol):
     """The workers of one job. Any thread may call its methods."""
 
-    pace: Pace
+    pace: BudgetRange
 
     @property
     def hands(self) -> Hands:
@@ -82,5 +82,5 @@ class Crew(Protocol):
         """Abandon whatever still runs, promptly."""
 
 
-Hire = Callable[[Job], Crew]
+ExecutorFactory = Callable[[Job], Executor]
 """Puts workers on a job."""

@@ -8,17 +8,17 @@ from typing import Any
 
 from dask.system import cpu_count
 
-from dpfci.scheduling.frontier import Hands, Pace
+from dpfci.scheduling.frontier import BudgetRange, Hands
 from dpfci.scheduling.task import MILLISECOND, Job, Value
 
-PACE = Pace(least=MILLISECOND, most=50 * MILLISECOND, growth=1)
-PACE_OF_PARTS = Pace(least=100 * MILLISECOND, most=250 * MILLISECOND)  # Each task leaves a file.
+PACE = BudgetRange(least=MILLISECOND, most=50 * MILLISECOND, growth=1)
+PACE_OF_PARTS = BudgetRange(least=100 * MILLISECOND, most=250 * MILLISECOND)  # Each task leaves a file.
 
 _PATIENCE = 0.3  # Seconds. A thread that is compiling cannot be stopped, and is left behind.
 
 
-class ThreadCrew:
-    """A `Crew` of threads, by default one for each core that the process may use."""
+class ThreadExecutor:
+    """A `Executor` of threads, by default one for each core that the process may use."""
 
     def __init__(self, job: Job, workers: int | None) -> None:
         cores = workers or cpu_count()

@@ -22,7 +22,7 @@ from dpfci.engines.protocol import Found, Search, Stretch
 from dpfci.results.headroom import Growth
 from dpfci.scheduling.running import stream
 from dpfci.scheduling.stock import Shards
-from dpfci.scheduling.task import Hire
+from dpfci.scheduling.task import ExecutorFactory
 
 _SPARE_ITEMSETS = 5_000
 """A round may find this many beyond a multiple of k: they cost less than another round would."""
@@ -42,13 +42,13 @@ Searcher = Callable[[AnyDatabase, Options, float], tuple[Search, Shards | None]]
 def best(
     database: AnyDatabase,
     options: Options,
-    hire: Hire,
+    executor_factory: ExecutorFactory,
     search_of: Searcher,
     remark: Callable[[str], object] = str,
 ) -> Iterator[Found]:
     """The `options.top_k` itemsets of highest rank, best first. `remark` is told of a tie that is cut."""
     assert options.top_k is not None
-    rounds = _Rounds(database, options, hire, search_of)
+    rounds = _Rounds(database, options, executor_factory, search_of)
     chosen, tied = _choose(rounds, options.top_k)
     if tied:
         last = f"{rounds.rank.replace('_', ' ')} {chosen.columns[rounds.rank][-1]:,.10g}"
@@ -110,7 +110,7 @@ class _Rounds:
 
     database: AnyDatabase
     options: Options
-    hire: Hire
+    executor_factory: ExecutorFactory
     search_of: Searcher
 
     def __post_init__(self) -> None:
@@ -134,7 +134,7 @@ class _Rounds:
         search, shards = self.search_of(self.database, self.options, floor)
         pieces, finished, deadline = [], True, math.inf
         growth = Growth("lower `top_k`, or leave it out and stream the result with `output`")
-        with stream(search, self.hire, shards) as tasks:
+        with stream(search, self.executor_factory, shards) as tasks:
             for _, piece in tasks:
                 pieces.append(piece)
                 growth.add(piece.items.nbytes + 48 * _size(piece), "`top_k` has to compare too many itemsets")

@@ -9,7 +9,7 @@ from dataclasses import replace
 from dpfci.engines.options import Options
 from dpfci.scheduling.estimate import Count, count_at, count_down
 from dpfci.scheduling.running import stream
-from dpfci.scheduling.task import Hire
+from dpfci.scheduling.task import ExecutorFactory
 from dpfci.shards.database import ShardedDatabase
 from dpfci.shards.gathering import sample
 from dpfci.shards.searching import search_of
@@ -22,7 +22,7 @@ _SECONDS = 5.0
 
 
 def count_in_shards(
-    database: ShardedDatabase, options: Options, supports: list[int], hire: Hire
+    database: ShardedDatabase, options: Options, supports: list[int], executor_factory: ExecutorFactory
 ) -> list[Count]:
     """At the given supports, from the highest down; with none given, at chosen ones."""
     needed = max(database.census.entries / SAMPLE_ENTRIES, 1)
@@ -38,20 +38,22 @@ def count_in_shards(
     if not supports:
         counts = [scaled(count, count.min_support * one_in) for count in count_down(few, options)]
         return [count for count in counts if count.min_support >= least] or [
-            _counted(database, options, counts[0].min_support, hire)
+            _counted(database, options, counts[0].min_support, executor_factory)
         ]
     return [
         scaled(count_at(few, options, [round(support / one_in)])[0], support)
         if support >= least
-        else _counted(database, options, support, hire)
+        else _counted(database, options, support, executor_factory)
         for support in sorted(set(supports), reverse=True)
     ]
 
 
-def _counted(database: ShardedDatabase, options: Options, support: int, hire: Hire) -> Count:
+def _counted(
+    database: ShardedDatabase, options: Options, support: int, executor_factory: ExecutorFactory
+) -> Count:
     top, shards = search_of(database, replace(options, min_support=min(support, len(database) + 1)))
     itemsets, deadline = 0, math.inf
-    with stream(top, hire, shards) as finds:
+    with stream(top, executor_factory, shards) as finds:
         for _, found in finds:
             itemsets += len(found.offsets) - 1
             if time.monotonic() > (deadline := min(deadline, time.monotonic() + _SECONDS)):

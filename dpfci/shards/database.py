@@ -17,7 +17,7 @@ from dpfci.database.limits import MOST, check_size
 from dpfci.database.packed import Packed, Parted
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
-from dpfci.storage.depot import Depot, Held, fold
+from dpfci.storage.part_store import PartFuture, PartStore, fold
 
 _AHEAD = 4
 """Parts for each thread that are worked on while an earlier one's answer is fetched."""
@@ -26,29 +26,31 @@ _AHEAD = 4
 class ShardedDatabase(AnyDatabase):
     """If its depot has gone with its cluster, the source is read again into the `spare` one."""
 
-    def __init__(self, read: Callable[[Depot], Parted], depot: Depot, spare: Callable[[], Depot]) -> None:
+    def __init__(
+        self, read: Callable[[PartStore], Parted], store: PartStore, spare: Callable[[], PartStore]
+    ) -> None:
         self._read, self._spare, self._users = read, spare, 0
-        self.depot = depot
-        self.parts, self.labels, self.rival_groups, self.reading = self._read(depot)
-        self._shared = depot.share((self.labels, self.rival_groups))
+        self.store = store
+        self.parts, self.labels, self.rival_groups, self.reading = self._read(store)
+        self._shared = store.share((self.labels, self.rival_groups))
         self._census = self.total(Census.total, _census_of, len(self.labels))
         check_size(len(self), "transactions")
         self._fingerprint = self._hash()
 
     @contextmanager
-    def at_hand(self) -> Iterator[None]:
+    def loaded(self) -> Iterator[None]:
         self._users += 1
         try:
-            if not self.depot.alive:
+            if not self.store.alive:
                 again = ShardedDatabase(self._read, self._spare(), self._spare)
                 if again.fingerprint != self.fingerprint:
                     raise InputError("the data has changed since it was mined: give what was mined as `data`")
-                self.depot, self.parts, self._shared = again.depot, again.parts, again._shared
+                self.store, self.parts, self._shared = again.store, again.parts, again._shared
             yield
         finally:
             self._users -= 1
             if not self._users:
-                self.depot.rest()
+                self.store.cancel_pending()
 
     def __len__(self) -> int:
         return self.census.records
@@ -92,23 +94,23 @@ class ShardedDatabase(AnyDatabase):
 
     def total(self, join: Callable[..., Answer], function: Callable[..., Answer], *arguments: Any) -> Answer:
         """`join` of each part's `function(*arguments, packed)`. Only that comes to this process."""
-        answers = [self.depot.submit(function, *arguments, part) for part in self.parts]
-        whole = fold(self.depot, join, answers)
+        answers = [self.store.submit(function, *arguments, part) for part in self.parts]
+        whole = fold(self.store, join, answers)
         del answers
-        (answer,) = self.depot.fetch([whole])
+        (answer,) = self.store.fetch([whole])
         return answer
 
     def each_part(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
-        return self._each(_on_part, self._shared, self.depot.share((function, arguments)))
+        return self._each(_on_part, self._shared, self.store.share((function, arguments)))
 
     def _each(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
-        depot, waiting = self.depot, list[Held]()
+        store, waiting = self.store, list[PartFuture]()
         for part in self.parts:
-            waiting.append(depot.submit(function, *arguments, part))
-            if len(waiting) > _AHEAD * depot.workers * depot.threads:
-                yield from depot.fetch([waiting.pop(0)])
+            waiting.append(store.submit(function, *arguments, part))
+            if len(waiting) > _AHEAD * store.workers * store.threads:
+                yield from store.fetch([waiting.pop(0)])
         while waiting:
-            yield from depot.fetch([waiting.pop(0)])
+            yield from store.fetch([waiting.pop(0)])
 
     def holding(self, codes: Iterable[int]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         sizes, records, chances = zip(*self.each_part(_holding, tuple(codes)), strict=True)

@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from dpfci.database.census import Census
 from dpfci.database.packed import Packed
 from dpfci.database.trimming import merged, trimmed
-from dpfci.engines.protocol import Fork, Harvest, Plan, Prefix, Search, Stretch
+from dpfci.engines.protocol import Fork, Plan, Prefix, Search, Stretch, WalkResult
 from dpfci.scheduling.stock import Shards
-from dpfci.scheduling.task import Crew, Value
+from dpfci.scheduling.task import Executor, Value
 from dpfci.shards.database import ShardedDatabase
 from dpfci.shards.division import (
     NO_ROWS,
@@ -31,7 +31,7 @@ from dpfci.shards.division import (
     runs,
 )
 from dpfci.shards.pairs import Grid, Hand, PairSums, pair_sums
-from dpfci.storage.depot import Depot, Held, fold
+from dpfci.storage.part_store import PartFuture, PartStore, fold
 
 SEARCH_SHARE, SHARD_SHARE, MOST_SHARE = 1 / 5, 1 / 6, 3 / 4
 """Of a worker's memory: for its threads' searches, for their shards, and for what cannot be divided."""
@@ -42,28 +42,28 @@ _SHARDS_PER_WORKER = 4
 
 def shards_of(database: ShardedDatabase, plan: Plan) -> tuple[Search, Shards]:
     """The top of the search, and its shards."""
-    depot, census = database.depot, database.census
+    store, census = database.store, database.census
     allowance = Allowance(
-        int(SEARCH_SHARE * depot.memory / depot.threads),
-        int(MOST_SHARE * depot.memory),
+        int(SEARCH_SHARE * store.memory / store.threads),
+        int(MOST_SHARE * store.memory),
         census.labels,
         census.by_item,
         census.versioned,
     )
-    shared = depot.share(plan)
+    shared = store.share(plan)
     if plan.required:
         census = database.total(Census.total, _census_of_root, shared, allowance)
     if plan.dense:
-        most = allowance.comfortable * depot.threads if plan.divisible else allowance.most
+        most = allowance.comfortable * store.threads if plan.divisible else allowance.most
         trunk = _gathered(database, plan, plan.relevant(census), census, allowance, most)
-        ((root, width),) = depot.fetch([depot.submit(_outline_of, shared, allowance, trunk)])
+        ((root, width),) = store.fetch([store.submit(_outline_of, shared, allowance, trunk)])
         if root:
-            return _Top(plan, allowance, root, width), _Trunk(depot, shared, allowance, trunk)
+            return _Top(plan, allowance, root, width), _Trunk(store, shared, allowance, trunk)
     division = Division.of(
         plan,
         census,
         allowance,
-        lambda grid: database.total(PairSums.total, _pair_sums, shared, allowance, depot.share(grid)),
+        lambda grid: database.total(PairSums.total, _pair_sums, shared, allowance, store.share(grid)),
     )
     items = division.root.branches[division.first :]
     if len(items):
@@ -92,8 +92,8 @@ class _Top:
             plan.ordering,
         )
 
-    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
-        return Harvest(nothing_found(self.plan, self.allowance), stretch.stop, (), 0)
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> WalkResult:
+        return WalkResult(nothing_found(self.plan, self.allowance), stretch.stop, (), 0)
 
     def fork(self, path: Prefix) -> Fork | None:
         return self.root
@@ -102,40 +102,40 @@ class _Top:
 class _Lender:
     """What `Shards` have in common."""
 
-    def __init__(self, depot: Depot) -> None:
-        self._depot = depot
+    def __init__(self, store: PartStore) -> None:
+        self._store = store
 
-    def most_open(self, crew: Crew) -> int:
-        return crew.hands.slots
+    def most_open(self, executor: Executor) -> int:
+        return executor.hands.slots
 
     def close(self, index: int) -> None:
         """A value goes with its future."""
 
 
 class _Trunk(_Lender):
-    def __init__(self, depot: Depot, plan: Held, allowance: Allowance, rows: Held) -> None:
-        super().__init__(depot)
+    def __init__(self, store: PartStore, plan: PartFuture, allowance: Allowance, rows: PartFuture) -> None:
+        super().__init__(store)
         self.starts: list[Prefix] = [(0,)]
         self._arguments = plan, allowance, rows
 
     def open(self, index: int) -> Value:
-        return self._depot.lend(_trunk_search, *self._arguments)
+        return self._store.submit_local(_trunk_search, *self._arguments)
 
 
 class _Branches(_Lender):
     def __init__(self, database: ShardedDatabase, division: Division, census: Census) -> None:
-        super().__init__(depot := database.depot)
+        super().__init__(store := database.store)
         self._database, self._division, self._census = database, division, census
-        self._shared = depot.share(division)
-        wave = min(WAVE_BYTES, SHARD_SHARE * depot.memory / depot.threads) * len(database.parts)
-        even = max(division.sizes.sum() / (_SHARDS_PER_WORKER * depot.workers), LEAST_SHARD)
-        self._cuts = division.cuts(min(SHARD_SHARE * depot.memory / depot.threads, MOST_SHARD, even, wave))
+        self._shared = store.share(division)
+        wave = min(WAVE_BYTES, SHARD_SHARE * store.memory / store.threads) * len(database.parts)
+        even = max(division.sizes.sum() / (_SHARDS_PER_WORKER * store.workers), LEAST_SHARD)
+        self._cuts = division.cuts(min(SHARD_SHARE * store.memory / store.threads, MOST_SHARD, even, wave))
         ends = np.append(0, np.cumsum(division.sizes))
         self._waves = runs(np.diff(ends[self._cuts]), wave)
         self.starts: list[Prefix] = [(cut,) for cut in (0,) * division.first + tuple(self._cuts[:-1])] or [
             (0,)
         ]
-        self._hands: dict[int, tuple[Held, ...]] = {}
+        self._hands: dict[int, tuple[PartFuture, ...]] = {}
 
     def open(self, index: int) -> Value:
         database, division, run = self._database, self._division, index - self._division.first
@@ -144,15 +144,19 @@ class _Branches(_Lender):
             if len(division.root.itemset):
                 plan = division.plan.branch(division.root, 0)
                 own = _gathered(database, plan, division.own_items, self._census, allowance, allowance.most)
-            return self._depot.lend(_own_search, self._shared, own)
+            return self._store.submit_local(_own_search, self._shared, own)
         if run not in self._hands:
             end = self._waves[bisect_right(self._waves, run)]
             dealt = [
-                self._depot.deal(end - run, _deal, self._shared, tuple(self._cuts[run : end + 1]), part)
+                self._store.submit_many(
+                    end - run, _deal, self._shared, tuple(self._cuts[run : end + 1]), part
+                )
                 for part in database.parts
             ]
             self._hands = dict(enumerate(zip(*dealt, strict=True), run))
-        return self._depot.lend(_branches_search, self._shared, self._cuts[run], *self._hands.pop(run))
+        return self._store.submit_local(
+            _branches_search, self._shared, self._cuts[run], *self._hands.pop(run)
+        )
 
 
 def _gathered(
@@ -162,21 +166,21 @@ def _gathered(
     census: Census,
     allowance: Allowance,
     most: int,
-) -> Held:
+) -> PartFuture:
     """The root's rows in one piece. Past `most` bytes of search it is None, unless it cannot be divided."""
-    depot, rows, merging = database.depot, census.possible, plan.takes_patterns
+    store, rows, merging = database.store, census.possible, plan.takes_patterns
     least = (
         plan.room(rows, 1, 0, True)
         if merging
         else plan.room(rows, rows, int(census.item_rows[kept].sum()), False)
     )
     if least > most and plan.divisible:
-        return depot.share(None)
+        return store.share(None)
     allowance.check(least, f"the {rows:,} rows")
-    how = depot.share(functools.partial(_fitted, plan, allowance, most))
-    wanted = depot.share(kept)
-    pieces = [depot.submit(_trimmed, how, allowance, wanted, plan.required, part) for part in database.parts]
-    return fold(depot, _joined, pieces, how)
+    how = store.share(functools.partial(_fitted, plan, allowance, most))
+    wanted = store.share(kept)
+    pieces = [store.submit(_trimmed, how, allowance, wanted, plan.required, part) for part in database.parts]
+    return fold(store, _joined, pieces, how)
 
 
 Fit = Callable[[Packed], Packed | None]

@@ -15,7 +15,7 @@ from dpfci.database.census import Census
 from dpfci.database.excerpt import Excerpt
 from dpfci.database.packed import Packed
 from dpfci.database.trimming import merged, trimmed
-from dpfci.engines.protocol import OWN_ROW, Fork, Found, Harvest, Plan, Prefix, Search, Stretch
+from dpfci.engines.protocol import OWN_ROW, Fork, Found, Plan, Prefix, Search, Stretch, WalkResult
 from dpfci.errors import RunError
 from dpfci.shards.pairs import Grid, Hand, PairSums, dealt, pair_sums
 
@@ -173,21 +173,21 @@ class DividedSearch:
     def __sizeof__(self) -> int:
         return self._rows_of.__sizeof__()
 
-    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> Harvest:
+    def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> WalkResult:
         (place, stop), finds, work, itemsets = stretch, list[Found](), 0, 0
         while place < stop and (index := place[0]) < self.width:
             if finds and (work >= budget or cancel[0] or itemsets > _MOST_ITEMSETS):
-                return Harvest(Found.joined(finds), place, (self.width,), work)
+                return WalkResult(Found.joined(finds), place, (self.width,), work)
             search, opening = self._open(index)
             end = self._inward(stop) if stop[0] == index else (search.width,)
-            harvest = search.walk(Stretch(self._inward(place), end), max(budget - work, 1), cancel)
-            finds.append(harvest.found)
-            work, itemsets = work + opening + harvest.work, itemsets + len(harvest.found.offsets) - 1
-            if harvest.reached < end:
-                reached, widths = self._outward(harvest.reached), self._outward(harvest.widths)
-                return Harvest(Found.joined(finds), (index, *reached), (self.width, *widths), work)
+            walk_result = search.walk(Stretch(self._inward(place), end), max(budget - work, 1), cancel)
+            finds.append(walk_result.found)
+            work, itemsets = work + opening + walk_result.work, itemsets + len(walk_result.found.offsets) - 1
+            if walk_result.reached < end:
+                reached, widths = self._outward(walk_result.reached), self._outward(walk_result.widths)
+                return WalkResult(Found.joined(finds), (index, *reached), (self.width, *widths), work)
             place = (index + 1,)
-        return Harvest(
+        return WalkResult(
             Found.joined(finds) if finds else nothing_found(self._division.plan, self._division.allowance),
             stop,
             (),

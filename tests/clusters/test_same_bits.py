@@ -10,7 +10,7 @@ import pytest
 import dpfci
 from dpfci.clusters import remote
 from dpfci.scheduling import threads
-from dpfci.scheduling.frontier import Pace
+from dpfci.scheduling.frontier import BudgetRange
 from dpfci.scheduling.journal import FILE_NAME
 from tests.clusters.farm import until
 from tests.engines.model_cases import model_database
@@ -47,19 +47,19 @@ def mine(case, **how):
 @pytest.fixture
 def short_tasks(monkeypatch):
     for module, name in ((threads, "PACE"), (threads, "PACE_OF_PARTS"), (remote, "PACE")):
-        monkeypatch.setattr(module, name, Pace(100_000, 100_000))
+        monkeypatch.setattr(module, name, BudgetRange(100_000, 100_000))
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_threads_budgets_and_processes_give_the_same_bits(case, two_processes, client, monkeypatch):
-    monkeypatch.setattr(threads, "PACE", Pace(1 << 50, 1 << 50))
+    monkeypatch.setattr(threads, "PACE", BudgetRange(1 << 50, 1 << 50))
     whole = mine(case, workers=1).to_arrow()
     assert len(whole) > 200
     assert "sampled" not in case or "sampled" in whole["method"].to_pylist()
     for workers, budget in ((2, 1), (3, 20_000), (8, 1_000_000)):
-        monkeypatch.setattr(threads, "PACE", Pace(budget, budget))
+        monkeypatch.setattr(threads, "PACE", BudgetRange(budget, budget))
         assert mine(case, workers=workers).to_arrow().equals(whole)
-    monkeypatch.setattr(remote, "PACE", Pace(1_000_000, 1_000_000))
+    monkeypatch.setattr(remote, "PACE", BudgetRange(1_000_000, 1_000_000))
     assert mine(case, client=two_processes).to_arrow().equals(whole)
     assert mine(case, client=client).to_arrow().equals(whole)  # Whose tasks have two threads.
 
@@ -84,9 +84,9 @@ def test_workers_write_a_folder_and_a_resumed_run_replaces_lost_parts(two_proces
 SLOW_RUN = """
 import sys, time
 from dpfci.scheduling import task, threads
-from dpfci.scheduling.frontier import Pace
+from dpfci.scheduling.frontier import BudgetRange
 from tests.clusters.test_same_bits import mine
-threads.PACE = threads.PACE_OF_PARTS = Pace(20_000, 20_000)
+threads.PACE = threads.PACE_OF_PARTS = BudgetRange(20_000, 20_000)
 walk = task.Job.walk
 task.Job.walk = lambda *arguments: time.sleep(0.1) or walk(*arguments)
 mine("sampled", workers=2, output=sys.argv[1], checkpoint=sys.argv[2])

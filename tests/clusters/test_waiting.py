@@ -14,7 +14,7 @@ import pytest
 from distributed import get_client
 
 from dpfci.clusters import fetching, probes, roster
-from dpfci.clusters.depot import ClusterDepot
+from dpfci.clusters.part_store import ClusterPartStore
 from dpfci.errors import InputError, RunError
 from dpfci.results import destinations
 from dpfci.storage.places import Place
@@ -135,10 +135,10 @@ def test_workers_that_cannot_reach_each_other_both_get_the_job_and_keep_to_their
 def test_data_that_cannot_travel_ends_the_run_and_names_the_link(estranged, hasty, monkeypatch):
     monkeypatch.setattr(fetching, "BROKEN_SECONDS", 0.5)
     halves = [estranged.submit(int, workers=[address], pure=False) for address in estranged.nthreads()]
-    depot = ClusterDepot(estranged)
+    store = ClusterPartStore(estranged)
     with pytest.raises(RunError, match=r"worker tcp.* cannot reach worker tcp.*, whose data it needs"):
-        list(depot.fetch([depot.submit(max, *halves)]))
-    depot.rest()
+        list(store.fetch([store.submit(max, *halves)]))
+    store.cancel_pending()
 
 
 def test_a_frozen_worker_is_named(farm, background, capsys, monkeypatch):

@@ -28,15 +28,15 @@ def walk_all(search, rng=None):
     waiting, founds = [Stretch((0,), (search.width,))], []
     while waiting:
         stretch = waiting.pop()
-        harvest = search.walk(
+        walk_result = search.walk(
             stretch, 1 << 50 if rng is None else int(10 ** rng.uniform(0, 5)), np.zeros(1, np.int32)
         )
-        founds.append((stretch.start, harvest.found))
-        if harvest.reached != stretch.stop:
-            cuts = {harvest.reached, stretch.stop}
-            for depth, width in enumerate(harvest.widths if rng else ()):
-                cut = (*harvest.reached[:depth], int(rng.integers(width)))
-                cuts |= {cut} if harvest.reached < cut < stretch.stop else set()
+        founds.append((stretch.start, walk_result.found))
+        if walk_result.reached != stretch.stop:
+            cuts = {walk_result.reached, stretch.stop}
+            for depth, width in enumerate(walk_result.widths if rng else ()):
+                cut = (*walk_result.reached[:depth], int(rng.integers(width)))
+                cuts |= {cut} if walk_result.reached < cut < stretch.stop else set()
             waiting += map(Stretch, sorted(cuts), sorted(cuts)[1:])
     return [found for _, found in sorted(founds, key=lambda pair: pair[0])]
 

@@ -10,7 +10,7 @@ import dpfci
 from dpfci.engines.kinds import KINDS
 from dpfci.engines.support import plan as support
 from dpfci.scheduling import threads
-from dpfci.scheduling.frontier import Pace
+from dpfci.scheduling.frontier import BudgetRange
 from tests import oracle
 from tests.engines.model_cases import EXAMPLE, draw_model, model_database
 
@@ -136,7 +136,7 @@ def test_cuts_narrowing_and_top_k_change_no_bit(layout, kind, monkeypatch):
         )
         whole = mined(*given, **options)
         with monkeypatch.context() as patch:
-            patch.setattr(threads, "PACE", Pace(1, 1))
+            patch.setattr(threads, "PACE", BudgetRange(1, 1))
             assert list(mined(*given, **options, workers=3).items()) == list(whole.items())
         for narrowing, keeps in [
             ({"include": "a"}, lambda x: "a" in x),

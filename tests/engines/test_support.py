@@ -78,12 +78,12 @@ def search(database, options, floor=0.0, rng=None):
         start, stop = stretch = pending.pop(rng.randrange(len(pending)) if rng else 0)
         if rng and rng.random() < 0.1:
             tree = pickle.loads(pickle.dumps(tree))
-        harvest = tree.walk(stretch, rng.choice([0, 1, 300, 3000]) if rng else 1 << 60, GO)
-        pieces[start], reached = list(listed(database, harvest.found)), harvest.reached
+        walk_result = tree.walk(stretch, rng.choice([0, 1, 300, 3000]) if rng else 1 << 60, GO)
+        pieces[start], reached = list(listed(database, walk_result.found)), walk_result.reached
         if reached != stop:
             assert start < reached < stop
             places = [
-                (*reached[:d], b) for d, w in enumerate(harvest.widths) for b in range(reached[d] + 1, w)
+                (*reached[:d], b) for d, w in enumerate(walk_result.widths) for b in range(reached[d] + 1, w)
             ]
             cuts = sorted(place for place in places if rng and place < stop and rng.random() < 0.3)
             pending += map(Stretch._make, itertools.pairwise([reached, *cuts, stop]))
@@ -244,9 +244,9 @@ def block_work(size, chance, kind):
     block = {f"x{i}": chance for i in range(size)}
     rows = [{item: rng.random() for item in "abc"} | (block if row % 3 else {}) for row in range(300)]
     tree = prepare(database_of(rows), Options(30, 0.9, kind))
-    harvest = tree.walk(Stretch((0,), (tree.width,)), 10**8, GO)
-    assert harvest.reached == (tree.width,)
-    return len(harvest.found.offsets), harvest.work
+    walk_result = tree.walk(Stretch((0,), (tree.width,)), 10**8, GO)
+    assert walk_result.reached == (tree.width,)
+    return len(walk_result.found.offsets), walk_result.work
 
 
 @pytest.mark.parametrize("chance", [1.0, 1 - 1e-9])
@@ -297,9 +297,9 @@ def test_a_small_arena_grows(layout, monkeypatch):
 def test_nothing_to_find_gives_the_columns(kind):
     for database in database_of([[]]), database_of(["a"], [0.0]), database_of(["a"], [0.5]):
         tree = prepare(database, Options(2, 0.9, kind))
-        harvest = tree.walk(Stretch((0,), (tree.width,)), 100, GO)
-        assert harvest.found.offsets.tolist() == [0]
-        assert ("probabilistic_support" in harvest.found.columns) == (kind == "support-closed")
+        walk_result = tree.walk(Stretch((0,), (tree.width,)), 100, GO)
+        assert walk_result.found.offsets.tolist() == [0]
+        assert ("probabilistic_support" in walk_result.found.columns) == (kind == "support-closed")
 
 
 @pytest.mark.parametrize("sort", SORTS)

@@ -13,7 +13,7 @@ from dpfci.database.lists import Lists
 from dpfci.engines.tails.lists import tails_of
 from dpfci.errors import InputError
 from dpfci.findings import evaluation, passes, walk
-from dpfci.scheduling.frontier import Pace
+from dpfci.scheduling.frontier import BudgetRange
 from tests import oracle
 from tests.engines.model_cases import draw_model, model_database
 from tests.findings.parts import in_parts
@@ -223,7 +223,7 @@ def test_no_route_through_the_searches_changes_a_bit(monkeypatch, on):
     other = dpfci.generate("T7I3D400P12", on=on, seed=2)
     together = result.evaluate(other, workers=1).to_arrow()
     monkeypatch.setattr(evaluation, "_SECONDS_PER_SEARCH", -1)
-    monkeypatch.setattr("dpfci.scheduling.threads.PACE", Pace(least=1, most=1))
+    monkeypatch.setattr("dpfci.scheduling.threads.PACE", BudgetRange(least=1, most=1))
     assert result.evaluate(other, workers=3).to_arrow() == together
 
 

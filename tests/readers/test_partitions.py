@@ -18,7 +18,7 @@ from dpfci.readers.loading import load_database
 from dpfci.readers.partitioned import assembly, cutting, edges, regrouping
 from dpfci.readers.partitioned.sizes import estimated_bytes
 from dpfci.readers.reading import Reading
-from dpfci.storage.depot import DiskDepot
+from dpfci.storage.part_store import DiskPartStore
 from tests.readers import test_kinds, test_rivals, test_round_trip, test_slices, test_versions
 
 
@@ -32,12 +32,12 @@ def small_parts(monkeypatch, tmp_path):
 
 
 def in_parts(source, **options):
-    depot = DiskDepot(2, 1 << 30)
+    store = DiskPartStore(2, 1 << 30)
     try:
-        parted = assembly.read_in_parts(source, options, depot)
-        return parted, list(depot.fetch(parted.parts))
+        parted = assembly.read_in_parts(source, options, store)
+        return parted, list(store.fetch(parted.parts))
     finally:
-        depot.rest()
+        store.cancel_pending()
 
 
 def check(source, least=2, **options):

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from dpfci.scheduling import frontier as planner
-from dpfci.scheduling.frontier import Frontier, Hands, Pace
+from dpfci.scheduling.frontier import BudgetRange, Frontier, Hands
 from dpfci.scheduling.pieces import Piece
 from dpfci.scheduling.shift import mine_order
 from dpfci.scheduling.task import Job
@@ -52,7 +52,7 @@ def test_any_schedule_releases_each_node_once_and_in_order(seed, monkeypatch):
     monkeypatch.setattr(planner, "MAX_HELD", chance.choice([1, 30_000, 1 << 30]))
     tree = Tree(chance.randint(0, 9), chance.choice(["lattice", "lopsided", "random"]), seed, node_work=1)
     starts = sorted({(0,), *(node for node in tree.nodes() if chance.random() < 0.05 * (seed % 2))})
-    frontier = Frontier(tree.width, Pace(1, chance.choice([1, 5, 100])), (), starts)
+    frontier = Frontier(tree.width, BudgetRange(1, chance.choice([1, 5, 100])), (), starts)
     assert drive_at_random(tree, frontier, chance, starts=starts)[1] == list(tree.nodes())
     assert frontier.unfinished_shards == []
     assert frontier.held == 0
@@ -62,10 +62,12 @@ def test_any_schedule_releases_each_node_once_and_in_order(seed, monkeypatch):
 def test_any_subset_of_saved_outcomes_resumes_without_redoing_them(seed):
     chance = random.Random(seed)
     tree = Tree(8, chance.choice(["lattice", "random"]), seed, node_work=1)
-    finished, _ = drive_at_random(tree, Frontier(8, Pace(1, 5)), chance, tasks=chance.randint(0, 80))
+    finished, _ = drive_at_random(tree, Frontier(8, BudgetRange(1, 5)), chance, tasks=chance.randint(0, 80))
     saved = [outcome for outcome in finished if chance.random() < 0.7]
     starts = sorted({(0,), *chance.sample(list(tree.nodes()), seed % 4)})
-    again, released = drive_at_random(tree, Frontier(8, Pace(2, 9), saved, starts), chance, starts=starts)
+    again, released = drive_at_random(
+        tree, Frontier(8, BudgetRange(2, 9), saved, starts), chance, starts=starts
+    )
     assert released == list(tree.nodes())
     assert sum(outcome.work for outcome in saved + again) == len(released)
 
@@ -79,12 +81,12 @@ def test_a_piece_is_cut_as_near_the_root_as_it_can_be():
 
 @pytest.mark.parametrize("slots", [2, 16])
 def test_one_prefix_with_nearly_all_the_work_is_shared(slots):
-    efficiency, _ = simulate(Tree(16, "lopsided", node_work=1), slots, Pace(4, 200))
+    efficiency, _ = simulate(Tree(16, "lopsided", node_work=1), slots, BudgetRange(4, 200))
     assert efficiency > 0.9
 
 
 def test_a_full_buffer_turns_the_workers_to_the_front_and_keeps_them_busy(monkeypatch):
-    tree, pace = Tree(16, node_work=1), Pace(4, 50)
+    tree, pace = Tree(16, node_work=1), BudgetRange(4, 50)
     _, unbounded = simulate(tree, 4, pace)
     monkeypatch.setattr(planner, "MAX_HELD", unbounded // 10)
     efficiency, peak = simulate(tree, 4, pace)
@@ -94,7 +96,7 @@ def test_a_full_buffer_turns_the_workers_to_the_front_and_keeps_them_busy(monkey
 
 def test_nothing_piles_up_behind_a_task_that_never_ends(monkeypatch):
     monkeypatch.setattr(planner, "MAX_HELD", 200_000)
-    tree, frontier = Tree(30, node_work=1), Frontier(30, Pace(10, 10))
+    tree, frontier = Tree(30, node_work=1), Frontier(30, BudgetRange(10, 10))
     frontier.take(Hands(2))
     for _ in range(1000):
         if task := frontier.take(Hands(2)):
@@ -109,7 +111,7 @@ def test_nothing_piles_up_behind_a_task_that_never_ends(monkeypatch):
 def test_more_cores_get_a_larger_buffer_if_the_memory_is_there(cores, memory, times, monkeypatch):
     monkeypatch.setattr(planner, "MAX_HELD", 200_000)
     monkeypatch.setattr(planner, "available", lambda: memory * 200_000)
-    tree, frontier, hands = Tree(30, node_work=1), Frontier(30, Pace(10, 10)), Hands(2, 1, cores)
+    tree, frontier, hands = Tree(30, node_work=1), Frontier(30, BudgetRange(10, 10)), Hands(2, 1, cores)
     frontier.take(hands)  # Never ends, so that nothing is released.
     while task := frontier.take(hands):
         frontier.finish(task, mine_order(Job(tree), task), hands)

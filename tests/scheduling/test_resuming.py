@@ -17,7 +17,7 @@ from dpfci.engines.rows.plan import RowsPlan
 from dpfci.engines.support import plan as support_plan
 from dpfci.engines.thresholds import SupportModel
 from dpfci.scheduling import threads
-from dpfci.scheduling.frontier import Pace
+from dpfci.scheduling.frontier import BudgetRange
 from dpfci.scheduling.journal import FILE_NAME, Journal
 
 FORMAT_1 = Path(__file__).parent / "format1"
@@ -26,8 +26,8 @@ KINDS = ["closed", "support-closed", "frequent", "maximal", "closed on items"]
 
 @pytest.fixture(autouse=True)
 def short_tasks(monkeypatch):
-    monkeypatch.setattr(threads, "PACE", Pace(5_000, 5_000))
-    monkeypatch.setattr(threads, "PACE_OF_PARTS", Pace(50_000, 50_000))
+    monkeypatch.setattr(threads, "PACE", BudgetRange(5_000, 5_000))
+    monkeypatch.setattr(threads, "PACE_OF_PARTS", BudgetRange(50_000, 50_000))
 
 
 def held(capsys):

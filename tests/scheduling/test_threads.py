@@ -29,7 +29,7 @@ def test_rows_come_once_and_in_order(tree, workers):
 
 def test_a_stream_gives_the_first_rows_of_an_endless_search_and_stops():
     first = []
-    with stream(Tree(60), Execution(workers=3).hire) as founds:
+    with stream(Tree(60), Execution(workers=3).executor_factory) as founds:
         for _, found in founds:
             if len(first := first + rows(found)) >= 200:
                 break

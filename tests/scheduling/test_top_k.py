@@ -6,7 +6,7 @@ import pytest
 
 import dpfci
 from dpfci.scheduling import threads, top_k
-from dpfci.scheduling.frontier import Pace
+from dpfci.scheduling.frontier import BudgetRange
 from tests.examples import TABLE_IV, database, random_case, ranks
 
 
@@ -14,7 +14,7 @@ from tests.examples import TABLE_IV, database, random_case, ranks
 def rounds(request, monkeypatch):
     """Hasty rounds are given up after a few nodes, as those of a large search are."""
     if request.param == "hasty":
-        monkeypatch.setattr(threads, "PACE", Pace(least=1, most=1))
+        monkeypatch.setattr(threads, "PACE", BudgetRange(least=1, most=1))
         monkeypatch.setattr(top_k, "_SPARE_ITEMSETS", 0)
         monkeypatch.setattr(top_k, "_PATIENCE", 1e-5)
 

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from dpfci.clusters.execution import Execution
-from dpfci.engines.protocol import Fork, Found, Harvest, Ordering
+from dpfci.engines.protocol import Fork, Found, Ordering, WalkResult
 from dpfci.scheduling.running import run
 
 
@@ -64,7 +64,9 @@ class Tree:
         items = np.array([branch for each in visited for branch in each], np.int32)
         found = Found(offsets, items, {"count": np.array([sum(each) for each in visited], np.int64)})
         widths = tuple(self.branches(node[:depth]) for depth in range(len(node)))
-        return Harvest(found, min(node, stop), widths if node < stop else (), len(visited) * self.node_work)
+        return WalkResult(
+            found, min(node, stop), widths if node < stop else (), len(visited) * self.node_work
+        )
 
 
 @dataclass
@@ -166,7 +168,7 @@ class ToyShards:
     def top(self):
         return Shard(self.tree, (0,), (0,))
 
-    def most_open(self, crew):
+    def most_open(self, executor):
         return self.limit
 
     def open(self, index):
@@ -187,5 +189,5 @@ def mined(tree, sink=None, **execution):
     tree, shards = (tree.top, tree) if isinstance(tree, ToyShards) else (tree, None)
     sink = sink or ListSink()
     how = Execution(**execution)
-    run(tree, sink, how.hire, how.checkpoint, how.progress, shards)
+    run(tree, sink, how.executor_factory, how.checkpoint, how.progress, shards)
     return sink.rows

@@ -7,7 +7,7 @@ import pytest
 import dpfci
 from dpfci.results.sinks import MemorySink
 from dpfci.scheduling import threads
-from dpfci.scheduling.frontier import Pace
+from dpfci.scheduling.frontier import BudgetRange
 from dpfci.shards import counting, dealing, gathering
 from tests.engines.model_cases import draw_model, model_database
 from tests.shards.test_same_bits import KINDS, baskets
@@ -70,7 +70,7 @@ def test_a_checkpoint_resumes_in_shards_or_in_memory(name, ways, kind, tiny, tmp
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(threads, "PACE", Pace(1, 1))
+        patch.setattr(threads, "PACE", BudgetRange(1, 1))
         patch.setattr(MemorySink, "add", interrupt)
         dpfci.mine(database, 5, sharded=ways[0], **options)
     assert dpfci.mine(database, 5, sharded=ways[1], **options).to_arrow() == whole.to_arrow()

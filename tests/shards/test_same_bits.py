@@ -8,7 +8,7 @@ import pytest
 import dpfci
 from dpfci.engines.support import plan as support
 from dpfci.scheduling import threads
-from dpfci.scheduling.frontier import Pace
+from dpfci.scheduling.frontier import BudgetRange
 from dpfci.shards import dealing, division
 from tests.engines.model_cases import PALETTES, draw_model, model_database
 
@@ -61,7 +61,7 @@ def test_rows(kind, tiny, monkeypatch):
         )
         database = dpfci.Database.from_rows(rows, rng.choices(palette, k=len(rows)))
         tiny(rng.choice([3_000, 30_000, 1 << 30]), rng.choice([64, 1 << 22]))
-        monkeypatch.setattr(threads, "PACE", rng.choice([Pace(1, 1), Pace(10**6, 10**7)]))
+        monkeypatch.setattr(threads, "PACE", rng.choice([BudgetRange(1, 1), BudgetRange(10**6, 10**7)]))
         monkeypatch.setattr(support, "_is_dense", lambda *_, dense=seed % 3 == 0: dense)
         least = max(int(database.census.mass * rng.choice([0.03, 0.1, 0.2])), 2)
         method = "sample" if kind == "closed" and seed % 7 == 0 else "auto"

@@ -1,1 +1,1 @@
-"""Reading data that no process could hold whole, as tasks of a `Depot`."""
+"""Reading data that no process could hold whole, as tasks of a `PartStore`."""

@@ -32,7 +32,7 @@ from dpfci.readers.tables import measures, mixed, versions
 from dpfci.readers.tables.roles import assign
 from dpfci.readers.tables.sheet import MISSING
 from dpfci.readers.text import lines
-from dpfci.storage.depot import Depot, Held
+from dpfci.storage.part_store import PartFuture, PartStore
 from dpfci.wording import counted, note, printable, summary
 
 SAMPLE_ENTRIES = 500_000
@@ -41,13 +41,13 @@ SAMPLE_ENTRIES = 500_000
 _COUNT = re.compile(r", ([0-9,]+) ((?:\w+ )?(?:line|row|cell|item|part))s?\b((?:, headers|[^,])*)")
 
 
-def read_in_parts(source: Any, options: dict[str, Any], depot: Depot) -> Parted:
+def read_in_parts(source: Any, options: dict[str, Any], store: PartStore) -> Parted:
     if sizes.goes_by_row(options):
         raise InputError(
             "data that is read in parts takes probabilities and `alternatives` only from its columns"
         )
     given = replace(Reading.of(options), partial=True)
-    assembly = _Assembly(cutting.plan(source, given, depot), given, depot)
+    assembly = _Assembly(cutting.plan(source, given, store), given, store)
     try:
         return assembly.parted()
     except InputError as error:
@@ -55,9 +55,9 @@ def read_in_parts(source: Any, options: dict[str, Any], depot: Depot) -> Parted:
 
 
 class _Assembly:
-    def __init__(self, plan: cutting.Partitioning, given: Reading, depot: Depot) -> None:
-        self.plan, self.given, self.depot, self.source = plan, given, depot, plan.source
-        self.reading = edges.with_exact_edges(plan, given, depot)
+    def __init__(self, plan: cutting.Partitioning, given: Reading, store: PartStore) -> None:
+        self.plan, self.given, self.store, self.source = plan, given, store, plan.source
+        self.reading = edges.with_exact_edges(plan, given, store)
         assert self.reading.settled
         self.settled, self.clues = self.reading.settled, plan.sample.draft.clues
         self.mentions = arrays.strings_of([])
@@ -70,54 +70,54 @@ class _Assembly:
     def spelled_out(self, message: str) -> str:
         """With the file and line of the row that it names."""
         if (mark := partitions.marked_row(message)) and mark[1] < len(self.plan.partitions):
-            task = self.depot.submit(
+            task = self.store.submit(
                 partitions.located, *self.plan.partitions[mark[1]], self.reading, mark[2]
             )
-            message = message.replace(mark[0], next(self.depot.fetch([task])))
+            message = message.replace(mark[0], next(self.store.fetch([task])))
         return message
 
     def parted(self) -> Parted:
-        depot = self.depot
+        store = self.store
         held = self._read_long() if pieces.is_grouped(self.reading) else self._read_rows()
         glossary, order, said = self._glossary()
-        shared, labels = depot.share(glossary), depot.share(glossary.labels)
+        shared, labels = store.share(glossary), store.share(glossary.labels)
         held, sorts = map(
-            list, zip(*(depot.deal(2, pieces.recoded, own, shared) for own in held), strict=True)
+            list, zip(*(store.submit_many(2, pieces.recoded, own, shared) for own in held), strict=True)
         )
-        given, below, entries = np.sum(list(depot.fetch(sorts, 64)), axis=0)
+        given, below, entries = np.sum(list(store.fetch(sorts, 64)), axis=0)
         uncertain = bool(below if self.weighted else given)
         groups, rival_groups, rivals = self._rivals(
             held, glossary.labels, labels, order, uncertain, int(entries)
         )
         held = [
-            depot.submit(pieces.with_rivals, own, labels, groups, uncertain, self.source, number)
+            store.submit(pieces.with_rivals, own, labels, groups, uncertain, self.source, number)
             for number, own in enumerate(held)
         ]
-        rows = list(depot.fetch([depot.submit(pieces.rows_in, own) for own in held], 64))
+        rows = list(store.fetch([store.submit(pieces.rows_in, own) for own in held], 64))
         parts, records = list(itertools.compress(held, rows)), ""
         if self.reading.has_versions:
-            tables, ids = zip(*(depot.deal(2, pieces.as_table, own) for own in parts), strict=True)
+            tables, ids = zip(*(store.submit_many(2, pieces.as_table, own) for own in parts), strict=True)
             dealt = [
-                depot.deal(2, pieces.as_records, own, labels, self.source)
-                for own in regrouping.regrouped(depot, tables, ids)
+                store.submit_many(2, pieces.as_records, own, labels, self.source)
+                for own in regrouping.regrouped(store, tables, ids)
             ]
-            parts, count = [part for part, _ in dealt], sum(depot.fetch([count for _, count in dealt], 64))
+            parts, count = [part for part, _ in dealt], sum(store.fetch([count for _, count in dealt], 64))
             records = f"{counted(sum(rows), 'row')} as versions of {counted(count, 'record')}"
         read = f"read in {counted(len(self.plan.partitions), 'partition')}"
         return Parted(
             parts, glossary.labels, rival_groups, summary(self._summary(), said, *rivals, records, read)
         )
 
-    def _read_rows(self) -> list[Held]:
-        watched, depot = self._watched(), self.depot
+    def _read_rows(self) -> list[PartFuture]:
+        watched, store = self._watched(), self.store
         dealt = [
-            depot.deal(2 + len(watched), pieces.read_piece, *own, self.reading, watched)
+            store.submit_many(2 + len(watched), pieces.read_piece, *own, self.reading, watched)
             for own in self.plan.partitions
         ]
         held, tidings, *keys = zip(*dealt, strict=True)
         self._hear(tidings)
         for names, ids in zip(watched, keys, strict=True):
-            if (id := regrouping.repeated_id(depot, ids)) is not None:
+            if (id := regrouping.repeated_id(store, ids)) is not None:
                 column = f" in {', '.join(map(repr, names))}" * bool(names)
                 raise InputError(
                     f"{self.source}: the ids{column} repeat after the first rows, as {id[:60]!r} does. "
@@ -152,24 +152,27 @@ class _Assembly:
         ids = (pieces.watched_ids(self.plan.sample, sheet, key) for key in keys)
         return [key for key, own in zip(keys, ids, strict=True) if len(own.names) == len(own.codes)]
 
-    def _read_long(self) -> list[Held]:
-        depot, typed = self.depot, False
-        dealt = [depot.deal(3, pieces.long_cells, *own, self.reading) for own in self.plan.partitions]
+    def _read_long(self) -> list[PartFuture]:
+        store, typed = self.store, False
+        dealt = [store.submit_many(3, pieces.long_cells, *own, self.reading) for own in self.plan.partitions]
         tables, ids, tidings = zip(*dealt, strict=True)
-        for mentions, typed, notes in depot.fetch(tidings):  # noqa: B007
+        for mentions, typed, notes in store.fetch(tidings):  # noqa: B007
             self._mention(mentions)
             self.summaries.append(f", {notes}")
-        whole = regrouping.regrouped(depot, tables, ids)
+        whole = regrouping.regrouped(store, tables, ids)
         held, tidings = zip(
-            *(depot.deal(2, pieces.read_cells, own, self.source, typed, self.reading) for own in whole),
+            *(
+                store.submit_many(2, pieces.read_cells, own, self.source, typed, self.reading)
+                for own in whole
+            ),
             strict=True,
         )
         self._hear(tidings)
         return list(held)
 
-    def _hear(self, tidings: Sequence[Held]) -> None:
+    def _hear(self, tidings: Sequence[PartFuture]) -> None:
         each: Tidings
-        for each in self.depot.fetch(tidings):
+        for each in self.store.fetch(tidings):
             self._mention(each.mentions)
             self.sizes.append(each.rows)
             self.summaries.append(each.summary)
@@ -222,10 +225,16 @@ class _Assembly:
                 )
 
     def _rivals(
-        self, held: list[Held], labels: pa.Array, shared: Held, order: Any, uncertain: bool, entries: int
+        self,
+        held: list[PartFuture],
+        labels: pa.Array,
+        shared: PartFuture,
+        order: Any,
+        uncertain: bool,
+        entries: int,
     ) -> tuple[list[Any], Any, list[str]]:
         """The groups of codes, the database's array of them, and what the summary says."""
-        depot, reading, clues = self.depot, self.reading, self.clues
+        store, reading, clues = self.store, self.reading, self.clues
         bins: dict[Any, Any] = dict(reading.bins) if isinstance(reading.bins, tuple) else {}
         clues.binned = tuple(tuple(measures.bin_names(name, bins[name])) for name in self._with_errors())
         if not (
@@ -234,10 +243,10 @@ class _Assembly:
             return [], None, []
         share = SAMPLE_ENTRIES / max(entries, 1)
         drawn = [
-            depot.submit(pieces.sampled, own, shared, int(share * rows) + 1)
+            store.submit(pieces.sampled, own, shared, int(share * rows) + 1)
             for own, rows in zip(held, self.sizes, strict=True)
         ]
-        samples, rows, names = zip(*depot.fetch(drawn, 64), strict=True)
+        samples, rows, names = zip(*store.fetch(drawn, 64), strict=True)
         firsts = arrays.offsets_of(list(map(len, rows)))
         sample = Packed.joined(samples).unpacked(labels)
 
@@ -247,9 +256,9 @@ class _Assembly:
             return pieces.place_of(self.source, number, int(rows[number][at]), names[number], at)
 
         def weigh(groups: list[Any]) -> Any:
-            asked = depot.share(groups)
+            asked = store.share(groups)
             return np.any(
-                list(depot.fetch([depot.submit(pieces.weighed, own, shared, asked) for own in held], 64)),
+                list(store.fetch([store.submit(pieces.weighed, own, shared, asked) for own in held], 64)),
                 axis=0,
             )
 

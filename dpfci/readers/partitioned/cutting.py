@@ -18,7 +18,7 @@ from dpfci.readers.reading import Reading
 from dpfci.readers.tables import documents, frames
 from dpfci.readers.tables.headers import QUOTED
 from dpfci.readers.tables.sheet import Sheet
-from dpfci.storage.depot import Depot
+from dpfci.storage.part_store import PartStore
 
 PART_BYTES = 48 << 20
 """Of text, in a partition."""
@@ -46,9 +46,9 @@ class Partitioning(NamedTuple):
     """Each with its load."""
 
 
-def plan(source: Any, reading: Reading, depot: Depot) -> Partitioning:
+def plan(source: Any, reading: Reading, store: PartStore) -> Partitioning:
     if sizes.is_dask_frame(source):
-        return _of_frame(frames.with_its_lists(source), reading, depot)
+        return _of_frame(frames.with_its_lists(source), reading, store)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"only files and Dask frames can be read in parts, not a {type(source).__name__}")
     source = os.fspath(source)
@@ -63,7 +63,7 @@ def plan(source: Any, reading: Reading, depot: Depot) -> Partitioning:
         if (
             not lined
             and form != "parquet"
-            and _TO_PARSE * _weight(name, size, form) > max(depot.memory, PART_BYTES)
+            and _TO_PARSE * _weight(name, size, form) > max(store.memory, PART_BYTES)
         ):
             raise InputError(
                 f"{name} is too large to be read whole, and its format cannot be cut into parts: save it as "
@@ -72,21 +72,21 @@ def plan(source: Any, reading: Reading, depot: Depot) -> Partitioning:
     first = loading.SourceFiles(source, list(_sample(found, form, lined)))
     sample = advised(first.read, reading)
     sheet = first.last_sheet
-    groups = _grouped(found, form, lined, sample.reading.format in ("csv", "tsv", "basket"), depot)
+    groups = _grouped(found, form, lined, sample.reading.format in ("csv", "tsv", "basket"), store)
     partitions = [(Partition(source, number, own), load) for number, (own, load) in enumerate(groups)]
     return Partitioning(source, sample, sheet, partitions)
 
 
-def _of_frame(frame: Any, reading: Reading, depot: Depot) -> Partitioning:
+def _of_frame(frame: Any, reading: Reading, store: PartStore) -> Partitioning:
     import pandas as pd
 
     loads = [frame.partitions[number] for number in range(frame.npartitions)]
     if sizes.is_in_memory(frame):  # Or each partition's graph would carry the whole frame.
-        loads = [depot.share(load.compute(scheduler="sync")) for load in loads]
+        loads = [store.share(load.compute(scheduler="sync")) for load in loads]
     heads: list[Any] = []
     wanted = SAMPLE_BYTES // (_CELL_BYTES * max(len(frame.columns), 1)) + 1
     for load in loads:
-        heads += depot.fetch([depot.submit(_head, load, wanted)])
+        heads += store.fetch([store.submit(_head, load, wanted)])
         if (wanted := wanted - len(heads[-1])) <= 0:
             break
     first = pd.concat([head for head in heads if len(head)] or heads)
@@ -164,7 +164,7 @@ def _pieces(name: str, size: float, quoted: bool) -> Iterator[bytes]:
 
 
 def _grouped(
-    found: dict[str, int], form: str | None, lined: bool, quoted: bool, depot: Depot
+    found: dict[str, int], form: str | None, lined: bool, quoted: bool, store: PartStore
 ) -> Iterator[tuple[tuple[FileSpan, ...], Any]]:
     """Small files together, and large ones in stretches."""
     small: list[FileSpan] = []
@@ -182,9 +182,9 @@ def _grouped(
         elif form == "parquet":
             yield from (((FileSpan(name, span),), None) for span in _row_spans(metadata))
         elif weight > size:
-            yield from _streamed(name, quoted, depot)
+            yield from _streamed(name, quoted, store)
         else:
-            spans = _byte_spans(name, size, math.ceil(size / PART_BYTES), quoted, depot)
+            spans = _byte_spans(name, size, math.ceil(size / PART_BYTES), quoted, store)
             yield from (((FileSpan(name, span),), None) for span in spans)
     if small:
         yield tuple(small), None
@@ -206,17 +206,17 @@ def _row_spans(metadata: Any) -> Iterator[files.Span]:
         yield start, end
 
 
-def _streamed(name: str, quoted: bool, depot: Depot) -> Iterator[tuple[tuple[FileSpan, ...], Any]]:
+def _streamed(name: str, quoted: bool, store: PartStore) -> Iterator[tuple[tuple[FileSpan, ...], Any]]:
     """Only one process can unpack a gzip file. It hands the text on piece by piece."""
     lines = 0
     for text in _pieces(name, PART_BYTES, quoted):
-        load = depot.submit(bytes, depot.share(text))
-        next(depot.fetch([depot.submit(len, load)]))
+        load = store.submit(bytes, store.share(text))
+        next(store.fetch([store.submit(len, load)]))
         yield (FileSpan(name, None, lines),), load
         lines += text.count(b"\n")
 
 
-def _byte_spans(name: str, size: int, count: int, quoted: bool, depot: Depot) -> list[files.Span]:
+def _byte_spans(name: str, size: int, count: int, quoted: bool, store: PartStore) -> list[files.Span]:
     with files.blaming(name), files.opened(name) as file:
         starts = sorted({0, size, *(_next_line(file, size * at // count) for at in range(1, count))})
     spans = list(itertools.pairwise(starts))
@@ -224,7 +224,7 @@ def _byte_spans(name: str, size: int, count: int, quoted: bool, depot: Depot) ->
         return spans
     cuts, inside = [], False
     for (start, _), states in zip(
-        spans, depot.fetch([depot.submit(_quoting, name, span) for span in spans]), strict=True
+        spans, store.fetch([store.submit(_quoting, name, span) for span in spans]), strict=True
     ):
         first_row, inside = states[inside]
         cuts += [] if first_row is None else [start + first_row]

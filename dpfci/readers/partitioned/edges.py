@@ -17,7 +17,7 @@ from dpfci.readers.partitioned.partitions import Partition
 from dpfci.readers.reading import Reading
 from dpfci.readers.tables import measures, mixed
 from dpfci.readers.tables.roles import assign
-from dpfci.storage.depot import Depot, Held
+from dpfci.storage.part_store import PartFuture, PartStore
 
 MARKS = 2048
 """The values that a partition gives at first."""
@@ -25,7 +25,7 @@ MARKS = 2048
 Values = NDArray[np.float64]
 
 
-def with_exact_edges(plan: Partitioning, given: Reading, depot: Depot) -> Reading:
+def with_exact_edges(plan: Partitioning, given: Reading, store: PartStore) -> Reading:
     """The sample's reading, with the edges that it drew from its own rows drawn from all."""
     reading = plan.sample.reading
     assert reading.settled
@@ -40,11 +40,13 @@ def with_exact_edges(plan: Partitioning, given: Reading, depot: Depot) -> Readin
     counts = {name: cuts.get(name) or default for name in measured if not isinstance(cuts.get(name), tuple)}
     if not counts:
         return reading
-    dealt = [depot.deal(len(counts), _sorted_values, *own, reading, list(counts)) for own in plan.partitions]
+    dealt = [
+        store.submit_many(len(counts), _sorted_values, *own, reading, list(counts)) for own in plan.partitions
+    ]
     bins = dict(reading.bins)
     for (name, count), columns in zip(counts.items(), zip(*dealt, strict=True), strict=True):
         assert isinstance(count, int)
-        bins[name] = _edges(columns, count, depot)
+        bins[name] = _edges(columns, count, store)
     return replace(reading, bins=tuple(bins.items()))
 
 
@@ -56,8 +58,8 @@ def _sorted_values(partition: Partition, load: Any, reading: Reading, names: lis
         return [np.sort(own[~np.isnan(own)]) for own in values]
 
 
-def _edges(columns: tuple[Held, ...], bins: int, depot: Depot) -> tuple[float, ...]:
-    marks, sizes = zip(*depot.fetch([depot.submit(_marks, own) for own in columns], 64), strict=True)
+def _edges(columns: tuple[PartFuture, ...], bins: int, store: PartStore) -> tuple[float, ...]:
+    marks, sizes = zip(*store.fetch([store.submit(_marks, own) for own in columns], 64), strict=True)
     values, order = np.concatenate(marks), np.argsort(np.concatenate(marks), kind="stable")
     if not len(values):
         return ()
@@ -70,7 +72,7 @@ def _edges(columns: tuple[Held, ...], bins: int, depot: Depot) -> tuple[float, .
         padded[np.searchsorted(ranks, wanted + doubt) + 1],
     )
     kept, counts = zip(
-        *depot.fetch([depot.submit(_near, own, lows, highs) for own in columns], 8), strict=True
+        *store.fetch([store.submit(_near, own, lows, highs) for own in columns], 8), strict=True
     )
     distinct, places = np.unique(np.concatenate(kept), return_inverse=True)
     return measures.equal_counts(distinct, np.bincount(places, np.concatenate(counts)).astype(np.int64), bins)

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from dpfci.compiled.hashing import mix
 from dpfci.compiled.jit import kernel
 from dpfci.database import arrays
-from dpfci.storage.depot import Depot, Held
+from dpfci.storage.part_store import PartFuture, PartStore
 
 IDS_IN_A_BUCKET = 2_000_000
 _CELLS = 64
@@ -50,39 +50,39 @@ class _Extent(NamedTuple):
     """In each of two orders: the least and the greatest, with the first id and without it."""
 
 
-def repeated_id(depot: Depot, ids: Sequence[Held]) -> str | None:
+def repeated_id(store: PartStore, ids: Sequence[PartFuture]) -> str | None:
     """One that several rows have, if there is any."""
-    extents = list(depot.fetch([depot.submit(_extent, own) for own in ids], 64))
+    extents = list(store.fetch([store.submit(_extent, own) for own in ids], 64))
     filled = [extent for extent in extents if extent.rows]
     found = [extent.repeated for extent in filled]
     found += [later.first for earlier, later in itertools.pairwise(filled) if later.first == earlier.last]
     if not any(id is not None for id in found) and _plain_homes(extents) is None:
-        found = [id for _, id in depot.fetch([answers[-1] for answers in _shuffled(depot, ids, extents)])]
+        found = [id for _, id in store.fetch([answers[-1] for answers in _shuffled(store, ids, extents)])]
     return next((id for id in found if id is not None), None)
 
 
-def regrouped(depot: Depot, tables: Sequence[Held], ids: Sequence[Held]) -> list[Held]:
+def regrouped(store: PartStore, tables: Sequence[PartFuture], ids: Sequence[PartFuture]) -> list[PartFuture]:
     """Arrow tables in which each id's rows are together in one, in the order that they had."""
-    extents = list(depot.fetch([depot.submit(_extent, own) for own in ids], 64))
+    extents = list(store.fetch([store.submit(_extent, own) for own in ids], 64))
     if (homes := _plain_homes(extents)) is not None:
-        routes = [depot.deal(2, _route_first, own, at, homes[at]) for at, own in enumerate(ids)]
+        routes = [store.submit_many(2, _route_first, own, at, homes[at]) for at, own in enumerate(ids)]
     else:
-        buckets = _shuffled(depot, ids, extents)
-        weights: Any = sum(weights for weights, _ in depot.fetch([answers[-1] for answers in buckets]))
-        targets = depot.share(_targets(weights, max(extent.rows for extent in extents)))
+        buckets = _shuffled(store, ids, extents)
+        weights: Any = sum(weights for weights, _ in store.fetch([answers[-1] for answers in buckets]))
+        targets = store.share(_targets(weights, max(extent.rows for extent in extents)))
         routes = [
-            depot.deal(2, _route_all, own, targets, *(answers[at] for answers in buckets))
+            store.submit_many(2, _route_all, own, targets, *(answers[at] for answers in buckets))
             for at, own in enumerate(ids)
         ]
-    arrivals: dict[int, list[Held]] = {}
+    arrivals: dict[int, list[PartFuture]] = {}
     for table, (route, _), goals in zip(
-        tables, routes, depot.fetch([goals for _, goals in routes], 64), strict=True
+        tables, routes, store.fetch([goals for _, goals in routes], 64), strict=True
     ):
-        pieces = depot.deal(len(goals), _divided, table, route, goals) if len(goals) > 1 else [table]
+        pieces = store.submit_many(len(goals), _divided, table, route, goals) if len(goals) > 1 else [table]
         for goal, piece in zip(goals, pieces, strict=False):
             arrivals.setdefault(goal, []).append(piece)
     gathered = (arrivals[goal] for goal in sorted(arrivals))
-    return [pieces[0] if len(pieces) == 1 else depot.submit(_joined, *pieces) for pieces in gathered]
+    return [pieces[0] if len(pieces) == 1 else store.submit(_joined, *pieces) for pieces in gathered]
 
 
 def _extent(ids: Ids) -> _Extent:
@@ -129,11 +129,11 @@ def _route_first(ids: Ids, own: int, home: int) -> tuple[NDArray[np.int32] | Non
     return np.where(ids.codes == 0, np.int32(home), np.int32(own)), [home, own]
 
 
-def _shuffled(depot: Depot, ids: Sequence[Held], extents: list[_Extent]) -> list[list[Held]]:
+def _shuffled(store: PartStore, ids: Sequence[PartFuture], extents: list[_Extent]) -> list[list[PartFuture]]:
     """For each bucket, what `_find_homes` gives."""
     count = sum(extent.distinct for extent in extents) // IDS_IN_A_BUCKET + 1
-    dealt = [depot.deal(count, _by_hash, own, at, count) for at, own in enumerate(ids)]
-    return [depot.deal(len(ids) + 1, _find_homes, *pieces) for pieces in zip(*dealt, strict=True)]
+    dealt = [store.submit_many(count, _by_hash, own, at, count) for at, own in enumerate(ids)]
+    return [store.submit_many(len(ids) + 1, _find_homes, *pieces) for pieces in zip(*dealt, strict=True)]
 
 
 def _members(names: pa.Array, count: int) -> list[NDArray[np.intp]]:

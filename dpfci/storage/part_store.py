@@ -16,7 +16,7 @@ import platformdirs
 
 from dpfci.errors import RunError
 
-Held = Any
+PartFuture = Any
 """A value in a depot, which may not have been computed yet. It is kept for as long as this is."""
 
 _FAN_IN = 4
@@ -25,8 +25,8 @@ _SMALL = 16 << 10
 _TICK = 0.1
 
 
-class Depot(Protocol):
-    """An argument that is `Held` reaches its function as the value. Functions are pure, and may run twice."""
+class PartStore(Protocol):
+    """A `PartFuture` argument reaches its function as the value. Functions are pure, and may run twice."""
 
     @property
     def memory(self) -> int:
@@ -43,29 +43,33 @@ class Depot(Protocol):
     def alive(self) -> bool:
         """Whether its values can still be had."""
 
-    def share(self, value: Any) -> Held:
+    def share(self, value: Any) -> PartFuture:
         """A value that many tasks take, so that it travels once to each worker."""
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Held: ...
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> PartFuture: ...
 
-    def deal(self, count: int, function: Callable[..., Sequence[Any]], *arguments: Any) -> list[Held]:
+    def submit_many(
+        self, count: int, function: Callable[..., Sequence[Any]], *arguments: Any
+    ) -> list[PartFuture]:
         """The `count` values that the function returns, each of which travels on its own."""
 
-    def lend(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def submit_local(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """As `submit`, but gives a future that a crew's tasks can take."""
 
-    def fetch(self, held: Sequence[Held], at_once: int = 1) -> Iterator[Any]:
+    def fetch(self, held: Sequence[PartFuture], at_once: int = 1) -> Iterator[Any]:
         """The values in order. The error of the first that has one is raised."""
 
-    def rest(self) -> None:
+    def cancel_pending(self) -> None:
         """Abandon whatever still runs. The values that are made stay, and further tasks may follow."""
 
 
-def fold(depot: Depot, function: Callable[..., Any], held: Sequence[Held], *first: Any) -> Held:
+def fold(
+    store: PartStore, function: Callable[..., Any], held: Sequence[PartFuture], *first: Any
+) -> PartFuture:
     """Combine neighbours by `function(*first, *values)` until one is left, in a tree of a fixed shape."""
     while len(held) > 1:
         held = [
-            depot.submit(function, *first, *held[at : at + _FAN_IN]) for at in range(0, len(held), _FAN_IN)
+            store.submit(function, *first, *held[at : at + _FAN_IN]) for at in range(0, len(held), _FAN_IN)
         ]
     return held[0]
 
@@ -94,15 +98,15 @@ class _Shelved(NamedTuple):
 
 
 class _Ticket(Future[Any]):
-    """The `Held` of a `DiskDepot`."""
+    """The `PartFuture` of a `DiskPartStore`."""
 
     def value(self) -> Any:
         kept = self.result()
         return kept.load() if isinstance(kept, _Shelved) else kept
 
 
-class DiskDepot:
-    """A `Depot` of local threads, whose values wait in temporary files.
+class DiskPartStore:
+    """A `PartStore` of local threads, whose values wait in temporary files.
 
     Tasks start in the order given, so whatever one waits for has started before it.
     """
@@ -115,15 +119,17 @@ class DiskDepot:
         self._scroll: _Scroll | None = None
         self._lock = threading.Lock()
 
-    def share(self, value: Any) -> Held:
+    def share(self, value: Any) -> PartFuture:
         ticket = _Ticket()
         ticket.set_result(value)
         return ticket
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Held:
-        return self.deal(1, lambda *values: [function(*values)], *arguments)[0]
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> PartFuture:
+        return self.submit_many(1, lambda *values: [function(*values)], *arguments)[0]
 
-    def deal(self, count: int, function: Callable[..., Sequence[Any]], *arguments: Any) -> list[Held]:
+    def submit_many(
+        self, count: int, function: Callable[..., Sequence[Any]], *arguments: Any
+    ) -> list[PartFuture]:
         tickets = [_Ticket() for _ in range(count)]
         wanted = list(map(weakref.ref, tickets))
 
@@ -146,16 +152,16 @@ class DiskDepot:
         self._pool.submit(work).add_done_callback(settle)
         return list(tickets)
 
-    def lend(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    def submit_local(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         return self._pool.submit(_called, function, arguments)
 
-    def fetch(self, held: Sequence[Held], at_once: int = 1) -> Iterator[Any]:
+    def fetch(self, held: Sequence[PartFuture], at_once: int = 1) -> Iterator[Any]:
         for ticket in held:
             while wait([ticket], _TICK).not_done:  # Ctrl-C is not heard in one long wait everywhere.
                 pass
             yield ticket.value()
 
-    def rest(self) -> None:
+    def cancel_pending(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
         self._pool, self._scroll = ThreadPoolExecutor(self.threads, thread_name_prefix="dpfci"), None
 

@@ -1,4 +1,4 @@
-"""A cluster as a `Depot`. Dask places the tasks, moves and spills the values, and makes lost ones again."""
+"""A `PartStore` on a cluster. Dask places the tasks, moves and spills values, and recomputes lost ones."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ from distributed.system import MEMORY_LIMIT
 from dpfci.clusters.build import search_code_hash
 from dpfci.clusters.roster import Roster
 from dpfci.errors import InputError, RunError
-from dpfci.storage.depot import Held
+from dpfci.storage.part_store import PartFuture
 
 
-class ClusterDepot:
+class ClusterPartStore:
     def __init__(self, client: distributed.Client) -> None:
         self._client = client
         self._opened: Roster | None = None
@@ -56,13 +56,13 @@ class ClusterDepot:
     def workers(self) -> int:
         return max(len(self._roster.fit), 1)
 
-    def share(self, value: Any) -> Held:
+    def share(self, value: Any) -> PartFuture:
         """In a task, not in `scatter`: the scheduler then keeps it through any death."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self.submit(pickle.loads, cloudpickle.dumps(value))
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Held:
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> PartFuture:
         """A task comes before those that it waits for, so that their values soon go."""
         given = [self._client.compute(each) if is_dask_collection(each) else each for each in arguments]
         depth = 1 + max(
@@ -78,9 +78,11 @@ class ClusterDepot:
         self._depths[future] = depth
         return future
 
-    lend = submit
+    submit_local = submit
 
-    def deal(self, count: int, function: Callable[..., Sequence[Any]], *arguments: Any) -> list[Held]:
+    def submit_many(
+        self, count: int, function: Callable[..., Sequence[Any]], *arguments: Any
+    ) -> list[PartFuture]:
         whole = self.submit(function, *arguments)
         keys = [self._roster.key("piece") for _ in range(count)]
         depth = self._depths[whole] + 1
@@ -88,7 +90,7 @@ class ClusterDepot:
         self._depths.update(dict.fromkeys(pieces, depth))
         return list(pieces)
 
-    def fetch(self, held: Sequence[Held], at_once: int = 1) -> Iterator[Any]:
+    def fetch(self, held: Sequence[PartFuture], at_once: int = 1) -> Iterator[Any]:
         for start in range(0, len(held), at_once):
             try:
                 values = self._roster.gather(list(held[start : start + at_once]))
@@ -99,7 +101,7 @@ class ClusterDepot:
                 raise _failure(error) from error
             yield from values
 
-    def rest(self) -> None:
+    def cancel_pending(self) -> None:
         if self._opened:
             self._opened.close()
         self._opened = None
