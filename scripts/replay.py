@@ -39,7 +39,7 @@ from numpy.typing import NDArray
 
 import dpfci
 from dpfci.clusters.execution import Execution
-from dpfci.clusters.specs import QUIET
+from dpfci.clusters.specs import LOW_OVERHEAD
 from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Found, Ordering, Prefix, Stretch, WalkResult
@@ -69,7 +69,7 @@ class Recording(NamedTuple):
     """Seconds for a thread to write an itemset to a part."""
 
 
-def spelled(numbers: Prefix) -> bytes:
+def sort_key(numbers: Prefix) -> bytes:
     """Bytes that sort as the prefixes do."""
     return bytes(byte for number in numbers for byte in (1 + (number + 1) // 255, 1 + (number + 1) % 255))
 
@@ -90,9 +90,9 @@ def record(support: int) -> Recording:
     timed(end, 1)
     places, amounts = [((0,), end)], [(0.0, 0, 0)]
     while places[-1][0] < end:
-        walk_result, seconds = timed(places[-1][0], MILLISECOND)
-        places.append((walk_result.reached, walk_result.widths))
-        amounts.append((seconds, walk_result.work, len(walk_result.found.offsets) - 1))
+        walked, seconds = timed(places[-1][0], MILLISECOND)
+        places.append((walked.reached, walked.widths))
+        amounts.append((seconds, walked.work, len(walked.found.offsets) - 1))
     spread = [start for start, _ in places[: -1 : len(places) // 500 + 1]]
     finding = float(np.mean([timed(start, 1)[1] for start in spread]))
     sample = max((timed(start, 1 << 50)[0].found for start in spread[::100]), key=lambda found: found.nbytes)
@@ -101,7 +101,7 @@ def record(support: int) -> Recording:
         began = time.thread_time()
         rows = sink.part_writer(*[sample] * 5).rows
         writing = (time.thread_time() - began) / rows
-    starts, widths = (np.array([spelled(each) for each in column]) for column in zip(*places, strict=True))
+    starts, widths = (np.array([sort_key(each) for each in column]) for column in zip(*places, strict=True))
     return Recording(
         support, search.width, starts, widths, np.cumsum(amounts, axis=0).T.copy(), sample, finding, writing
     )
@@ -140,7 +140,7 @@ class SleepingSearch:
 
         def position(place: Prefix) -> int:
             depth = place.index(-1) if -1 in place else len(place)
-            at, size = int(tree.starts.searchsorted(spelled(place[:depth]))) * ticks, ticks
+            at, size = int(tree.starts.searchsorted(sort_key(place[:depth]))) * ticks, ticks
             for branch in place[depth + 1 :]:
                 at, size = at + 1 + size - (size >> branch), size >> (branch + 1)
             return at
@@ -211,7 +211,7 @@ def serve(scheduler: str, workers: int, path: Path) -> None:
         await asyncio.gather(*(worker.finished() for worker in started))
 
     recording_at(path)
-    with dask.config.set(QUIET):
+    with dask.config.set(LOW_OVERHEAD):
         asyncio.run(all_of_them())
 
 
@@ -219,7 +219,7 @@ def serve(scheduler: str, workers: int, path: Path) -> None:
 def cluster_of(workers: int, path: Path) -> Iterator[Client]:
     """The scheduler shares a process with the coordinator, as it does with --cluster."""
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(QUIET))
+        stack.enter_context(dask.config.set(LOW_OVERHEAD))
         options = {
             "protocol": "tcp://",
             "scheduler_kwargs": {"dashboard": False},

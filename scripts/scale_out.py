@@ -71,34 +71,34 @@ def timed(database: dpfci.Database, support: float, **how: Any) -> tuple[float, 
     return time.perf_counter() - began, itemsets
 
 
-class Ladder:
+class SupportFinder:
     """Lowers the support of a job on two threads until it lasts long enough, however fast the machine is."""
 
     def __init__(self, database: dpfci.Database) -> None:
         self._database = database
-        self._rungs: list[tuple[int, float]] = []
+        self._timings: list[tuple[int, float]] = []
         self._elapsed = 0.0
         warm_up()
         for share in (0.1, 0.07):
             self._step(int(share * len(database)))
 
-    def aim(self, seconds: float) -> int:
+    def support_for(self, seconds: float) -> int:
         """The support that should take so long, if time is a power of it."""
-        (higher, shorter), (lower, longer) = self._rungs[-2:]
+        (higher, shorter), (lower, longer) = self._timings[-2:]
         power = math.log(longer / shorter) / math.log(higher / lower)
         power = min(max(power, 2), 2.6)  # Short jobs suggest a steeper rise than long ones have.
         return int(lower * (longer / seconds) ** (1 / power))
 
-    def climb(self, seconds: float) -> tuple[int, float]:
+    def lower_until(self, seconds: float) -> tuple[int, float]:
         """A support that took at least so long, and its time."""
-        while (last := self._rungs[-1][1]) < seconds:
-            self._step(self.aim(min(4 * last, 1.25 * seconds)))
-        return self._rungs[-1][0], self._elapsed
+        while (last := self._timings[-1][1]) < seconds:
+            self._step(self.support_for(min(4 * last, 1.25 * seconds)))
+        return self._timings[-1][0], self._elapsed
 
     def _step(self, support: int) -> None:
         began = time.process_time()  # Steadier than the clock, and half of it is never longer.
         self._elapsed = timed(self._database, support, workers=2)[0]
-        self._rungs.append((support, (time.process_time() - began) / 2))
+        self._timings.append((support, (time.process_time() - began) / 2))
 
 
 def resize(client: Client, workers: int) -> None:
@@ -128,9 +128,9 @@ def speedup(given: argparse.Namespace) -> Iterator[Line]:
     """Seconds for one job"""
     database = dpfci.generate(DENSE, seed=1)
     assert database is not None
-    ladder = Ladder(database)
-    short, on_two = ladder.climb(0.5 if given.quick else 10)
-    long, on_threads = ladder.climb(1 if given.quick else 30)
+    finder = SupportFinder(database)
+    short, on_two = finder.lower_until(0.5 if given.quick else 10)
+    long, on_threads = finder.lower_until(1 if given.quick else 30)
     seconds = {("threads", 2): on_two, ("threads", 1): timed(database, short, workers=1)[0]}
     with cluster_of(given.cluster, 2) as client:
         on_cluster = timed(database, long, client=client)[0]

@@ -9,17 +9,17 @@ from dataclasses import dataclass
 
 import distributed
 
-from dpfci.clusters import resident
-from dpfci.clusters.member import CutOff, Member
-from dpfci.clusters.roster import Roster
+from dpfci.clusters import worker_jobs
+from dpfci.clusters.roster import WorkerMonitor
+from dpfci.clusters.worker_state import PeerUnreachable, WorkerState
 from dpfci.scheduling.task import Job
 
 
 @dataclass
-class _Parcel:
+class _Payload:
     """The packed job, as a result on one worker. It is kept only while others fetch it."""
 
-    source: Member
+    source: WorkerState
     future: distributed.Future
     fetching: int = 0
 
@@ -27,42 +27,42 @@ class _Parcel:
 class Delivery:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._parcel: _Parcel | None = None
+        self._payload: _Payload | None = None
 
-    async def deliver(self, roster: Roster, member: Member, holders: list[Member]) -> None:
+    async def deliver(self, monitor: WorkerMonitor, worker: WorkerState, holders: list[WorkerState]) -> None:
         """Load the job on a worker, from one of its `holders` if there are any."""
-        if not (self._parcel and self._parcel.fetching and not self._parcel.source.gone.done()):
-            self._parcel = (
-                _Parcel(holders[0], roster.pin(holders[0], resident.pack, holders[0].token))
+        if not (self._payload and self._payload.fetching and not self._payload.source.gone.done()):
+            self._payload = (
+                _Payload(holders[0], monitor.pin(holders[0], worker_jobs.pack, holders[0].job_key))
                 if holders
-                else self._upload(roster, member)
+                else self._upload(monitor, worker)
             )
-        parcel = self._parcel
-        while not await self._load(roster, member, parcel):
-            parcel = self._upload(roster, member)
+        payload = self._payload
+        while not await self._load(monitor, worker, payload):
+            payload = self._upload(monitor, worker)
 
-    def _upload(self, roster: Roster, member: Member) -> _Parcel:
+    def _upload(self, monitor: WorkerMonitor, worker: WorkerState) -> _Payload:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return _Parcel(member, roster.pin(member, copy.copy, resident.packed(self._job)))
+            return _Payload(worker, monitor.pin(worker, copy.copy, worker_jobs.packed(self._job)))
 
-    async def _load(self, roster: Roster, member: Member, parcel: _Parcel) -> bool:
+    async def _load(self, monitor: WorkerMonitor, worker: WorkerState, payload: _Payload) -> bool:
         """False if the parcel's source has gone, or the worker cannot reach it."""
-        parcel.fetching += 1
+        payload.fetching += 1
         loading = asyncio.ensure_future(
-            roster.call(member, resident.load, member.token, parcel.future, member.cores)
+            monitor.call(worker, worker_jobs.load, worker.job_key, payload.future, worker.cores)
         )
         try:
-            if parcel.source is not member:
-                await asyncio.wait([loading, parcel.source.gone], return_when="FIRST_COMPLETED")
-                if parcel.source.gone.done() and (not loading.done() or loading.exception()):
+            if payload.source is not worker:
+                await asyncio.wait([loading, payload.source.gone], return_when="FIRST_COMPLETED")
+                if payload.source.gone.done() and (not loading.done() or loading.exception()):
                     return False
             await loading
             return True
-        except CutOff:
+        except PeerUnreachable:
             return False
         finally:
             loading.cancel()
-            parcel.fetching -= 1
-            if not parcel.fetching:
-                parcel.future.release()
+            payload.fetching -= 1
+            if not payload.fetching:
+                payload.future.release()

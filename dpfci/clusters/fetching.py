@@ -9,7 +9,7 @@ from typing import Any
 
 import distributed
 
-from dpfci.clusters.member import WorkerLost
+from dpfci.clusters.worker_state import WorkerLost
 from dpfci.errors import RunError
 
 BROKEN_SECONDS = 120.0

@@ -16,7 +16,7 @@ from dask import is_dask_collection
 from distributed.system import MEMORY_LIMIT
 
 from dpfci.clusters.build import search_code_hash
-from dpfci.clusters.roster import Roster
+from dpfci.clusters.roster import WorkerMonitor
 from dpfci.errors import InputError, RunError
 from dpfci.storage.part_store import PartFuture
 
@@ -24,7 +24,7 @@ from dpfci.storage.part_store import PartFuture
 class ClusterPartStore:
     def __init__(self, client: distributed.Client) -> None:
         self._client = client
-        self._opened: Roster | None = None
+        self._opened: WorkerMonitor | None = None
         self._depths: WeakKeyDictionary[distributed.Future, int] = WeakKeyDictionary()
 
     @property
@@ -35,14 +35,14 @@ class ClusterPartStore:
     def _sizes(self) -> list[tuple[int, int]]:
         """Each worker's memory and threads, once there is one."""
         while True:
-            fit = self._roster.fit
+            usable = self._monitor.usable
             everyone = self._client.sync(self._client.scheduler.identity)["workers"]
-            known = [each for address, each in everyone.items() if address in fit]
+            known = [each for address, each in everyone.items() if address in usable]
             if known:
                 return [
                     (each["memory_limit"] or MEMORY_LIMIT // len(known), each["nthreads"]) for each in known
                 ]
-            self._roster.wait()
+            self._monitor.wait()
 
     @property
     def memory(self) -> int:
@@ -54,7 +54,7 @@ class ClusterPartStore:
 
     @property
     def workers(self) -> int:
-        return max(len(self._roster.fit), 1)
+        return max(len(self._monitor.usable), 1)
 
     def share(self, value: Any) -> PartFuture:
         """In a task, not in `scatter`: the scheduler then keeps it through any death."""
@@ -68,10 +68,12 @@ class ClusterPartStore:
         depth = 1 + max(
             (self._depths.get(each, 0) for each in given if isinstance(each, distributed.Future)), default=0
         )
-        key = self._roster.key(getattr(function, "__name__", "task").strip("_"))
-        fit = self._roster.fit
+        key = self._monitor.key(getattr(function, "__name__", "task").strip("_"))
+        usable = self._monitor.usable
         where = (
-            {"workers": fit, "allow_other_workers": True} if 0 < len(fit) < len(self._roster.members) else {}
+            {"workers": usable, "allow_other_workers": True}
+            if 0 < len(usable) < len(self._monitor.workers)
+            else {}
         )
         build = search_code_hash().encode()
         future = self._client.submit(_checked, build, function, *given, key=key, priority=depth, **where)
@@ -84,20 +86,20 @@ class ClusterPartStore:
         self, count: int, function: Callable[..., Sequence[Any]], *arguments: Any
     ) -> list[PartFuture]:
         whole = self.submit(function, *arguments)
-        keys = [self._roster.key("piece") for _ in range(count)]
+        keys = [self._monitor.key("piece") for _ in range(count)]
         depth = self._depths[whole] + 1
         pieces = self._client.map(operator.getitem, [whole] * count, range(count), key=keys, priority=depth)
         self._depths.update(dict.fromkeys(pieces, depth))
         return list(pieces)
 
-    def fetch(self, held: Sequence[PartFuture], at_once: int = 1) -> Iterator[Any]:
-        for start in range(0, len(held), at_once):
+    def fetch(self, futures: Sequence[PartFuture], at_once: int = 1) -> Iterator[Any]:
+        for start in range(0, len(futures), at_once):
             try:
-                values = self._roster.gather(list(held[start : start + at_once]))
+                values = self._monitor.gather(list(futures[start : start + at_once]))
             except (InputError, RunError):
                 raise
             except Exception as error:
-                self._roster.check_scheduler()
+                self._monitor.check_scheduler()
                 raise _failure(error) from error
             yield from values
 
@@ -107,9 +109,9 @@ class ClusterPartStore:
         self._opened = None
 
     @property
-    def _roster(self) -> Roster:
+    def _monitor(self) -> WorkerMonitor:
         if not self._opened:
-            self._opened = Roster(self._client)
+            self._opened = WorkerMonitor(self._client)
             self._opened.open()
             self._opened.wait()
         return self._opened

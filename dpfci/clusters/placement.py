@@ -10,9 +10,9 @@ import threading
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 
-from dpfci.clusters.member import Member
-from dpfci.scheduling.frontier import Hands
-from dpfci.scheduling.task import Value
+from dpfci.clusters.worker_state import WorkerState
+from dpfci.scheduling.frontier import Capacity
+from dpfci.scheduling.task import ShardFuture
 
 SLOTS_PER_WORKER = 2  # One task runs while the next one, and the last one's rows, are in the post.
 MOST_HELD = 2
@@ -21,39 +21,39 @@ MOST_HELD = 2
 
 class Placement:
     def __init__(self) -> None:
-        self.hands = Hands(0)
+        self.capacity = Capacity(0)
         self._lock = threading.RLock()
-        self._tasks: dict[Member, int] = {}
-        self._isolated: set[Member] = set()
+        self._tasks: dict[WorkerState, int] = {}
+        self._isolated: set[WorkerState] = set()
         self._holders: dict[Hashable, set[str]] = {}  # Addresses, by the key of each open shard.
         self._awaited: set[Hashable] = set()
 
     @property
-    def members(self) -> list[Member]:
-        return [member for member in list(self._tasks) if not member.gone.done()]
+    def workers(self) -> list[WorkerState]:
+        return [worker for worker in list(self._tasks) if not worker.gone.done()]
 
     @property
     def awaited(self) -> int:
         """The number of shards that are being made."""
         return len(self._awaited)
 
-    def add(self, member: Member) -> None:
+    def add(self, worker: WorkerState) -> None:
         with self._lock:
-            self._tasks[member] = 0
+            self._tasks[worker] = 0
             self._recount()
 
-    def remove(self, member: Member) -> None:
+    def remove(self, worker: WorkerState) -> None:
         with self._lock:
-            del self._tasks[member]
+            del self._tasks[worker]
             self._recount()
 
-    def isolate(self, member: Member, key: Hashable) -> None:
+    def isolate(self, worker: WorkerState, key: Hashable) -> None:
         """Note that a copy did not reach a worker."""
         with self._lock:
-            self._isolated.add(member)
-            self._holders.get(key, set()).discard(member.address)
+            self._isolated.add(worker)
+            self._holders.get(key, set()).discard(worker.address)
 
-    def adopt(self, key: Hashable) -> None:
+    def track(self, key: Hashable) -> None:
         with self._lock:
             self._holders[key] = set()
             self._awaited.add(key)
@@ -63,76 +63,76 @@ class Placement:
             self._holders.get(key, set()).update(addresses)
             self._awaited.discard(key)
 
-    def forget(self, key: Hashable) -> None:
+    def untrack(self, key: Hashable) -> None:
         with self._lock:
             del self._holders[key]
             self._awaited.discard(key)
 
-    def welcome(self, key: Hashable) -> float:
+    def affinity(self, key: Hashable) -> float:
         """2 if a holder has room. Up to 1 if a copy must travel, and the less, the more copies there are."""
         with self._lock:
-            loads = [tasks for member, tasks in self._tasks.items() if member.address in self._holders[key]]
+            loads = [tasks for worker, tasks in self._tasks.items() if worker.address in self._holders[key]]
             if not loads:
                 return 1
             if min(loads) < SLOTS_PER_WORKER:
                 return 2
             # Some workers only seem idle: they are making the shards that they will then work in.
-            return 1 / (1 + len(loads)) if len(self._takers()) > len(self._awaited) else 0
+            return 1 / (1 + len(loads)) if len(self._copy_targets()) > len(self._awaited) else 0
 
-    def seat(self, value: Value) -> Seat:
-        seat = Seat(self, value)
-        seat.take()
-        return seat
+    def assign(self, value: ShardFuture) -> Assignment:
+        assignment = Assignment(self, value)
+        assignment.acquire()
+        return assignment
 
-    def enter(self, key: Hashable, shunning: Collection[Member]) -> Member | None:
+    def reserve(self, key: Hashable, avoiding: Collection[WorkerState]) -> WorkerState | None:
         """Count a task on the best worker for it, if there is any."""
         with self._lock:
-            holders, takers = self._holders.get(key, set()), self._takers() if key else []
+            holders, targets = self._holders.get(key, set()), self._copy_targets() if key else []
 
-            def cost(member: Member) -> tuple[float, ...]:
-                tasks, holds = self._tasks[member], member.address in holders
+            def cost(worker: WorkerState) -> tuple[float, ...]:
+                tasks, holds = self._tasks[worker], worker.address in holders
                 if key is None or (holds and tasks < SLOTS_PER_WORKER):
-                    return member in shunning, 0, tasks, -member.cores
-                rank = 1 if member in takers else 2 if holds else 4 if member in self._isolated else 3
-                return member in shunning, rank, tasks, self._held(member)
+                    return worker in avoiding, 0, tasks, -worker.cores
+                rank = 1 if worker in targets else 2 if holds else 4 if worker in self._isolated else 3
+                return worker in avoiding, rank, tasks, self._held(worker)
 
-            if member := min(self.members, key=cost, default=None):
-                self._tasks[member] += 1
-                holders.add(member.address)
-            return member
+            if worker := min(self.workers, key=cost, default=None):
+                self._tasks[worker] += 1
+                holders.add(worker.address)
+            return worker
 
-    def leave(self, member: Member) -> None:
+    def release(self, worker: WorkerState) -> None:
         with self._lock:
-            if member in self._tasks:
-                self._tasks[member] -= 1
+            if worker in self._tasks:
+                self._tasks[worker] -= 1
 
-    def _takers(self) -> list[Member]:
-        idle = [member for member, tasks in self._tasks.items() if not tasks and member not in self._isolated]
-        return [member for member in idle if self._held(member) < MOST_HELD]
+    def _copy_targets(self) -> list[WorkerState]:
+        idle = [worker for worker, tasks in self._tasks.items() if not tasks and worker not in self._isolated]
+        return [worker for worker in idle if self._held(worker) < MOST_HELD]
 
-    def _held(self, member: Member) -> int:
-        return sum(member.address in holders for holders in self._holders.values())
+    def _held(self, worker: WorkerState) -> int:
+        return sum(worker.address in holders for holders in self._holders.values())
 
     def _recount(self) -> None:
-        workers, cores = len(self._tasks), sum(member.cores for member in self._tasks)
-        self.hands = Hands(SLOTS_PER_WORKER * workers, round(cores / workers) if workers else 1, cores)
+        workers, cores = len(self._tasks), sum(worker.cores for worker in self._tasks)
+        self.capacity = Capacity(SLOTS_PER_WORKER * workers, round(cores / workers) if workers else 1, cores)
 
 
 @dataclass
-class Seat:
+class Assignment:
     """One task's place on a worker. It moves when the task is tried again."""
 
     placement: Placement
-    value: Value
+    value: ShardFuture
 
     def __post_init__(self) -> None:
-        self._taken: list[Member] = []
+        self._reserved: list[WorkerState] = []
 
-    def take(self, shunning: Collection[Member] = ()) -> Member | None:
-        if not self._taken and (member := self.placement.enter(self.value and self.value.key, shunning)):
-            self._taken.append(member)
-        return next(iter(self._taken), None)
+    def acquire(self, avoiding: Collection[WorkerState] = ()) -> WorkerState | None:
+        if not self._reserved and (worker := self.placement.reserve(self.value and self.value.key, avoiding)):
+            self._reserved.append(worker)
+        return next(iter(self._reserved), None)
 
-    def leave(self) -> None:
+    def release(self) -> None:
         with contextlib.suppress(IndexError):  # Two threads may come here at once.
-            self.placement.leave(self._taken.pop())
+            self.placement.release(self._reserved.pop())

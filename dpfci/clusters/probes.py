@@ -53,10 +53,10 @@ async def peers_out_of_reach(client: distributed.Client, address: str) -> list[s
     """The workers that this one is fetching data from, and that do not answer it."""
     seconds = LINK_SECONDS
 
-    async def greet_peers(dask_worker: distributed.Worker) -> list[str]:
+    async def ping_peers(dask_worker: distributed.Worker) -> list[str]:
         peers = list(dask_worker.state.in_flight_workers)
-        greetings = [asyncio.wait_for(dask_worker.rpc(peer).identity(), seconds) for peer in peers]
-        answers = await asyncio.gather(*greetings, return_exceptions=True)
+        pings = [asyncio.wait_for(dask_worker.rpc(peer).identity(), seconds) for peer in peers]
+        answers = await asyncio.gather(*pings, return_exceptions=True)
         return [peer for peer, answer in zip(peers, answers, strict=True) if isinstance(answer, OSError)]
 
-    return (await client.run(greet_peers, workers=[address], on_error="ignore")).get(address, [])
+    return (await client.run(ping_peers, workers=[address], on_error="ignore")).get(address, [])

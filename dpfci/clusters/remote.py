@@ -14,16 +14,16 @@ from typing import Any
 
 import distributed
 
-from dpfci.clusters import resident
+from dpfci.clusters import worker_jobs
 from dpfci.clusters.delivery import Delivery
-from dpfci.clusters.member import CutOff, Member, WorkerLost
-from dpfci.clusters.placement import Placement, Seat
-from dpfci.clusters.roster import Roster
+from dpfci.clusters.placement import Assignment, Placement
+from dpfci.clusters.roster import WorkerMonitor
+from dpfci.clusters.worker_state import PeerUnreachable, WorkerLost, WorkerState
 from dpfci.errors import InputError, RunError
-from dpfci.scheduling.frontier import BudgetRange, Hands
-from dpfci.scheduling.task import MILLISECOND, Job, Value
+from dpfci.scheduling.frontier import BudgetRange, Capacity
+from dpfci.scheduling.task import MILLISECOND, Job, ShardFuture
 
-PACE = BudgetRange(
+BUDGETS = BudgetRange(
     least=20 * MILLISECOND,
     most=300 * MILLISECOND,
     least_per_slot=6 * MILLISECOND,
@@ -40,81 +40,83 @@ class ClusterExecutor:
     """A `Executor` of whichever workers a client's cluster has from moment to moment."""
 
     def __init__(self, job: Job, client: distributed.Client) -> None:
-        self.pace = PACE
+        self.budgets = BUDGETS
         self._placement = Placement()
         self._has_workers = asyncio.Event()
         self._failed_loads = 0
         self._delivery = Delivery(job)
-        self._roster = Roster(client, self._admit, lambda: self._placement.awaited > 0)
-        self._roster.open()
+        self._monitor = WorkerMonitor(client, self._admit, lambda: self._placement.awaited > 0)
+        self._monitor.open()
 
     @property
-    def hands(self) -> Hands:
-        return self._placement.hands
+    def capacity(self) -> Capacity:
+        return self._placement.capacity
 
     def submit(
-        self, function: Callable[..., Any], *arguments: Any, value: Value = None
+        self, function: Callable[..., Any], *arguments: Any, value: ShardFuture = None
     ) -> concurrent.futures.Future[Any]:
-        seat = self._placement.seat(value)  # At once, so that the next `welcome` knows of it.
-        future = self._roster.start(self._run(seat, function, arguments))
-        future.add_done_callback(lambda _: seat.leave())
+        assignment = self._placement.assign(value)  # At once, so that the next `affinity` knows of it.
+        future = self._monitor.start(self._run(assignment, function, arguments))
+        future.add_done_callback(lambda _: assignment.release())
         return future
 
-    def adopt(self, value: Value) -> concurrent.futures.Future[Any]:
-        self._placement.adopt(value.key)
-        return self._roster.start(self._locate(value))
+    def track(self, value: ShardFuture) -> concurrent.futures.Future[Any]:
+        self._placement.track(value.key)
+        return self._monitor.start(self._locate(value))
 
-    def forget(self, value: Value) -> None:
-        self._placement.forget(value.key)
+    def untrack(self, value: ShardFuture) -> None:
+        self._placement.untrack(value.key)
 
-    def welcome(self, value: Value) -> float:
-        return self._placement.welcome(value.key)
+    def affinity(self, value: ShardFuture) -> float:
+        return self._placement.affinity(value.key)
 
-    def expect(self, work: float) -> None:
-        self._roster.backlog.work = work
+    def expect_work(self, work: float) -> None:
+        self._monitor.backlog.work = work
 
     def check(self) -> None:
-        self._roster.check()
+        self._monitor.check()
 
     def close(self) -> None:
-        self._roster.close()
+        self._monitor.close()
 
-    async def _run(self, seat: Seat, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    async def _run(
+        self, assignment: Assignment, function: Callable[..., Any], arguments: tuple[Any, ...]
+    ) -> Any:
         deaths = 0
-        failed_on: list[Member] = []
+        failed_on: list[WorkerState] = []
         while True:
-            while not (member := seat.take(shunning=failed_on)):
+            while not (worker := assignment.acquire(avoiding=failed_on)):
                 self._has_workers.clear()
                 await self._has_workers.wait()
             try:
-                answers = await self._roster.call(
-                    member, resident.work, member.token, seat.value, function, *arguments
+                answers = await self._monitor.call(
+                    worker, worker_jobs.work, worker.job_key, assignment.value, function, *arguments
                 )
                 if not answers:
                     raise WorkerLost
                 return answers[0]
-            except CutOff:
-                if seat.value:
-                    self._placement.isolate(member, seat.value.key)
-                    await self._locate(seat.value)
+            except PeerUnreachable:
+                if assignment.value:
+                    self._placement.isolate(worker, assignment.value.key)
+                    await self._locate(assignment.value)
             except (InputError, RunError):
                 raise
             except Exception as error:
-                self._roster.check_scheduler()
-                if seat.value and seat.value.status in ("error", "cancelled"):
-                    await self._locate(seat.value)
+                self._monitor.check_scheduler()
+                if assignment.value and assignment.value.status in ("error", "cancelled"):
+                    await self._locate(assignment.value)
                 if isinstance(error, WorkerLost):
-                    self._roster.drop(member)
+                    self._monitor.drop(worker)
                     if (deaths := deaths + 1) == MAX_DEATHS:
-                        raise _workers_keep_dying("running the same task", member) from None
+                        raise _workers_keep_dying("running the same task", worker) from None
                 else:
-                    failed_on.append(member)
+                    failed_on.append(worker)
                     if len(failed_on) == MAX_FAILURES:
                         cause = f"{type(error).__name__}: {error}"
-                        message = f"a task failed {MAX_FAILURES} times, last on {member.address}: {cause}"
+                        message = f"a task failed {MAX_FAILURES} times, last on {worker.address}: {cause}"
                         raise RunError(message) from error
             finally:
-                seat.leave()
+                assignment.release()
 
     async def _locate(self, value: distributed.Future) -> None:
         """Wait for a shard's value, and note where it is."""
@@ -125,36 +127,36 @@ class ClusterExecutor:
         except (InputError, RunError):
             raise
         except Exception as error:
-            self._roster.check_scheduler()
+            self._monitor.check_scheduler()
             raise RunError(
                 f"a shard of the data could not be made: {type(error).__name__}: {error}"
             ) from error
-        holders = await self._roster.client.scheduler.who_has(keys=[value.key])
+        holders = await self._monitor.client.scheduler.who_has(keys=[value.key])
         self._placement.locate(value.key, holders[value.key])
 
-    async def _admit(self, member: Member) -> None:
+    async def _admit(self, worker: WorkerState) -> None:
         failed_before = self._failed_loads
         try:
-            await self._delivery.deliver(self._roster, member, self._placement.members)
+            await self._delivery.deliver(self._monitor, worker, self._placement.workers)
         except WorkerLost:
-            self._roster.drop(member)
+            self._monitor.drop(worker)
             # Workers that were lost together count once.
-            self._failed_loads = 0 if self.hands.cores else max(self._failed_loads, failed_before + 1)
+            self._failed_loads = 0 if self.capacity.cores else max(self._failed_loads, failed_before + 1)
             if self._failed_loads >= MAX_DEATHS:
-                raise _workers_keep_dying("loading the data", member) from None
+                raise _workers_keep_dying("loading the data", worker) from None
         except (InputError, RunError):
             raise
         except Exception as error:
-            self._roster.check_scheduler()
-            raise RunError(f"worker {member.address} cannot load the job: {error!r}") from error
+            self._monitor.check_scheduler()
+            raise RunError(f"worker {worker.address} cannot load the job: {error!r}") from error
         else:
             self._failed_loads = 0
-            self._placement.add(member)
-            member.gone.add_done_callback(lambda _: self._placement.remove(member))
+            self._placement.add(worker)
+            worker.gone.add_done_callback(lambda _: self._placement.remove(worker))
             self._has_workers.set()
 
 
-def _workers_keep_dying(doing: str, last: Member) -> RunError:
+def _workers_keep_dying(doing: str, last: WorkerState) -> RunError:
     return RunError(
         f"{MAX_DEATHS} workers in a row died or paused while {doing}, the last at {last.address}. "
         "They may be short of memory: see their logs."

@@ -16,48 +16,48 @@ from typing import Any
 
 import distributed
 
-from dpfci.clusters import fetching, probes, refill
+from dpfci.clusters import fetching, probes, resubmit
 from dpfci.clusters.backlog import Backlog
 from dpfci.clusters.fetching import scheduler_lost
-from dpfci.clusters.member import CutOff, Member, WorkerLost
+from dpfci.clusters.worker_state import PeerUnreachable, WorkerLost, WorkerState
 from dpfci.errors import RunError
 from dpfci.scheduling.progress import notice
 from dpfci.scheduling.task import TICK
 
-QUIET_SECONDS = 3.0
+GRACE_SECONDS = 3.0
 """Without workers, before saying so; and the longest that the first ones wait for each other's inspection."""
 STALL_SECONDS = 60.0
 """Without an answer, before saying from whom."""
 
 _POLL_SECONDS = 0.2
-_PATIENCE = 0.3  # Seconds that closing may take.
+_SECONDS_TO_CLOSE = 0.3  # Seconds that closing may take.
 
 
-class Roster:
+class WorkerMonitor:
     """Inspects workers as they come, and pins tasks to them. Whoever waits on the cluster calls `check`."""
 
     def __init__(
         self,
         client: distributed.Client,
-        on_fit: Callable[[Member], Awaitable[None]] | None = None,
-        has_loose_tasks: Callable[[], bool] = lambda: True,
+        on_usable: Callable[[WorkerState], Awaitable[None]] | None = None,
+        has_unpinned_tasks: Callable[[], bool] = lambda: True,
     ) -> None:
-        """`has_loose_tasks` tells whether the run waits for tasks that are pinned to no worker."""
+        """`has_unpinned_tasks` tells whether the run waits for tasks that are pinned to no worker."""
         self.client = client
-        self.members: dict[str, Member] = {}
-        self._on_fit, self._has_loose_tasks = on_fit, has_loose_tasks
+        self.workers: dict[str, WorkerState] = {}
+        self._on_usable, self._has_unpinned_tasks = on_usable, has_unpinned_tasks
         self._loop = client.loop.asyncio_loop  # type: ignore[union-attr]
         self._name, self._serial = uuid.uuid4().hex, itertools.count()
         self.backlog = Backlog(client, self._name)
         self._coroutines: set[asyncio.Task[Any]] = set()
-        self._heard = self._had_workers = self._next_check = time.monotonic()
+        self._scheduler_answered = self._had_workers = self._next_check = time.monotonic()
         self._waits: set[str] = set()
-        self._told: set[str] = set()
+        self._reported: set[str] = set()
         self._begun = asyncio.Event()
         self._closed = False
         self._failure: BaseException | None = None
 
-    def __enter__(self) -> Roster:
+    def __enter__(self) -> WorkerMonitor:
         self.open()
         return self
 
@@ -72,9 +72,9 @@ class Roster:
         self.supervise(self._watch_links())
 
     @property
-    def fit(self) -> list[str]:
+    def usable(self) -> list[str]:
         """The addresses of the workers that can run our tasks."""
-        return [each.address for each in list(self.members.values()) if each.anchor and self._begun.is_set()]
+        return [each.address for each in list(self.workers.values()) if each.lease and self._begun.is_set()]
 
     def wait(self, futures: Iterable[distributed.Future] = ()) -> None:
         """Block until there is a fit worker and the futures are done, or one of them has failed."""
@@ -87,21 +87,21 @@ class Roster:
     def check(self) -> None:
         """Raise if the run cannot go on, and say once what it waits for if that lasts."""
         self.check_scheduler()
-        if failure := self._failure or (self.client.cluster and refill.failures.get(self.client.cluster)):
+        if failure := self._failure or (self.client.cluster and resubmit.failures.get(self.client.cluster)):
             raise failure
         if (now := time.monotonic()) < self._next_check:
             return
-        self._next_check, members = now + TICK, list(self.members.values())
+        self._next_check, workers = now + TICK, list(self.workers.values())
         waits = {
             f"waiting for worker {each.address}, which has not answered for {STALL_SECONDS:.0f} s"
-            for each in members
-            if each.silence > STALL_SECONDS
+            for each in workers
+            if each.seconds_unanswered > STALL_SECONDS
         }
-        if now > self._heard + STALL_SECONDS:
+        if now > self._scheduler_answered + STALL_SECONDS:
             waits = {f"waiting for the scheduler, which has not answered for {STALL_SECONDS:.0f} s"}
-        elif not self._begun.is_set() or any(not each.problem for each in members):
+        elif not self._begun.is_set() or any(not each.problem for each in workers):
             self._had_workers = now
-        elif now > self._had_workers + QUIET_SECONDS:
+        elif now > self._had_workers + GRACE_SECONDS:
             waits = {"waiting for workers to join the cluster"}
         for line in sorted(waits - self._waits):
             notice(line)
@@ -116,34 +116,34 @@ class Roster:
         self._closed = True
         if self.client.status != "closed":
             concurrent.futures.wait(
-                [asyncio.run_coroutine_threadsafe(self._dismiss(), self._loop)], _PATIENCE
+                [asyncio.run_coroutine_threadsafe(self._shut_down(), self._loop)], _SECONDS_TO_CLOSE
             )
 
     def key(self, kind: str) -> str:
         return f"dpfci_{kind}-{self._name}-{next(self._serial)}"
 
-    def pin(self, member: Member, function: Callable[..., Any], *arguments: Any) -> distributed.Future:
+    def pin(self, worker: WorkerState, function: Callable[..., Any], *arguments: Any) -> distributed.Future:
         return self.client.submit(
-            function, *arguments, key=self.key(function.__name__), workers=[member.address]
+            function, *arguments, key=self.key(function.__name__), workers=[worker.address]
         )
 
-    async def call(self, member: Member, function: Callable[..., Any], *arguments: Any) -> Any:
-        future = self.pin(member, function, *arguments)
+    async def call(self, worker: WorkerState, function: Callable[..., Any], *arguments: Any) -> Any:
+        future = self.pin(worker, function, *arguments)
         try:
-            return await self.answer(member, future)
+            return await self.answer(worker, future)
         finally:
             future.release()  # A traceback would keep it on the cluster.
 
-    async def answer(self, member: Member, future: distributed.Future) -> Any:
+    async def answer(self, worker: WorkerState, future: distributed.Future) -> Any:
         """The result of a task that is pinned to the member. Raises WorkerLost if none can come."""
-        return await member.unless_lost(fetching.fetched(self.client, future))
+        return await worker.unless_lost(fetching.fetched(self.client, future))
 
-    def drop(self, member: Member) -> None:
-        if not member.gone.done():
-            member.gone.set_result(None)
-            if member.anchor:
-                member.anchor.release()
-            del self.members[member.address]
+    def drop(self, worker: WorkerState) -> None:
+        if not worker.gone.done():
+            worker.gone.set_result(None)
+            if worker.lease:
+                worker.lease.release()
+            del self.workers[worker.address]
 
     def start(self, coroutine: Coroutine[Any, Any, Any]) -> concurrent.futures.Future[Any]:
         """Run a coroutine on the client's loop, until `close`."""
@@ -179,7 +179,7 @@ class Roster:
         return waiting.result()
 
     async def _ready(self, futures: list[distributed.Future]) -> None:
-        while not self.fit:
+        while not self.usable:
             await asyncio.sleep(_POLL_SECONDS / 20)
         for outcome in asyncio.as_completed([future.exception() for future in futures]):
             if await outcome:
@@ -191,93 +191,97 @@ class Roster:
             raise RunError(f"the scheduler {problem}: start it from an environment like this machine's")
         while True:
             present = await self.client.scheduler.ncores_running()
-            self._heard = time.monotonic()
-            for address in self.members.keys() - present.keys():
-                self.drop(self.members[address])
+            self._scheduler_answered = time.monotonic()
+            for address in self.workers.keys() - present.keys():
+                self.drop(self.workers[address])
             newcomers = [
-                Member(address, present[address]) for address in present.keys() - self.members.keys()
+                WorkerState(address, present[address]) for address in present.keys() - self.workers.keys()
             ]
-            self.members |= {member.address: member for member in newcomers}
-            inspections = [asyncio.wrap_future(self.start(self._inspect(member))) for member in newcomers]
-            for member, inspection in zip(newcomers, inspections, strict=True):
-                self.supervise(self._admit(member, inspection))
+            self.workers |= {worker.address: worker for worker in newcomers}
+            inspections = [asyncio.wrap_future(self.start(self._inspect(worker))) for worker in newcomers]
+            for worker, inspection in zip(newcomers, inspections, strict=True):
+                self.supervise(self._admit(worker, inspection))
             if inspections and not self._begun.is_set():
-                await asyncio.wait(inspections, timeout=QUIET_SECONDS)
-                if any(member.problem for member in newcomers):
-                    raise self._refusal()
+                await asyncio.wait(inspections, timeout=GRACE_SECONDS)
+                if any(worker.problem for worker in newcomers):
+                    raise self._mismatch_error()
             self._begun.set()
             await self.backlog.show(sum(present.values()))
             await asyncio.sleep(_POLL_SECONDS)
 
-    async def _inspect(self, member: Member) -> None:
+    async def _inspect(self, worker: WorkerState) -> None:
         future = None
         try:
-            greeting = probes.versions_of(self.client, member.address)
-            if not (versions := await member.unless_lost(greeting)):
+            ping = probes.versions_of(self.client, worker.address)
+            if not (versions := await worker.unless_lost(ping)):
                 self._say_once(
-                    f"the scheduler cannot reach worker {member.address}: it gets no work until it can"
+                    f"the scheduler cannot reach worker {worker.address}: it gets no work until it can"
                 )
                 raise WorkerLost
             if not (problem := probes.python_problem(versions)):
-                problem = await self.answer(member, future := self.pin(member, probes.inspection()))
-            member.problem, member.anchor = problem, None if problem else future
-        except (WorkerLost, CutOff):
-            self.drop(member)
+                problem = await self.answer(worker, future := self.pin(worker, probes.inspection()))
+            worker.problem, worker.lease = problem, None if problem else future
+        except (WorkerLost, PeerUnreachable):
+            self.drop(worker)
         except OSError:
             raise
         except Exception as error:
-            member.problem = f"cannot run dpfci ({type(error).__name__}: {error})"
+            worker.problem = f"cannot run dpfci ({type(error).__name__}: {error})"
         finally:
-            if future and not member.anchor:
+            if future and not worker.lease:
                 future.release()
 
-    async def _admit(self, member: Member, inspection: Awaitable[None]) -> None:
+    async def _admit(self, worker: WorkerState, inspection: Awaitable[None]) -> None:
         """An unfit worker that joins late is left idle, if there are others."""
         await inspection
         await self._begun.wait()
-        if member.problem:
-            if all(each.problem for each in self.members.values()):
-                raise self._refusal()
-            notice(f"worker {member.address} {member.problem}: it gets no work")
-        elif self._on_fit and not member.gone.done():
-            await self._on_fit(member)
+        if worker.problem:
+            if all(each.problem for each in self.workers.values()):
+                raise self._mismatch_error()
+            notice(f"worker {worker.address} {worker.problem}: it gets no work")
+        elif self._on_usable and not worker.gone.done():
+            await self._on_usable(worker)
 
     async def _watch_links(self) -> None:
-        probing: dict[Member, concurrent.futures.Future[None]] = {}
+        probing: dict[WorkerState, concurrent.futures.Future[None]] = {}
         while True:
-            await asyncio.sleep(QUIET_SECONDS)
-            probing = {member: probe for member, probe in probing.items() if not probe.done()}
-            for member in self.members.values():
-                suspect = member.stuck or member.silence > QUIET_SECONDS or self._has_loose_tasks()
-                if member.anchor and suspect and member not in probing:
-                    probing[member] = self.supervise(self._probe(member))
+            await asyncio.sleep(GRACE_SECONDS)
+            probing = {worker: probe for worker, probe in probing.items() if not probe.done()}
+            for worker in self.workers.values():
+                suspect = (
+                    worker.link_failing_since
+                    or worker.seconds_unanswered > GRACE_SECONDS
+                    or self._has_unpinned_tasks()
+                )
+                if worker.lease and suspect and worker not in probing:
+                    probing[worker] = self.supervise(self._probe(worker))
 
-    async def _probe(self, member: Member) -> None:
-        peers = await probes.peers_out_of_reach(self.client, member.address)
-        if not (peers := sorted(self.members.keys() & peers)):
-            member.cut_off = member.stuck = 0.0
+    async def _probe(self, worker: WorkerState) -> None:
+        peers = await probes.peers_out_of_reach(self.client, worker.address)
+        if not (peers := sorted(self.workers.keys() & peers)):
+            worker.link_failed_at = worker.link_failing_since = 0.0
             return
-        member.cut_off = time.monotonic()
-        member.stuck = member.stuck or member.cut_off
-        fault = f"worker {member.address} cannot reach worker {peers[0]}"
-        if member.cut_off > member.stuck + fetching.BROKEN_SECONDS:
+        worker.link_failed_at = time.monotonic()
+        worker.link_failing_since = worker.link_failing_since or worker.link_failed_at
+        fault = f"worker {worker.address} cannot reach worker {peers[0]}"
+        if worker.link_failed_at > worker.link_failing_since + fetching.BROKEN_SECONDS:
             raise RunError(f"{fault}, whose data it needs: open the workers' ports to each other")
         self._say_once(f"{fault}, and waits for data from it")
 
     def _say_once(self, line: str) -> None:
-        if line not in self._told:
-            self._told.add(line)
+        if line not in self._reported:
+            self._reported.add(line)
             notice(line)
 
-    def _refusal(self) -> RunError:
-        named = sorted(f"{each.address} {each.problem}" for each in self.members.values() if each.problem)
+    def _mismatch_error(self) -> RunError:
+        named = sorted(f"{each.address} {each.problem}" for each in self.workers.values() if each.problem)
         return RunError(
             f"every worker needs the same Python and dpfci as this machine, but {'; '.join(named)}"
         )
 
-    async def _dismiss(self) -> None:
+    async def _shut_down(self) -> None:
         for task in self._coroutines:
             task.cancel()
         self.backlog.close()
-        for member in list(self.members.values()):
-            self.drop(member)
+        for worker in list(self.workers.values()):
+            self.drop(worker)

@@ -32,7 +32,7 @@ _NO_DASHBOARD = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}  # No
 _TLS_FIELDS = ["tls_ca_file"] + [
     f"tls_{role}_{part}" for role in ("client", "scheduler", "worker") for part in ("cert", "key")
 ]
-_SSH_PATIENCE = {"connect_timeout": 30, "keepalive_interval": 15}  # Or a dead host is waited for for ever.
+_SSH_TIMEOUTS = {"connect_timeout": 30, "keepalive_interval": 15}  # Or a dead host is waited for for ever.
 _BACKDATED = timedelta(days=30)  # For a node whose clock is behind. The key is new, so nothing is lost.
 _LOCAL_PRELOAD = """
 import logging, signal
@@ -119,7 +119,7 @@ def _ssh(options: Settings, stack: ExitStack) -> Settings:
         raise InputError("hosts must list the scheduler's host, and then the workers' hosts")
     logins = options.get("connect_options") or {}
     logins = logins if isinstance(logins, list) else [logins] * len(hosts)
-    logins = options["connect_options"] = [{**_SSH_PATIENCE, **login} for login in logins]
+    logins = options["connect_options"] = [{**_SSH_TIMEOUTS, **login} for login in logins]
     if any(login.get("known_hosts", ()) is None for login in logins):
         raise InputError("'known_hosts: null' would trust any host: log in to each with ssh once instead")
 
@@ -131,8 +131,8 @@ def _ssh(options: Settings, stack: ExitStack) -> Settings:
         # Dask puts these options on a command line, which others can read; so they only name the key.
         key, path = _new_key(), f".dpfci-tls-{secrets.token_hex(8)}.pem"
         for host, login in dict(zip(hosts, logins, strict=True)).items():
-            _finish(_store(host, login, path, key))
-            stack.callback(_forget, host, login, path)
+            _run_blocking(_store_key(host, login, path, key))
+            stack.callback(_remove_key, host, login, path)
         options["security"], security = Security(**_tls(key)), _tls(path)
     elif security:
         options["security"] = Security(**security)
@@ -140,7 +140,7 @@ def _ssh(options: Settings, stack: ExitStack) -> Settings:
         common |= {"protocol": "tls", "security": security}  # Not "tls://": Dask compares it with this.
     scheduler = options["scheduler_options"] = {**common, "port": 0, **options.get("scheduler_options", {})}
     if not {"host", "interface"} & scheduler.keys():
-        scheduler["host"] = _finish(_own_address(hosts[0], logins[0]))
+        scheduler["host"] = _run_blocking(_own_address(hosts[0], logins[0]))
     options["worker_options"] = {**common, "death_timeout": 60, **options.get("worker_options", {})}
     return options
 
@@ -155,7 +155,7 @@ async def _own_address(host: str, login: Settings) -> str | None:
     return words[2] if is_ipv4 and not _is_loopback(words[2]) else None
 
 
-async def _store(host: str, login: Settings, path: str, key: str) -> None:
+async def _store_key(host: str, login: Settings, path: str, key: str) -> None:
     import asyncssh
 
     async with (
@@ -166,7 +166,7 @@ async def _store(host: str, login: Settings, path: str, key: str) -> None:
         await file.write(key)
 
 
-def _forget(host: str, login: Settings, path: str) -> None:
+def _remove_key(host: str, login: Settings, path: str) -> None:
     import asyncssh
 
     async def remove() -> None:
@@ -174,10 +174,10 @@ def _forget(host: str, login: Settings, path: str) -> None:
             await sftp.remove(path)
 
     with suppress(OSError, asyncssh.Error):  # The host is down, or shares its home with an earlier one.
-        _finish(asyncio.wait_for(remove(), 5))
+        _run_blocking(asyncio.wait_for(remove(), 5))
 
 
-def _finish(coroutine: Coroutine[Any, Any, Any]) -> Any:
+def _run_blocking(coroutine: Coroutine[Any, Any, Any]) -> Any:
     """On a thread of its own, since this one may be running a loop already, as in Jupyter."""
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(asyncio.run, coroutine).result()

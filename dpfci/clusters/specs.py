@@ -16,7 +16,7 @@ import dask
 import yaml
 from distributed import LocalCluster, Scheduler, SpecCluster, Status
 
-from dpfci.clusters.refill import Refill, submit
+from dpfci.clusters.resubmit import Resubmitter, submit
 from dpfci.clusters.safety import safe_options
 from dpfci.errors import InputError, RunError
 
@@ -25,7 +25,7 @@ _EXTRAS = {
     "asyncssh": "ssh",
     "dask_kubernetes": "kubernetes",
 }
-QUIET = {
+LOW_OVERHEAD = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.system-monitor.interval": "2s",
@@ -34,7 +34,7 @@ QUIET = {
 }
 """Dask would spend several percent of a core on a dashboard that is off, and on tasks that cannot move."""
 _SECONDS_TO_CLOSE = 2
-_PATIENT = {"distributed.scheduler.allowed-failures": 10}
+_MORE_RETRIES = {"distributed.scheduler.allowed-failures": 10}
 """Time limits may strike the tasks that read and deal the data more often than Dask's three times."""
 
 
@@ -72,17 +72,17 @@ def read_spec(path: str | os.PathLike[str]) -> Spec:
 
 def start_cluster(spec: Spec, stack: ExitStack) -> Any:
     """Start the cluster without waiting for queued workers. Closing `stack` shuts it down."""
-    stack.enter_context(dask.config.set(QUIET | _PATIENT))
+    stack.enter_context(dask.config.set(LOW_OVERHEAD | _MORE_RETRIES))
     others = set(SpecCluster._instances)
     try:
         options = safe_options(spec.factory, spec.options, stack)
-        with _sheltering_children() if spec.factory is LocalCluster else nullcontext():
+        with _ctrl_c_blocked() if spec.factory is LocalCluster else nullcontext():
             cluster = spec.factory(**options)
             stack.callback(_close, cluster)
         if isinstance(cluster, SpecCluster):
             cluster.sync(_fill, cluster, spec.scale)
             loop = cluster.loop.asyncio_loop  # type: ignore[union-attr]
-            stack.callback(asyncio.run_coroutine_threadsafe(Refill(cluster).run(), loop).cancel)
+            stack.callback(asyncio.run_coroutine_threadsafe(Resubmitter(cluster).run(), loop).cancel)
         elif spec.scale:
             cluster.scale(**spec.scale)
     except ImportError as error:
@@ -101,7 +101,7 @@ def start_cluster(spec: Spec, stack: ExitStack) -> Any:
 
 
 @contextmanager
-def _sheltering_children() -> Iterator[None]:
+def _ctrl_c_blocked() -> Iterator[None]:
     """Threads that start meanwhile, and the processes that they ever start, do not hear Ctrl-C.
 
     A worker that died of it while starting would be started again as the cluster closes, and hang that.

@@ -22,9 +22,9 @@ _CORRUPTION_MEAN, _CORRUPTION_VARIANCE = 0.5, 0.1
 _LONGEST = 10_000
 _CHUNK = 1 << 20
 """Items in the rows that are made at a time."""
-_PATIENCE = 200
+_MOST_IDLE_PATTERNS = 200
 """A row ends early after this many patterns that add nothing to it."""
-_REPAYMENT = 16
+_CORRECTION_ROWS = 16
 """Whole patterns miss a row's length. Later rows make up for it over about this many, to keep the mean."""
 
 
@@ -102,7 +102,9 @@ class RowMaker:
                 self._shape.row_length, min(step, self._shape.rows - first), len(self.numbers)
             )
             offsets = arrays.offsets_of(wanted)
-            entries = np.empty(offsets[-1] + len(wanted) + (_REPAYMENT + 1) * len(self.numbers), np.int64)
+            entries = np.empty(
+                offsets[-1] + len(wanted) + (_CORRECTION_ROWS + 1) * len(self.numbers), np.int64
+            )
             state = self._random.integers(2**63, size=1, dtype=np.uint64).view(np.int64)
             _fill_rows(self._patterns, wanted, state, np.full(len(self.numbers), -1), offsets, entries)
             yield offsets, np.sort(entries[: offsets[-1]]).astype(np.int32)
@@ -143,13 +145,13 @@ def _fill_rows(
 
     A pattern that does not fit goes in all the same in half the cases, and else opens the next row.
     """
-    filled = owed = 0
+    filled = shortfall = 0
     start, stop = _draw_pattern(patterns, state)
     for row in range(len(wanted)):
         first, idle = filled, 0
-        length = wanted[row] + owed // _REPAYMENT
+        length = wanted[row] + shortfall // _CORRECTION_ROWS
         goal = first + (length if length > 1 else 1)
-        while filled < goal and idle < _PATIENCE:
+        while filled < goal and idle < _MOST_IDLE_PATTERNS:
             new = 0
             for position in range(start, stop):
                 new += last_rows[patterns.items[position]] != row
@@ -164,5 +166,5 @@ def _fill_rows(
                     filled += 1
             idle += new == 0
             start, stop = _draw_pattern(patterns, state)
-        owed += wanted[row] - (filled - first)
+        shortfall += wanted[row] - (filled - first)
         offsets[row + 1] = filled

@@ -150,9 +150,9 @@ def _taken(labels: pa.Array, codes: NDArray[np.int32]) -> pa.Array:
         and labels.type == pa.string()
         and "numba" in sys.modules
     ):
-        from dpfci.results.spelling import spelled_out
+        from dpfci.results.string_take import take_strings
 
-        return spelled_out(labels, codes)
+        return take_strings(labels, codes)
     return labels.take(to_arrow(codes))
 
 
@@ -173,11 +173,11 @@ def compact(batch: pa.RecordBatch) -> pa.RecordBatch:
     return batch
 
 
-class Cutter:
+class Rebatcher:
     """Regroups batches into ones of about BATCH_SIZE, cut at places that depend on the rows alone."""
 
     def __init__(self) -> None:
-        self._held: list[pa.RecordBatch] = []
+        self._pending: list[pa.RecordBatch] = []
         self._size = 0
 
     def feed(self, batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
@@ -188,26 +188,26 @@ class Cutter:
         start = 0
         while start < len(batch):
             stop = min(int(np.searchsorted(sizes, sizes[start] + BATCH_SIZE - self._size)), len(batch))
-            self._held.append(batch[start:stop])
+            self._pending.append(batch[start:stop])
             self._size += int(sizes[stop] - sizes[start])
             start = stop
             if self._size >= BATCH_SIZE:
-                yield from self.rest()
+                yield from self.flush()
 
-    def rest(self) -> Iterator[pa.RecordBatch]:
-        held, self._held, self._size = self._held, [], 0
-        if held:
-            yield compact(pa.concat_batches(held))
+    def flush(self) -> Iterator[pa.RecordBatch]:
+        pending, self._pending, self._size = self._pending, [], 0
+        if pending:
+            yield compact(pa.concat_batches(pending))
 
 
-def recut(batches: Iterable[pa.RecordBatch], exactly: bool = True) -> Iterator[pa.RecordBatch]:
+def rebatch(batches: Iterable[pa.RecordBatch], exactly: bool = True) -> Iterator[pa.RecordBatch]:
     """Unless `exactly`, a batch of a fair size passes as it is, which saves a copy."""
-    cutter = Cutter()
+    rebatcher = Rebatcher()
     for batch in batches:
         lists = [unwrap(column.offsets) for column in batch.columns if is_list(column) and not exactly]
         if lists and BATCH_SIZE // 32 < sum(int(own[-1] - own[0]) for own in lists) < 2 * BATCH_SIZE:
-            yield from cutter.rest()
+            yield from rebatcher.flush()
             yield batch
         else:
-            yield from cutter.feed(batch)
-    yield from cutter.rest()
+            yield from rebatcher.feed(batch)
+    yield from rebatcher.flush()

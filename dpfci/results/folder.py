@@ -25,14 +25,14 @@ import pyarrow as pa
 
 from dpfci.engines.protocol import Found, Prefix
 from dpfci.errors import InputError, RunError
-from dpfci.results.batches import found_batch, found_counts, recut
+from dpfci.results.batches import found_batch, found_counts, rebatch
 from dpfci.results.manifest import MANIFEST, MARK, read_manifest
 from dpfci.results.parquet import READ_FAULTS, Seal, open_parquet, write_parquet
 from dpfci.results.provenance import Provenance, RowCounts, dump_record
 from dpfci.storage.places import Place, if_possible, writing
 from dpfci.storage.whole import WholeFile
 
-_OURS = re.compile(r"(?:_pending|part-\d+|part-[a-z]*)-(?P<name>[0-9a-f]{24})\.dpfci(?:\.parquet)?")
+_PART_FILE = re.compile(r"(?:_pending|part-\d+|part-[a-z]*)-(?P<name>[0-9a-f]{24})\.dpfci(?:\.parquet)?")
 _LONGEST_PLACE = 200  # Letters.
 _SECONDS_TRUSTED = 5.0
 _seen: dict[str, float] = {}
@@ -69,7 +69,7 @@ class PendingWriter:
     record: str
 
     @property
-    def token(self) -> Place:
+    def run_marker(self) -> Place:
         """An empty file that is there for as long as the run is."""
         return self.place / _pending(self.run + "0" * 16)
 
@@ -78,7 +78,7 @@ class PendingWriter:
         if time.monotonic() < _seen.get(self.run, 0) + _SECONDS_TRUSTED:
             return
         with writing(self.place):
-            if not self.token.exists():
+            if not self.run_marker.exists():
                 raise RunError(
                     f"a worker on {socket.gethostname()} cannot see the folder {self.place.name}: write to "
                     "a folder that all workers share, to a URL, or to a single file"
@@ -89,7 +89,7 @@ class PendingWriter:
     def write(self, batches: Iterable[pa.RecordBatch], start: Prefix = ()) -> tuple[str, Seal]:
         name = self.run + secrets.token_hex(8)
         self.check()
-        file_name = _final(_spelled(start), name) if self.place.is_object_store else _pending(name)
+        file_name = _final(_sort_key(start), name) if self.place.is_object_store else _pending(name)
         with writing(self.place), (self.place / file_name).creating() as file:
             return name, write_parquet(file, self.schema, batches, self.record)
 
@@ -110,7 +110,7 @@ class PartWriter:
             return Part("", *counts)
         filled = (found for found in finds if len(found.offsets) > 1)
         name, seal = self.pending.write(
-            recut(found_batch(found, self.labels, self.pending.schema) for found in filled), start
+            rebatch(found_batch(found, self.labels, self.pending.schema) for found in filled), start
         )
         return Part(name, *counts, *seal)
 
@@ -134,10 +134,10 @@ class FolderDestination:
                 place.system.makedirs(place.path, exist_ok=True)
             sizes = place.sizes()
             self._refuse_foreign_files(sizes)
-            self._earlier = _ours(sizes)
+            self._earlier = _part_files(sizes)
             if not place.is_object_store:
                 WholeFile(place / MARK).discard()
-            place.system.pipe_file(self.pending.token.path, b"")
+            place.system.pipe_file(self.pending.run_marker.path, b"")
             self._unmarked = place.is_object_store and {MARK, MANIFEST} <= sizes.keys()
             if self._unmarked:
                 (place / MARK).remove()
@@ -168,9 +168,9 @@ class FolderDestination:
     def commit(self, provenance: Provenance | None, **facts: Any) -> None:
         seals = self._accepted or dict([self.pending.write([])])
         with writing(self.place):
-            self.pending.token.remove()
+            self.pending.run_marker.remove()
             sizes = self.place.sizes()
-            files = _ours(sizes)
+            files = _part_files(sizes)
             if missing := seals.keys() - files.keys():
                 raise RunError(
                     f"{len(missing)} of the parts that workers wrote are not in {self.place.name}: all "
@@ -200,11 +200,11 @@ class FolderDestination:
         if not self._is_open:
             return
         with if_possible():
-            self.pending.token.remove()
+            self.pending.run_marker.remove()
             listed = set(self._listed())  # A commit may have failed after it wrote the manifest.
             files = [
                 file
-                for name, file in _ours(self.place.sizes()).items()
+                for name, file in _part_files(self.place.sizes()).items()
                 if name.startswith(self.pending.run) and file not in listed
             ]
             if self._unmarked and not files:  # Otherwise more parts may yet be on their way.
@@ -238,7 +238,7 @@ class FolderDestination:
 
     def _refuse_foreign_files(self, sizes: dict[str, int]) -> None:
         for entry in sizes:
-            if not (entry in (MARK, MANIFEST) or entry.startswith(".") or _OURS.fullmatch(entry)):
+            if not (entry in (MARK, MANIFEST) or entry.startswith(".") or _PART_FILE.fullmatch(entry)):
                 raise InputError(
                     f"the folder {self.place.name} holds {entry!r}, which is no part of a dpfci result: "
                     "write to a new or empty folder"
@@ -256,9 +256,9 @@ class FolderDestination:
         return list(manifest.parts) if manifest else []
 
 
-def _ours(entries: Iterable[str]) -> dict[str, str]:
+def _part_files(entries: Iterable[str]) -> dict[str, str]:
     """Map the name of each part, pending or not, to its file."""
-    return {match["name"]: entry for entry in entries if (match := _OURS.fullmatch(entry))}
+    return {match["name"]: entry for entry in entries if (match := _PART_FILE.fullmatch(entry))}
 
 
 def _pending(name: str) -> str:
@@ -269,7 +269,7 @@ def _final(place: str, name: str) -> str:
     return f"part-{place}-{name}.dpfci.parquet"
 
 
-def _spelled(prefix: Prefix) -> str:
+def _sort_key(prefix: Prefix) -> str:
     """Letters that sort as prefixes do: each number's length, then its digits. Dask sorts digits by value."""
     digits = "".join(f"{len(str(branch)) - 1}{branch}" for branch in prefix)
     return digits.translate(str.maketrans("0123456789", "abcdefghij"))[:_LONGEST_PLACE]

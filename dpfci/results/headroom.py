@@ -12,7 +12,7 @@ from dpfci.errors import RunError
 RESERVE = 256 << 20
 """Room for the tasks in flight, and for all that is allocated between two looks."""
 
-LOOK_EVERY = 32 << 20
+CHECK_EVERY = 32 << 20
 """A result grows by this many bytes between looks; a smaller one is never refused."""
 
 # For cgroups v2 and v1: the hierarchy's folder, the limit, the use, and the part of it that can be reclaimed.
@@ -32,13 +32,13 @@ class Growth:
 
     def __init__(self, advice: str) -> None:
         self._advice = advice
-        self._bytes = self._looked_at = 0
+        self._bytes = self._checked_at = 0
 
     def add(self, size: int, problem: str) -> None:
         self._bytes += size
-        if self._bytes - self._looked_at < LOOK_EVERY:
+        if self._bytes - self._checked_at < CHECK_EVERY:
             return
-        self._looked_at = self._bytes
+        self._checked_at = self._bytes
         left = available()
         if left < RESERVE + size + self._bytes // 8:
             raise RunError(

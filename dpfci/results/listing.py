@@ -15,7 +15,7 @@ from dpfci.collector import collector_paused
 from dpfci.database.arrays import to_arrow
 from dpfci.errors import RunError
 from dpfci.results import display
-from dpfci.results.batches import decode, empty_batch, is_list, recut, split_lists, unwrap
+from dpfci.results.batches import decode, empty_batch, is_list, rebatch, split_lists, unwrap
 from dpfci.results.destinations import Target, open_destination
 from dpfci.results.headroom import Growth
 from dpfci.results.provenance import Provenance, RowCounts
@@ -135,10 +135,10 @@ class Listing(abc.ABC):
         return display.as_html(self.summary(), self._schema, self._leading(20), self._footer(20))
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
-        return recut(self._rows())
+        return rebatch(self._rows())
 
     def _decoded(self) -> Iterator[pa.RecordBatch]:
-        return map(decode, recut(self._rows(), exactly=False))
+        return map(decode, rebatch(self._rows(), exactly=False))
 
     def _leading(self, count: int) -> list[dict[str, Any]]:
         """Give the rows that rank highest, and among equals the earliest."""

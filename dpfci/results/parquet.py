@@ -35,7 +35,7 @@ class Damaged(ValueError):
     """The file is not as it was written."""
 
 
-def _spelled(checksum: int) -> bytes:
+def _checksum_text(checksum: int) -> bytes:
     return b"dpfci-crc32:%08x" % checksum
 
 
@@ -60,7 +60,7 @@ class _SealingFile(io.RawIOBase):
     def seal(self) -> Seal:
         assert self.footer is not None
         before, _, after = self.footer.rpartition(_BLANK)
-        self._file.write(bytes(before + _spelled(self._checksum) + after))
+        self._file.write(bytes(before + _checksum_text(self._checksum) + after))
         return Seal(self._size, self._checksum)
 
 
@@ -164,7 +164,7 @@ def _verified(file: IO[bytes]) -> Seal | None:
         checksum = zlib.crc32(file.read(min(_BLOCK, body - start)), checksum)
     before, _, after = footer.rpartition(seals[-1])
     checksum = zlib.crc32(before + _BLANK + after, checksum)
-    if _spelled(checksum) != seals[-1]:
+    if _checksum_text(checksum) != seals[-1]:
         raise Damaged("its bytes do not match its checksum")
     return Seal(size, checksum)
 

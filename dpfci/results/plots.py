@@ -36,7 +36,7 @@ _INK, _BLUE, _ORANGE, _GREY, _STRIPE = "#222222", "#3b75af", "#e08a2c", "#bbbbbb
 _PLAIN_TEXT: dict[Any, Any] = {"text.parse_math": False, "text.usetex": False, "font.size": 9}
 
 
-class Picture(Figure):
+class NotebookFigure(Figure):
     """A figure that a notebook shows even if pyplot was never imported."""
 
     def _repr_png_(self) -> bytes:
@@ -68,7 +68,7 @@ def plot_itemsets(rows: list[dict[str, Any]], summary: str, path: str | os.PathL
 def plot_contrast(rows: list[dict[str, Any]], summary: str, path: str | os.PathLike[str] | None) -> Figure:
     """The same with an itemset's shares in its group and elsewhere, its group and its adjusted p-value."""
     return _plot_lines(
-        rows, [partial(_draw_shares, rows=rows), partial(_draw_verdicts, rows=rows)], summary, path
+        rows, [partial(_draw_shares, rows=rows), partial(_draw_groups, rows=rows)], summary, path
     )
 
 
@@ -80,7 +80,7 @@ def _plot_lines(
     path: str | os.PathLike[str] | None,
 ) -> Figure:
     if not rows:
-        figure = Picture(figsize=(7, 2))
+        figure = NotebookFigure(figsize=(7, 2))
         figure.text(0.5, 0.5, textwrap.fill(summary, 80), ha="center", va="center")
         return _saved(figure, path)
     uses = Counter(item for row in rows for item in row["itemset"])
@@ -93,7 +93,7 @@ def _plot_lines(
     if len(uses) > len(items):
         title.append(f"Only the {len(items)} commonest of these itemsets' {len(uses):,} items are drawn.")
     height = _CELL * len(rows) + 0.085 * max(map(len, names)) + 0.17 * len(title) + 0.9
-    figure = Picture(figsize=(width, height), layout="constrained")
+    figure = NotebookFigure(figsize=(width, height), layout="constrained")
     figure.suptitle("\n".join(title), fontsize=9)
     matrix, *others = figure.subplots(1, len(widths), sharey=True, width_ratios=widths)
     _draw_matrix(matrix, [row["itemset"] for row in rows], items, names)
@@ -143,7 +143,7 @@ def _draw_shares(axes: Axes, rows: list[dict[str, Any]]) -> None:
     axes.set_title("share in the group / elsewhere", loc="left", fontsize=9, y=1)
 
 
-def _draw_verdicts(axes: Axes, rows: list[dict[str, Any]]) -> None:
+def _draw_groups(axes: Axes, rows: list[dict[str, Any]]) -> None:
     for line, row in enumerate(rows):
         axes.text(0.02, line, shorten(printable(str(row["group"])), 22), va="center", fontsize=8)
         axes.text(0.98, line, f"{row['adjusted_p_value']:.2g}", va="center", ha="right", fontsize=8)
@@ -164,7 +164,7 @@ def plot_support(
     seen = np.flatnonzero(masses >= 1e-4 * masses.max())
     first, stop = lowest + seen[0], lowest + seen[-1] + 1
     cut = first if min_support is None else int(np.clip(min_support, first, stop))
-    figure = Picture(figsize=(7, 3.8), layout="constrained")
+    figure = NotebookFigure(figsize=(7, 3.8), layout="constrained")
     axes = figure.subplots()
     for start, end, colour in ((first, cut, _GREY), (cut, stop, _BLUE)):
         heights = masses[start - lowest : end - lowest]

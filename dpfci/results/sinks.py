@@ -13,7 +13,7 @@ from dpfci.database.base import AnyDatabase
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Found
 from dpfci.errors import RunError
-from dpfci.results.batches import Cutter, found_batch, found_counts, found_of, label_type, result_schema
+from dpfci.results.batches import Rebatcher, found_batch, found_counts, found_of, label_type, result_schema
 from dpfci.results.destinations import FileDestination, Target, open_destination
 from dpfci.results.folder import FolderDestination, Part, PartWriter
 from dpfci.results.headroom import Growth
@@ -109,7 +109,7 @@ class StreamingSink(Sink):
     def __init__(self, database: AnyDatabase, options: Options, target: Target, resumable: bool) -> None:
         super().__init__(database, options)
         self._destination = open_destination(target, self._schema, self.provenance, resumable)
-        self._cutter = Cutter()
+        self._rebatcher = Rebatcher()
         if isinstance(self._destination, FolderDestination):
             self.part_writer = PartWriter(self._destination.pending, database.labels)
 
@@ -120,12 +120,12 @@ class StreamingSink(Sink):
         if isinstance(piece, Found):
             self._counts = self._counts.plus(found_counts(piece))
             if len(piece.offsets) > 1:
-                self._write(self._cutter.feed(found_batch(piece, self._database.labels, self._schema)))
+                self._write(self._rebatcher.feed(found_batch(piece, self._database.labels, self._schema)))
             return
         assert isinstance(self._destination, FolderDestination)
         self._counts = self._counts.plus(piece.counts)
         if piece.rows:
-            self._write(self._cutter.rest())
+            self._write(self._rebatcher.flush())
             self._destination.accept(piece.name, piece.seal)
 
     def holds(self, part: Part) -> bool:
@@ -144,17 +144,17 @@ class StreamingSink(Sink):
             self._destination.write(batch)
 
     def _complete(self) -> Rows:
-        self._write(self._cutter.rest())
+        self._write(self._rebatcher.flush())
         self._destination.commit(self.provenance, **self._counts._asdict())
         if isinstance(self._destination, FileDestination | FolderDestination):
             with writing(self._destination.place):
                 return stored_rows(self._destination.place, self._schema, self._counts.rows)
-        return _spent_rows
+        return _streamed_rows
 
 
 def _found_rows(finds: list[Found], labels: pa.Array, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     return (found_batch(found, labels, schema) for found in finds)
 
 
-def _spent_rows() -> NoReturn:
+def _streamed_rows() -> NoReturn:
     raise RunError("the rows went to a stream and were not kept: give `output` a path, or leave it out")

@@ -80,22 +80,24 @@ def _lines(batch: pa.RecordBatch, form: str) -> pa.Buffer:
             cells = _cells(column, labels.to_words, " ")
             pieces += [SEPARATORS[form] if pieces else ""]
             coded = column.values if is_list(column) else column
-            pieces += [_guard(cells, coded.dictionary, form) if pa.types.is_dictionary(coded.type) else cells]
+            pieces += [
+                _escape(cells, coded.dictionary, form) if pa.types.is_dictionary(coded.type) else cells
+            ]
     lines = _concatenate(*pieces, "}\n" if form == "jsonl" else "\n")
     _, offsets, data = lines.buffers()
     return data[: int(unwrap(pa.Array.from_buffers(pa.int64(), len(lines) + 1, [None, offsets]))[-1])]
 
 
-def _cells(column: pa.Array, spell: Callable[[pa.Array], pa.Array], between: str) -> pa.Array:
+def _cells(column: pa.Array, to_text: Callable[[pa.Array], pa.Array], between: str) -> pa.Array:
     """Spell a column. Floats get the fewest digits that read back to the same bits."""
     import pyarrow.compute as pc
 
     if is_list(column):
         offsets, codes, used = split_lists(column)
-        words = pa.ListArray.from_arrays(to_arrow(offsets), spell(used).take(to_arrow(codes)))
+        words = pa.ListArray.from_arrays(to_arrow(offsets), to_text(used).take(to_arrow(codes)))
         return pc.binary_join(words, strings([between])[0])
     if pa.types.is_dictionary(column.type):
-        return spell(column.dictionary).take(column.indices)
+        return to_text(column.dictionary).take(column.indices)
     digits = column.cast(pa.large_string())
     if pa.types.is_floating(column.type):
         # Without ".0", readers that guess types from the first rows take a run of ones for integers.
@@ -105,7 +107,7 @@ def _cells(column: pa.Array, spell: Callable[[pa.Array], pa.Array], between: str
     return digits
 
 
-def _guard(cells: pa.Array, used: pa.Array, form: str) -> pa.Array:
+def _escape(cells: pa.Array, used: pa.Array, form: str) -> pa.Array:
     """Keep each itemset or word one cell of text in a spreadsheet, also where semicolons divide the cells."""
     import pyarrow.compute as pc
 

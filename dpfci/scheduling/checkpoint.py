@@ -29,8 +29,8 @@ from dpfci.scheduling.entries import (
 )
 from dpfci.scheduling.journal import Entry, Journal, Note
 from dpfci.scheduling.marks import Mark, prefix_of
+from dpfci.scheduling.open_shards import OpenShards
 from dpfci.scheduling.pieces import Outcome
-from dpfci.scheduling.stock import Stock
 from dpfci.scheduling.task import Job
 
 
@@ -76,14 +76,14 @@ class Checkpoint:
         else:
             self._refuse_other(format1.migrated_header(saved) if saved.get("format") == 1 else saved)
 
-    def resume(self, search: Search, stock: Stock) -> list[Outcome]:
+    def resume(self, search: Search, open_shards: OpenShards) -> list[Outcome]:
         """What is saved, in order, and in this search's own prefixes. Call this first."""
-        (root,) = stock.ask_each(_root_fork, [None])
+        (root,) = open_shards.map(_root_fork, [None])
         self._pending = [root_entry(root, search.ordering.decider)]
         if (header := self._journal.header() or {})["format"] == 1:
-            pieces = format1.migrated_pieces(self._journal, header, search, self._sink, stock)
+            pieces = format1.migrated_pieces(self._journal, header, search, self._sink, open_shards)
             self._journal.rewrite(self._header, itertools.chain(self._pending, pieces))
-        placed = self._place(_chains(list(self._pieces(search.ordering.decider))), stock)
+        placed = self._place(_chains(list(self._pieces(search.ordering.decider))), open_shards)
         # A part that was missing once, and is back, overlaps the pieces that replaced it.
         disjoint: list[Outcome] = []
         for outcome in sorted(placed, key=lambda outcome: (outcome.start, -outcome.work)):
@@ -140,7 +140,7 @@ class Checkpoint:
                 )
                 yield _Piece(position, root_position, start, reached, note["work"], note["itemsets"], part)
 
-    def _place(self, chains: list[deque[_Piece]], stock: Stock) -> Iterator[Outcome]:
+    def _place(self, chains: list[deque[_Piece]], open_shards: OpenShards) -> Iterator[Outcome]:
         """Find both ends of each chain in the search. One that has no place gives up its outermost piece."""
         roots = {
             at: Fork(*self._journal.load(at)[1])
@@ -152,7 +152,7 @@ class Checkpoint:
                 for chain in chains
                 for piece, end in ((chain[0], "start"), (chain[-1], "reached"))
             ]
-            prefixes, unplaced = stock.ask_each(_prefix, marks), []
+            prefixes, unplaced = open_shards.map(_prefix, marks), []
             for chain, start, reached in zip(chains, prefixes[::2], prefixes[1::2], strict=True):
                 if start and reached:
                     work, itemsets = sum(each.work for each in chain), sum(each.itemsets for each in chain)

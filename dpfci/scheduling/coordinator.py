@@ -10,11 +10,11 @@ from functools import partial
 
 from dpfci.scheduling.checkpoint import Checkpoint
 from dpfci.scheduling.frontier import Frontier
-from dpfci.scheduling.pieces import Order, Outcome, Report
+from dpfci.scheduling.open_shards import OpenShards
+from dpfci.scheduling.pieces import Outcome, Task, TaskResult
 from dpfci.scheduling.progress import Progress
-from dpfci.scheduling.shift import mine_order
-from dpfci.scheduling.stock import Stock
 from dpfci.scheduling.task import TICK
+from dpfci.scheduling.worker_threads import run_task
 
 
 class Coordinator:
@@ -24,25 +24,27 @@ class Coordinator:
     caller's thread, which is free to write rows, save checkpoints, open shards and hear Ctrl-C.
     """
 
-    def __init__(self, frontier: Frontier, stock: Stock, checkpoint: Checkpoint | None = None) -> None:
+    def __init__(
+        self, frontier: Frontier, open_shards: OpenShards, checkpoint: Checkpoint | None = None
+    ) -> None:
         self._frontier = frontier
-        self._stock, self._executor = stock, stock.executor
+        self._open_shards, self._executor = open_shards, open_shards.executor
         self._checkpoint = checkpoint
         self._unsaved: deque[Outcome] = deque()
         self._changed = threading.Condition()  # Guards the frontier.
         self._failure: BaseException | None = None
         self._shards_changed = False
-        stock.on_made = self._note_shard
+        open_shards.on_ready = self._note_shard
 
     def outcomes(self, progress: Progress | None = None) -> Iterator[Outcome]:
         frontier = self._frontier
         while not frontier.complete:
             self._executor.check()
             self._shards_changed = False
-            self._stock.keep(frontier.unfinished_shards.copy())
+            self._open_shards.keep(frontier.unfinished_shards.copy())
             self._dispatch()
             with self._changed:
-                self._changed.wait_for(self._has_news, TICK)
+                self._changed.wait_for(self._has_changes, TICK)
                 outcome = frontier.release()
                 if progress:
                     progress.observe(frontier)
@@ -54,11 +56,11 @@ class Coordinator:
                 progress.report()
             # With no estimate, or one that has been outrun, a search is taken to be half done.
             left = progress.work_left if progress else 0
-            self._executor.expect(left if left > 0 else frontier.work - frontier.saved_work)
+            self._executor.expect_work(left if left > 0 else frontier.work - frontier.saved_work)
             if outcome:
                 yield outcome
 
-    def _has_news(self) -> bool:
+    def _has_changes(self) -> bool:
         return bool(self._frontier.releasable or self._unsaved or self._failure or self._shards_changed)
 
     def _note_shard(self) -> None:
@@ -67,26 +69,30 @@ class Coordinator:
             self._changed.notify()
 
     def _dispatch(self) -> None:
-        stock = self._stock
+        open_shards = self._open_shards
         while not self._failure:
             with self._changed:
-                if not (order := self._frontier.take(self._executor.hands, stock.ready, stock.choose)):
+                if not (
+                    task := self._frontier.take(
+                        self._executor.capacity, open_shards.ready, open_shards.choose
+                    )
+                ):
                     return
-                future = stock.submit(order.shard, mine_order, order)
-            future.add_done_callback(partial(self._accept, order))
+                future = open_shards.submit(task.shard, run_task, task)
+            future.add_done_callback(partial(self._accept, task))
 
-    def _accept(self, order: Order, future: Future[Report]) -> None:
+    def _accept(self, task: Task, future: Future[TaskResult]) -> None:
         try:
-            report = future.result()
+            result = future.result()
             with self._changed:
                 shards = len(self._frontier.unfinished_shards)
-                self._frontier.finish(order, report, self._executor.hands, len(self._stock.ready))
+                self._frontier.finish(task, result, self._executor.capacity, len(self._open_shards.ready))
                 self._shards_changed |= len(self._frontier.unfinished_shards) < shards
                 if self._checkpoint:
-                    self._unsaved += report.outcomes
+                    self._unsaved += result.outcomes
             self._dispatch()
         except BaseException as error:
             self._failure = self._failure or error
         with self._changed:
-            if self._has_news():
+            if self._has_changes():
                 self._changed.notify()

@@ -22,7 +22,7 @@ _SECONDS = 4.0
 """No further support is begun after this long."""
 _SECONDS_COUNTING, _SECONDS_PROBING, _SECONDS_AT_MOST = 0.3, 0.2, 1.0
 """For one support."""
-_PLENTY = 1_000_000
+_MANY_ITEMSETS = 1_000_000
 """Nobody needs the count at a lower support than one that gives this many."""
 _STEEP = 8
 """Where the count grows by at least this factor between two supports, one between them is tried."""
@@ -64,7 +64,7 @@ def _next_support(counts: list[Count]) -> int | None:
     lowest = counts[-1]
     lower = (
         _round(lowest.min_support * 0.6 + 0.5)
-        if lowest.min_support > 1 and lowest.itemsets < _PLENTY
+        if lowest.min_support > 1 and lowest.itemsets < _MANY_ITEMSETS
         else None
     )
     if lower and lowest.accuracy == "exactly":
@@ -74,7 +74,7 @@ def _next_support(counts: list[Count]) -> int | None:
         for high, low in pairwise(counts)
         if high.min_support - low.min_support > max(1, high.min_support // 100)
         and high.accuracy != "at least"
-        and high.itemsets < _PLENTY
+        and high.itemsets < _MANY_ITEMSETS
         and (low.itemsets > _STEEP * max(high.itemsets, 10) or low.accuracy == "at least")
     ]
     if not gaps:
@@ -100,9 +100,9 @@ def _count(database: PlainDatabase, options: Options, support: int) -> Count:
     watchdog.start()
     try:
         while rest.start < rest.stop and time.monotonic() < deadline:
-            walk_result = job.walk(rest, 20 * MILLISECOND)
-            counted += len(walk_result.found.offsets) - 1
-            rest = Piece(walk_result.reached, rest.stop, walk_result.widths)
+            walked = job.walk(rest, 20 * MILLISECOND)
+            counted += len(walked.found.offsets) - 1
+            rest = Piece(walked.reached, rest.stop, walked.widths)
         if rest.start >= rest.stop:
             return Count(support, counted, "exactly")
         size = survey(job, [rest], _SECONDS_PROBING)

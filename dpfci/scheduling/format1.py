@@ -19,7 +19,7 @@ from dpfci.results.sinks import Sink
 from dpfci.scheduling.entries import found_in, header_of, piece_entry
 from dpfci.scheduling.journal import Entry, Journal, Note
 from dpfci.scheduling.marks import Mark, around, mark_of
-from dpfci.scheduling.stock import Stock
+from dpfci.scheduling.open_shards import OpenShards
 from dpfci.scheduling.task import Job
 
 _ORDERS = ("items by falling count", "first items by rising count, later ones by rising expected support")
@@ -53,12 +53,14 @@ def migrated_header(old: Note) -> Note:
     return header_of(old.get("the data's hash", ""), options)
 
 
-def migrated_pieces(journal: Journal, old: Note, search: Search, sink: Sink, stock: Stock) -> Iterator[Entry]:
+def migrated_pieces(
+    journal: Journal, old: Note, search: Search, sink: Sink, open_shards: OpenShards
+) -> Iterator[Entry]:
     if search.ordering.name not in _ORDERS:
         return
     end = [old.get("the number of candidate items")]
     runs = [groups for run in _adjoining(journal, sink) if (groups := _grouped(_trimmed(run, end)))]
-    marks = iter(stock.ask_each(_mark, [edge for run in runs for edge in _edges(run, end, search.width)]))
+    marks = iter(open_shards.map(_mark, [edge for run in runs for edge in _edges(run, end, search.width)]))
     for run in runs:
         start = next(marks)
         for filled, group in run:

@@ -12,20 +12,22 @@ from typing import NamedTuple
 
 from dpfci.engines.protocol import Prefix
 from dpfci.results.headroom import available
-from dpfci.scheduling.pieces import MAX_CUTS, Order, Outcome, Piece, Report, Size
+from dpfci.scheduling.pieces import MAX_CUTS, Outcome, Piece, Size, Task, TaskResult
 
-MAX_HELD = 512 << 20
+MAX_BUFFERED = 512 << 20
 """Bytes of finished rows that may wait for earlier ones; the tasks still running add an eighth or so."""
-_CORES_SERVED = 64  # By that much. More cores work further ahead, and get more if the memory is there.
+_BASE_CORES = 64  # By that much. More cores work further ahead, and get more if the memory is there.
 _MOST_GROWTH = 8
 
-_BOOKKEEPING = 512  # Bytes charged for a finished piece, so that empty ones are bounded too.
-_NEARNESS = 2  # See `Frontier._startable`.
-_HASTE = 8  # With no piece to spare, a task comes back this much sooner, so that its rest can be shared.
+_OVERHEAD_BYTES = 512  # Bytes charged for a finished piece, so that empty ones are bounded too.
+_EARLIER_ROW_WEIGHT = 2  # See `Frontier._startable`.
+_SCARCE_DIVISOR = (
+    8  # With no piece to spare, a task comes back this much sooner, so that its rest can be shared.
+)
 _PIECES_PER_SLOT = 5  # Sizes are unknown and uneven: with fewer, slots wait for the few large ones.
-_AMPLE = 0.75  # Pieces are scarce if they would fill less than this share of the slots.
+_SCARCE_SHARE = 0.75  # Pieces are scarce if they would fill less than this share of the slots.
 _PIECES_PER_THREAD = 2  # The most that a task is given.
-_STRIDES = 16  # A task longer than `Pace.most` adds at most one part in so many to the run's time.
+_LEAST_ROUNDS = 16  # A task longer than `Pace.most` adds at most one part in so many to the run's time.
 
 
 class BudgetRange(NamedTuple):
@@ -41,7 +43,7 @@ class BudgetRange(NamedTuple):
     """One coordinator hears from all cores, so a long run on many of them may go beyond `most`."""
 
 
-class Hands(NamedTuple):
+class Capacity(NamedTuple):
     """The size of a crew."""
 
     slots: int
@@ -63,35 +65,39 @@ class Frontier:
     """
 
     def __init__(
-        self, width: int, pace: BudgetRange, saved: Iterable[Outcome] = (), starts: Sequence[Prefix] = ((0,),)
+        self,
+        width: int,
+        budgets: BudgetRange,
+        saved: Iterable[Outcome] = (),
+        starts: Sequence[Prefix] = ((0,),),
     ) -> None:
         """Plan the search below a root of `width` branches, but for what `saved` covers.
 
         No piece crosses one of `starts`, which are those of the shards.
         """
-        self.work = self.itemsets = self.held = 0
+        self.work = self.itemsets = self.buffered = 0
         self.done = [Size(0, 0)] * len(starts)
         """In each shard."""
-        self._pace = pace
+        self._budgets = budgets
         self._bounds = [*starts, (width,)]
         self._waiting: list[Piece] = []
-        self._running: dict[Prefix, Order] = {}
-        self._out = [0] * len(starts)  # Each shard's running pieces.
+        self._running: dict[Prefix, Task] = {}
+        self._running_pieces = [0] * len(starts)  # Each shard's running pieces.
         self._finished: list[Outcome] = []
         self._sizes: list[int] = []
         self._released: Prefix = (0,)
         self._bytes_per_work = 0.0
-        self._capacity, self._cores = MAX_HELD, _CORES_SERVED
+        self._buffer_limit, self._cores = MAX_BUFFERED, _BASE_CORES
 
         place: Prefix = (0,)
         for outcome in sorted(saved, key=_start):
             self._plan(place, outcome.start)
-            self._hold(outcome)
+            self._buffer(outcome)
             place = outcome.reached
         self._plan(place, (width,))
         self.saved_work = self.work
         self.unfinished_shards = sorted({self._shard_of(piece.start) for piece in self._waiting})
-        self._whole = set(self.unfinished_shards)
+        self._unsplit = set(self.unfinished_shards)
 
     @property
     def complete(self) -> bool:
@@ -102,61 +108,62 @@ class Frontier:
         return bool(self._finished) and self._finished[0].start == self._released
 
     def unfinished(self, shard: int) -> list[Piece]:
-        running = [
-            piece for order in self._running.values() if order.shard == shard for piece in order.pieces
-        ]
+        running = [piece for task in self._running.values() if task.shard == shard for piece in task.pieces]
         return running + self._waiting[slice(*self._span(shard, len(self._waiting)))]
 
-    def take(self, hands: Hands, ready: Sequence[int] = (0,), choose: Choose = min) -> Order | None:
+    def take(self, capacity: Capacity, ready: Sequence[int] = (0,), choose: Choose = min) -> Task | None:
         """The next task, in one of the `ready` shards; None if all slots are busy or nothing may start."""
-        if len(self._running) >= hands.slots:
+        if len(self._running) >= capacity.slots:
             return None
-        if hands.cores > self._cores:
-            self._cores, wanted = hands.cores, MAX_HELD * min(hands.cores / _CORES_SERVED, _MOST_GROWTH)
-            self._capacity = max(min(int(wanted), (available() + self.held) // 3), MAX_HELD)
+        if capacity.cores > self._cores:
+            self._cores, wanted = (
+                capacity.cores,
+                MAX_BUFFERED * min(capacity.cores / _BASE_CORES, _MOST_GROWTH),
+            )
+            self._buffer_limit = max(min(int(wanted), (available() + self.buffered) // 3), MAX_BUFFERED)
         startable = self._startable()
         spans = {shard: span for shard in ready if (span := self._span(shard, startable))[0] < span[1]}
         if not spans or (shard := choose(list(spans))) is None:
             return None
-        (first, end), slots = spans[shard], _share(hands, len(ready))
-        if shard in self._whole and slots > 1:
-            self._whole.remove(shard)
+        (first, end), slots = spans[shard], _share(capacity, len(ready))
+        if shard in self._unsplit and slots > 1:
+            self._unsplit.remove(shard)
             self._waiting[first : first + 1] = self._waiting[first].split(2 * slots - 1)
-            return self.take(hands, ready, choose)
-        supply = end - first + self._out[shard]
-        count = min(max(supply // slots, 1), _PIECES_PER_THREAD * hands.threads - 1, end - first)
+            return self.take(capacity, ready, choose)
+        supply = end - first + self._running_pieces[shard]
+        count = min(max(supply // slots, 1), _PIECES_PER_THREAD * capacity.threads - 1, end - first)
         pieces, self._waiting[first : first + count] = self._waiting[first : first + count], []
-        self._out[shard] += count
+        self._running_pieces[shard] += count
         spare = (end - first - count) * len(ready) / count  # In tasks like this one.
         scarce = slots > 1 and (
-            supply < 1.25 * slots or len(self._running) + 1 + spare < _AMPLE * hands.slots
+            supply < 1.25 * slots or len(self._running) + 1 + spare < _SCARCE_SHARE * capacity.slots
         )
-        order = self._running[pieces[0].start] = Order(pieces, *self._limits(hands, scarce), shard)
-        return order
+        task = self._running[pieces[0].start] = Task(pieces, *self._limits(capacity, scarce), shard)
+        return task
 
-    def finish(self, order: Order, report: Report, hands: Hands, ready: int = 1) -> None:
+    def finish(self, task: Task, result: TaskResult, capacity: Capacity, ready: int = 1) -> None:
         """Accept what a task did, and queue what it left. `ready` shards are being worked in."""
-        del self._running[order.pieces[0].start]
-        self._out[order.shard] -= len(order.pieces)
-        work, held = self.work, self.held
-        for outcome in report.outcomes:
-            self._hold(outcome._replace(marks=None))
-        density = (self.held - held) / max(self.work - work, self._pace.least)
+        del self._running[task.pieces[0].start]
+        self._running_pieces[task.shard] -= len(task.pieces)
+        work, buffered = self.work, self.buffered
+        for outcome in result.outcomes:
+            self._buffer(outcome._replace(marks=None))
+        density = (self.buffered - buffered) / max(self.work - work, self._budgets.least)
         self._bytes_per_work += (density - self._bytes_per_work) / 4
-        for piece in report.left:
+        for piece in result.left:
             insort(self._waiting, piece)
-        if (slots := _share(hands, ready)) > 1:
-            self._cut(report.left, order.shard, max(_PIECES_PER_SLOT, hands.threads) * slots)
-        first, end = self._span(order.shard, len(self._waiting))
-        if first == end and not self._out[order.shard]:
-            self.unfinished_shards.remove(order.shard)
+        if (slots := _share(capacity, ready)) > 1:
+            self._cut(result.left, task.shard, max(_PIECES_PER_SLOT, capacity.threads) * slots)
+        first, end = self._span(task.shard, len(self._waiting))
+        if first == end and not self._running_pieces[task.shard]:
+            self.unfinished_shards.remove(task.shard)
 
     def release(self) -> Outcome | None:
         """The next outcome in the order of the result, if it is there."""
         if not self.releasable:
             return None
         outcome = self._finished.pop(0)
-        self.held -= self._sizes.pop(0)
+        self.buffered -= self._sizes.pop(0)
         self._released = outcome.reached
         return outcome
 
@@ -178,11 +185,11 @@ class Frontier:
         )
         return first, end
 
-    def _hold(self, outcome: Outcome) -> None:
+    def _buffer(self, outcome: Outcome) -> None:
         index = bisect_left(self._finished, outcome.start, key=_start)
         self._finished.insert(index, outcome)
-        self._sizes.insert(index, outcome.nbytes + _BOOKKEEPING)
-        self.held += self._sizes[index]
+        self._sizes.insert(index, outcome.nbytes + _OVERHEAD_BYTES)
+        self.buffered += self._sizes[index]
         self.work += outcome.work
         self.itemsets += outcome.itemsets
         work, itemsets = self.done[shard := self._shard_of(outcome.start)]
@@ -192,7 +199,10 @@ class Frontier:
         """Cut some waiting pieces, while their shard has fewer than `wanted` that run or may start."""
         first, end = self._span(shard, self._startable())
         for piece in pieces:
-            lacking, index = wanted - self._out[shard] - (end - first), bisect_left(self._waiting, piece)
+            lacking, index = (
+                wanted - self._running_pieces[shard] - (end - first),
+                bisect_left(self._waiting, piece),
+            )
             if lacking > 0 and index < end:
                 self._waiting[index : index + 1] = parts = piece.split(min(lacking, MAX_CUTS))
                 end += len(parts) - 1
@@ -204,22 +214,26 @@ class Frontier:
         to the front a piece must be. A slow early subtree is then cut up and shared, instead of the other
         workers running ahead of it. The very first piece may always start.
         """
-        room = (self._capacity - self.held) // _NEARNESS
-        if self.held <= room or not self._waiting:
+        room = (self._buffer_limit - self.buffered) // _EARLIER_ROW_WEIGHT
+        if self.buffered <= room or not self._waiting:
             return len(self._waiting)
         too_far = bisect_left(list(accumulate(self._sizes)), room)
         horizon = self._finished[too_far].start if room > 0 else self._released
         return max(bisect_left(self._waiting, horizon, key=_start), self._waiting[0].start == self._released)
 
-    def _limits(self, hands: Hands, scarce: bool) -> tuple[int, int]:
+    def _limits(self, capacity: Capacity, scarce: bool) -> tuple[int, int]:
         """A task's budget, and the most bytes of rows that it may return."""
-        pace, (slots, threads, cores) = self._pace, hands
-        most = max(pace.most, min(pace.most_per_core * cores, self.work // (_STRIDES * max(cores, 1))))
-        budget = max(min(int(self.work * pace.growth / (slots * threads)), most), pace.least_per_slot * slots)
-        budget = max(budget // (_HASTE if scarce else 1), pace.least)
-        most_bytes = max(self._capacity * min(threads, 4) // (16 * slots), MAX_HELD // 512)
+        budgets, (slots, threads, cores) = self._budgets, capacity
+        most = max(
+            budgets.most, min(budgets.most_per_core * cores, self.work // (_LEAST_ROUNDS * max(cores, 1)))
+        )
+        budget = max(
+            min(int(self.work * budgets.growth / (slots * threads)), most), budgets.least_per_slot * slots
+        )
+        budget = max(budget // (_SCARCE_DIVISOR if scarce else 1), budgets.least)
+        most_bytes = max(self._buffer_limit * min(threads, 4) // (16 * slots), MAX_BUFFERED // 512)
         if self._bytes_per_work:
-            budget = min(budget, max(int(most_bytes / threads / self._bytes_per_work), pace.least))
+            budget = min(budget, max(int(most_bytes / threads / self._bytes_per_work), budgets.least))
         return budget, 2 * most_bytes
 
 
@@ -227,6 +241,6 @@ def _start(piece: Piece | Outcome) -> Prefix:
     return piece.start
 
 
-def _share(hands: Hands, shards: int) -> int:
+def _share(capacity: Capacity, shards: int) -> int:
     """The slots that one of so many shards should be able to keep busy."""
-    return max(hands.slots // max(shards, 1), min(hands.slots, 2))
+    return max(capacity.slots // max(shards, 1), min(capacity.slots, 2))

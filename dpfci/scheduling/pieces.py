@@ -38,7 +38,7 @@ class Piece(NamedTuple):
         return [self]
 
 
-class Order(NamedTuple):
+class Task(NamedTuple):
     """What a task is to do: walk pieces of one shard, until a thread has spent the budget."""
 
     pieces: list[Piece]
@@ -63,7 +63,7 @@ class Outcome(NamedTuple):
     """`start` and `reached` as a checkpoint keeps them."""
 
 
-class Report(NamedTuple):
+class TaskResult(NamedTuple):
     """What a task did, and what it left. Together they tile its order's pieces."""
 
     outcomes: list[Outcome]

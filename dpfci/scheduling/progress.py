@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from dpfci.scheduling.frontier import Frontier
+from dpfci.scheduling.open_shards import OpenShards
 from dpfci.scheduling.pieces import Piece, Size
-from dpfci.scheduling.stock import Stock
 from dpfci.scheduling.survey import survey
 
 LONG_SECONDS = 300
@@ -34,9 +34,9 @@ def notice(message: str) -> None:
 class Progress:
     """Follows a frontier, and now and then has the crew survey what is left of the tree."""
 
-    def __init__(self, stock: Stock, show_bar: bool | None) -> None:
-        self._stock = stock
-        self._show_bar = _has_audience() if show_bar is None else show_bar
+    def __init__(self, open_shards: OpenShards, show_bar: bool | None) -> None:
+        self._open_shards = open_shards
+        self._show_bar = _is_interactive() if show_bar is None else show_bar
         self._bar: Any = None
         self._opened = time.monotonic()
         self._done = Size(0, 0)
@@ -64,7 +64,7 @@ class Progress:
         wanted = self._show_bar or not self._warned
         if wanted and not self._survey and self._seconds > self._next_survey:
             self._before, self._unfinished = frontier.done.copy(), set(frontier.unfinished_shards)
-            if ready := self._unfinished.intersection(self._stock.ready):
+            if ready := self._unfinished.intersection(self._open_shards.ready):
                 self._shard = min(ready - self._surveyed.keys() or ready)
                 self._to_survey = frontier.unfinished(self._shard)
 
@@ -72,7 +72,9 @@ class Progress:
         if self._to_survey:
             pause = min(self._seconds, 60)
             self._next_survey = self._seconds + pause
-            self._survey = self._stock.submit(self._shard, survey, self._to_survey, pause * _SURVEY_SHARE)
+            self._survey = self._open_shards.submit(
+                self._shard, survey, self._to_survey, pause * _SURVEY_SHARE
+            )
             self._to_survey = []
         elif self._survey and self._survey.done():
             future, self._survey = self._survey, None
@@ -103,7 +105,7 @@ class Progress:
     def _warn_of_explosion(self, total: Size) -> None:
         if self._warned or not self._began or self._done.work == self._began[1]:
             return
-        if self._seconds < self._stock.executor.hands.cores * _SECONDS_TO_FILL_A_CORE:
+        if self._seconds < self._open_shards.executor.capacity.cores * _SECONDS_TO_FILL_A_CORE:
             return
         seconds = (total.work - self._done.work) * self._seconds / (self._done.work - self._began[1])
         if seconds > LONG_SECONDS:
@@ -131,7 +133,7 @@ class Progress:
         self._bar.update(0)
 
 
-def _has_audience() -> bool:
+def _is_interactive() -> bool:
     """Whether standard error is a terminal or a notebook."""
     return sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in type(sys.stderr).__module__)
 

@@ -13,9 +13,9 @@ from dpfci.scheduling.checkpoint import Checkpoint, Resumed
 from dpfci.scheduling.coordinator import Coordinator
 from dpfci.scheduling.frontier import Frontier
 from dpfci.scheduling.journal import Journal
-from dpfci.scheduling.outline import Outline
+from dpfci.scheduling.open_shards import OpenShards, ShardSource
 from dpfci.scheduling.progress import Progress, notice
-from dpfci.scheduling.stock import Shards, Stock
+from dpfci.scheduling.sharded_search import ShardedSearch
 from dpfci.scheduling.task import ExecutorFactory, Job
 
 if TYPE_CHECKING:
@@ -28,25 +28,25 @@ def run(
     executor_factory: ExecutorFactory,
     folder: str | os.PathLike[str] | None,
     show_bar: bool | None,
-    shards: Shards | None = None,
+    shards: ShardSource | None = None,
 ) -> None:
     """Add everything that the search finds to the sink, in the order of the result.
 
-    With `shards`, `search` need only be the `top` of their `Outline`.
+    With `shards`, `search` need only be the `top` of their `ShardedSearch`.
     """
     with ExitStack() as stack:
         checkpoint = (
             None if folder is None else Checkpoint(stack.enter_context(closing(Journal(folder))), sink)
         )
         job = Job(search, sink.part_writer, marking=folder is not None)
-        stock = stack.enter_context(_stocked(job, executor_factory, shards))
-        if saved := checkpoint.resume(search, stock) if checkpoint else []:
+        open_shards = stack.enter_context(_started(job, executor_factory, shards))
+        if saved := checkpoint.resume(search, open_shards) if checkpoint else []:
             notice(
                 f"resuming from {folder}, which holds {sum(outcome.itemsets for outcome in saved):,} itemsets"
             )
-        progress = stack.enter_context(closing(Progress(stock, show_bar)))
-        frontier = Frontier(search.width, stock.executor.pace, saved, stock.starts)
-        for outcome in Coordinator(frontier, stock, checkpoint).outcomes(progress):
+        progress = stack.enter_context(closing(Progress(open_shards, show_bar)))
+        frontier = Frontier(search.width, open_shards.executor.budgets, saved, open_shards.starts)
+        for outcome in Coordinator(frontier, open_shards, checkpoint).outcomes(progress):
             rows = outcome.rows
             for piece in checkpoint.rows(rows) if checkpoint and isinstance(rows, Resumed) else [rows]:
                 sink.add(piece)
@@ -54,19 +54,23 @@ def run(
 
 @contextmanager
 def stream(
-    search: Search, executor_factory: ExecutorFactory, shards: Shards | None = None
+    search: Search, executor_factory: ExecutorFactory, shards: ShardSource | None = None
 ) -> Iterator[Iterator[tuple[Prefix, Found]]]:
     """Give each stretch's start and rows, in the order of the result; leaving the context stops the search.
 
     It shows no progress and keeps no checkpoint.
     """
-    with _stocked(Job(search), executor_factory, shards) as stock:
-        coordinator = Coordinator(Frontier(search.width, stock.executor.pace, (), stock.starts), stock)
+    with _started(Job(search), executor_factory, shards) as open_shards:
+        coordinator = Coordinator(
+            Frontier(search.width, open_shards.executor.budgets, (), open_shards.starts), open_shards
+        )
         yield ((outcome.start, outcome.rows) for outcome in coordinator.outcomes())
 
 
 @contextmanager
-def _stocked(job: Job, executor_factory: ExecutorFactory, shards: Shards | None) -> Iterator[Stock]:
-    executor = executor_factory(replace(job, search=Outline(job.search, shards.starts)) if shards else job)
-    with closing(Stock(executor, shards)) as stock, closing(executor):
-        yield stock
+def _started(job: Job, executor_factory: ExecutorFactory, shards: ShardSource | None) -> Iterator[OpenShards]:
+    executor = executor_factory(
+        replace(job, search=ShardedSearch(job.search, shards.starts)) if shards else job
+    )
+    with closing(OpenShards(executor, shards)) as open_shards, closing(executor):
+        yield open_shards

@@ -19,7 +19,7 @@ _POPULATION = 8
 _PROBE = MILLISECOND // 20
 _STAGES = ((1, _POPULATION, 1), (3, _POPULATION // 2, 1), (10, _POPULATION // 4, 15))
 """Up to this multiple of its time, a descent keeps so many pieces, and cuts each so often: it hurries."""
-_VAST = 1e12  # So much work is worth knowing of even as a lower bound.
+_HUGE_WORK = 1e12  # So much work is worth knowing of even as a lower bound.
 
 _Weighted = list[tuple[float, Piece]]
 
@@ -27,47 +27,45 @@ _Weighted = list[tuple[float, Piece]]
 def survey(job: Job, pieces: list[Piece], seconds: float) -> Size | None:
     """Estimate what `pieces` hold, in about `seconds`; None if even one descent takes far longer."""
     began = time.monotonic()
-    chance = random.Random(len(pieces))
+    rng = random.Random(len(pieces))
     sizes: list[Size] = []
     while not sizes or time.monotonic() < began + seconds:
-        if not (size := _descend(job, pieces, chance, began, seconds)):
+        if not (size := _descend(job, pieces, rng, began, seconds)):
             break
         sizes.append(size)
     return Size(*np.mean(sizes, axis=0).tolist()) if sizes else None
 
 
-def _descend(
-    job: Job, pieces: list[Piece], chance: random.Random, began: float, seconds: float
-) -> Size | None:
+def _descend(job: Job, pieces: list[Piece], rng: random.Random, began: float, seconds: float) -> Size | None:
     work = itemsets = 0.0
-    population = _thin([(1.0, piece) for piece in pieces], 4 * _POPULATION, chance)
+    population = _thin([(1.0, piece) for piece in pieces], 4 * _POPULATION, rng)
     while population:
         unfinished = []
         for weight, piece in population:
             spent = (time.monotonic() - began) / seconds
             if not (stages := [stage for stage in _STAGES if spent <= stage[0]]):
-                return Size(work, itemsets) if work > _VAST else None
-            walk_result = job.walk(piece, _PROBE)
-            work += weight * walk_result.work
-            itemsets += weight * (len(walk_result.found.offsets) - 1)
-            if walk_result.reached < piece.stop:
-                unfinished.append((weight, Piece(walk_result.reached, piece.stop, walk_result.widths)))
+                return Size(work, itemsets) if work > _HUGE_WORK else None
+            walked = job.walk(piece, _PROBE)
+            work += weight * walked.work
+            itemsets += weight * (len(walked.found.offsets) - 1)
+            if walked.reached < piece.stop:
+                unfinished.append((weight, Piece(walked.reached, piece.stop, walked.widths)))
         _, kept, cuts = stages[0]
         parts = [
-            (weight, part) for weight, piece in _thin(unfinished, kept, chance) for part in piece.split(cuts)
+            (weight, part) for weight, piece in _thin(unfinished, kept, rng) for part in piece.split(cuts)
         ]
-        population = _thin(parts, 2 * kept, chance)
+        population = _thin(parts, 2 * kept, rng)
     return Size(work, itemsets)
 
 
-def _thin(population: _Weighted, size: int, chance: random.Random) -> _Weighted:
+def _thin(population: _Weighted, size: int, rng: random.Random) -> _Weighted:
     """Keep about `size`, by systematic sampling that favours the pieces with the most branches in view."""
     if len(population) <= size:
         return population
     shares = np.array([weight * _branches_in_view(piece) for weight, piece in population])
     for _ in range(3):  # Each round hands on what the cap at 1 cuts off.
         shares = np.minimum(shares * size / shares.sum(), 1)
-    picks = np.diff(np.floor(np.cumsum([chance.random(), *shares])))
+    picks = np.diff(np.floor(np.cumsum([rng.random(), *shares])))
     return [
         (weight / share, piece)
         for (weight, piece), share, picked in zip(population, shares.tolist(), picks, strict=True)

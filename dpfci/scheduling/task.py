@@ -11,16 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpfci.engines.protocol import Search, Stretch, WalkResult
-from dpfci.scheduling.frontier import BudgetRange, Hands
-from dpfci.scheduling.outline import Outline
+from dpfci.scheduling.frontier import BudgetRange, Capacity
 from dpfci.scheduling.pieces import Piece
+from dpfci.scheduling.sharded_search import ShardedSearch
 
 MILLISECOND = 1_000_000
 """In a search's units of work, roughly."""
 TICK = 0.1
 """Seconds between looks at the crew when nothing finishes."""
 
-Value = Any
+ShardFuture = Any
 """The future of a shard's `Search`: Dask's on a cluster, and that of `concurrent.futures` on threads."""
 
 
@@ -34,45 +34,45 @@ class Job:
     marking: bool = False
     """Whether outcomes need their marks, for a checkpoint."""
     cancel: NDArray[np.int32] = field(default_factory=lambda: np.zeros(1, np.int32))
-    team: Any = None
-    """On a worker, the `Team` of all its threads. Without one, a task has only its own."""
+    threads: Any = None
+    """On a worker, the `WorkerThreads` of all its threads. Without one, a task has only its own."""
 
     def within(self, shard: Search | None) -> Job:
         """The job as a task sees it that has a shard at hand."""
         if shard is None:
             return self
-        assert isinstance(self.search, Outline)
+        assert isinstance(self.search, ShardedSearch)
         return replace(self, search=replace(self.search, shard=shard))
 
     def walk(self, piece: Piece, budget: int) -> WalkResult:
-        walk_result = self.search.walk(Stretch(piece.start, piece.stop), budget, self.cancel)
+        walked = self.search.walk(Stretch(piece.start, piece.stop), budget, self.cancel)
         if self.cancel[0]:
             raise CancelledError
-        return walk_result
+        return walked
 
 
 class Executor(Protocol):
     """The workers of one job. Any thread may call its methods."""
 
-    pace: BudgetRange
+    budgets: BudgetRange
 
     @property
-    def hands(self) -> Hands:
+    def capacity(self) -> Capacity:
         """What can work on the job just now."""
 
-    def submit(self, function: Callable[..., Any], *arguments: Any, value: Value = None) -> Future[Any]:
+    def submit(self, function: Callable[..., Any], *arguments: Any, value: ShardFuture = None) -> Future[Any]:
         """Run `function(job, *arguments)` on a worker, within the shard of an adopted `value` if given."""
 
-    def adopt(self, value: Value) -> Future[Any]:
+    def track(self, value: ShardFuture) -> Future[Any]:
         """Follow a shard's value. The future that this gives is done when the value is, or has failed."""
 
-    def forget(self, value: Value) -> None:
+    def untrack(self, value: ShardFuture) -> None:
         """No more tasks will need it."""
 
-    def welcome(self, value: Value) -> float:
+    def affinity(self, value: ShardFuture) -> float:
         """How well a task within this shard could be placed just now: 0 if it had better wait."""
 
-    def expect(self, work: float) -> None:
+    def expect_work(self, work: float) -> None:
         """Hear how much is thought to be left, so that a cluster which can grow does."""
 
     def check(self) -> None:

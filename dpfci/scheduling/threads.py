@@ -8,13 +8,13 @@ from typing import Any
 
 from dask.system import cpu_count
 
-from dpfci.scheduling.frontier import BudgetRange, Hands
-from dpfci.scheduling.task import MILLISECOND, Job, Value
+from dpfci.scheduling.frontier import BudgetRange, Capacity
+from dpfci.scheduling.task import MILLISECOND, Job, ShardFuture
 
 PACE = BudgetRange(least=MILLISECOND, most=50 * MILLISECOND, growth=1)
-PACE_OF_PARTS = BudgetRange(least=100 * MILLISECOND, most=250 * MILLISECOND)  # Each task leaves a file.
+PART_BUDGETS = BudgetRange(least=100 * MILLISECOND, most=250 * MILLISECOND)  # Each task leaves a file.
 
-_PATIENCE = 0.3  # Seconds. A thread that is compiling cannot be stopped, and is left behind.
+_SECONDS_TO_CLOSE = 0.3  # Seconds. A thread that is compiling cannot be stopped, and is left behind.
 
 
 class ThreadExecutor:
@@ -22,29 +22,29 @@ class ThreadExecutor:
 
     def __init__(self, job: Job, workers: int | None) -> None:
         cores = workers or cpu_count()
-        self.hands = Hands(cores, 1, cores)
-        self.pace = PACE_OF_PARTS if job.part_writer else PACE
+        self.capacity = Capacity(cores, 1, cores)
+        self.budgets = PART_BUDGETS if job.part_writer else PACE
         self._job = job
         self._pool = ThreadPoolExecutor(cores, thread_name_prefix="dpfci")
         self._running: set[Future[Any]] = set()
 
-    def submit(self, function: Callable[..., Any], *arguments: Any, value: Value = None) -> Future[Any]:
+    def submit(self, function: Callable[..., Any], *arguments: Any, value: ShardFuture = None) -> Future[Any]:
         job = self._job.within(value.result() if value else None)
         future = self._pool.submit(function, job, *arguments)
         self._running.add(future)
         future.add_done_callback(self._running.discard)
         return future
 
-    def adopt(self, value: Value) -> Future[Any]:
+    def track(self, value: ShardFuture) -> Future[Any]:
         return value
 
-    def forget(self, value: Value) -> None:
+    def untrack(self, value: ShardFuture) -> None:
         """Nothing is kept of it."""
 
-    def welcome(self, value: Value) -> float:
+    def affinity(self, value: ShardFuture) -> float:
         return 1
 
-    def expect(self, work: float) -> None:
+    def expect_work(self, work: float) -> None:
         """There are no more cores to be had."""
 
     def check(self) -> None:
@@ -54,4 +54,4 @@ class ThreadExecutor:
         self._job.cancel[0] = 1
         self._pool.shutdown(wait=False)
         if self._running:
-            wait(self._running.copy(), _PATIENCE)
+            wait(self._running.copy(), _SECONDS_TO_CLOSE)

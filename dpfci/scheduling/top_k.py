@@ -20,13 +20,13 @@ from dpfci.database.base import AnyDatabase
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Found, Search, Stretch
 from dpfci.results.headroom import Growth
+from dpfci.scheduling.open_shards import ShardSource
 from dpfci.scheduling.running import stream
-from dpfci.scheduling.stock import Shards
 from dpfci.scheduling.task import ExecutorFactory
 
 _SPARE_ITEMSETS = 5_000
 """A round may find this many beyond a multiple of k: they cost less than another round would."""
-_PATIENCE = 0.05
+_FIRST_ROUND_SECONDS = 0.05
 """Seconds after which the first round is given up; as many more for each million entries or 2,000 of k."""
 _SLOWDOWN = 8
 """A later round may take this many times as long as one that finished."""
@@ -35,7 +35,7 @@ _FEW_ROWS = 2.5
 _ENOUGH_TO_FIT = 5
 _ROWS_AT_ONCE = 1 << 16
 
-Searcher = Callable[[AnyDatabase, Options, float], tuple[Search, Shards | None]]
+Searcher = Callable[[AnyDatabase, Options, float], tuple[Search, ShardSource | None]]
 """Makes the search above a floor."""
 
 
@@ -63,7 +63,7 @@ def best(
 def _choose(rounds: _Rounds, k: int) -> tuple[Found, bool]:
     """The best k, and whether a further itemset has the rank of the last."""
     level, most = rounds.first_level(k), 4 * k + _SPARE_ITEMSETS
-    seconds = _PATIENCE * (1 + rounds.database.census.entries / 1e6 + k / 2000)
+    seconds = _FIRST_ROUND_SECONDS * (1 + rounds.database.census.entries / 1e6 + k / 2000)
     # Fewer than k reach `ceiling`, and `above` is all of them. `leaders` is the best k of a round given up.
     ceiling, above, leaders = rounds.top + 1, None, None
     bottom = retreat = 0

@@ -17,7 +17,7 @@ from dpfci.database.packed import Packed
 from dpfci.database.trimming import merged, trimmed
 from dpfci.engines.protocol import OWN_ROW, Fork, Found, Plan, Prefix, Search, Stretch, WalkResult
 from dpfci.errors import RunError
-from dpfci.shards.pairs import Grid, Hand, PairSums, dealt, pair_sums
+from dpfci.shards.pairs import BranchRows, Grid, PairSums, pair_sums, route_rows
 
 _WORK_PER_ROW = 40
 _MOST_ITEMSETS = 1 << 17
@@ -25,7 +25,7 @@ _MOST_ITEMSETS = 1 << 17
 
 
 @dataclass(frozen=True)
-class Allowance:
+class MemoryBudget:
     """The bytes that a worker gives a search, and what its excerpts must be like."""
 
     comfortable: int
@@ -35,7 +35,7 @@ class Allowance:
     by_item: bool
     versioned: bool
 
-    def excerpt(self, rows: Packed) -> Excerpt:
+    def unpack(self, rows: Packed) -> Excerpt:
         return rows.excerpt(self.by_item, self.versioned)
 
     def check(self, needed: int, what: str) -> None:
@@ -52,7 +52,7 @@ class Division:
 
     plan: Plan
     root: Fork
-    allowance: Allowance
+    memory: MemoryBudget
     grid: Grid
     live: NDArray[np.bool_]
     """By cell of the grid."""
@@ -63,7 +63,7 @@ class Division:
 
     @classmethod
     def of(
-        cls, plan: Plan, census: Census, allowance: Allowance, sums_on: Callable[[Grid], PairSums]
+        cls, plan: Plan, census: Census, memory: MemoryBudget, sums_on: Callable[[Grid], PairSums]
     ) -> Division:
         """`census` and the sums are of the root's rows."""
         root, grid = plan.root(census), Grid.of(plan.relevant(census))
@@ -72,18 +72,18 @@ class Division:
             items != OWN_ROW
         )
         own = plan.branch(root, 0).relevant(census) if len(root.itemset) else np.zeros(0, bool)
-        return cls(plan, root, allowance, grid, sums.cells >= plan.pair_rule.least, sizes, own)
+        return cls(plan, root, memory, grid, sums.cells >= plan.pair_rule.least, sizes, own)
 
     @property
     def first(self) -> int:
         """The first branch that has an item. The one before it, if any, is the root's own row."""
         return int(OWN_ROW in self.root.branches[:1])
 
-    def deal(self, rows: Excerpt, cuts: Sequence[int]) -> list[Hand]:
+    def route(self, rows: Excerpt, cuts: Sequence[int]) -> list[BranchRows]:
         """A hand for the branches between each two cuts."""
         relevant = trimmed(rows, self.grid.slots >= 0, self.plan.required)
         items = self.root.branches[cuts[0] : cuts[-1]]
-        return dealt(relevant, self.grid, self.live, items, [cut - cuts[0] for cut in cuts])
+        return route_rows(relevant, self.grid, self.live, items, [cut - cuts[0] for cut in cuts])
 
     def cuts(self, most: float) -> list[int]:
         """Runs of branches, each of at most so many bytes or else of one branch."""
@@ -102,48 +102,48 @@ def room_for(plan: Plan, rows: Excerpt) -> int:
     return plan.room(len(rows.weights), len(rows.offsets) - 1, len(rows.items), rows.patterns is not None)
 
 
-def search_within(allowance: Allowance, plan: Plan, rows: Excerpt) -> Search:
+def search_within(memory: MemoryBudget, plan: Plan, rows: Excerpt) -> Search:
     """The search of some rows as they are, or merged, or divided: whichever is the first to fit."""
     room = room_for(plan, rows)
-    if room > allowance.comfortable and plan.takes_patterns and rows.patterns is None:
-        fewer = merged(rows, allowance.labels, len(rows.weights) // 4 + 1)
-        if fewer and (room_for(plan, fewer) <= allowance.comfortable or not plan.divisible):
+    if room > memory.comfortable and plan.takes_patterns and rows.patterns is None:
+        fewer = merged(rows, memory.labels, len(rows.weights) // 4 + 1)
+        if fewer and (room_for(plan, fewer) <= memory.comfortable or not plan.divisible):
             rows, room = fewer, room_for(plan, fewer)
-    if room <= allowance.comfortable or not plan.divisible:
-        allowance.check(room, "the rows of one item")
+    if room <= memory.comfortable or not plan.divisible:
+        memory.check(room, "the rows of one item")
         return plan.search(rows)
     # These rows stay for as long as any branch of theirs is searched.
-    allowance.check(2 * rows.nbytes, "the rows of one itemset")
+    memory.check(2 * rows.nbytes, "the rows of one itemset")
     division = Division.of(
         plan,
-        Census.of(rows, allowance.labels),
-        replace(allowance, most=allowance.most - rows.nbytes),
+        Census.of(rows, memory.labels),
+        replace(memory, most=memory.most - rows.nbytes),
         lambda grid: pair_sums(trimmed(rows, grid.slots >= 0, ()), grid, plan.pair_rule),
     )
-    return DividedSearch(division, _Dealer(division, rows))
+    return DividedSearch(division, _Router(division, rows))
 
 
-class _Dealer:
+class _Router:
     """Deals rows that are at hand, to a run of branches at a time."""
 
     def __init__(self, division: Division, rows: Excerpt) -> None:
         self._division, self._rows, self._cuts = (
             division,
             rows,
-            division.cuts(division.allowance.comfortable / 4),
+            division.cuts(division.memory.comfortable / 4),
         )
-        self._latest: tuple[int, int, Hand] | None = None
+        self._latest: tuple[int, int, BranchRows] | None = None
 
     def __call__(self, index: int) -> Packed:
         if index < self._division.first:
             return Packed.from_excerpt(trimmed(self._rows, self._division.own_items, ()))
         if not ((latest := self._latest) and latest[0] <= index < latest[1]):
             run = next(run for run in pairwise(self._cuts) if index < run[1])
-            self._latest = latest = (*run, self._division.deal(self._rows, run)[0])
+            self._latest = latest = (*run, self._division.route(self._rows, run)[0])
         return latest[2].of_branch(index - latest[0])
 
 
-class _Opened:
+class _SearchCache:
     """The branches' searches in one process. Each lasts while it is some thread's latest."""
 
     def __init__(self) -> None:
@@ -152,7 +152,7 @@ class _Opened:
         self.threads = threading.local()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _Opened, ()
+        return _SearchCache, ()
 
 
 class DividedSearch:
@@ -168,7 +168,7 @@ class DividedSearch:
 
     def __init__(self, division: Division, rows_of: Callable[[int], Packed]) -> None:
         self.ordering, self.width = division.plan.ordering, len(division.root.branches)
-        self._division, self._rows_of, self._opened = division, rows_of, _Opened()
+        self._division, self._rows_of, self._cache = division, rows_of, _SearchCache()
 
     def __sizeof__(self) -> int:
         return self._rows_of.__sizeof__()
@@ -180,15 +180,15 @@ class DividedSearch:
                 return WalkResult(Found.joined(finds), place, (self.width,), work)
             search, opening = self._open(index)
             end = self._inward(stop) if stop[0] == index else (search.width,)
-            walk_result = search.walk(Stretch(self._inward(place), end), max(budget - work, 1), cancel)
-            finds.append(walk_result.found)
-            work, itemsets = work + opening + walk_result.work, itemsets + len(walk_result.found.offsets) - 1
-            if walk_result.reached < end:
-                reached, widths = self._outward(walk_result.reached), self._outward(walk_result.widths)
+            walked = search.walk(Stretch(self._inward(place), end), max(budget - work, 1), cancel)
+            finds.append(walked.found)
+            work, itemsets = work + opening + walked.work, itemsets + len(walked.found.offsets) - 1
+            if walked.reached < end:
+                reached, widths = self._outward(walked.reached), self._outward(walked.widths)
                 return WalkResult(Found.joined(finds), (index, *reached), (self.width, *widths), work)
             place = (index + 1,)
         return WalkResult(
-            Found.joined(finds) if finds else nothing_found(self._division.plan, self._division.allowance),
+            Found.joined(finds) if finds else nothing_found(self._division.plan, self._division.memory),
             stop,
             (),
             work,
@@ -213,22 +213,22 @@ class DividedSearch:
 
     def _open(self, index: int) -> tuple[Search, int]:
         """Also the work that it took."""
-        division, opened, work = self._division, self._opened, 0
-        with opened.locks.setdefault(index, threading.Lock()):
-            if (search := opened.searches.get(index)) is None:
-                opened.threads.latest = None
+        division, cache, work = self._division, self._cache, 0
+        with cache.locks.setdefault(index, threading.Lock()):
+            if (search := cache.searches.get(index)) is None:
+                cache.threads.latest = None
                 empty = index < division.first and not len(division.root.itemset)
-                rows = division.allowance.excerpt(NO_ROWS if empty else self._rows_of(index))
-                search = search_within(division.allowance, division.plan.branch(division.root, index), rows)
-                opened.searches[index], work = search, _WORK_PER_ROW * len(rows.weights)
-        opened.threads.latest = search
+                rows = division.memory.unpack(NO_ROWS if empty else self._rows_of(index))
+                search = search_within(division.memory, division.plan.branch(division.root, index), rows)
+                cache.searches[index], work = search, _WORK_PER_ROW * len(rows.weights)
+        cache.threads.latest = search
         return search, work
 
 
 NO_ROWS = Packed(np.empty(0, np.uint8), np.empty(0, np.uint8))
 
 
-def nothing_found(plan: Plan, allowance: Allowance) -> Found:
+def nothing_found(plan: Plan, memory: MemoryBudget) -> Found:
     """No rows, and the right columns. The first call compiles the search."""
-    search = plan.search(allowance.excerpt(NO_ROWS))
+    search = plan.search(memory.unpack(NO_ROWS))
     return search.walk(Stretch((0,), (0,)), 1, np.zeros(1, np.int32)).found

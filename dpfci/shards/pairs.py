@@ -54,7 +54,7 @@ class PairSums(NamedTuple):
         return cls(*(functools.reduce(np.add, arrays) for arrays in zip(*parts, strict=True)))
 
 
-class Hand(NamedTuple):
+class BranchRows(NamedTuple):
     """The rows of some branches, end to end. Those of the i-th start at `rows[i]`, and at `entries[i]`."""
 
     packed: Packed
@@ -69,20 +69,27 @@ def pair_sums(rows: Excerpt, grid: Grid, rule: PairRule) -> PairSums:
     """The rows have only relevant items."""
     cells = np.zeros(grid.mask + 1)
     if rule.least:
-        _add_pairs(rows.lists, read_only(rows.weights), _settled(grid), rule.per_chance, rule.per_row, cells)
+        _add_pairs(
+            rows.lists,
+            read_only(rows.weights),
+            _with_read_only_slots(grid),
+            rule.per_chance,
+            rule.per_row,
+            cells,
+        )
     return PairSums(cells, _sizes(rows, len(grid.slots))[1])
 
 
-def dealt(
+def route_rows(
     rows: Excerpt, grid: Grid, live: NDArray[np.bool_], items: NDArray[np.int32], cuts: Sequence[int]
-) -> list[Hand]:
+) -> list[BranchRows]:
     """For each run of `items` between two cuts, each one's rows. The rows have only relevant items."""
     counts, reach = (sizes[items] for sizes in _sizes(rows, len(grid.slots)))
     places = np.full(len(grid.slots), -1, np.int32)
     places[items] = np.arange(len(items))
     row_starts, entry_starts = offsets_of(counts), offsets_of(reach + 1)
     room = int(entry_starts[-1])
-    hands = _Hands(
+    buffers = _Buffers(
         row_starts.copy(),
         entry_starts.copy(),
         np.empty(row_starts[-1], np.int32),
@@ -90,36 +97,36 @@ def dealt(
         np.empty(room, np.uint16 if len(grid.slots) <= 1 << 16 else np.uint32),
         np.empty(room * (rows.chances is not None)),
     )
-    _deal(rows.lists, _settled(grid), read_only(live), places, hands)
+    _route(rows.lists, _with_read_only_slots(grid), read_only(live), places, buffers)
     spans = [
-        slice(*span) for span in zip(entry_starts[:-1].tolist(), hands.entry_ends.tolist(), strict=False)
+        slice(*span) for span in zip(entry_starts[:-1].tolist(), buffers.entry_ends.tolist(), strict=False)
     ]
     certain = bool((rows.weights == 1).all())
 
-    def hand(first: int, last: int) -> Hand:
+    def branch_rows(first: int, last: int) -> BranchRows:
         own, starts = (
             slice(row_starts[first], row_starts[last]),
             row_starts[first : last + 1] - row_starts[first],
         )
-        numbers, follows = hands.numbers[own], None
+        numbers, follows = buffers.numbers[own], None
         if rows.records is not None:
             follows = np.diff(rows.records.take(numbers), prepend=-1) == 0
             follows[starts[starts < len(numbers)]] = False
         packed = Packed(
-            narrowed(hands.lengths[own]),
-            np.concatenate([hands.items[span] for span in spans[first:last]]),
+            narrowed(buffers.lengths[own]),
+            np.concatenate([buffers.items[span] for span in spans[first:last]]),
             None
             if rows.chances is None
-            else np.concatenate([hands.chances[span] for span in spans[first:last]]),
+            else np.concatenate([buffers.chances[span] for span in spans[first:last]]),
             None if certain else rows.weights.take(numbers),
             follows,
         )
-        return Hand(packed, starts, offsets_of([span.stop - span.start for span in spans[first:last]]))
+        return BranchRows(packed, starts, offsets_of([span.stop - span.start for span in spans[first:last]]))
 
-    return list(itertools.starmap(hand, itertools.pairwise(cuts)))
+    return list(itertools.starmap(branch_rows, itertools.pairwise(cuts)))
 
 
-class _Hands(NamedTuple):
+class _Buffers(NamedTuple):
     """Each branch has room for its rows whole, and one entry more. `row_ends` and `entry_ends` move along."""
 
     row_ends: NDArray[np.int64]
@@ -130,7 +137,7 @@ class _Hands(NamedTuple):
     chances: NDArray[np.float64]
 
 
-def _settled(grid: Grid) -> Grid:
+def _with_read_only_slots(grid: Grid) -> Grid:
     """An array that has travelled may be read-only or not, and each would be compiled for."""
     return grid._replace(slots=read_only(grid.slots))
 
@@ -169,7 +176,7 @@ def _add_pairs(rows: Lists, weights: Any, grid: Grid, per_chance: float, per_row
 
 
 @kernel
-def _deal(rows: Lists, grid: Grid, live: Any, places: Any, hands: _Hands) -> None:
+def _route(rows: Lists, grid: Grid, live: Any, places: Any, buffers: _Buffers) -> None:
     (offsets, items, chances), (slots, stride, mask) = rows, grid
     for row in range(len(offsets) - 1):
         start, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
@@ -177,12 +184,12 @@ def _deal(rows: Lists, grid: Grid, live: Any, places: Any, hands: _Hands) -> Non
             place, slot = places[np.uint32(items[entry])], slots[np.uint32(items[entry])]
             if place < 0:
                 continue
-            first = end = np.uint64(hands.entry_ends[place])
+            first = end = np.uint64(buffers.entry_ends[place])
             for other in range(start, stop):
-                hands.items[end] = item = items[other]
+                buffers.items[end] = item = items[other]
                 if len(chances):
-                    hands.chances[end] = chances[other]
+                    buffers.chances[end] = chances[other]
                 end += np.uint64(live[_cell(slot, slots[np.uint32(item)], stride, mask)] | (other == entry))
-            at = np.uint64(hands.row_ends[place])
-            hands.numbers[at], hands.lengths[at] = row, end - first
-            hands.row_ends[place], hands.entry_ends[place] = at + np.uint64(1), end
+            at = np.uint64(buffers.row_ends[place])
+            buffers.numbers[at], buffers.lengths[at] = row, end - first
+            buffers.row_ends[place], buffers.entry_ends[place] = at + np.uint64(1), end

@@ -9,13 +9,13 @@ from dpfci.database.plain import PlainDatabase
 from dpfci.engines.dispatch import plan_of, prepare
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Search
-from dpfci.scheduling.stock import Shards
+from dpfci.scheduling.open_shards import ShardSource
 from dpfci.shards.database import ShardedDatabase
 
 
 def search_of(
     database: AnyDatabase, options: Options, *how: Any, **named: Any
-) -> tuple[Search, Shards | None]:
+) -> tuple[Search, ShardSource | None]:
     """What `run` and `stream` take. It takes what `plan_of` does."""
     if isinstance(database, PlainDatabase):
         return prepare(database, options, *how, **named), None

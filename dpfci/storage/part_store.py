@@ -56,7 +56,7 @@ class PartStore(Protocol):
     def submit_local(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """As `submit`, but gives a future that a crew's tasks can take."""
 
-    def fetch(self, held: Sequence[PartFuture], at_once: int = 1) -> Iterator[Any]:
+    def fetch(self, futures: Sequence[PartFuture], at_once: int = 1) -> Iterator[Any]:
         """The values in order. The error of the first that has one is raised."""
 
     def cancel_pending(self) -> None:
@@ -64,17 +64,18 @@ class PartStore(Protocol):
 
 
 def fold(
-    store: PartStore, function: Callable[..., Any], held: Sequence[PartFuture], *first: Any
+    store: PartStore, function: Callable[..., Any], futures: Sequence[PartFuture], *first: Any
 ) -> PartFuture:
     """Combine neighbours by `function(*first, *values)` until one is left, in a tree of a fixed shape."""
-    while len(held) > 1:
-        held = [
-            store.submit(function, *first, *held[at : at + _FAN_IN]) for at in range(0, len(held), _FAN_IN)
+    while len(futures) > 1:
+        futures = [
+            store.submit(function, *first, *futures[at : at + _FAN_IN])
+            for at in range(0, len(futures), _FAN_IN)
         ]
-    return held[0]
+    return futures[0]
 
 
-class _Scroll:
+class _SpillFile:
     """A temporary file with no name, so that it goes when its last value does, or when the process dies."""
 
     def __init__(self, folder: str) -> None:
@@ -83,26 +84,26 @@ class _Scroll:
         weakref.finalize(self, self.file.close)
 
 
-class _Shelved(NamedTuple):
-    scroll: _Scroll
+class _Spilled(NamedTuple):
+    spill: _SpillFile
     start: int
     sizes: list[int]
 
     def load(self) -> Any:
         buffers = [np.empty(size, np.uint8).data for size in self.sizes]
-        with self.scroll.lock:
-            self.scroll.file.seek(self.start)
+        with self.spill.lock:
+            self.spill.file.seek(self.start)
             for buffer in buffers:
-                self.scroll.file.readinto(buffer)
+                self.spill.file.readinto(buffer)
         return pickle.loads(buffers[0], buffers=buffers[1:])
 
 
-class _Ticket(Future[Any]):
+class _DiskFuture(Future[Any]):
     """The `PartFuture` of a `DiskPartStore`."""
 
     def value(self) -> Any:
         kept = self.result()
-        return kept.load() if isinstance(kept, _Shelved) else kept
+        return kept.load() if isinstance(kept, _Spilled) else kept
 
 
 class DiskPartStore:
@@ -116,13 +117,13 @@ class DiskPartStore:
     def __init__(self, threads: int, memory: int) -> None:
         self.threads, self.memory = threads, memory
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="dpfci")
-        self._scroll: _Scroll | None = None
+        self._spill_file: _SpillFile | None = None
         self._lock = threading.Lock()
 
     def share(self, value: Any) -> PartFuture:
-        ticket = _Ticket()
-        ticket.set_result(value)
-        return ticket
+        output = _DiskFuture()
+        output.set_result(value)
+        return output
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> PartFuture:
         return self.submit_many(1, lambda *values: [function(*values)], *arguments)[0]
@@ -130,66 +131,66 @@ class DiskPartStore:
     def submit_many(
         self, count: int, function: Callable[..., Sequence[Any]], *arguments: Any
     ) -> list[PartFuture]:
-        tickets = [_Ticket() for _ in range(count)]
-        wanted = list(map(weakref.ref, tickets))
+        outputs = [_DiskFuture() for _ in range(count)]
+        wanted = list(map(weakref.ref, outputs))
 
         def settle(future: Future[list[Any]]) -> None:
-            for at, ticket in enumerate(each() for each in wanted):
-                if ticket is None:
+            for at, output in enumerate(each() for each in wanted):
+                if output is None:
                     continue
                 if future.cancelled():
-                    ticket.set_exception(RunError("the run was given up"))
+                    output.set_exception(RunError("the run was given up"))
                 elif error := future.exception():
-                    ticket.set_exception(error)
+                    output.set_exception(error)
                 else:
-                    ticket.set_result(future.result()[at])
+                    output.set_result(future.result()[at])
 
         def work() -> list[Any]:
             if not any(each() for each in wanted):
                 return []
-            return [self._shelve(value) for value in _called(function, arguments)]
+            return [self._spill(value) for value in _called(function, arguments)]
 
         self._pool.submit(work).add_done_callback(settle)
-        return list(tickets)
+        return list(outputs)
 
     def submit_local(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         return self._pool.submit(_called, function, arguments)
 
-    def fetch(self, held: Sequence[PartFuture], at_once: int = 1) -> Iterator[Any]:
-        for ticket in held:
-            while wait([ticket], _TICK).not_done:  # Ctrl-C is not heard in one long wait everywhere.
+    def fetch(self, futures: Sequence[PartFuture], at_once: int = 1) -> Iterator[Any]:
+        for output in futures:
+            while wait([output], _TICK).not_done:  # Ctrl-C is not heard in one long wait everywhere.
                 pass
-            yield ticket.value()
+            yield output.value()
 
     def cancel_pending(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
-        self._pool, self._scroll = ThreadPoolExecutor(self.threads, thread_name_prefix="dpfci"), None
+        self._pool, self._spill_file = ThreadPoolExecutor(self.threads, thread_name_prefix="dpfci"), None
 
-    def _shelve(self, value: Any) -> Any:
+    def _spill(self, value: Any) -> Any:
         buffers: list[pickle.PickleBuffer] = []
-        outline = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-        views = [memoryview(outline), *(buffer.raw() for buffer in buffers)]
+        pickled = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        views = [memoryview(pickled), *(buffer.raw() for buffer in buffers)]
         sizes = [view.nbytes for view in views]
         if sum(sizes) < _SMALL:  # A copy, since a small view may keep a large array alive.
-            return pickle.loads(outline, buffers=[bytearray(view) for view in views[1:]])
+            return pickle.loads(pickled, buffers=[bytearray(view) for view in views[1:]])
         folder = _scratch_folder()
         try:
             with self._lock:
-                if self._scroll is None or self._scroll.size > _FILE_BYTES:
+                if self._spill_file is None or self._spill_file.size > _FILE_BYTES:
                     os.makedirs(folder, exist_ok=True)
-                    self._scroll = _Scroll(folder)
-                scroll, start = self._scroll, self._scroll.size
-                scroll.size += sum(sizes)
-            with scroll.lock:
-                scroll.file.seek(start)
-                scroll.file.writelines(views)
-                scroll.file.flush()
+                    self._spill_file = _SpillFile(folder)
+                spill, start = self._spill_file, self._spill_file.size
+                spill.size += sum(sizes)
+            with spill.lock:
+                spill.file.seek(start)
+                spill.file.writelines(views)
+                spill.file.flush()
         except OSError as error:
             raise RunError(
                 f"data larger than memory cannot be kept in {folder}: {error.strerror}. "
                 "Name a folder with more room in TMPDIR"
             ) from None
-        return _Shelved(scroll, start, sizes)
+        return _Spilled(spill, start, sizes)
 
 
 def _called(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
@@ -199,7 +200,7 @@ def _called(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
 def _value(argument: Any) -> Any:
     if hasattr(argument, "__dask_graph__"):
         return argument.compute(scheduler="sync")
-    return argument.value() if isinstance(argument, _Ticket) else argument
+    return argument.value() if isinstance(argument, _DiskFuture) else argument
 
 
 def _scratch_folder() -> str:

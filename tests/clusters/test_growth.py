@@ -3,7 +3,7 @@
 import pytest
 from distributed import Client, LocalCluster
 
-from dpfci.clusters import resident
+from dpfci.clusters import worker_jobs
 from tests.clusters.farm import LOOPBACK, until
 from tests.scheduling.trees import ListSink, Tree, mined
 
@@ -43,7 +43,7 @@ def test_the_job_is_not_among_what_a_worker_may_spill_and_is_freed_after_the_run
     def look(sink):
         (worker,) = in_process.cluster.workers.values()
         until(lambda: sum(list(worker.data.fast.weights.values())) < 100_000)
-        assert len(resident._jobs) == 1
+        assert len(worker_jobs._jobs) == 1
         raise Enough
 
     in_process.cluster.scale(1)
@@ -51,4 +51,4 @@ def test_the_job_is_not_among_what_a_worker_may_spill_and_is_freed_after_the_run
     tree.ballast = bytearray(1_000_000)
     with pytest.raises(Enough):
         mined(tree, ListSink(look), client=in_process)
-    until(lambda: not resident._jobs)
+    until(lambda: not worker_jobs._jobs)

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from dpfci.clusters.member import Member
 from dpfci.clusters.placement import Placement
+from dpfci.clusters.worker_state import WorkerState
 from dpfci.errors import RunError
 from tests.clusters.farm import until
 from tests.scheduling.trees import ListSink, ToyShards, Tree, mined
@@ -17,9 +17,9 @@ from tests.scheduling.trees import ListSink, ToyShards, Tree, mined
 def placement_of(addresses, **holders):
     placement = Placement()
     for address in addresses:
-        placement.add(Member(address, 4, SimpleNamespace(done=bool)))
+        placement.add(WorkerState(address, 4, SimpleNamespace(done=bool)))
     for key, where in holders.items():
-        placement.adopt(key)
+        placement.track(key)
         if where:
             placement.locate(key, where)
     return placement
@@ -28,8 +28,8 @@ def placement_of(addresses, **holders):
 def fill(placement, key):
     """Where the tasks of a shard go, for as long as they are welcome."""
     taken = ""
-    while placement.welcome(key):
-        taken += placement.seat(SimpleNamespace(key=key)).take().address
+    while placement.affinity(key):
+        taken += placement.assign(SimpleNamespace(key=key)).acquire().address
     return taken
 
 
@@ -41,15 +41,15 @@ def test_no_copy_goes_to_a_worker_that_is_busy_or_holds_enough_or_is_making_a_sh
     assert fill(placement_of("ab", x="a", y="b", z="b"), "x") == "aa"
     assert fill(placement_of("ab", x="a", y=""), "x") == "aa"
     placement = placement_of("ab", x="a", y="b")
-    seat = placement.seat(SimpleNamespace(key="y"))
+    assignment = placement.assign(SimpleNamespace(key="y"))
     assert fill(placement, "x") == "aa"
-    seat.leave()
+    assignment.release()
     assert fill(placement, "x") == "bb"
 
 
 def test_a_worker_that_a_copy_did_not_reach_keeps_its_own_shard_and_is_sent_no_other():
     placement = placement_of("ab", x="ab", y="b")
-    placement.isolate(placement.members[1], "x")
+    placement.isolate(placement.workers[1], "x")
     assert (fill(placement, "x"), fill(placement, "y")) == ("aa", "bb")
 
 

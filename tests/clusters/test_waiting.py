@@ -26,12 +26,12 @@ ROWS = list(Tree(6).nodes())
 
 
 @pytest.fixture
-def hasty(monkeypatch):
-    monkeypatch.setattr(roster, "QUIET_SECONDS", 0.2)
+def short_timeouts(monkeypatch):
+    monkeypatch.setattr(roster, "GRACE_SECONDS", 0.2)
     monkeypatch.setattr(probes, "LINK_SECONDS", 0.2)
 
 
-def hear(capsys, words):
+def wait_for_message(capsys, words):
     said = []
     until(lambda: said.append(capsys.readouterr().err) or words in "".join(said))
 
@@ -78,7 +78,9 @@ def test_a_worker_on_another_python_is_named_and_gets_no_code(farm):
     assert not farm.client.cluster.scheduler.n_tasks
 
 
-def test_a_worker_that_the_scheduler_cannot_reach_is_named_and_passed_over(farm, hasty, capsys, monkeypatch):
+def test_a_worker_that_the_scheduler_cannot_reach_is_named_and_passed_over(
+    farm, short_timeouts, capsys, monkeypatch
+):
     monkeypatch.setattr(farm.client.cluster.scheduler.rpc, "timeout", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -91,7 +93,7 @@ def test_a_worker_that_the_scheduler_cannot_reach_is_named_and_passed_over(farm,
 
 
 @pytest.fixture
-def estranged(farm):
+def disconnected(farm):
     """Two workers that the scheduler reaches, and that cannot reach each other."""
 
     def cut(dask_worker):
@@ -112,30 +114,32 @@ def estranged(farm):
 
 
 def test_workers_that_cannot_reach_each_other_both_get_the_job_and_keep_to_their_own_shards(
-    estranged, hasty, tmp_path, capsys
+    disconnected, short_timeouts, tmp_path, capsys
 ):
     class Enough(Exception):
         pass
 
     def stop_when_both_work(sink):
-        if all(estranged.run(lambda: bool(sys.modules.get("dpfci.clusters.resident")._jobs)).values()):
+        if all(disconnected.run(lambda: bool(sys.modules.get("dpfci.clusters.worker_jobs")._jobs)).values()):
             raise Enough
 
-    for address in estranged.nthreads():
-        estranged.submit(__import__, "dpfci.clusters.resident", workers=[address], pure=False).exception()
+    for address in disconnected.nthreads():
+        disconnected.submit(
+            __import__, "dpfci.clusters.worker_jobs", workers=[address], pure=False
+        ).exception()
     with pytest.raises(Enough):
-        mined(Tree(60, node_seconds=1e-3), ListSink(stop_when_both_work), client=estranged)
+        mined(Tree(60, node_seconds=1e-3), ListSink(stop_when_both_work), client=disconnected)
     assert "cannot reach worker" in capsys.readouterr().err
 
     tree = Tree(24, "even", node_seconds=1e-3)
-    shards = ToyShards(tree, [(0,), (20,)], partial(estranged.submit, pure=False), limit=1)
-    assert mined(shards, client=estranged) == list(tree.nodes())
+    shards = ToyShards(tree, [(0,), (20,)], partial(disconnected.submit, pure=False), limit=1)
+    assert mined(shards, client=disconnected) == list(tree.nodes())
 
 
-def test_data_that_cannot_travel_ends_the_run_and_names_the_link(estranged, hasty, monkeypatch):
+def test_data_that_cannot_travel_ends_the_run_and_names_the_link(disconnected, short_timeouts, monkeypatch):
     monkeypatch.setattr(fetching, "BROKEN_SECONDS", 0.5)
-    halves = [estranged.submit(int, workers=[address], pure=False) for address in estranged.nthreads()]
-    store = ClusterPartStore(estranged)
+    halves = [disconnected.submit(int, workers=[address], pure=False) for address in disconnected.nthreads()]
+    store = ClusterPartStore(disconnected)
     with pytest.raises(RunError, match=r"worker tcp.* cannot reach worker tcp.*, whose data it needs"):
         list(store.fetch([store.submit(max, *halves)]))
     store.cancel_pending()
@@ -147,7 +151,7 @@ def test_a_frozen_worker_is_named(farm, background, capsys, monkeypatch):
     result = background(mined, tree, sink, client=farm.client)
     until(lambda: sink.rows)
     farm.processes[0].send_signal(signal.SIGSTOP)
-    hear(capsys, f"waiting for worker {address}")
+    wait_for_message(capsys, f"waiting for worker {address}")
     farm.processes[0].send_signal(signal.SIGCONT)
     assert result.result(100) == list(tree.nodes())
 

@@ -17,7 +17,7 @@ from dpfci.engines.options import Options
 from dpfci.errors import RunError
 from dpfci.results import batches, headroom
 from dpfci.results.provenance import Provenance
-from dpfci.results.spelling import spelled_out
+from dpfci.results.string_take import take_strings
 from tests.results.samples import AWKWARD, Sample
 
 
@@ -109,7 +109,7 @@ def test_labels_cannot_command_a_terminal_or_a_page():
 
 
 def test_growing_result_stops_with_advice(monkeypatch):
-    monkeypatch.setattr(headroom, "LOOK_EVERY", 100)
+    monkeypatch.setattr(headroom, "CHECK_EVERY", 100)
     sample = Sample()
     result = sample.result()
     monkeypatch.setattr(headroom, "available", lambda: headroom.RESERVE)
@@ -173,10 +173,10 @@ def test_rules_are_a_stream_also_when_there_are_none(min_support):
 
 
 @pytest.mark.parametrize("longest", [0, 1, 8, 9, 40])
-def test_codes_are_spelled_out(longest):
+def test_codes_become_their_strings(longest):
     rng = np.random.default_rng(longest)
     words = ["".join(rng.choice(list("abé"), length)) for length in range(-1, longest + 1) if length >= 0]
     codes = rng.integers(len(words), size=500, dtype=np.int32)
-    spelled = spelled_out(pa.array(["left out", *words])[1:], codes)
+    spelled = take_strings(pa.array(["left out", *words])[1:], codes)
     spelled.validate(full=True)
     assert spelled.to_pylist() == [words[code] for code in codes]

@@ -6,10 +6,10 @@ import random
 import pytest
 
 from dpfci.scheduling import frontier as planner
-from dpfci.scheduling.frontier import BudgetRange, Frontier, Hands
+from dpfci.scheduling.frontier import BudgetRange, Capacity, Frontier
 from dpfci.scheduling.pieces import Piece
-from dpfci.scheduling.shift import mine_order
 from dpfci.scheduling.task import Job
+from dpfci.scheduling.worker_threads import run_task
 from tests.scheduling.trees import Tree, rows
 
 
@@ -17,30 +17,30 @@ def drive_at_random(tree, frontier, chance, tasks=10**9, starts=((0,),)):
     """Finish up to `tasks` tasks in random order, on a changing number of slots and of open shards."""
     running, finished, released = [], [], []
     while not frontier.complete and len(finished) < tasks:
-        hands, ready = Hands(chance.randint(0, 9), chance.choice([1, 4])), frontier.unfinished_shards
-        while order := frontier.take(hands, ready[: chance.randint(1, 3)], chance.choice):
-            running.append(order)
-            first, end = [*starts, (tree.width,)][order.shard : order.shard + 2]
-            assert all(first <= piece.start < piece.stop <= end for piece in order.pieces)
+        capacity, ready = Capacity(chance.randint(0, 9), chance.choice([1, 4])), frontier.unfinished_shards
+        while task := frontier.take(capacity, ready[: chance.randint(1, 3)], chance.choice):
+            running.append(task)
+            first, end = [*starts, (tree.width,)][task.shard : task.shard + 2]
+            assert all(first <= piece.start < piece.stop <= end for piece in task.pieces)
         if running:
-            order = running.pop(chance.randrange(len(running)))
-            frontier.finish(order, report := mine_order(Job(tree), order), hands)
-            finished += report.outcomes
+            task = running.pop(chance.randrange(len(running)))
+            frontier.finish(task, result := run_task(Job(tree), task), capacity)
+            finished += result.outcomes
         while chance.random() < 0.7 and (outcome := frontier.release()):
             released += rows(outcome.rows)
     return finished, released
 
 
-def simulate(tree, slots, pace):
+def simulate(tree, slots, budgets):
     """Return the efficiency, and the most bytes ever held, if each unit of work takes one of time."""
-    frontier, clock, running, peak = Frontier(tree.width, pace), 0, [], 0
+    frontier, clock, running, peak = Frontier(tree.width, budgets), 0, [], 0
     while not frontier.complete:
-        while order := frontier.take(Hands(slots)):
-            report = mine_order(Job(tree), order)
-            heapq.heappush(running, (clock + sum(each.work for each in report.outcomes), order, report))
-        clock, order, report = heapq.heappop(running)
-        frontier.finish(order, report, Hands(slots))
-        peak = max(peak, frontier.held)
+        while task := frontier.take(Capacity(slots)):
+            result = run_task(Job(tree), task)
+            heapq.heappush(running, (clock + sum(each.work for each in result.outcomes), task, result))
+        clock, task, result = heapq.heappop(running)
+        frontier.finish(task, result, Capacity(slots))
+        peak = max(peak, frontier.buffered)
         while frontier.release():
             pass
     return frontier.work / (clock * slots), peak
@@ -49,13 +49,13 @@ def simulate(tree, slots, pace):
 @pytest.mark.parametrize("seed", range(40))
 def test_any_schedule_releases_each_node_once_and_in_order(seed, monkeypatch):
     chance = random.Random(seed)
-    monkeypatch.setattr(planner, "MAX_HELD", chance.choice([1, 30_000, 1 << 30]))
+    monkeypatch.setattr(planner, "MAX_BUFFERED", chance.choice([1, 30_000, 1 << 30]))
     tree = Tree(chance.randint(0, 9), chance.choice(["lattice", "lopsided", "random"]), seed, node_work=1)
     starts = sorted({(0,), *(node for node in tree.nodes() if chance.random() < 0.05 * (seed % 2))})
     frontier = Frontier(tree.width, BudgetRange(1, chance.choice([1, 5, 100])), (), starts)
     assert drive_at_random(tree, frontier, chance, starts=starts)[1] == list(tree.nodes())
     assert frontier.unfinished_shards == []
-    assert frontier.held == 0
+    assert frontier.buffered == 0
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -86,33 +86,33 @@ def test_one_prefix_with_nearly_all_the_work_is_shared(slots):
 
 
 def test_a_full_buffer_turns_the_workers_to_the_front_and_keeps_them_busy(monkeypatch):
-    tree, pace = Tree(16, node_work=1), BudgetRange(4, 50)
-    _, unbounded = simulate(tree, 4, pace)
-    monkeypatch.setattr(planner, "MAX_HELD", unbounded // 10)
-    efficiency, peak = simulate(tree, 4, pace)
+    tree, budgets = Tree(16, node_work=1), BudgetRange(4, 50)
+    _, unbounded = simulate(tree, 4, budgets)
+    monkeypatch.setattr(planner, "MAX_BUFFERED", unbounded // 10)
+    efficiency, peak = simulate(tree, 4, budgets)
     assert peak < unbounded // 8  # The limit, and the tasks that were running when it was reached.
     assert efficiency > 0.8
 
 
 def test_nothing_piles_up_behind_a_task_that_never_ends(monkeypatch):
-    monkeypatch.setattr(planner, "MAX_HELD", 200_000)
+    monkeypatch.setattr(planner, "MAX_BUFFERED", 200_000)
     tree, frontier = Tree(30, node_work=1), Frontier(30, BudgetRange(10, 10))
-    frontier.take(Hands(2))
+    frontier.take(Capacity(2))
     for _ in range(1000):
-        if task := frontier.take(Hands(2)):
-            frontier.finish(task, mine_order(Job(tree), task), Hands(2))
+        if task := frontier.take(Capacity(2)):
+            frontier.finish(task, run_task(Job(tree), task), Capacity(2))
     assert task is None
-    assert 0 < frontier.held < 200_000
+    assert 0 < frontier.buffered < 200_000
 
 
 @pytest.mark.parametrize(
     ("cores", "memory", "times"), [(64, 99, 1), (256, 99, 4), (4096, 99, 8), (256, 6, 2)]
 )
 def test_more_cores_get_a_larger_buffer_if_the_memory_is_there(cores, memory, times, monkeypatch):
-    monkeypatch.setattr(planner, "MAX_HELD", 200_000)
+    monkeypatch.setattr(planner, "MAX_BUFFERED", 200_000)
     monkeypatch.setattr(planner, "available", lambda: memory * 200_000)
-    tree, frontier, hands = Tree(30, node_work=1), Frontier(30, BudgetRange(10, 10)), Hands(2, 1, cores)
-    frontier.take(hands)  # Never ends, so that nothing is released.
-    while task := frontier.take(hands):
-        frontier.finish(task, mine_order(Job(tree), task), hands)
-    assert 200_000 * times / 3.1 < frontier.held < 200_000 * times
+    tree, frontier, capacity = Tree(30, node_work=1), Frontier(30, BudgetRange(10, 10)), Capacity(2, 1, cores)
+    frontier.take(capacity)  # Never ends, so that nothing is released.
+    while task := frontier.take(capacity):
+        frontier.finish(task, run_task(Job(tree), task), capacity)
+    assert 200_000 * times / 3.1 < frontier.buffered < 200_000 * times

@@ -16,7 +16,7 @@ def rounds(request, monkeypatch):
     if request.param == "hasty":
         monkeypatch.setattr(threads, "PACE", BudgetRange(least=1, most=1))
         monkeypatch.setattr(top_k, "_SPARE_ITEMSETS", 0)
-        monkeypatch.setattr(top_k, "_PATIENCE", 1e-5)
+        monkeypatch.setattr(top_k, "_FIRST_ROUND_SECONDS", 1e-5)
 
 
 @pytest.mark.parametrize("seed", range(48))

@@ -107,18 +107,18 @@ def test_other_questions(options, tiny):
 
 def test_each_way_of_fitting_a_search_is_taken(tiny, monkeypatch):
     """Or the tests above would prove less than they seem to."""
-    ways, search_within, trunk = set(), division.search_within, dealing._trunk_search
+    ways, search_within, whole_search = set(), division.search_within, dealing._trunk_search
 
-    def spy(allowance, plan, rows):
-        search = search_within(allowance, plan, rows)
+    def spy(memory, plan, rows):
+        search = search_within(memory, plan, rows)
         divided = isinstance(search, division.DividedSearch)
         ways.add("divided" if divided else "rows" if search._rows.patterns is None else "merged")
         return search
 
     monkeypatch.setattr(division, "search_within", spy)
-    monkeypatch.setattr(dealing, "_trunk_search", lambda *given: ways.add("trunk") or trunk(*given))
+    monkeypatch.setattr(dealing, "_whole_search", lambda *given: ways.add("whole") or whole_search(*given))
     database = dpfci.Database.from_rows(baskets(random.Random(1), 900, 20), [0.7] * 901)
     for search_bytes in (3_000, 1 << 30):
         tiny(search_bytes)
         assert assert_same(database, 40, 0.5)
-    assert ways == {"trunk", "rows", "merged", "divided"}
+    assert ways == {"whole", "rows", "merged", "divided"}

@@ -62,7 +62,7 @@ def names(s3, folder):
 
 
 def test_a_part_costs_one_request_and_other_readers_get_the_rows_in_order(s3, monkeypatch, caplog):
-    monkeypatch.setattr(threads, "PACE_OF_PARTS", BudgetRange(120_000, 120_000))
+    monkeypatch.setattr(threads, "PART_BUDGETS", BudgetRange(120_000, 120_000))
     whole = mine("closed").to_arrow()
     with caplog.at_level(logging.INFO, "werkzeug"):
         mine("closed", workers=3, output="s3://lake/out/")

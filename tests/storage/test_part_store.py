@@ -29,7 +29,7 @@ def test_values_come_back_in_order_from_files_with_no_name(disk, tmp_path):
 def test_a_file_goes_with_its_last_value(disk, monkeypatch):
     monkeypatch.setattr(part_store, "_FILE_BYTES", 0)
     first, second = (disk.submit(np.zeros, 10_000) for _ in range(2))
-    files = [each.result().scroll.file for each in (first, second)]
+    files = [each.result().spill.file for each in (first, second)]
     list(disk.fetch([disk.submit(np.zeros, 10_000) for _ in range(4)]))
     del first
     gc.collect()

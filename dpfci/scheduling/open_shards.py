@@ -9,11 +9,11 @@ from itertools import takewhile
 from typing import Any, NamedTuple, Protocol
 
 from dpfci.engines.protocol import Prefix
-from dpfci.scheduling.outline import Elsewhere
-from dpfci.scheduling.task import TICK, Executor, Job, Value
+from dpfci.scheduling.sharded_search import InOtherShard
+from dpfci.scheduling.task import TICK, Executor, Job, ShardFuture
 
 
-class Shards(Protocol):
+class ShardSource(Protocol):
     """Contiguous ranges of one tree's prefixes. Only the thread that runs the search calls these methods."""
 
     @property
@@ -23,7 +23,7 @@ class Shards(Protocol):
     def most_open(self, executor: Executor) -> int:
         """How many may be open at once. It is asked again as the crew changes."""
 
-    def open(self, index: int) -> Value:
+    def open(self, index: int) -> ShardFuture:
         """Start making a shard's `Search`, and give its future. After `close` it may be opened again."""
 
     def close(self, index: int) -> None:
@@ -31,38 +31,38 @@ class Shards(Protocol):
 
 
 class _Open(NamedTuple):
-    value: Value
+    value: ShardFuture
     made: Future[Any]
     tasks: set[Future[Any]]
 
 
-class Stock:
+class OpenShards:
     """Puts a crew's tasks within shards. A search without any is one shard that is always at hand."""
 
-    def __init__(self, executor: Executor, shards: Shards | None = None) -> None:
+    def __init__(self, executor: Executor, shards: ShardSource | None = None) -> None:
         self.executor = executor
         self.starts: list[Prefix] = shards.starts if shards else [(0,)]
         self.ready = [] if shards else [0]
         """The open shards whose values are made. Any thread may read it, and `submit` and `choose`."""
-        self.on_made: Callable[[], None] = lambda: None
-        self._shards = shards
+        self.on_ready: Callable[[], None] = lambda: None
+        self._source = shards
         self._open: dict[int, _Open] = {}
 
     def keep(self, needed: Sequence[int]) -> None:
         """Have the earliest of the needed shards open, as many as there is room for, and no others."""
-        if not self._shards:
+        if not self._source:
             return
         # A crew that shrinks keeps what it has open.
         already = len(list(takewhile(self._open.__contains__, needed)))
-        wanted = needed[: max(self._shards.most_open(self.executor), already, 1)] if needed else []
+        wanted = needed[: max(self._source.most_open(self.executor), already, 1)] if needed else []
         self.ready = [index for index in self.ready if index in wanted]
         for index in self._open.keys() - wanted:
             self._close(index)
         for index in wanted:
             if index not in self._open:
-                value = self._shards.open(index)
-                self._open[index] = _Open(value, self.executor.adopt(value), set())
-                self._open[index].made.add_done_callback(lambda _: self.on_made())
+                value = self._source.open(index)
+                self._open[index] = _Open(value, self.executor.track(value), set())
+                self._open[index].made.add_done_callback(lambda _: self.on_ready())
         made = sorted(index for index, each in self._open.items() if each.made.done())
         for index in made:
             self._open[index].made.result()
@@ -70,52 +70,52 @@ class Stock:
 
     def choose(self, shards: list[int]) -> int | None:
         """The one that a task is most welcome in, and the earliest of equals."""
-        if not self._shards:
+        if not self._source:
             return 0
-        welcome, shard = max((self.executor.welcome(self._open[shard].value), -shard) for shard in shards)
-        return -shard if welcome else None
+        affinity, shard = max((self.executor.affinity(self._open[shard].value), -shard) for shard in shards)
+        return -shard if affinity else None
 
     def submit(self, shard: int, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """As `Crew.submit`. Closing the shard cancels the future."""
-        if not self._shards:
+        if not self._source:
             return self.executor.submit(function, *arguments)
         value, _, tasks = self._open[shard]
         tasks.add(future := self.executor.submit(function, *arguments, value=value))
         future.add_done_callback(tasks.discard)
         return future
 
-    def ask_each(self, function: Callable[[Job, Any], Any], questions: list[Any]) -> list[Any]:
+    def map(self, function: Callable[[Job, Any], Any], arguments: list[Any]) -> list[Any]:
         """`function(job, question)` for each, shared out among the crew, and within a shard if it must be."""
-        size = len(questions) // max(self.executor.hands.slots, 1) + 1
-        runs = [questions[at : at + size] for at in range(0, len(questions), size)]
-        futures = [self.executor.submit(_each, function, run) for run in runs]
-        answers = [answer for run in self._results(futures) for answer in run]
-        referred = defaultdict(list)
-        for at, answer in enumerate(answers):
-            if isinstance(answer, Elsewhere):
-                referred[answer.args[0]].append(at)
-        while referred:
-            self.keep(sorted(referred))
+        size = len(arguments) // max(self.executor.capacity.slots, 1) + 1
+        batches = [arguments[at : at + size] for at in range(0, len(arguments), size)]
+        futures = [self.executor.submit(_call_each, function, batch) for batch in batches]
+        results = [answer for batch in self._results(futures) for answer in batch]
+        by_shard = defaultdict(list)
+        for at, answer in enumerate(results):
+            if isinstance(answer, InOtherShard):
+                by_shard[answer.args[0]].append(at)
+        while by_shard:
+            self.keep(sorted(by_shard))
             self._results([each.made for each in self._open.values()])
             asked = {
-                shard: self.submit(shard, _each, function, [questions[at] for at in referred[shard]])
+                shard: self.submit(shard, _call_each, function, [arguments[at] for at in by_shard[shard]])
                 for shard in self._open
             }
-            for shard, run in zip(asked, self._results(list(asked.values())), strict=True):
-                for at, answer in zip(referred.pop(shard), run, strict=True):
-                    answers[at] = answer
-        return answers
+            for shard, batch in zip(asked, self._results(list(asked.values())), strict=True):
+                for at, answer in zip(by_shard.pop(shard), batch, strict=True):
+                    results[at] = answer
+        return results
 
     def close(self) -> None:
         self.keep([])
 
     def _close(self, index: int) -> None:
-        assert self._shards
+        assert self._source
         value, made, tasks = self._open.pop(index)
         for future in (made, *tasks.copy()):
             future.cancel()
-        self.executor.forget(value)
-        self._shards.close(index)
+        self.executor.untrack(value)
+        self._source.close(index)
 
     def _results(self, futures: list[Future[Any]]) -> list[Any]:
         while wait(futures, TICK).not_done:
@@ -123,11 +123,11 @@ class Stock:
         return [future.result() for future in futures]
 
 
-def _each(job: Job, function: Callable[[Job, Any], Any], questions: list[Any]) -> list[Any]:
-    def answer(question: Any) -> Any:
+def _call_each(job: Job, function: Callable[[Job, Any], Any], arguments: list[Any]) -> list[Any]:
+    def answer(argument: Any) -> Any:
         try:
-            return function(job, question)
-        except Elsewhere as referral:
-            return referral.with_traceback(None)
+            return function(job, argument)
+        except InOtherShard as other:
+            return other.with_traceback(None)
 
-    return [answer(question) for question in questions if not job.cancel[0]]
+    return [answer(argument) for argument in arguments if not job.cancel[0]]

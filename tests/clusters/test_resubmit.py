@@ -6,7 +6,7 @@ import signal
 import dask
 import pytest
 
-from dpfci.clusters import refill
+from dpfci.clusters import resubmit
 from dpfci.clusters.connection import connect
 from dpfci.errors import RunError
 from tests.clusters.farm import ROOT, until
@@ -31,7 +31,7 @@ def spec(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    monkeypatch.setattr(refill, "_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(resubmit, "_POLL_SECONDS", 0.05)
 
     def make(**options):
         local = {"scheduler_options": {"host": "127.0.0.1"}, "shared_temp_directory": ".", "cores": 2}
@@ -49,8 +49,8 @@ def jobs():
 
 
 def test_a_job_that_has_served_and_ends_is_replaced_and_is_no_failure(spec, background, monkeypatch, capsys):
-    monkeypatch.setattr(refill, "SECONDS_OF_USE", 0)
-    monkeypatch.setattr(refill, "MAX_FAILURES", 1)
+    monkeypatch.setattr(resubmit, "SECONDS_OF_USE", 0)
+    monkeypatch.setattr(resubmit, "MAX_FAILURES", 1)
     tree, sink = Tree(11, node_seconds=1e-3), ListSink()
     with connect(cluster=spec(processes=2)) as client:
         result = background(mined, tree, sink, client=client)

@@ -12,7 +12,7 @@ from dpfci.database import arrays
 _WORD = 8
 
 
-def spelled_out(labels: pa.StringArray, codes: NDArray[np.int32]) -> pa.Array:
+def take_strings(labels: pa.StringArray, codes: NDArray[np.int32]) -> pa.Array:
     """`labels.take(codes)`, for labels without nulls."""
     _, bounds, letters = labels.buffers()
     starts = np.frombuffer(bounds, np.int32, len(labels) + 1, 4 * labels.offset).copy()
@@ -23,7 +23,7 @@ def spelled_out(labels: pa.StringArray, codes: NDArray[np.int32]) -> pa.Array:
     # Arrow's pool keeps the pages that it has touched, and fresh ones cost more than filling them does.
     offsets, text = pa.allocate_buffer(4 * len(codes) + 4), pa.allocate_buffer(room, resizable=True)
     ends, written = np.frombuffer(offsets, np.int32), np.frombuffer(text, np.uint8)
-    size = _spell(arrays.read_only(codes), starts, _words_at(source), ends, _words_at(written))
+    size = _copy_strings(arrays.read_only(codes), starts, _words_at(source), ends, _words_at(written))
     del written
     text.resize(size, shrink_to_fit=2 * size < room)
     return pa.StringArray.from_buffers(len(codes), offsets, text)
@@ -35,7 +35,7 @@ def _words_at(text: NDArray[np.uint8]) -> NDArray[np.int64]:
 
 
 @kernel
-def _spell(
+def _copy_strings(
     codes: NDArray[np.int32],
     starts: NDArray[np.int32],
     source: NDArray[np.int64],

@@ -18,12 +18,12 @@ from numpy.typing import NDArray
 from dpfci.engines.protocol import Fork, Ordering, Prefix, Search, Stretch, WalkResult
 
 
-class Elsewhere(Exception):
+class InOtherShard(Exception):
     """The answer lies in a shard that is not at hand, whose index is the one argument."""
 
 
 @dataclass
-class Outline:
+class ShardedSearch:
     """A `Search` that knows the shared nodes, and the rest only of the one shard that it may have at hand."""
 
     top: Search
@@ -47,5 +47,5 @@ class Outline:
         if not path or bisect_right(self.starts, path) < bisect_left(self.starts, (*path[:-1], path[-1] + 1)):
             return self.top.fork(path)
         if self.shard is None:
-            raise Elsewhere(bisect_right(self.starts, path) - 1)
+            raise InOtherShard(bisect_right(self.starts, path) - 1)
         return self.shard.fork(path)

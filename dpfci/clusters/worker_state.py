@@ -11,53 +11,53 @@ from typing import Any
 
 import distributed
 
-_LOOK_SECONDS = 1.0
+_POLL_SECONDS = 1.0
 
 
 class WorkerLost(Exception):
     """The worker of a task has died, paused, or left."""
 
 
-class CutOff(Exception):
+class PeerUnreachable(Exception):
     """The worker of a task cannot fetch its argument."""
 
 
 @dataclass(eq=False)
-class Member:
+class WorkerState:
     """A worker, from when it is seen running until it is not. If it comes back it is a new member."""
 
     address: str
     cores: int
     gone: asyncio.Future[None] = field(default_factory=asyncio.Future)
-    anchor: distributed.Future | None = None
+    lease: distributed.Future | None = None
     """The result of its inspection, if it is fit. It stays on the worker for as long as that is a member."""
     problem: str = ""
-    cut_off: float = 0.0
-    stuck: float = 0.0
+    link_failed_at: float = 0.0
+    link_failing_since: float = 0.0
     """When it was last, and first, seen failing to fetch data from another worker; 0 if it no longer is."""
     calls: dict[object, float] = field(default_factory=dict)
     """When each call that it has not answered was made."""
 
     @property
-    def silence(self) -> float:
+    def seconds_unanswered(self) -> float:
         """Seconds since the oldest call that it has not answered."""
         now = time.monotonic()
         return now - min(self.calls.copy().values(), default=now)
 
     @property
-    def token(self) -> bytes:
+    def job_key(self) -> bytes:
         """What the worker knows its job by."""
-        assert self.anchor
-        return str(self.anchor.key).encode()
+        assert self.lease
+        return str(self.lease.key).encode()
 
     async def unless_lost(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         waiting = asyncio.create_task(coroutine)
         self.calls[waiting] = time.monotonic()
         try:
             while not waiting.done() and not self.gone.done():
-                await asyncio.wait([waiting, self.gone], timeout=_LOOK_SECONDS, return_when="FIRST_COMPLETED")
-                if self.cut_off and not waiting.done() and self.cut_off > self.calls[waiting]:
-                    raise CutOff
+                await asyncio.wait([waiting, self.gone], timeout=_POLL_SECONDS, return_when="FIRST_COMPLETED")
+                if self.link_failed_at and not waiting.done() and self.link_failed_at > self.calls[waiting]:
+                    raise PeerUnreachable
             if self.gone.done() or waiting.cancelled():
                 raise WorkerLost
             return waiting.result()

@@ -45,7 +45,7 @@ async def submit(cluster: SpecCluster) -> None:
 
 
 @dataclass
-class _Post:
+class _JobState:
     """A place in the cluster, and the job that now fills it."""
 
     failures: int = 0
@@ -55,12 +55,12 @@ class _Post:
     cause: str = ""
 
 
-class Refill:
+class Resubmitter:
     """Runs on the cluster's event loop."""
 
     def __init__(self, cluster: SpecCluster) -> None:
         self._cluster = cluster
-        self._posts: dict[Hashable, _Post] = {}
+        self._states: dict[Hashable, _JobState] = {}
         self._serial = itertools.count(1)
         self._ended: set[str] = set()  # Ids of jobs that the batch system no longer has.
         self._asked = time.monotonic()
@@ -72,15 +72,15 @@ class Refill:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             await self._ask_queue()
-            self._posts = {name: self._posts.get(name) or _Post() for name in cluster.worker_spec}
+            self._states = {name: self._states.get(name) or _JobState() for name in cluster.worker_spec}
             present = {worker["name"] for worker in cluster.scheduler_info["workers"].values()}
-            for name, post in list(self._posts.items()):
+            for name, state in list(self._states.items()):
                 if cluster.status != Status.running:
                     return
-                if name in cluster.worker_spec and self._is_vacant(name, post, present):
-                    await self._replace(name, post)
+                if name in cluster.worker_spec and self._has_ended(name, state, present):
+                    await self._replace(name, state)
 
-    def _is_vacant(self, name: Hashable, post: _Post, present: set[Hashable]) -> bool:
+    def _has_ended(self, name: Hashable, state: _JobState, present: set[Hashable]) -> bool:
         job, now = self._cluster.workers.get(name), time.monotonic()
         group = self._cluster.worker_spec[name].get("group")
         if hasattr(job, "proc"):  # Over SSH, where the workers go by their addresses.
@@ -88,22 +88,22 @@ class Refill:
         else:
             working = not present.isdisjoint([f"{name}{suffix}" for suffix in group] if group else [name])
         if working:
-            post.first_seen = post.first_seen or now
-        waiting = not (post.first_seen or post.cause or getattr(job, "job_id", None) in self._ended)
+            state.first_seen = state.first_seen or now
+        waiting = not (state.first_seen or state.cause or getattr(job, "job_id", None) in self._ended)
         if working or waiting:
-            post.last_seen = now
-        return now > post.last_seen + self._grace
+            state.last_seen = now
+        return now > state.last_seen + self._grace
 
-    async def _replace(self, name: Hashable, post: _Post) -> None:
+    async def _replace(self, name: Hashable, state: _JobState) -> None:
         cluster = self._cluster
-        served = post.first_seen and post.last_seen > post.first_seen + SECONDS_OF_USE
-        count = 0 if served else post.failures + 1
-        cause = post.cause or ("its workers left at once" if post.first_seen else "it ended with no worker")
-        spec, successor = cluster.worker_spec.pop(name), _Post(count)
+        served = state.first_seen and state.last_seen > state.first_seen + SECONDS_OF_USE
+        count = 0 if served else state.failures + 1
+        cause = state.cause or ("its workers left at once" if state.first_seen else "it ended with no worker")
+        spec, successor = cluster.worker_spec.pop(name), _JobState(count)
         if count < MAX_FAILURES:
             # Under a new name, since Dask is about to close whatever has the old one.
             new_name = f"{str(name).partition('+')[0]}+{next(self._serial)}"
-            cluster.worker_spec[new_name], self._posts[new_name] = spec, successor
+            cluster.worker_spec[new_name], self._states[new_name] = spec, successor
             notice(f"the cluster's job {name} has ended; starting another")
         else:
             fault = f"a job of the cluster failed {count} times in a row, last since {cause}"
@@ -122,7 +122,7 @@ class Refill:
             job.job_id: job._call
             for name, job in self._cluster.workers.items()
             if getattr(job, "submit_command", None) == "sbatch" and job.job_id
-            if name in self._posts and not self._posts[name].first_seen
+            if name in self._states and not self._states[name].first_seen
         }
         if unseen and time.monotonic() > self._asked + self._grace:
             self._asked, call = time.monotonic(), next(iter(unseen.values()))

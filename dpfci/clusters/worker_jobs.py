@@ -20,8 +20,8 @@ import distributed
 import numpy as np
 
 from dpfci.engines.protocol import Search, Stretch
-from dpfci.scheduling.shift import Team
 from dpfci.scheduling.task import Job
+from dpfci.scheduling.worker_threads import WorkerThreads
 
 _POLL_SECONDS = 0.05
 
@@ -32,43 +32,43 @@ _jobs: dict[str, Job] = {}
 def packed(job: Job) -> types.SimpleNamespace:
     """The job in a form that Dask moves without a look inside, and without a copy of its arrays."""
     buffers: list[pickle.PickleBuffer] = []
-    outline = pickle.dumps(replace(job, team=None), protocol=5, buffer_callback=buffers.append)
+    pickled = pickle.dumps(replace(job, threads=None), protocol=5, buffer_callback=buffers.append)
     return types.SimpleNamespace(
-        outline=outline, buffers=[np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
+        pickled=pickled, buffers=[np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
     )
 
 
-def load(anchor: bytes, payload: types.SimpleNamespace, cores: int) -> None:
+def load(lease: bytes, payload: types.SimpleNamespace, cores: int) -> None:
     """Unpack the job, and compile, so that the first real task is as short as any."""
     # The job's arrays share the payload's memory, unless they arrived out of alignment.
     buffers = [buffer if buffer.ctypes.data % 16 == 0 else buffer.copy() for buffer in payload.buffers]
-    job: Job = replace(pickle.loads(payload.outline, buffers=buffers), cancel=np.zeros(1, np.int32))
+    job: Job = replace(pickle.loads(payload.pickled, buffers=buffers), cancel=np.zeros(1, np.int32))
     if job.part_writer:
         job.part_writer.check()
     if cores > 1:
-        job = replace(job, team=Team(cores))
-    _jobs[anchor.decode()] = job
+        job = replace(job, threads=WorkerThreads(cores))
+    _jobs[lease.decode()] = job
     worker = distributed.get_worker()
-    worker.loop.add_callback(_keep, worker, anchor.decode())
+    worker.loop.add_callback(_keep, worker, lease.decode())
     job.search.walk(Stretch((0,), (0,)), 1, job.cancel)
 
 
-def pack(anchor: bytes) -> types.SimpleNamespace:
-    return packed(_jobs[anchor.decode()])
+def pack(lease: bytes) -> types.SimpleNamespace:
+    return packed(_jobs[lease.decode()])
 
 
-def work(anchor: bytes, shard: Search | None, function: Callable[..., Any], *arguments: Any) -> Any:
+def work(lease: bytes, shard: Search | None, function: Callable[..., Any], *arguments: Any) -> Any:
     """The answer in a list, which is empty if the job is gone: the log need not show that as a failure."""
     with contextlib.suppress(CancelledError):
-        if job := _jobs.get(anchor.decode()):
+        if job := _jobs.get(lease.decode()):
             answer = function(job.within(shard), *arguments)
             return [] if job.cancel[0] else [answer]
     return []
 
 
-async def _keep(worker: distributed.Worker, anchor: str) -> None:
+async def _keep(worker: distributed.Worker, lease: str) -> None:
     try:
-        while anchor in worker.data and worker.status.name in ("running", "paused", "closing_gracefully"):
+        while lease in worker.data and worker.status.name in ("running", "paused", "closing_gracefully"):
             await asyncio.sleep(_POLL_SECONDS)
     finally:
-        _jobs.pop(anchor).cancel[0] = 1  # The team's threads end when the last task lets go of it.
+        _jobs.pop(lease).cancel[0] = 1  # The team's threads end when the last task lets go of it.
