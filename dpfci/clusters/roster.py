@@ -11,7 +11,7 @@ import contextlib
 import itertools
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 import distributed
@@ -57,13 +57,6 @@ class WorkerMonitor:
         self._closed = False
         self._failure: BaseException | None = None
 
-    def __enter__(self) -> WorkerMonitor:
-        self.open()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
     def open(self) -> None:
         # Called from a Dask task, this would otherwise hold a thread that its own tasks need.
         with contextlib.suppress(ValueError, KeyError, AttributeError):
@@ -76,9 +69,9 @@ class WorkerMonitor:
         """The addresses of the workers that can run our tasks."""
         return [each.address for each in list(self.workers.values()) if each.lease and self._begun.is_set()]
 
-    def wait(self, futures: Iterable[distributed.Future] = ()) -> None:
-        """Block until there is a fit worker and the futures are done, or one of them has failed."""
-        self._block(self._ready(list(futures)))
+    def wait(self) -> None:
+        """Block until there is a usable worker."""
+        self._block(self._ready())
 
     def gather(self, futures: list[distributed.Future]) -> list[Any]:
         """The futures' values, which Dask may have to make again. The first one's error is raised."""
@@ -178,12 +171,9 @@ class WorkerMonitor:
         self.check()
         return waiting.result()
 
-    async def _ready(self, futures: list[distributed.Future]) -> None:
+    async def _ready(self) -> None:
         while not self.usable:
             await asyncio.sleep(_POLL_SECONDS / 20)
-        for outcome in asyncio.as_completed([future.exception() for future in futures]):
-            if await outcome:
-                return
 
     async def _watch(self) -> None:
         """Follow the scheduler's list of running workers. Paused and retiring ones are not on it."""

@@ -19,8 +19,8 @@ from typing import Any
 import distributed
 import numpy as np
 
-from dpfci.engines.protocol import Search, Stretch
-from dpfci.scheduling.task import Job
+from dpfci.engines.protocol import Search
+from dpfci.scheduling.task import Job, walk_nothing
 from dpfci.scheduling.worker_threads import WorkerThreads
 
 _POLL_SECONDS = 0.05
@@ -50,7 +50,7 @@ def load(lease: bytes, payload: types.SimpleNamespace, cores: int) -> None:
     _jobs[lease.decode()] = job
     worker = distributed.get_worker()
     worker.loop.add_callback(_keep, worker, lease.decode())
-    job.search.walk(Stretch((0,), (0,)), 1, job.cancel)
+    walk_nothing(job.search)
 
 
 def pack(lease: bytes) -> types.SimpleNamespace:

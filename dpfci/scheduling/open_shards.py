@@ -26,9 +26,6 @@ class ShardSource(Protocol):
     def open(self, index: int) -> ShardFuture:
         """Start making a shard's `Search`, and give its future. After `close` it may be opened again."""
 
-    def close(self, index: int) -> None:
-        """Release it. Each `open` gets one `close`, however the run ends."""
-
 
 class _Open(NamedTuple):
     value: ShardFuture
@@ -110,12 +107,10 @@ class OpenShards:
         self.keep([])
 
     def _close(self, index: int) -> None:
-        assert self._source
         value, made, tasks = self._open.pop(index)
         for future in (made, *tasks.copy()):
             future.cancel()
         self.executor.untrack(value)
-        self._source.close(index)
 
     def _results(self, futures: list[Future[Any]]) -> list[Any]:
         while wait(futures, TICK).not_done:

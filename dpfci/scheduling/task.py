@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.engines.protocol import Search, Stretch, WalkResult
+from dpfci.engines.protocol import Found, Search, Stretch, WalkResult
 from dpfci.scheduling.frontier import BudgetRange, Capacity
 from dpfci.scheduling.pieces import Piece
 from dpfci.scheduling.sharded_search import ShardedSearch
@@ -49,6 +49,11 @@ class Job:
         if self.cancel[0]:
             raise CancelledError
         return walked
+
+
+def walk_nothing(search: Search) -> Found:
+    """Walk an empty stretch, which compiles the search and gives no rows but the right columns."""
+    return search.walk(Stretch((0,), (0,)), 1, np.zeros(1, np.int32)).found
 
 
 class Executor(Protocol):

@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 
 from dpfci.database.base import AnyDatabase
 from dpfci.engines.options import Options
-from dpfci.engines.protocol import Found, Search, Stretch
+from dpfci.engines.protocol import Found, Search
 from dpfci.results.headroom import Growth
 from dpfci.scheduling.open_shards import ShardSource
 from dpfci.scheduling.running import stream
-from dpfci.scheduling.task import ExecutorFactory
+from dpfci.scheduling.task import ExecutorFactory, walk_nothing
 
 _SPARE_ITEMSETS = 5_000
 """A round may find this many beyond a multiple of k: they cost less than another round would."""
@@ -144,7 +144,7 @@ class _Rounds:
                 most -= _size(piece)  # Judged a task late: this one may be the last.
                 # Timed from the first task's end, since that may have waited for the compiler or for workers.
                 deadline = min(deadline, time.monotonic() + seconds)
-        found = Found.joined(pieces or [search.walk(Stretch((0,), (0,)), 1, np.zeros(1, np.int32)).found])
+        found = Found.joined(pieces or [walk_nothing(search)])
         return _take(found, np.flatnonzero(self.levels(found) >= level)), finished
 
     def first_level(self, k: int) -> int:

@@ -40,11 +40,9 @@ class _Segment:
     finds: list[Found] = field(default_factory=list)
 
     def extend(self, later: _Segment) -> _Segment:
-        self.reached, self.work, self.nbytes = (
-            later.reached,
-            self.work + later.work,
-            self.nbytes + later.nbytes,
-        )
+        self.reached = later.reached
+        self.work += later.work
+        self.nbytes += later.nbytes
         self.finds += later.finds
         return self
 
@@ -78,25 +76,14 @@ class _TaskState:
         return segment
 
     def emit(self, segment: _Segment) -> None:
-        job, itemsets = self.job, sum(len(found.offsets) - 1 for found in segment.finds)
-        rows = (
-            job.part_writer(*segment.finds, start=segment.start)
-            if job.part_writer
-            else Found.joined(segment.finds)
-        )
-        outcome = Outcome(
-            segment.start,
-            segment.reached,
-            segment.work,
-            itemsets,
-            0 if job.part_writer else segment.nbytes,
-            rows,
-        )
+        job, start, finds = self.job, segment.start, segment.finds
+        itemsets = sum(len(found.offsets) - 1 for found in finds)
+        rows = job.part_writer(*finds, start=start) if job.part_writer else Found.joined(finds)
+        nbytes = 0 if job.part_writer else segment.nbytes
+        outcome = Outcome(start, segment.reached, segment.work, itemsets, nbytes, rows)
         if job.marking:
-            end = mark_of(
-                job.search, segment.reached
-            )  # First, while the walk's last nodes may still be open.
-            outcome = outcome._replace(marks=(mark_of(job.search, segment.start), end))
+            end = mark_of(job.search, segment.reached)  # First, while the last nodes may still be open.
+            outcome = outcome._replace(marks=(mark_of(job.search, start), end))
         self.outcomes.append(outcome)
 
 
@@ -162,13 +149,7 @@ class WorkerThreads:
             walked = state.job.walk(rest[0], min(budget, self._step(state.task.budget)))
             budget -= walked.work
             segment.extend(
-                _Segment(
-                    segment.reached,
-                    walked.reached,
-                    walked.work,
-                    walked.found.nbytes,
-                    [walked.found],
-                )
+                _Segment(segment.reached, walked.reached, walked.work, walked.found.nbytes, [walked.found])
             )
             with self._lock:
                 if not (rest := self._next_piece(state, rest[0], walked, budget)):

@@ -7,29 +7,21 @@ a time, so that a task's output is bounded, and so that the rows of later waves 
 
 from __future__ import annotations
 
-import functools
 from bisect import bisect_right
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dpfci.database.census import Census
+from dpfci.database.excerpt import Excerpt
 from dpfci.database.packed import Packed
 from dpfci.database.trimming import merged, trimmed
 from dpfci.engines.protocol import Fork, Plan, Prefix, Search, Stretch, WalkResult
 from dpfci.scheduling.open_shards import ShardSource
 from dpfci.scheduling.task import Executor, ShardFuture
 from dpfci.shards.database import ShardedDatabase
-from dpfci.shards.division import (
-    NO_ROWS,
-    DividedSearch,
-    Division,
-    MemoryBudget,
-    nothing_found,
-    runs,
-)
+from dpfci.shards.division import NO_ROWS, DividedSearch, Division, MemoryBudget, nothing_found, runs
 from dpfci.shards.pairs import BranchRows, Grid, PairSums, pair_sums
 from dpfci.storage.part_store import PartFuture, PartStore, fold
 
@@ -55,7 +47,7 @@ def shards_of(database: ShardedDatabase, plan: Plan) -> tuple[Search, ShardSourc
         census = database.total(Census.total, _census_of_root, shared, memory)
     if plan.dense:
         most = memory.comfortable * store.threads if plan.divisible else memory.most
-        whole = _gathered(database, plan, plan.relevant(census), census, memory, most)
+        whole = _Gatherer(plan, memory, plan.relevant(census), most).submit(database, census)
         ((root, width),) = store.fetch([store.submit(_root_of, shared, memory, whole)])
         if root:
             return _RootSearch(plan, memory, root, width), _WholeShard(store, shared, memory, whole)
@@ -71,26 +63,18 @@ def shards_of(database: ShardedDatabase, plan: Plan) -> tuple[Search, ShardSourc
         least = plan.branch(division.root, division.first).room(
             rows, 1 if plan.takes_patterns else rows, 0, plan.takes_patterns
         )
-        memory.check(
-            least,
-            f"the {rows:,} rows of item {database.labels[items[census.item_rows[items].argmax()]].as_py()!r}",
-        )
-    return _RootSearch(plan, memory, division.root, len(division.root.branches)), _BranchShards(
-        database, division, census
-    )
+        label = database.labels[items[census.item_rows[items].argmax()]].as_py()
+        memory.check(least, f"the {rows:,} rows of item {label!r}")
+    top = _RootSearch(plan, memory, division.root, len(division.root.branches))
+    return top, _BranchShards(database, division, census)
 
 
 class _RootSearch:
     """All of a search that lies in no shard."""
 
     def __init__(self, plan: Plan, memory: MemoryBudget, root: Fork, width: int) -> None:
-        self.plan, self.memory, self.root, self.width, self.ordering = (
-            plan,
-            memory,
-            root,
-            width,
-            plan.ordering,
-        )
+        self.plan, self.memory, self.root = plan, memory, root
+        self.width, self.ordering = width, plan.ordering
 
     def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> WalkResult:
         return WalkResult(nothing_found(self.plan, self.memory), stretch.stop, (), 0)
@@ -99,32 +83,25 @@ class _RootSearch:
         return self.root
 
 
-class _Lender:
-    """What `ShardSource` have in common."""
+class _WholeShard:
+    """A `ShardSource` whose only shard holds all the rows."""
 
-    def __init__(self, store: PartStore) -> None:
-        self._store = store
+    def __init__(self, store: PartStore, plan: PartFuture, memory: MemoryBudget, rows: PartFuture) -> None:
+        self.starts: list[Prefix] = [(0,)]
+        self._store, self._arguments = store, (plan, memory, rows)
 
     def most_open(self, executor: Executor) -> int:
-        return executor.capacity.slots
-
-    def close(self, index: int) -> None:
-        """A value goes with its future."""
-
-
-class _WholeShard(_Lender):
-    def __init__(self, store: PartStore, plan: PartFuture, memory: MemoryBudget, rows: PartFuture) -> None:
-        super().__init__(store)
-        self.starts: list[Prefix] = [(0,)]
-        self._arguments = plan, memory, rows
+        return 1
 
     def open(self, index: int) -> ShardFuture:
         return self._store.submit_local(_whole_search, *self._arguments)
 
 
-class _BranchShards(_Lender):
+class _BranchShards:
+    """A `ShardSource` with a shard for each run of the root's branches, and one for the root's own row."""
+
     def __init__(self, database: ShardedDatabase, division: Division, census: Census) -> None:
-        super().__init__(store := database.store)
+        self._store = store = database.store
         self._database, self._division, self._census = database, division, census
         self._shared = store.share(division)
         wave = min(WAVE_BYTES, SHARD_SHARE * store.memory / store.threads) * len(database.parts)
@@ -132,10 +109,12 @@ class _BranchShards(_Lender):
         self._cuts = division.cuts(min(SHARD_SHARE * store.memory / store.threads, MOST_SHARD, even, wave))
         ends = np.append(0, np.cumsum(division.sizes))
         self._waves = runs(np.diff(ends[self._cuts]), wave)
-        self.starts: list[Prefix] = [(cut,) for cut in (0,) * division.first + tuple(self._cuts[:-1])] or [
-            (0,)
-        ]
+        firsts = [0, *self._cuts[:-1]] if division.first else self._cuts[:-1]
+        self.starts: list[Prefix] = [(branch,) for branch in firsts or [0]]
         self._routed: dict[int, tuple[PartFuture, ...]] = {}
+
+    def most_open(self, executor: Executor) -> int:
+        return executor.capacity.slots
 
     def open(self, index: int) -> ShardFuture:
         database, division, run = self._database, self._division, index - self._division.first
@@ -143,14 +122,13 @@ class _BranchShards(_Lender):
             own, memory = NO_ROWS, division.memory
             if len(division.root.itemset):
                 plan = division.plan.branch(division.root, 0)
-                own = _gathered(database, plan, division.own_items, self._census, memory, memory.most)
+                own = _Gatherer(plan, memory, division.own_items, memory.most).submit(database, self._census)
             return self._store.submit_local(_own_search, self._shared, own)
         if run not in self._routed:
             end = self._waves[bisect_right(self._waves, run)]
+            cuts = tuple(self._cuts[run : end + 1])
             routed = [
-                self._store.submit_many(
-                    end - run, _route, self._shared, tuple(self._cuts[run : end + 1]), part
-                )
+                self._store.submit_many(end - run, _route, self._shared, cuts, part)
                 for part in database.parts
             ]
             self._routed = dict(enumerate(zip(*routed, strict=True), run))
@@ -159,52 +137,53 @@ class _BranchShards(_Lender):
         )
 
 
-def _gathered(
-    database: ShardedDatabase,
-    plan: Plan,
-    kept: NDArray[np.bool_],
-    census: Census,
-    memory: MemoryBudget,
-    most: int,
-) -> PartFuture:
-    """The root's rows in one piece. Past `most` bytes of search it is None, unless it cannot be divided."""
-    store, rows, merging = database.store, census.possible, plan.takes_patterns
-    least = (
-        plan.room(rows, 1, 0, True)
-        if merging
-        else plan.room(rows, rows, int(census.item_rows[kept].sum()), False)
-    )
-    if least > most and plan.divisible:
-        return store.share(None)
-    memory.check(least, f"the {rows:,} rows")
-    how = store.share(functools.partial(_fitted, plan, memory, most))
-    wanted = store.share(kept)
-    pieces = [store.submit(_trimmed, how, memory, wanted, plan.required, part) for part in database.parts]
-    return fold(store, _joined, pieces, how)
+@dataclass(frozen=True, eq=False)
+class _Gatherer:
+    """Collects the rows of a plan's root in one piece, with only the `kept` items.
 
+    The piece is None if its search would need more than `most` bytes, and the plan can be divided instead.
+    """
 
-Fit = Callable[[Packed], Packed | None]
+    plan: Plan
+    memory: MemoryBudget
+    kept: NDArray[np.bool_]
+    most: int
 
+    def submit(self, database: ShardedDatabase, census: Census) -> PartFuture:
+        """Start the tasks that make the piece, unless the census already shows that it is too large."""
+        store, rows = database.store, census.possible
+        lists, entries = (
+            (1, 0) if self.plan.takes_patterns else (rows, int(census.item_rows[self.kept].sum()))
+        )
+        if not self._fits(rows, lists, entries, f"the {rows:,} rows"):
+            return store.share(None)
+        shared = store.share(self)
+        pieces = [store.submit(_Gatherer.trim, shared, part) for part in database.parts]
+        return fold(store, _Gatherer.join, pieces, shared)
 
-def _fitted(plan: Plan, memory: MemoryBudget, most: int, packed: Packed) -> Packed | None:
-    if plan.takes_patterns:
-        rows = memory.unpack(packed)
-        packed = Packed.from_excerpt(merged(rows, memory.labels, packed.rows) or rows)
-    room = plan.room(packed.rows, len(packed.lengths), packed.entries, plan.takes_patterns)
-    if room > most and plan.divisible:
-        return None
-    memory.check(room, "the rows")
-    return packed
+    def trim(self, part: Packed) -> Packed | None:
+        rows = trimmed(self.memory.unpack(part), self.kept, self.plan.required)
+        return self._checked(self._merged(rows) if self.plan.takes_patterns else Packed.from_excerpt(rows))
 
+    def join(self, *pieces: Packed | None) -> Packed | None:
+        if None in pieces:
+            return None
+        rows = Packed.joined([piece for piece in pieces if piece])
+        return self._checked(self._merged(self.memory.unpack(rows)) if self.plan.takes_patterns else rows)
 
-def _trimmed(
-    fit: Fit, memory: MemoryBudget, kept: NDArray[np.bool_], required: tuple[int, ...], part: Packed
-) -> Packed | None:
-    return fit(Packed.from_excerpt(trimmed(memory.unpack(part), kept, required)))
+    def _merged(self, rows: Excerpt) -> Packed:
+        return Packed.from_excerpt(merged(rows, self.memory.labels, len(rows.weights)) or rows)
 
+    def _checked(self, rows: Packed) -> Packed | None:
+        return rows if self._fits(rows.rows, len(rows.lengths), rows.entries, "the rows") else None
 
-def _joined(fit: Fit, *pieces: Packed | None) -> Packed | None:
-    return None if None in pieces else fit(Packed.joined([piece for piece in pieces if piece]))
+    def _fits(self, rows: int, lists: int, entries: int, what: str) -> bool:
+        """Tell whether so many rows are to be searched together. Raise if they must be, and cannot."""
+        room = self.plan.room(rows, lists, entries, self.plan.takes_patterns)
+        if room > self.most and self.plan.divisible:
+            return False
+        self.memory.check(room, what)
+        return True
 
 
 def _census_of_root(plan: Plan, memory: MemoryBudget, part: Packed) -> Census:
@@ -231,7 +210,7 @@ def _root_of(plan: Plan, memory: MemoryBudget, rows: Packed | None) -> tuple[For
 
 
 def _own_search(division: Division, rows: Packed) -> Search:
-    return DividedSearch(division, _Own(rows))
+    return _branches_search(division, 0, BranchRows.single(rows))
 
 
 def _branches_search(division: Division, first: int, *pieces: BranchRows) -> Search:
@@ -250,14 +229,3 @@ class _RoutedRows:
 
     def __sizeof__(self) -> int:
         return sum(piece.packed.__sizeof__() for piece in self.pieces)
-
-
-@dataclass(frozen=True, eq=False)
-class _Own:
-    rows: Packed
-
-    def __call__(self, index: int) -> Packed:
-        return self.rows
-
-    def __sizeof__(self) -> int:
-        return self.rows.__sizeof__()

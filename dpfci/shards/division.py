@@ -17,6 +17,7 @@ from dpfci.database.packed import Packed
 from dpfci.database.trimming import merged, trimmed
 from dpfci.engines.protocol import OWN_ROW, Fork, Found, Plan, Prefix, Search, Stretch, WalkResult
 from dpfci.errors import RunError
+from dpfci.scheduling.task import walk_nothing
 from dpfci.shards.pairs import BranchRows, Grid, PairSums, pair_sums, route_rows
 
 _WORK_PER_ROW = 40
@@ -127,11 +128,8 @@ class _Router:
     """Deals rows that are at hand, to a run of branches at a time."""
 
     def __init__(self, division: Division, rows: Excerpt) -> None:
-        self._division, self._rows, self._cuts = (
-            division,
-            rows,
-            division.cuts(division.memory.comfortable / 4),
-        )
+        self._division, self._rows = division, rows
+        self._cuts = division.cuts(division.memory.comfortable / 4)
         self._latest: tuple[int, int, BranchRows] | None = None
 
     def __call__(self, index: int) -> Packed:
@@ -230,5 +228,4 @@ NO_ROWS = Packed(np.empty(0, np.uint8), np.empty(0, np.uint8))
 
 def nothing_found(plan: Plan, memory: MemoryBudget) -> Found:
     """No rows, and the right columns. The first call compiles the search."""
-    search = plan.search(memory.unpack(NO_ROWS))
-    return search.walk(Stretch((0,), (0,)), 1, np.zeros(1, np.int32)).found
+    return walk_nothing(plan.search(memory.unpack(NO_ROWS)))

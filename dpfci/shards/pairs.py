@@ -61,7 +61,14 @@ class BranchRows(NamedTuple):
     rows: NDArray[np.int64]
     entries: NDArray[np.int64]
 
+    @classmethod
+    def single(cls, packed: Packed) -> BranchRows:
+        """Wrap the rows of one branch. Only these may have patterns, since they are never sliced."""
+        return cls(packed, offsets_of([packed.rows]), offsets_of([packed.entries]))
+
     def of_branch(self, at: int) -> Packed:
+        if len(self.rows) == 2:
+            return self.packed
         return self.packed.between(slice(*self.rows[at : at + 2]), slice(*self.entries[at : at + 2]))
 
 
@@ -72,7 +79,7 @@ def pair_sums(rows: Excerpt, grid: Grid, rule: PairRule) -> PairSums:
         _add_pairs(
             rows.lists,
             read_only(rows.weights),
-            _with_read_only_slots(grid),
+            _read_only(grid),
             rule.per_chance,
             rule.per_row,
             cells,
@@ -97,17 +104,15 @@ def route_rows(
         np.empty(room, np.uint16 if len(grid.slots) <= 1 << 16 else np.uint32),
         np.empty(room * (rows.chances is not None)),
     )
-    _route(rows.lists, _with_read_only_slots(grid), read_only(live), places, buffers)
+    _route(rows.lists, _read_only(grid), read_only(live), places, buffers)
     spans = [
         slice(*span) for span in zip(entry_starts[:-1].tolist(), buffers.entry_ends.tolist(), strict=False)
     ]
     certain = bool((rows.weights == 1).all())
 
     def branch_rows(first: int, last: int) -> BranchRows:
-        own, starts = (
-            slice(row_starts[first], row_starts[last]),
-            row_starts[first : last + 1] - row_starts[first],
-        )
+        own = slice(row_starts[first], row_starts[last])
+        starts = row_starts[first : last + 1] - row_starts[first]
         numbers, follows = buffers.numbers[own], None
         if rows.records is not None:
             follows = np.diff(rows.records.take(numbers), prepend=-1) == 0
@@ -137,7 +142,7 @@ class _Buffers(NamedTuple):
     chances: NDArray[np.float64]
 
 
-def _with_read_only_slots(grid: Grid) -> Grid:
+def _read_only(grid: Grid) -> Grid:
     """An array that has travelled may be read-only or not, and each would be compiled for."""
     return grid._replace(slots=read_only(grid.slots))
 

@@ -66,7 +66,7 @@ def test_a_checkpoint_goes_on_under_other_shards_or_none(seed, submit, tmp_path,
 
 def test_a_stream_opens_no_shard_that_it_does_not_come_near(submit):
     shards = ToyShards(Tree(60), [(branch,) for branch in range(9)], submit)
-    with stream(shards.top, Execution(workers=2).executor_factory, shards) as founds:
+    with stream(shards.top, shards.watching(Execution(workers=2).executor_factory), shards) as founds:
         assert rows(next(founds)[1])[0] == (0,)
     assert sorted(shards.events) == [("close", 0), ("close", 1), ("open", 0), ("open", 1)]
 

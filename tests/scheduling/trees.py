@@ -153,7 +153,7 @@ class Shard:
 
 @dataclass
 class ToyShards:
-    """Deals a tree out to shards, which `submit` makes. `events` gets each opening and closing."""
+    """Cuts a tree into shards, which `submit` makes. `events` gets each opening and closing."""
 
     tree: Tree
     starts: list
@@ -179,9 +179,23 @@ class ToyShards:
         self.opened[index] = self.submit(self.make, self.tree, start, stop, self.log)
         return self.opened[index]
 
-    def close(self, index):
-        self.events.append(("close", index))
-        getattr(self.opened.pop(index), "release", list)()
+    def watching(self, executor_factory):
+        """Wrap a factory, so that a shard counts as closed once the executor stops tracking it."""
+
+        def watched(job):
+            executor = executor_factory(job)
+            untrack = executor.untrack
+
+            def close(future):
+                untrack(future)
+                (index,) = (index for index, each in self.opened.items() if each is future)
+                self.events.append(("close", index))
+                del self.opened[index]
+
+            executor.untrack = close
+            return executor
+
+        return watched
 
 
 def mined(tree, sink=None, **execution):
@@ -189,5 +203,6 @@ def mined(tree, sink=None, **execution):
     tree, shards = (tree.top, tree) if isinstance(tree, ToyShards) else (tree, None)
     sink = sink or ListSink()
     how = Execution(**execution)
-    run(tree, sink, how.executor_factory, how.checkpoint, how.progress, shards)
+    factory = shards.watching(how.executor_factory) if shards else how.executor_factory
+    run(tree, sink, factory, how.checkpoint, how.progress, shards)
     return sink.rows

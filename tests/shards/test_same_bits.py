@@ -107,7 +107,7 @@ def test_other_questions(options, tiny):
 
 def test_each_way_of_fitting_a_search_is_taken(tiny, monkeypatch):
     """Or the tests above would prove less than they seem to."""
-    ways, search_within, whole_search = set(), division.search_within, dealing._trunk_search
+    ways, search_within, whole_search = set(), division.search_within, dealing._whole_search
 
     def spy(memory, plan, rows):
         search = search_within(memory, plan, rows)
