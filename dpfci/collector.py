@@ -1,4 +1,4 @@
-"""Python's garbage collector, which walks all objects again and again while many are being made."""
+"""Pausing Python's garbage collector, which walks all objects again and again while many are being made."""
 
 from __future__ import annotations
 

@@ -64,13 +64,13 @@ class Recording(NamedTuple):
     """The seconds, work and itemsets before each walk, as three rows."""
     sample: Found
     finding: float
-    """Seconds for a thread to find a new place in the tree."""
+    """The seconds that a thread takes to find a new place in the tree."""
     writing: float
-    """Seconds for a thread to write an itemset to a part."""
+    """The seconds that a thread takes to write an itemset to a part."""
 
 
 def sort_key(numbers: Prefix) -> bytes:
-    """Bytes that sort as the prefixes do."""
+    """Encode a prefix as bytes that sort as the prefixes do."""
     return bytes(byte for number in numbers for byte in (1 + (number + 1) // 255, 1 + (number + 1) % 255))
 
 
@@ -118,7 +118,7 @@ _NOTHING = np.broadcast_to(np.int8(0), 1 << 40)
 
 @dataclass
 class SleepingSearch:
-    """A recorded walk lies wholly at its start, and is stretched into a subtree of `(*start, -1)`.
+    """A `Search` that sleeps. Each recorded walk is stretched into a subtree of `(*start, -1)`.
 
     That is the lopsided tree of all subsets of some items, with about a millisecond at each node.
     """
@@ -217,7 +217,7 @@ def serve(scheduler: str, workers: int, path: Path) -> None:
 
 @contextmanager
 def cluster_of(workers: int, path: Path) -> Iterator[Client]:
-    """The scheduler shares a process with the coordinator, as it does with --cluster."""
+    """Start a cluster whose scheduler shares a process with the coordinator, as it does with --cluster."""
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(LOW_OVERHEAD))
         options = {
@@ -236,7 +236,7 @@ def cluster_of(workers: int, path: Path) -> Iterator[Client]:
 
 
 def measure(given: argparse.Namespace, where: str, workers: int) -> list[str]:
-    """The cells of a row of the table."""
+    """Measure one run, and return the cells of its row in the table."""
     tree, cores, to_file = recording_at(given.tree), workers * THREADS, where == "file"
     seconds, _, itemsets = tree.sums[:, -1]
     stretch = given.seconds * cores / (seconds + (0 if to_file else itemsets * tree.writing))

@@ -37,7 +37,7 @@ GB = 1e9
 
 
 class Line(NamedTuple):
-    """A row of the table; those of a part that have a `bar` are also its chart."""
+    """A row of the table. The rows of a part that have a `bar` also make its chart."""
 
     what: str
     measured: str
@@ -72,7 +72,7 @@ def timed(database: dpfci.Database, support: float, **how: Any) -> tuple[float, 
 
 
 class SupportFinder:
-    """Lowers the support of a job on two threads until it lasts long enough, however fast the machine is."""
+    """A search for the support at which a job on two threads lasts long enough, on any machine."""
 
     def __init__(self, database: dpfci.Database) -> None:
         self._database = database
@@ -83,14 +83,14 @@ class SupportFinder:
             self._step(int(share * len(database)))
 
     def support_for(self, seconds: float) -> int:
-        """The support that should take so long, if time is a power of it."""
+        """Estimate the support that takes so long, if time is a power of the support."""
         (higher, shorter), (lower, longer) = self._timings[-2:]
         power = math.log(longer / shorter) / math.log(higher / lower)
         power = min(max(power, 2), 2.6)  # Short jobs suggest a steeper rise than long ones have.
         return int(lower * (longer / seconds) ** (1 / power))
 
     def lower_until(self, seconds: float) -> tuple[int, float]:
-        """A support that took at least so long, and its time."""
+        """Lower the support until a job takes at least so long. Return that support and its time."""
         while (last := self._timings[-1][1]) < seconds:
             self._step(self.support_for(min(4 * last, 1.25 * seconds)))
         return self._timings[-1][0], self._elapsed
@@ -185,7 +185,7 @@ def rows(given: argparse.Namespace) -> Iterator[Line]:
 
 
 def mine_file(spec: Path | None, path: Path, support: float, sharded: bool | None) -> tuple[Use, str]:
-    """From a file, on two fresh workers or else two threads. Also gives a hash of the result."""
+    """Mine a file on two fresh workers, or else two threads. Return what that used, and the result's hash."""
     with cluster_of(spec, 2) if spec else nullcontext() as client:
         where = {"client": client} if client else {"workers": 2}
         for way in (False, True):
@@ -201,7 +201,7 @@ def mine_file(spec: Path | None, path: Path, support: float, sharded: bool | Non
 
 
 def repeat_rows(source: Path, rows: int, path: Path) -> None:
-    """The items of a file's lines again and again, each time with fresh probabilities."""
+    """Write the items of a file's lines again and again, each time with fresh probabilities."""
     database, rng = dpfci.read(source), np.random.default_rng(1)
     labels = pa.ListArray.from_arrays(
         database.offsets.astype("i4"), database.labels.cast(pa.string()).take(database.items)
@@ -229,7 +229,7 @@ def sharded(given: argparse.Namespace) -> Iterator[Line]:
             peak = max(used.coordinator_bytes, used.worker_bytes) / GB
             measured = f"{used.seconds:.1f} s, {used.itemsets:,} itemsets"
             measured += f"; coordinator {used.coordinator_bytes / GB:.2f} GB"
-            measured += f", worker {used.worker_bytes / GB:.2f} GB" * bool(used.worker_bytes)
+            measured += f", worker {used.worker_bytes / GB:.2f} GB" if used.worker_bytes else ""
             return Line(
                 what, measured, target and f"2 GB, {target}", met and peak <= 2 if target else None, peak
             )
@@ -330,10 +330,8 @@ def main() -> None:
     given = parser.parse_args()
     given.out.mkdir(parents=True, exist_ok=True)
 
-    text = [
-        f"{given.cluster.name}, from {os.cpu_count()} {platform.machine()} cores{' (quick)' * given.quick}",
-        "",
-    ]
+    quick = " (quick)" if given.quick else ""
+    text = [f"{given.cluster.name}, from {os.cpu_count()} {platform.machine()} cores{quick}", ""]
     text += ["| part | run | measured | target | met |", "|---|---|---|---|---|"]
     results: dict[str, list[Line]] = {}
     for name in given.parts:

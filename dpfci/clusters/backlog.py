@@ -1,4 +1,4 @@
-"""Tells a scheduler how many more threads a run could use, so that an adaptive cluster grows.
+"""The backlog tells a scheduler how many more threads a run could use, so that an adaptive cluster grows.
 
 A run keeps only a few tasks in flight, which looks like no backlog. So it also holds one *placeholder* for
 each thread that it wants: a task that asks for a resource which no worker has, and so never runs.
@@ -24,7 +24,7 @@ _MOST = 1024
 class Backlog:
     def __init__(self, client: distributed.Client, name: str) -> None:
         self.work = 0.0
-        """What is thought to be left."""
+        """The estimated work that is left."""
         self._client = client
         self._keys = (f"{_NAME}-{name}-{serial}" for serial in itertools.count())
         self._placeholders: list[distributed.Future] = []
@@ -54,7 +54,7 @@ def _declaration() -> Callable[[], None]:
     setting = f"distributed.scheduler.default-task-durations.{_NAME}"
 
     def declare() -> None:  # Nested, so that it travels by value.
-        """A placeholder lasts so long that it counts as a whole thread, whatever the cluster's target."""
+        """Declare a placeholder so long that it counts as a whole thread, whatever the cluster's target."""
         dask.config.set({setting: "1h"})
 
     return declare

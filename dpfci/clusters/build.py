@@ -1,4 +1,4 @@
-"""Identifies the code that workers run: they give the same bits only where it is the same."""
+"""A hash of the code that workers run: they give the same bits only where it is the same."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pathlib import Path
 
 @functools.cache
 def search_code_hash() -> str:
-    """Tell apart two installations that carry one version number, such as two commits."""
+    """Hash the source, to tell apart two installations with one version number, such as two commits."""
     package = Path(__file__).parent.parent
     digest = hashlib.sha256()
     for folder in ("compiled", "engines", "scheduling", "clusters", "shards", "readers"):

@@ -1,4 +1,4 @@
-"""Turns a scheduler's address, its file or a cluster spec into a client, and cleans up after it."""
+"""The client for a scheduler's address, its file or a cluster spec, and the cleaning up after it."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def connect(
     scheduler_file: str | os.PathLike[str] | None = None,
     cluster: str | os.PathLike[str] | None = None,
 ) -> Iterator[Client | None]:
-    """Give a client of a running scheduler, or of a cluster started from a spec; None if given neither.
+    """Yield a client of a running scheduler, or of a cluster started from a spec; None if given neither.
 
     A cluster that this starts is shut down when the context ends, also by an error, Ctrl-C or SIGTERM.
     """
@@ -64,7 +64,7 @@ def connect(
 
 
 class _BriefLog(logging.Filter):
-    """Dask's log in this process, without tracebacks. What ends a run is reported once, by the run."""
+    """A filter that drops tracebacks from Dask's log in this process. The run itself reports its error."""
 
     def __enter__(self) -> _BriefLog:
         self._closing = False
@@ -78,7 +78,7 @@ class _BriefLog(logging.Filter):
             handler.removeFilter(self)
 
     def close(self) -> None:
-        """Connections that break from now on are no news."""
+        """Drop all further records, since connections are expected to break from now on."""
         self._closing = True
 
     def filter(self, record: logging.LogRecord) -> bool:
@@ -87,7 +87,7 @@ class _BriefLog(logging.Filter):
 
 
 def _address_in(path: str) -> str:
-    """Read a scheduler file. In a batch script, the scheduler may still be starting."""
+    """Read the address from a scheduler file. Wait for it: in a batch script, it may not be written yet."""
     from dpfci.scheduling.progress import notice
 
     file = Path(path).expanduser()

@@ -1,4 +1,4 @@
-"""Gets a job to each worker. The coordinator sends it once, and workers fetch it from each other."""
+"""The delivery of a job to each worker: the coordinator sends it once, and workers pass it to each other."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Delivery:
         self._payload: _Payload | None = None
 
     async def deliver(self, monitor: WorkerMonitor, worker: WorkerState, holders: list[WorkerState]) -> None:
-        """Load the job on a worker, from one of its `holders` if there are any."""
+        """Load the job on a worker, from one of the `holders` that already have it, if there are any."""
         if not (self._payload and self._payload.fetching and not self._payload.source.gone.done()):
             self._payload = (
                 _Payload(holders[0], monitor.pin(holders[0], worker_jobs.pack, holders[0].job_key))
@@ -47,7 +47,7 @@ class Delivery:
             return _Payload(worker, monitor.pin(worker, copy.copy, worker_jobs.packed(self._job)))
 
     async def _load(self, monitor: WorkerMonitor, worker: WorkerState, payload: _Payload) -> bool:
-        """False if the parcel's source has gone, or the worker cannot reach it."""
+        """Load a payload on a worker. Return False if its source has gone, or the worker cannot reach it."""
         payload.fetching += 1
         loading = asyncio.ensure_future(
             monitor.call(worker, worker_jobs.load, worker.job_key, payload.future, worker.cores)

@@ -22,7 +22,7 @@ MAX_WORKERS = 4096
 
 @dataclass(frozen=True)
 class Execution:
-    """`workers` local threads, or a `client`; by default the active client, or else every core."""
+    """A choice of `workers` local threads or a `client`. The default is the active client, or every core."""
 
     workers: int | None = None
     client: Client | None = None
@@ -53,7 +53,7 @@ class Execution:
         return ThreadExecutor(job, self.workers)
 
     def find_client(self) -> Client | None:
-        """The client to use, or None for local threads. There is no active one unless it was imported."""
+        """Return the client to use, or None for local threads. This never imports distributed."""
         if self.client is None and self.workers is None and (distributed := sys.modules.get("distributed")):
             with contextlib.suppress(ValueError):
                 distributed.get_worker()
@@ -69,7 +69,7 @@ class Execution:
         if not isinstance(self.client, Client):
             raise InputError(f"`client` must be a distributed.Client, not {self.client!r}")
         if self.workers is not None:
-            raise InputError("`workers` counts local threads, and a cluster brings its own: leave it out")
+            raise InputError("`workers` counts local threads, and a cluster has its own: leave it out")
         if not _is_ours(self.client):
             raise InputError(
                 "`client` was made before this process was forked, and does not work in it: give "
@@ -82,5 +82,6 @@ class Execution:
 
 
 def _is_ours(client: Client) -> bool:
-    """A forked child inherits a client without its thread. Dask puts 14 bits of the process id in its id."""
+    """Tell whether this process made the client: a forked child inherits one without its thread."""
+    # Dask puts 14 bits of the process id in a client's id.
     return uuid.UUID(client.id[-36:]).clock_seq == os.getpid() % (1 << 14)

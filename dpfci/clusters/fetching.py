@@ -1,4 +1,4 @@
-"""Brings results to the coordinator. A client's own `gather` would ask for ever of a worker out of reach."""
+"""Fetching results to the coordinator. A client's own `gather` would retry an unreachable worker for ever."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from dpfci.clusters.worker_state import WorkerLost
 from dpfci.errors import RunError
 
 BROKEN_SECONDS = 120.0
-"""For which a result that is needed may be out of reach, before the run ends."""
+"""The run ends when a result that it needs has been unreachable for this long."""
 _POLL_SECONDS = 0.2
 
 
 async def fetched(client: distributed.Client, future: distributed.Future) -> Any:
-    """The result of a task that is pinned to a worker."""
+    """Fetch the result of a task that is pinned to a worker. Raise WorkerLost if it cannot be had."""
     await future.exception()
     if future.status != "finished":
         return await future
@@ -29,7 +29,7 @@ async def fetched(client: distributed.Client, future: distributed.Future) -> Any
 
 
 async def gathered(client: distributed.Client, futures: list[distributed.Future]) -> list[Any]:
-    """Results that any worker may make, and make again."""
+    """Fetch the results of unpinned tasks, and wait while Dask recomputes any that are lost."""
     keys, since = [future.key for future in futures], 0.0
     while True:
         for future in futures:
@@ -55,4 +55,4 @@ async def _ask(question: Awaitable[Any]) -> Any:
 
 
 def scheduler_lost() -> RunError:
-    return RunError("lost the connection to the scheduler; with `checkpoint`, the same command goes on")
+    return RunError("lost the connection to the scheduler; with `checkpoint`, the same command resumes")

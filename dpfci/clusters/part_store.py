@@ -33,7 +33,7 @@ class ClusterPartStore:
 
     @cached_property
     def _sizes(self) -> list[tuple[int, int]]:
-        """Each worker's memory and threads, once there is one."""
+        """Each worker's memory and threads. This waits until there is a usable worker."""
         while True:
             usable = self._monitor.usable
             everyone = self._client.sync(self._client.scheduler.identity)["workers"]
@@ -57,13 +57,13 @@ class ClusterPartStore:
         return max(len(self._monitor.usable), 1)
 
     def share(self, value: Any) -> PartFuture:
-        """In a task, not in `scatter`: the scheduler then keeps it through any death."""
+        """Send a value as a task, not by `scatter`, so that the scheduler keeps it when workers die."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self.submit(pickle.loads, cloudpickle.dumps(value))
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> PartFuture:
-        """A task comes before those that it waits for, so that their values soon go."""
+        """Submit a task at a higher priority than its inputs, so that those are soon freed."""
         given = [self._client.compute(each) if is_dask_collection(each) else each for each in arguments]
         depth = 1 + max(
             (self._depths.get(each, 0) for each in given if isinstance(each, distributed.Future)), default=0
@@ -118,7 +118,7 @@ class ClusterPartStore:
 
 
 def _checked(build: bytes, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Dask may give a task to a worker that has joined since, and that no roster has inspected."""
+    """Call a function if this worker's build is right: Dask may pick one that has not been inspected."""
     if build.decode() != search_code_hash():
         raise RunError(f"worker {distributed.get_worker().address} has another build of dpfci than this run")
     return function(*arguments)

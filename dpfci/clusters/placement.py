@@ -14,9 +14,9 @@ from dpfci.clusters.worker_state import WorkerState
 from dpfci.scheduling.frontier import Capacity
 from dpfci.scheduling.task import ShardFuture
 
-SLOTS_PER_WORKER = 2  # One task runs while the next one, and the last one's rows, are in the post.
+SLOTS_PER_WORKER = 2  # One task runs while the next one, and the last one's rows, are in transit.
 MOST_HELD = 2
-"""A worker that holds so many shards is sent a copy of no other, unless no worker can work in that one."""
+"""A worker that holds this many shards gets a copy of another only if no worker can work in that one."""
 
 
 class Placement:
@@ -48,7 +48,7 @@ class Placement:
             self._recount()
 
     def isolate(self, worker: WorkerState, key: Hashable) -> None:
-        """Note that a copy did not reach a worker."""
+        """Note that the copy of a shard did not reach a worker, which is then the last choice for copies."""
         with self._lock:
             self._isolated.add(worker)
             self._holders.get(key, set()).discard(worker.address)
@@ -69,7 +69,7 @@ class Placement:
             self._awaited.discard(key)
 
     def affinity(self, key: Hashable) -> float:
-        """2 if a holder has room. Up to 1 if a copy must travel, and the less, the more copies there are."""
+        """Rate a shard 2 if a holder has room, else up to 1 if a copy can be sent: less for more holders."""
         with self._lock:
             loads = [tasks for worker, tasks in self._tasks.items() if worker.address in self._holders[key]]
             if not loads:
@@ -79,13 +79,13 @@ class Placement:
             # Some workers only seem idle: they are making the shards that they will then work in.
             return 1 / (1 + len(loads)) if len(self._copy_targets()) > len(self._awaited) else 0
 
-    def assign(self, value: ShardFuture) -> Assignment:
-        assignment = Assignment(self, value)
+    def assign(self, shard: ShardFuture) -> Assignment:
+        assignment = Assignment(self, shard)
         assignment.acquire()
         return assignment
 
     def reserve(self, key: Hashable, avoiding: Collection[WorkerState]) -> WorkerState | None:
-        """Count a task on the best worker for it, if there is any."""
+        """Choose the best worker for a task, and count the task on it. Return None if there is none."""
         with self._lock:
             holders, targets = self._holders.get(key, set()), self._copy_targets() if key else []
 
@@ -120,16 +120,16 @@ class Placement:
 
 @dataclass
 class Assignment:
-    """One task's place on a worker. It moves when the task is tried again."""
+    """The worker that one task is counted on. It changes when the task is tried again."""
 
     placement: Placement
-    value: ShardFuture
+    shard: ShardFuture
 
     def __post_init__(self) -> None:
         self._reserved: list[WorkerState] = []
 
     def acquire(self, avoiding: Collection[WorkerState] = ()) -> WorkerState | None:
-        if not self._reserved and (worker := self.placement.reserve(self.value and self.value.key, avoiding)):
+        if not self._reserved and (worker := self.placement.reserve(self.shard and self.shard.key, avoiding)):
             self._reserved.append(worker)
         return next(iter(self._reserved), None)
 

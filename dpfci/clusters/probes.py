@@ -1,4 +1,4 @@
-"""Questions to a cluster's processes: whether they can run our code, and can reach each other.
+"""Checks of a cluster's processes: whether they can run our code, and can reach each other.
 
 What travels is a nested function, which is sent by value, so a process without dpfci can answer.
 """
@@ -17,23 +17,23 @@ from dpfci.clusters.build import search_code_hash
 from dpfci.version import __version__
 
 LINK_SECONDS = 5.0
-"""A process that takes longer to answer a greeting counts as out of reach, until it does."""
+"""A process that takes longer than this to answer a ping counts as unreachable, until it answers."""
 
 
 def python_problem(versions: dict[str, Any]) -> str:
-    """Judge Dask's own report, which is plain data: the code of one Python release crashes another."""
+    """Describe a mismatch of Python releases, or return "". Code from one release crashes another."""
     theirs, ours = ".".join(versions["host"]["python"].split(".")[:2]), "{}.{}".format(*sys.version_info)
     return "" if theirs == ours else f"runs Python {theirs}, not {ours}"
 
 
 async def versions_of(client: distributed.Client, address: str) -> dict[str, Any] | None:
-    """None if the scheduler cannot reach the worker, as it must to pass on any result."""
+    """Fetch Dask's report of a worker's versions, or None if the scheduler cannot reach the worker."""
     question = client.scheduler.broadcast(msg={"op": "versions"}, workers=[address], on_error="ignore")
     return (await question).get(address)
 
 
 def inspection() -> Callable[[], str]:
-    """A task that says what is wrong with a worker's dpfci, if anything."""
+    """Return a task that says what is wrong with a worker's dpfci, if anything."""
     ours, our_code = __version__, search_code_hash()
 
     def inspect_dpfci() -> str:
@@ -50,7 +50,7 @@ def inspection() -> Callable[[], str]:
 
 
 async def peers_out_of_reach(client: distributed.Client, address: str) -> list[str]:
-    """The workers that this one is fetching data from, and that do not answer it."""
+    """Return the workers that this one is fetching data from, and that do not answer it."""
     seconds = LINK_SECONDS
 
     async def ping_peers(dask_worker: distributed.Worker) -> list[str]:

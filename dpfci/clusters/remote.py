@@ -1,4 +1,4 @@
-"""A Dask cluster as a crew: gives workers the job as they come, and runs each task again if its worker goes.
+"""A Dask cluster as an executor: workers get the job as they join, and a lost worker's tasks run again.
 
 Every task is pinned to a worker that has been checked and already holds the job. So the job travels once
 to each worker, a worker with the wrong dpfci gets none of it, and Dask's own count of deaths, which a
@@ -33,11 +33,11 @@ BUDGETS = BudgetRange(
 
 MAX_FAILURES = 3
 MAX_DEATHS = 10
-"""Of one task's workers. A task lasts a moment, so time limits do not strike the same one this often."""
+"""The run ends when this many workers die under one task. Time limits seldom hit one short task twice."""
 
 
 class ClusterExecutor:
-    """A `Executor` of whichever workers a client's cluster has from moment to moment."""
+    """An `Executor` of whichever workers a client's cluster has from moment to moment."""
 
     def __init__(self, job: Job, client: distributed.Client) -> None:
         self.budgets = BUDGETS
@@ -53,22 +53,22 @@ class ClusterExecutor:
         return self._placement.capacity
 
     def submit(
-        self, function: Callable[..., Any], *arguments: Any, value: ShardFuture = None
+        self, function: Callable[..., Any], *arguments: Any, shard: ShardFuture = None
     ) -> concurrent.futures.Future[Any]:
-        assignment = self._placement.assign(value)  # At once, so that the next `affinity` knows of it.
+        assignment = self._placement.assign(shard)  # At once, so that the next `affinity` knows of it.
         future = self._monitor.start(self._run(assignment, function, arguments))
         future.add_done_callback(lambda _: assignment.release())
         return future
 
-    def track(self, value: ShardFuture) -> concurrent.futures.Future[Any]:
-        self._placement.track(value.key)
-        return self._monitor.start(self._locate(value))
+    def track(self, shard: ShardFuture) -> concurrent.futures.Future[Any]:
+        self._placement.track(shard.key)
+        return self._monitor.start(self._locate(shard))
 
-    def untrack(self, value: ShardFuture) -> None:
-        self._placement.untrack(value.key)
+    def untrack(self, shard: ShardFuture) -> None:
+        self._placement.untrack(shard.key)
 
-    def affinity(self, value: ShardFuture) -> float:
-        return self._placement.affinity(value.key)
+    def affinity(self, shard: ShardFuture) -> float:
+        return self._placement.affinity(shard.key)
 
     def expect_work(self, work: float) -> None:
         self._monitor.backlog.work = work
@@ -90,21 +90,21 @@ class ClusterExecutor:
                 await self._has_workers.wait()
             try:
                 answers = await self._monitor.call(
-                    worker, worker_jobs.work, worker.job_key, assignment.value, function, *arguments
+                    worker, worker_jobs.work, worker.job_key, assignment.shard, function, *arguments
                 )
                 if not answers:
                     raise WorkerLost
                 return answers[0]
             except PeerUnreachable:
-                if assignment.value:
-                    self._placement.isolate(worker, assignment.value.key)
-                    await self._locate(assignment.value)
+                if assignment.shard:
+                    self._placement.isolate(worker, assignment.shard.key)
+                    await self._locate(assignment.shard)
             except (InputError, RunError):
                 raise
             except Exception as error:
                 self._monitor.check_scheduler()
-                if assignment.value and assignment.value.status in ("error", "cancelled"):
-                    await self._locate(assignment.value)
+                if assignment.shard and assignment.shard.status in ("error", "cancelled"):
+                    await self._locate(assignment.shard)
                 if isinstance(error, WorkerLost):
                     self._monitor.drop(worker)
                     if (deaths := deaths + 1) == MAX_DEATHS:
@@ -118,12 +118,12 @@ class ClusterExecutor:
             finally:
                 assignment.release()
 
-    async def _locate(self, value: distributed.Future) -> None:
-        """Wait for a shard's value, and note where it is."""
-        await value.exception()
+    async def _locate(self, shard: distributed.Future) -> None:
+        """Wait until a shard is made, and note which workers hold it."""
+        await shard.exception()
         try:
-            if value.status != "finished":
-                await value
+            if shard.status != "finished":
+                await shard
         except (InputError, RunError):
             raise
         except Exception as error:
@@ -131,8 +131,8 @@ class ClusterExecutor:
             raise RunError(
                 f"a shard of the data could not be made: {type(error).__name__}: {error}"
             ) from error
-        holders = await self._monitor.client.scheduler.who_has(keys=[value.key])
-        self._placement.locate(value.key, holders[value.key])
+        holders = await self._monitor.client.scheduler.who_has(keys=[shard.key])
+        self._placement.locate(shard.key, holders[shard.key])
 
     async def _admit(self, worker: WorkerState) -> None:
         failed_before = self._failed_loads

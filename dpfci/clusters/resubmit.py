@@ -1,4 +1,4 @@
-"""Keeps a spec's cluster at its size: a job that ends, as at its time limit, is submitted again."""
+"""Keeping a spec's cluster at its size: a job that ends, as at its time limit, is submitted again."""
 
 from __future__ import annotations
 
@@ -20,14 +20,14 @@ from dpfci.errors import RunError
 from dpfci.scheduling.progress import notice
 
 MAX_FAILURES = 3
-"""Of one place in the cluster, in a row. It is then left empty."""
+"""A job that fails this many times in a row is not submitted again."""
 SECONDS_OF_USE = 20.0
-"""A job whose workers were there for less has failed."""
+"""A job counts as failed if its workers stayed for less than this."""
 
 _POLL_SECONDS = 0.5
 
 failures: WeakKeyDictionary[Any, RunError] = WeakKeyDictionary()
-"""For each cluster that will have no more workers, why."""
+"""The error of each cluster that will get no more workers."""
 
 
 async def submit(cluster: SpecCluster) -> None:
@@ -46,17 +46,17 @@ async def submit(cluster: SpecCluster) -> None:
 
 @dataclass
 class _JobState:
-    """A place in the cluster, and the job that now fills it."""
+    """What is known of one job of the cluster. Its count of failures passes on to its replacement."""
 
     failures: int = 0
     first_seen: float | None = None
     last_seen: float = field(default_factory=time.monotonic)
-    """When it last had a worker, or was waiting in the queue."""
+    """When the job last had a worker, or was waiting in the queue."""
     cause: str = ""
 
 
 class Resubmitter:
-    """Runs on the cluster's event loop."""
+    """A watcher that replaces the jobs which have ended. It runs on the cluster's event loop."""
 
     def __init__(self, cluster: SpecCluster) -> None:
         self._cluster = cluster
@@ -106,7 +106,7 @@ class Resubmitter:
             cluster.worker_spec[new_name], self._states[new_name] = spec, successor
             notice(f"the cluster's job {name} has ended; starting another")
         else:
-            fault = f"a job of the cluster failed {count} times in a row, last since {cause}"
+            fault = f"a job of the cluster failed {count} times in a row, the last time because {cause}"
             if cluster.worker_spec:
                 notice(f"{fault}: going on without it")
             else:
@@ -117,7 +117,7 @@ class Resubmitter:
             successor.cause = f"it could not be started ({type(error).__name__}: {error})"
 
     async def _ask_queue(self) -> None:
-        """Only the batch system can tell a job that waits from one that died before its worker started."""
+        """Ask SLURM which jobs have ended: only it can tell a queued job from one that died at its start."""
         unseen = {
             job.job_id: job._call
             for name, job in self._cluster.workers.items()

@@ -1,6 +1,6 @@
-"""Who is in a cluster from moment to moment, whether they are fit for our tasks, and what a run waits for.
+"""Which workers a cluster has at each moment, whether they can run our tasks, and what a run waits for.
 
-Its coroutines run on the client's event loop.
+The monitor's coroutines run on the client's event loop.
 """
 
 from __future__ import annotations
@@ -25,16 +25,16 @@ from dpfci.scheduling.progress import notice
 from dpfci.scheduling.task import TICK
 
 GRACE_SECONDS = 3.0
-"""Without workers, before saying so; and the longest that the first ones wait for each other's inspection."""
+"""How long to wait before reporting no workers or probing links, and for the first workers' inspections."""
 STALL_SECONDS = 60.0
-"""Without an answer, before saying from whom."""
+"""How long a worker or the scheduler may give no answer before the run names it."""
 
 _POLL_SECONDS = 0.2
-_SECONDS_TO_CLOSE = 0.3  # Seconds that closing may take.
+_SECONDS_TO_CLOSE = 0.3
 
 
 class WorkerMonitor:
-    """Inspects workers as they come, and pins tasks to them. Whoever waits on the cluster calls `check`."""
+    """A watcher that inspects workers as they join, and pins tasks to them. Call `check` while waiting."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class WorkerMonitor:
         on_usable: Callable[[WorkerState], Awaitable[None]] | None = None,
         has_unpinned_tasks: Callable[[], bool] = lambda: True,
     ) -> None:
-        """`has_unpinned_tasks` tells whether the run waits for tasks that are pinned to no worker."""
+        """Set up a monitor. `has_unpinned_tasks` tells whether the run waits for any unpinned task."""
         self.client = client
         self.workers: dict[str, WorkerState] = {}
         self._on_usable, self._has_unpinned_tasks = on_usable, has_unpinned_tasks
@@ -74,7 +74,7 @@ class WorkerMonitor:
         self._block(self._ready())
 
     def gather(self, futures: list[distributed.Future]) -> list[Any]:
-        """The futures' values, which Dask may have to make again. The first one's error is raised."""
+        """Return the futures' values, which Dask may have to recompute, or raise the first one's error."""
         return self._block(fetching.gathered(self.client, futures))
 
     def check(self) -> None:
@@ -128,7 +128,7 @@ class WorkerMonitor:
             future.release()  # A traceback would keep it on the cluster.
 
     async def answer(self, worker: WorkerState, future: distributed.Future) -> Any:
-        """The result of a task that is pinned to the member. Raises WorkerLost if none can come."""
+        """Return the result of a task that is pinned to the worker. Raise WorkerLost if none can come."""
         return await worker.unless_lost(fetching.fetched(self.client, future))
 
     def drop(self, worker: WorkerState) -> None:
@@ -222,7 +222,7 @@ class WorkerMonitor:
                 future.release()
 
     async def _admit(self, worker: WorkerState, inspection: Awaitable[None]) -> None:
-        """An unfit worker that joins late is left idle, if there are others."""
+        """Pass an inspected worker to `on_usable`. An unusable one is left idle, if there are others."""
         await inspection
         await self._begun.wait()
         if worker.problem:
@@ -238,11 +238,8 @@ class WorkerMonitor:
             await asyncio.sleep(GRACE_SECONDS)
             probing = {worker: probe for worker, probe in probing.items() if not probe.done()}
             for worker in self.workers.values():
-                suspect = (
-                    worker.link_failing_since
-                    or worker.seconds_unanswered > GRACE_SECONDS
-                    or self._has_unpinned_tasks()
-                )
+                silent = worker.seconds_unanswered > GRACE_SECONDS
+                suspect = worker.link_failing_since or silent or self._has_unpinned_tasks()
                 if worker.lease and suspect and worker not in probing:
                     probing[worker] = self.supervise(self._probe(worker))
 

@@ -32,7 +32,7 @@ _NO_DASHBOARD = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}  # No
 _TLS_FIELDS = ["tls_ca_file"] + [
     f"tls_{role}_{part}" for role in ("client", "scheduler", "worker") for part in ("cert", "key")
 ]
-_SSH_TIMEOUTS = {"connect_timeout": 30, "keepalive_interval": 15}  # Or a dead host is waited for for ever.
+_SSH_TIMEOUTS = {"connect_timeout": 30, "keepalive_interval": 15}  # Or a dead host blocks for ever.
 _BACKDATED = timedelta(days=30)  # For a node whose clock is behind. The key is new, so nothing is lost.
 _LOCAL_PRELOAD = """
 import logging, signal
@@ -40,7 +40,7 @@ signal.signal(signal.SIGINT, signal.SIG_IGN)
 logging.getLogger("distributed.worker.state_machine").setLevel(logging.ERROR)
 logging.getLogger("distributed.worker").addFilter(lambda record: "heartbeat" not in str(record.msg))
 """
-"""Ctrl-C reaches local workers too, but it is ours to act on, and what it cuts short is no news."""
+"""Ctrl-C reaches local workers too. This makes them ignore it, and keep quiet about interrupted tasks."""
 
 Settings = dict[str, Any]
 
@@ -146,7 +146,7 @@ def _ssh(options: Settings, stack: ExitStack) -> Settings:
 
 
 async def _own_address(host: str, login: Settings) -> str | None:
-    """Where a host took our login. Dask goes by the default route, and without one may take loopback."""
+    """Return the address at which a host took our login. With no default route, Dask may pick loopback."""
     import asyncssh
 
     async with asyncssh.connect(host, **login) as connection:
@@ -178,13 +178,13 @@ def _remove_key(host: str, login: Settings, path: str) -> None:
 
 
 def _run_blocking(coroutine: Coroutine[Any, Any, Any]) -> Any:
-    """On a thread of its own, since this one may be running a loop already, as in Jupyter."""
+    """Run a coroutine on a thread of its own, since this one may already run a loop, as in Jupyter."""
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(asyncio.run, coroutine).result()
 
 
 def _new_key() -> str:
-    """A self-signed certificate and its private key, as one PEM text."""
+    """Make a self-signed certificate and its private key, as one PEM text."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "dpfci")])
     certificate = (
@@ -204,7 +204,7 @@ def _security(given: bool | Settings) -> Security | None:
 
 
 def _tls(key: str) -> Settings:
-    """The arguments of a `Security` in which one key, or its file, serves every role."""
+    """Return the arguments of a `Security` in which one key, or its file, serves every role."""
     return {"require_encryption": True, **dict.fromkeys(_TLS_FIELDS, key)}
 
 

@@ -32,19 +32,19 @@ LOW_OVERHEAD = {
     "distributed.scheduler.work-stealing": False,
     "distributed.scheduler.active-memory-manager.start": False,
 }
-"""Dask would spend several percent of a core on a dashboard that is off, and on tasks that cannot move."""
+"""These save several percent of a core, spent on an unused dashboard and on tasks that cannot move."""
 _SECONDS_TO_CLOSE = 2
 _MORE_RETRIES = {"distributed.scheduler.allowed-failures": 10}
-"""Time limits may strike the tasks that read and deal the data more often than Dask's three times."""
+"""Time limits may end the tasks that read and route the data more than Dask's default of three times."""
 
 
 class Spec(NamedTuple):
     path: str
     factory: Any
     options: dict[str, Any]
-    """For the class."""
+    """The arguments of the cluster's class."""
     scale: dict[str, Any]
-    """For the cluster's `scale` method."""
+    """The arguments of the cluster's `scale` method."""
 
 
 def read_spec(path: str | os.PathLike[str]) -> Spec:
@@ -102,7 +102,7 @@ def start_cluster(spec: Spec, stack: ExitStack) -> Any:
 
 @contextmanager
 def _ctrl_c_blocked() -> Iterator[None]:
-    """Threads that start meanwhile, and the processes that they ever start, do not hear Ctrl-C.
+    """Block Ctrl-C in the threads that start meanwhile, and in any process that they ever start.
 
     A worker that died of it while starting would be started again as the cluster closes, and hang that.
     """
@@ -115,7 +115,7 @@ def _ctrl_c_blocked() -> Iterator[None]:
 
 
 def _close(cluster: Any) -> None:
-    """Dask would wait for a scheduler on a host that is gone, and then fail without stopping the workers."""
+    """Close a cluster. If the scheduler's host is gone, Dask would wait, and leave the workers running."""
     if isinstance(cluster, SpecCluster) and not isinstance(cluster.scheduler, Scheduler):
         cluster.scheduler_comm.timeout = _SECONDS_TO_CLOSE
         try:

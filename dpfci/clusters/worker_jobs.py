@@ -1,7 +1,7 @@
 """What runs on a worker: it keeps a job, and runs tasks on it.
 
 The job is kept beside Dask's own data, which may be spilled to disk. It lasts as long as the worker holds a
-small result, its *anchor*. So releasing that future, or the client's death, stops the job's tasks in mid-node
+small result, its *lease*. So releasing that future, or the client's death, stops the job's tasks in mid-node
 and frees its memory.
 """
 
@@ -26,11 +26,11 @@ from dpfci.scheduling.worker_threads import WorkerThreads
 _POLL_SECONDS = 0.05
 
 _jobs: dict[str, Job] = {}
-"""By the key of the anchor. Tasks get that as bytes, since Dask may take a string for the key's value."""
+"""The jobs by the key of their lease. Tasks get that as bytes: Dask may replace a string with its value."""
 
 
 def packed(job: Job) -> types.SimpleNamespace:
-    """The job in a form that Dask moves without a look inside, and without a copy of its arrays."""
+    """Pickle the job into a form that Dask moves without looking inside, and without copying its arrays."""
     buffers: list[pickle.PickleBuffer] = []
     pickled = pickle.dumps(replace(job, threads=None), protocol=5, buffer_callback=buffers.append)
     return types.SimpleNamespace(
@@ -58,7 +58,7 @@ def pack(lease: bytes) -> types.SimpleNamespace:
 
 
 def work(lease: bytes, shard: Search | None, function: Callable[..., Any], *arguments: Any) -> Any:
-    """The answer in a list, which is empty if the job is gone: the log need not show that as a failure."""
+    """Run a task, and return its answer in a list. If the job is gone, return [] to keep the log clean."""
     with contextlib.suppress(CancelledError):
         if job := _jobs.get(lease.decode()):
             answer = function(job.within(shard), *arguments)
@@ -71,4 +71,4 @@ async def _keep(worker: distributed.Worker, lease: str) -> None:
         while lease in worker.data and worker.status.name in ("running", "paused", "closing_gracefully"):
             await asyncio.sleep(_POLL_SECONDS)
     finally:
-        _jobs.pop(lease).cancel[0] = 1  # The team's threads end when the last task lets go of it.
+        _jobs.pop(lease).cancel[0] = 1  # The job's threads end when the last task lets go of it.

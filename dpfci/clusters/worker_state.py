@@ -19,38 +19,39 @@ class WorkerLost(Exception):
 
 
 class PeerUnreachable(Exception):
-    """The worker of a task cannot fetch its argument."""
+    """The worker of a task cannot fetch the task's argument from another worker."""
 
 
 @dataclass(eq=False)
 class WorkerState:
-    """A worker, from when it is seen running until it is not. If it comes back it is a new member."""
+    """A worker, from when it is seen running until it is not. If it comes back, it gets a new state."""
 
     address: str
     cores: int
     gone: asyncio.Future[None] = field(default_factory=asyncio.Future)
     lease: distributed.Future | None = None
-    """The result of its inspection, if it is fit. It stays on the worker for as long as that is a member."""
+    """The result of its inspection, if it passed. The worker keeps the job for as long as it holds this."""
     problem: str = ""
     link_failed_at: float = 0.0
     link_failing_since: float = 0.0
-    """When it was last, and first, seen failing to fetch data from another worker; 0 if it no longer is."""
+    """When it was last, and first, seen failing to fetch from another worker. Both are 0 once it can."""
     calls: dict[object, float] = field(default_factory=dict)
     """When each call that it has not answered was made."""
 
     @property
     def seconds_unanswered(self) -> float:
-        """Seconds since the oldest call that it has not answered."""
+        """The seconds since the oldest call that the worker has not answered."""
         now = time.monotonic()
         return now - min(self.calls.copy().values(), default=now)
 
     @property
     def job_key(self) -> bytes:
-        """What the worker knows its job by."""
+        """The key under which the worker keeps its job, which is that of the lease."""
         assert self.lease
         return str(self.lease.key).encode()
 
     async def unless_lost(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        """Await a call to the worker. Raise WorkerLost or PeerUnreachable if no answer can come."""
         waiting = asyncio.create_task(coroutine)
         self.calls[waiting] = time.monotonic()
         try:

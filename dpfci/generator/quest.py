@@ -21,11 +21,11 @@ _CORRELATION = 0.5
 _CORRUPTION_MEAN, _CORRUPTION_VARIANCE = 0.5, 0.1
 _LONGEST = 10_000
 _CHUNK = 1 << 20
-"""Items in the rows that are made at a time."""
+"""The number of items in the rows that are made at a time."""
 _MOST_IDLE_PATTERNS = 200
 """A row ends early after this many patterns that add nothing to it."""
 _CORRECTION_ROWS = 16
-"""Whole patterns miss a row's length. Later rows make up for it over about this many, to keep the mean."""
+"""Whole patterns miss a row's length. About this many later rows make up for it, to keep the mean."""
 
 
 class Shape(NamedTuple):
@@ -68,7 +68,7 @@ class _Patterns(NamedTuple):
 
 
 class RowMaker:
-    """Rows of codes; code `c` stands for the item `numbers[c]`, which ascend."""
+    """A generator of rows of codes. Code `c` stands for the item `numbers[c]`, and `numbers` ascends."""
 
     def __init__(self, shape: Shape, random: np.random.Generator) -> None:
         self._shape, self._random = shape, random
@@ -95,7 +95,7 @@ class RowMaker:
         return np.minimum(1 + self._random.poisson(mean - 1, count), most)
 
     def chunks(self) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int32]]]:
-        """The offsets and ascending codes of some rows at a time."""
+        """Yield the offsets and the ascending codes of some rows at a time."""
         step = int(_CHUNK / self._shape.row_length)
         for first in range(0, self._shape.rows, step):
             wanted = self._lengths(
@@ -112,14 +112,14 @@ class RowMaker:
 
 @inlined
 def _uniform(state: NDArray[np.int64]) -> float:
-    """SplitMix64, in [0, 1)."""
+    """Draw a number in [0, 1) by SplitMix64."""
     state[0] += GOLDEN
     return (mix(state[0]) >> 11 & (1 << 53) - 1) * 2.0**-53
 
 
 @inlined
 def _draw_pattern(patterns: _Patterns, state: NDArray[np.int64]) -> tuple[int, int]:
-    """Where the items of a pattern lie, picked by weight, less one for each draw below its corruption."""
+    """Pick a pattern by weight, drop an item for each draw below its corruption, and return its range."""
     draw = _uniform(state)
     pattern = patterns.guide[int(draw * len(patterns.guide))]
     while patterns.cumulative_weights[pattern] <= draw:

@@ -19,7 +19,7 @@ from dpfci.engines.protocol import METHODS, Found
 from dpfci.results.provenance import RowCounts
 
 BATCH_SIZE = 1 << 20
-"""Rows plus items in a batch. It bounds the memory of every writer, however long the itemsets."""
+"""The number of rows plus items in a batch. It bounds every writer's memory, however long the itemsets."""
 _WORTH_A_KERNEL = 1 << 15
 
 VALUE_TYPES = {
@@ -93,7 +93,7 @@ def found_batch(found: Found, labels: pa.Array, schema: pa.Schema) -> pa.RecordB
 
 
 def found_of(batches: list[pa.RecordBatch], labels: pa.Array) -> Found | None:
-    """Undo `found_batch`. None if a label or a method is unknown."""
+    """Undo `found_batch`. Return None if a label or a method is unknown."""
     import pyarrow.compute as pc
 
     batch = pa.concat_batches([decode(batch) for batch in batches])
@@ -117,7 +117,7 @@ def found_counts(found: Found) -> RowCounts:
 
 
 def encode(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Code a plain batch. Raises ValueError if a value is missing."""
+    """Turn a plain batch into a coded one. Raise ValueError if a value is missing."""
     columns = []
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         if column.null_count or (is_list(column) and column.flatten().null_count):
@@ -174,14 +174,14 @@ def compact(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 class Rebatcher:
-    """Regroups batches into ones of about BATCH_SIZE, cut at places that depend on the rows alone."""
+    """A buffer that regroups batches into ones of about BATCH_SIZE. The cuts depend on the rows alone."""
 
     def __init__(self) -> None:
         self._pending: list[pa.RecordBatch] = []
         self._size = 0
 
     def feed(self, batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-        """Take a batch, and give those that are now full."""
+        """Take a batch, and yield those that are now full."""
         sizes = np.arange(len(batch) + 1)
         for column in filter(is_list, batch.columns):
             sizes += unwrap(column.offsets)
@@ -201,7 +201,7 @@ class Rebatcher:
 
 
 def rebatch(batches: Iterable[pa.RecordBatch], exactly: bool = True) -> Iterator[pa.RecordBatch]:
-    """Unless `exactly`, a batch of a fair size passes as it is, which saves a copy."""
+    """Regroup batches by size. Unless `exactly`, one of a fair size passes unchanged, which saves a copy."""
     rebatcher = Rebatcher()
     for batch in batches:
         lists = [unwrap(column.offsets) for column in batch.columns if is_list(column) and not exactly]

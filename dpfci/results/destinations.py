@@ -70,7 +70,7 @@ class FileDestination:
 
 
 class StreamDestination:
-    """Text to a stream that stays open, such as standard output."""
+    """A destination that writes text to a stream, such as standard output, and leaves it open."""
 
     def __init__(self, stream: IO[Any], schema: pa.Schema) -> None:
         self._writer = LineWriter(stream, schema, "text")

@@ -4,8 +4,8 @@ A worker writes each part under a fresh *pending* name that Parquet readers pass
 the coordinator accepts are renamed, at the end, and listed in the manifest. So a retried task, a dead worker
 or a run resumed with other cuts leaves at most a stray pending file, and never a lost or doubled row.
 
-In an object store a rename is a copy. There a part gets its final name at once, which spells its place in the
-search, and the commit removes the strays. Other readers would see those, so until then there is no mark.
+In an object store a rename is a copy. There a part gets its final name at once, which encodes its place in
+the search, and the commit removes the strays. Other readers would see those, so _SUCCESS comes last.
 """
 
 from __future__ import annotations
@@ -36,11 +36,11 @@ _PART_FILE = re.compile(r"(?:_pending|part-\d+|part-[a-z]*)-(?P<name>[0-9a-f]{24
 _LONGEST_PLACE = 200  # Letters.
 _SECONDS_TRUSTED = 5.0
 _seen: dict[str, float] = {}
-"""When this process last saw a run's token in an object store."""
+"""When this process last saw each run's marker file in an object store."""
 
 
 class Part(NamedTuple):
-    """A worker's receipt for the rows that it wrote. With no rows there is no file, and no name."""
+    """A worker's description of the rows that it wrote. With no rows there is no file, and no name."""
 
     name: str
     rows: int
@@ -61,7 +61,7 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class PendingWriter:
-    """Writes the pending files of one run."""
+    """The writer of one run's pending files."""
 
     place: Place
     run: str
@@ -70,7 +70,7 @@ class PendingWriter:
 
     @property
     def run_marker(self) -> Place:
-        """An empty file that is there for as long as the run is."""
+        """An empty file that exists for as long as the run lasts."""
         return self.place / _pending(self.run + "0" * 16)
 
     def check(self) -> None:
@@ -96,7 +96,7 @@ class PendingWriter:
 
 @dataclass(frozen=True)
 class PartWriter:
-    """What a worker calls with its finds. It holds the labels, so it should travel once to each worker."""
+    """What a worker calls to write its rows. It holds the labels, so it should travel once to each worker."""
 
     pending: PendingWriter
     labels: pa.Array
@@ -116,7 +116,7 @@ class PartWriter:
 
 
 class FolderDestination:
-    """The coordinator's side. An older result in the folder stays whole until the new manifest is written."""
+    """The coordinator's side of a folder. An older result stays whole until the new manifest is written."""
 
     def __init__(
         self, place: Place, schema: pa.Schema, provenance: Provenance | None, resumable: bool = False
@@ -143,7 +143,7 @@ class FolderDestination:
                 (place / MARK).remove()
 
     def holds(self, part: Part) -> bool:
-        """Tell whether a part that was written earlier is still there, to the bit."""
+        """Tell whether a part that was written earlier is still there, and matches its checksum."""
         file = self._earlier.get(part.name, _pending(part.name))
         with (
             writing(self.place),
@@ -154,7 +154,7 @@ class FolderDestination:
         return False
 
     def read_unsealed(self, name: str) -> list[pa.RecordBatch]:
-        """The rows of an earlier run's part of format 1; none if it is gone or cannot be read."""
+        """Read an earlier run's part of format 1. Return no batches if it is gone or cannot be read."""
         with contextlib.suppress(*READ_FAULTS), open_parquet(self.place / self._earlier[name]) as file:
             return list(file.batches(self.pending.schema))
         return []
@@ -240,13 +240,13 @@ class FolderDestination:
         for entry in sizes:
             if not (entry in (MARK, MANIFEST) or entry.startswith(".") or _PART_FILE.fullmatch(entry)):
                 raise InputError(
-                    f"the folder {self.place.name} holds {entry!r}, which is no part of a dpfci result: "
+                    f"the folder {self.place.name} holds {entry!r}, which does not belong to a dpfci result: "
                     "write to a new or empty folder"
                 )
         self._listed()
 
     def _listed(self) -> list[str]:
-        """The parts of the result that is there. A damaged one may be replaced, but not a newer format."""
+        """List the parts of the existing result. A damaged one has none, and a newer format is refused."""
         try:
             manifest = read_manifest(self.place)
         except InputError:
@@ -270,12 +270,12 @@ def _final(place: str, name: str) -> str:
 
 
 def _sort_key(prefix: Prefix) -> str:
-    """Letters that sort as prefixes do: each number's length, then its digits. Dask sorts digits by value."""
-    digits = "".join(f"{len(str(branch)) - 1}{branch}" for branch in prefix)
+    """Encode a prefix as letters that sort as prefixes do. Dask would sort runs of digits by their value."""
+    digits = "".join(f"{len(str(branch)) - 1}{branch}" for branch in prefix)  # Length, then digits.
     return digits.translate(str.maketrans("0123456789", "abcdefghij"))[:_LONGEST_PLACE]
 
 
 def _are_in_order(files: list[str]) -> bool:
-    """Whether other readers take these, and in this order."""
+    """Tell whether other Parquet readers would read all these files, and in this order."""
     places = [file.split("-")[1] for file in files]
     return all(file.startswith("part-") for file in files) and all(map(str.__lt__, places, places[1:]))

@@ -11,7 +11,7 @@ _FORMS = {".parquet": "parquet", ".csv": "csv", ".jsonl": "jsonl", ".txt": "text
 
 
 def format_of(place: Place) -> str:
-    """Tell from the name whether it is a "folder", or else the format of the file."""
+    """Return "folder" if the place is one, or else the file format that its name stands for."""
     if place.name.endswith(("/", os.sep)) or place.system.isdir(place.path):
         return "folder"
     suffix = os.path.splitext(place.name.lower().removesuffix(".gz"))[1]

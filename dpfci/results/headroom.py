@@ -10,10 +10,10 @@ from pathlib import Path
 from dpfci.errors import RunError
 
 RESERVE = 256 << 20
-"""Room for the tasks in flight, and for all that is allocated between two looks."""
+"""The bytes kept free for the tasks in flight, and for all that is allocated between two checks."""
 
 CHECK_EVERY = 32 << 20
-"""A result grows by this many bytes between looks; a smaller one is never refused."""
+"""A result grows by this many bytes between checks, so a smaller one is never refused."""
 
 # For cgroups v2 and v1: the hierarchy's folder, the limit, the use, and the part of it that can be reclaimed.
 _CGROUP_FILES = {
@@ -28,7 +28,7 @@ _CGROUP_FILES = {
 
 
 class Growth:
-    """Counts the bytes of something that grows in memory, and stops it in time."""
+    """A count of the bytes of something that grows, which raises RunError before memory runs out."""
 
     def __init__(self, advice: str) -> None:
         self._advice = advice
@@ -47,7 +47,7 @@ class Growth:
 
 
 def available() -> int:
-    """The least of what the machine, the container or batch job, and `ulimit -v` leave."""
+    """Return the free bytes: the least that the machine, the container or job, and `ulimit -v` leave."""
     import psutil
 
     room = [psutil.virtual_memory().available]
@@ -62,7 +62,7 @@ def available() -> int:
 
 
 def cgroup_room(membership: str, mount: Path) -> Iterator[int]:
-    """Give the room under each limit from the process's own control group up to the root."""
+    """Yield the free bytes under each limit, from the process's own control group up to the root."""
     for line in membership.splitlines():
         _, controller, group = line.split(":", 2)
         if controller not in _CGROUP_FILES:

@@ -31,7 +31,7 @@ _WORD = rf"({_QUOTED}|[^ ]+) *"
 
 
 def show(labels: Iterable[str | int]) -> str:
-    """Spell an itemset for people, with quotes only where the eye needs them."""
+    """Format an itemset for people, with quotes only where a label would otherwise be unclear."""
     texts = map(str, labels)
     return " ".join(
         text if text and text.isprintable() and " " not in text and text[0] != "'" else _quote(text)
@@ -52,7 +52,7 @@ def to_json(labels: pa.Array) -> pa.Array:
 
 
 def from_cells(cells: pa.Array, kind: pa.DataType) -> pa.ListArray:
-    """Parse an itemset column into coded lists. Raises ValueError for a word that dpfci never writes."""
+    """Parse an itemset column into coded lists. Raise ValueError for a word that dpfci never writes."""
     import pyarrow.compute as pc
 
     integers = pa.types.is_integer(kind)

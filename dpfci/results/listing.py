@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Rows = Callable[[], Iterable[pa.RecordBatch]]
-"""Gives a table's coded batches, in order, as often as it is called."""
+"""A function that returns a table's coded batches, in order, as often as it is called."""
 
 _TOO_LARGE = "loop over the rows instead, or write them to a folder and use dask.dataframe.read_parquet"
 _FROZENSET_BYTES = 750
@@ -53,7 +53,7 @@ class Listing(abc.ABC):
     @property
     @abc.abstractmethod
     def _ranking(self) -> list[str]:
-        """The columns whose highest values lead, the deciding one first. With none, the first rows lead."""
+        """The columns that rank rows for display, the main one first. With none, the first rows are shown."""
 
     @property
     @abc.abstractmethod
@@ -73,13 +73,13 @@ class Listing(abc.ABC):
         return self._length
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        """Give each row as a dict, with lists of labels."""
+        """Yield each row as a dict, with lists of labels."""
         for batch in self._batches():
             for start in range(0, len(batch), 1024):
                 yield from decode(batch[start : start + 1024]).to_pylist()
 
     def to_arrow(self) -> pa.Table:
-        """Give the whole table, with lists of labels."""
+        """Return the whole table, with lists of labels."""
         batches, growth = [], Growth(_TOO_LARGE)
         for batch in self._decoded():
             batches.append(batch)
@@ -87,12 +87,12 @@ class Listing(abc.ABC):
         return pa.Table.from_batches(batches, self._schema)
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
-        """Give the rows of `to_arrow` a batch at a time, to Polars, DuckDB or any other reader of Arrow."""
+        """Stream the rows of `to_arrow` a batch at a time, to Polars, DuckDB or any other Arrow reader."""
         reader = pa.RecordBatchReader.from_batches(self._schema, self._decoded())
         return reader.__arrow_c_stream__(requested_schema)
 
     def to_pandas(self) -> pd.DataFrame:
-        """Give the whole table, with frozensets of labels."""
+        """Return the whole table, with frozensets of labels."""
         import pandas as pd
 
         others, growth = [], Growth(_TOO_LARGE)
@@ -111,7 +111,7 @@ class Listing(abc.ABC):
             return frame
 
     def write(self, target: Target) -> None:
-        """Write to a file in the format that its name tells, to a folder of parts, or as text to a stream."""
+        """Write the table to a file in the format of its suffix, to a folder, or as text to a stream."""
         with exiting_on_signals():
             destination = open_destination(target, self._schema, self.provenance)
             try:
@@ -122,7 +122,7 @@ class Listing(abc.ABC):
                 destination.discard()
 
     def to_text(self, rows: int = 20) -> str:
-        """Lay the leading rows out for a terminal."""
+        """Format the highest-ranking rows for a terminal."""
         return display.as_text(self._schema, self._leading(rows), self._footer(rows))
 
     def __repr__(self) -> str:
@@ -141,7 +141,7 @@ class Listing(abc.ABC):
         return map(decode, rebatch(self._rows(), exactly=False))
 
     def _leading(self, count: int) -> list[dict[str, Any]]:
-        """Give the rows that rank highest, and among equals the earliest."""
+        """Return the rows that rank highest, and among equals the earliest."""
         if not self._ranking:
             return list(itertools.islice(self, max(count, 0)))
         best: list[dict[str, Any]] = []

@@ -1,4 +1,4 @@
-"""What makes a folder of parts a complete result: a manifest that lists them, and an empty mark.
+"""What makes a folder of parts a complete result: a manifest that lists them, and an empty _SUCCESS *mark*.
 
 Polars takes every file of a folder that is not empty for a part. So the manifest is itself a Parquet file
 with the result's columns, and with no rows. In format 1 there is no manifest, and the mark holds the record.
@@ -18,12 +18,12 @@ MANIFEST, MARK = "_manifest.parquet", "_SUCCESS"
 class Manifest(NamedTuple):
     record: dict[str, Any]
     parts: dict[str, Seal | None]
-    """The files in order. Those of format 1 have no seal."""
+    """The files in order, each with its size and checksum. Format 1 recorded neither."""
     place: Place
 
 
 def read_manifest(folder: Place) -> Manifest | None:
-    """None if the folder holds no complete result."""
+    """Read a folder's manifest. Return None if the folder holds no complete result."""
     sizes = folder.sizes()
     if MARK not in sizes and not (folder.is_object_store and MANIFEST in sizes):  # See `folder.py`.
         return None

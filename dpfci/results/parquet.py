@@ -1,4 +1,4 @@
-"""Parquet files that cannot be damaged in silence.
+"""Parquet files in which any damage is detected.
 
 Each page has Parquet's own checksum, for any reader that asks. That leaves out page headers and the footer,
 so a file is also *sealed*: the footer's key `dpfci.crc32` holds the CRC-32 of the whole file, taken with
@@ -40,7 +40,7 @@ def _checksum_text(checksum: int) -> bytes:
 
 
 class _SealingFile(io.RawIOBase):
-    """Passes bytes on to a file and sums them. The footer is held back until the sum can go into it."""
+    """A file wrapper that checksums what passes through. It holds the footer back until the sum is known."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._size, self._checksum = file, 0, 0
@@ -65,7 +65,7 @@ class _SealingFile(io.RawIOBase):
 
 
 class ParquetWriter:
-    """One row group to a batch. The codes are written as they are, and any reader sees plain columns."""
+    """A writer of one row group for each batch. It writes codes as they are; readers see plain columns."""
 
     def __init__(self, file: IO[bytes], schema: pa.Schema) -> None:
         import pyarrow.parquet as pq
@@ -115,7 +115,7 @@ def write_parquet(file: IO[bytes], schema: pa.Schema, batches: Iterable[pa.Recor
 
 
 class StoredParquet:
-    """An open Parquet file, whose seal holds if it has one. Faults raise one of READ_FAULTS."""
+    """An open Parquet file whose seal, if it has one, has been checked. Damage raises one of READ_FAULTS."""
 
     def __init__(self, file: IO[bytes], name: str, expected: Seal | None) -> None:
         import pyarrow.parquet as pq
@@ -127,7 +127,7 @@ class StoredParquet:
         seal = None if self.resaved else _verified(file)
         self.record = load_record(metadata[_RECORD_KEY], name) if _RECORD_KEY in metadata else {}
         if not (seal or self.resaved) and self.record.get("format", 0) >= _SEALED_FROM_FORMAT:
-            raise Damaged("its checksum is gone")
+            raise Damaged("its checksum is missing")
         if expected not in (None, seal):
             raise Damaged("it is not the part that was written")
 
@@ -149,7 +149,7 @@ def open_parquet(place: Place, expected: Seal | None = None) -> Iterator[StoredP
 
 
 def _verified(file: IO[bytes]) -> Seal | None:
-    """None if there is no seal. It is looked for in the raw bytes, since damage may hide it from a parser."""
+    """Check and return a file's seal, or None. It is sought in the raw bytes: damage may confuse a parser."""
     file.seek(0, io.SEEK_END)
     size = file.tell()
     file.seek(size - 8)
@@ -170,4 +170,4 @@ def _verified(file: IO[bytes]) -> Seal | None:
 
 
 READ_FAULTS = (OSError, ValueError, LookupError, pa.ArrowException)
-"""What reading a damaged file may raise."""
+"""The errors that reading a damaged file may raise."""

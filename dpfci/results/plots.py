@@ -52,7 +52,7 @@ def checked_top(top: Any) -> int:
 
 
 def plot_itemsets(rows: list[dict[str, Any]], summary: str, path: str | os.PathLike[str] | None) -> Figure:
-    """Draw one line to an itemset: its items as joined dots, then bars for its support and probability."""
+    """Draw a line for each itemset: its items as joined dots, then bars for its support and probability."""
     # Of each pair of columns, the first is the one that the result's kind is about.
     pairs = (("probabilistic_support", "expected_support"), ("probability", "frequent_probability"))
     measures = [
@@ -66,7 +66,7 @@ def plot_itemsets(rows: list[dict[str, Any]], summary: str, path: str | os.PathL
 
 
 def plot_contrast(rows: list[dict[str, Any]], summary: str, path: str | os.PathLike[str] | None) -> Figure:
-    """The same with an itemset's shares in its group and elsewhere, its group and its adjusted p-value."""
+    """Draw a line for each itemset: its items, its shares, its group and its adjusted p-value."""
     return _plot_lines(
         rows, [partial(_draw_shares, rows=rows), partial(_draw_groups, rows=rows)], summary, path
     )
@@ -195,7 +195,7 @@ def _saved(figure: Figure, path: str | os.PathLike[str] | None) -> Figure:
     form = os.path.splitext(place.name)[1][1:].lower()
     if form not in figure.canvas.get_supported_filetypes():
         raise InputError(
-            f"{place.name}: the name does not tell the picture's format; end it in .png, .svg or .pdf"
+            f"{place.name}: the picture's format is not clear from the name; end it in .png, .svg or .pdf"
         )
     with WholeFile(place) as file:
         figure.savefig(file, format=form, dpi=150)

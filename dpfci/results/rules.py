@@ -35,7 +35,7 @@ class RuleOptions:
 
 
 class Rules(Listing):
-    """One row to a rule, in the order of the itemsets and then of the consequents."""
+    """A table with one row for each rule, in the order of the itemsets and then of the consequents."""
 
     def __init__(
         self,
@@ -64,10 +64,12 @@ class Rules(Listing):
         most = options.max_consequent
         side = "one item" if most == 1 else f"up to {most:,} items" if most else "any items"
         if options.consequent:
-            side = f"{side} of " * (len(options.consequent) > 1) + show(options.consequent)
+            items = show(options.consequent)
+            side = f"{side} of {items}" if len(options.consequent) > 1 else items
         line += f" and {side} as the consequent"
         if source:
-            line += f" (from {source.definition}{source.narrowing and ', with '}{source.narrowing})"
+            narrowing = f", with {source.narrowing}" if source.narrowing else ""
+            line += f" (from {source.definition}{narrowing})"
         return printable("; ".join(filter(None, [line, self._omission, *self._remarks])))
 
     @property
@@ -76,9 +78,8 @@ class Rules(Listing):
         if not self.provenance:
             return f"only the rules whose items make up one of the result's itemsets are here: {remedy}"
         kind = KINDS[self.provenance.options["kind"]]
-        return f"rules whose items make up no {kind.name} itemset are left out: {remedy}" * bool(
-            kind.absorption
-        )
+        omission = f"rules whose items make up no {kind.name} itemset are left out: {remedy}"
+        return omission if kind.absorption else ""
 
     @property
     def _ranking(self) -> list[str]:

@@ -33,16 +33,16 @@ def open_sink(
 
 
 def check_output(output: Target | None) -> None:
-    """Raise an InputError if nothing can be written there. It leaves no trace."""
+    """Raise an InputError if the output cannot be written. The check leaves no file behind."""
     if output is not None:
         open_destination(output, result_schema(pa.string(), []), None).discard()
 
 
 class Sink(abc.ABC):
-    """A context manager: leaving it before `finish()` discards all that was added."""
+    """A receiver of a run's rows. Leaving it as a context before `finish()` discards all that was added."""
 
     part_writer: PartWriter | None = None
-    """For a folder: workers call it with a Found, and the Part that it gives is added in its place."""
+    """The writer that workers call with a `Found` if the output is a folder. Its `Part` is added instead."""
 
     def __init__(self, database: AnyDatabase, options: Options) -> None:
         self._database = database
@@ -52,7 +52,7 @@ class Sink(abc.ABC):
 
     @cached_property
     def provenance(self) -> Provenance:
-        """Made on first use, since it hashes the data."""
+        """The run's provenance. It is made on first use, since that hashes the data."""
         return self._provenance()
 
     def __enter__(self) -> Self:
@@ -70,11 +70,11 @@ class Sink(abc.ABC):
         return False
 
     def read_unsealed(self, name: str) -> Found | None:
-        """The rows of an earlier run's part of format 1, if it can be read."""
+        """Read an earlier run's part of format 1. Return None if it cannot be read."""
         return None
 
     def finish(self) -> Contents:
-        """Finish, and make the output appear."""
+        """Commit the output, and return the result's contents."""
         return Contents(self._schema, self._complete(), self._counts, self._provenance)
 
     @abc.abstractmethod
@@ -82,7 +82,7 @@ class Sink(abc.ABC):
 
 
 class MemorySink(Sink):
-    """Keeps the finds as they come. They become Arrow only when the result is asked for its rows."""
+    """A sink that keeps the rows as they come. They become Arrow only when the result is read."""
 
     def __init__(self, database: AnyDatabase, options: Options) -> None:
         super().__init__(database, options)

@@ -1,4 +1,4 @@
-"""From codes to their strings. Arrow's `take` calls `memcpy` for each, where most fit in one word."""
+"""A faster `take` for strings. Arrow's own calls `memcpy` for each string, though most fit in one word."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _WORD = 8
 
 
 def take_strings(labels: pa.StringArray, codes: NDArray[np.int32]) -> pa.Array:
-    """`labels.take(codes)`, for labels without nulls."""
+    """Return `labels.take(codes)`, for labels without nulls."""
     _, bounds, letters = labels.buffers()
     starts = np.frombuffer(bounds, np.int32, len(labels) + 1, 4 * labels.offset).copy()
     room = int(np.diff(starts).max()) * len(codes) + _WORD
@@ -30,7 +30,7 @@ def take_strings(labels: pa.StringArray, codes: NDArray[np.int32]) -> pa.Array:
 
 
 def _words_at(text: NDArray[np.uint8]) -> NDArray[np.int64]:
-    """The eight bytes from each place on."""
+    """View the text as overlapping words: the eight bytes from each position on."""
     return np.ndarray(len(text) - _WORD + 1, np.int64, text, strides=(1,))
 
 

@@ -18,7 +18,7 @@ from dpfci.results.batches import is_list, split_lists, strings, unwrap
 SEPARATORS = {"csv": ",", "text": "\t"}
 _ENCODING_THREADS = 4
 _PLAIN_DIGITS_BELOW = 1e10
-"""From here on, Arrow writes a float with an exponent."""
+"""From this value on, Arrow writes a float with an exponent."""
 
 
 class Writer(Protocol):
@@ -31,7 +31,7 @@ class Writer(Protocol):
 
 
 class LineWriter:
-    """CSV, text and JSON Lines. Threads spell and compress a few batches ahead of the one being written."""
+    """A writer of CSV, text and JSON Lines. Threads format and compress a few batches ahead."""
 
     def __init__(self, file: IO[Any], schema: pa.Schema, form: str, gzip: bool = False) -> None:
         self._file, self._form, self._gzip = file, form, gzip
@@ -89,7 +89,7 @@ def _lines(batch: pa.RecordBatch, form: str) -> pa.Buffer:
 
 
 def _cells(column: pa.Array, to_text: Callable[[pa.Array], pa.Array], between: str) -> pa.Array:
-    """Spell a column. Floats get the fewest digits that read back to the same bits."""
+    """Format a column as text. Floats get the fewest digits that read back to the same bits."""
     import pyarrow.compute as pc
 
     if is_list(column):

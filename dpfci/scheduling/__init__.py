@@ -1,1 +1,1 @@
-"""Walks a search tree in budgeted tasks, merges the rows in order, and keeps checkpoints."""
+"""The scheduler, which walks a search tree in budgeted tasks, merges rows in order and keeps checkpoints."""

@@ -1,4 +1,4 @@
-"""A journal of finished pieces, from which a run goes on after any kind of end, also in a later release."""
+"""Checkpoints: a run saves its finished pieces, and resumes from them after any end, in any later release."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ from dpfci.scheduling.task import Job
 
 
 class _Piece(NamedTuple):
-    """A record, without its marks and rows. Equal keys stand for equal marks under equal roots."""
+    """A journal record, without its marks and rows. Equal keys stand for equal marks under equal roots."""
 
     position: int
     root_position: int
@@ -47,13 +47,13 @@ class _Piece(NamedTuple):
 
 
 class Resumed(NamedTuple):
-    """Rows that stay in the journal, or in their parts, until their turn comes."""
+    """Saved rows, which stay in the journal or in their parts until the merge reaches them."""
 
     pieces: list[_Piece]
 
 
 def decider_in(folder: str | os.PathLike[str] | None, options: Options) -> str:
-    """That of the search which began the checkpoint in a folder, if there is one."""
+    """Return the `decider` of the search that began the checkpoint in a folder, or "" if there is none."""
     if folder is None:
         return ""
     with closing(Journal(folder)) as journal:
@@ -65,7 +65,7 @@ def decider_in(folder: str | os.PathLike[str] | None, options: Options) -> str:
 
 
 class Checkpoint:
-    """The journal of the run that fills a sink. Another run's is refused, and left alone."""
+    """The journal of the run that fills a sink. Another run's journal is refused, and left unchanged."""
 
     def __init__(self, journal: Journal, sink: Sink) -> None:
         self._journal, self._sink = journal, sink
@@ -77,7 +77,7 @@ class Checkpoint:
             self._refuse_other(format1.migrated_header(saved) if saved.get("format") == 1 else saved)
 
     def resume(self, search: Search, open_shards: OpenShards) -> list[Outcome]:
-        """What is saved, in order, and in this search's own prefixes. Call this first."""
+        """Return the saved outcomes in order, with this search's own prefixes. Call this before `save`."""
         (root,) = open_shards.map(_root_fork, [None])
         self._pending = [root_entry(root, search.ordering.decider)]
         if (header := self._journal.header() or {})["format"] == 1:
@@ -106,7 +106,7 @@ class Checkpoint:
         place, ours = f"`checkpoint` {self._journal.folder}", self._header
         if saved.get("crc32") != checksum_of(saved) or saved.get("format") != FORMAT:
             raise InputError(
-                f"{place} is damaged, or is not in a checkpoint format up to {FORMAT}: name another "
+                f"{place} is damaged, or is in a checkpoint format newer than {FORMAT}: name another "
                 "folder, or upgrade dpfci if a later release wrote it"
             )
         pairs = {"the data's hash": (saved["data_hash"], ours["data_hash"])}
@@ -124,7 +124,7 @@ class Checkpoint:
             )
 
     def _pieces(self, decider: str) -> Iterator[_Piece]:
-        """The records that deal itemsets out as this search does, less those whose part is not whole."""
+        """Yield the records that were made under this decider, except those whose part is gone or damaged."""
         root_position, root_key = 0, b""
         for position, note in self._journal.notes():
             if "decider" in note:
@@ -141,7 +141,7 @@ class Checkpoint:
                 yield _Piece(position, root_position, start, reached, note["work"], note["itemsets"], part)
 
     def _place(self, chains: list[deque[_Piece]], open_shards: OpenShards) -> Iterator[Outcome]:
-        """Find both ends of each chain in the search. One that has no place gives up its outermost piece."""
+        """Find both ends of each chain in the search. If an end has no prefix, drop its piece and retry."""
         roots = {
             at: Fork(*self._journal.load(at)[1])
             for at in {each.root_position for chain in chains for each in chain}
@@ -167,7 +167,7 @@ class Checkpoint:
 
 
 def _chains(pieces: list[_Piece]) -> list[deque[_Piece]]:
-    """Runs of pieces that adjoin. Only a chain's two ends need a place, however long it is."""
+    """Group the pieces into chains that adjoin, so that only a chain's two ends need to be looked up."""
     following: defaultdict[bytes, list[_Piece]] = defaultdict(list)
     for piece in pieces:
         following[piece.start_key].append(piece)

@@ -1,4 +1,4 @@
-"""The one loop that drives a frontier, for threads and for clusters."""
+"""The coordinator, which drives a frontier in the same way on threads and on clusters."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ from dpfci.scheduling.worker_threads import run_task
 
 
 class Coordinator:
-    """Keeps a crew busy and yields the outcomes in the order of the result.
+    """The loop that keeps an executor busy, and yields the outcomes in the order of the result.
 
     The thread that learns of a task's end starts the next task at once. So no worker waits for the
-    caller's thread, which is free to write rows, save checkpoints, open shards and hear Ctrl-C.
+    caller's thread, which is free to write rows, save checkpoints, open shards and handle Ctrl-C.
     """
 
     def __init__(
@@ -54,7 +54,7 @@ class Coordinator:
                 raise self._failure
             if progress:
                 progress.report()
-            # With no estimate, or one that has been outrun, a search is taken to be half done.
+            # With no estimate, or one that has proved too low, a search is taken to be half done.
             left = progress.work_left if progress else 0
             self._executor.expect_work(left if left > 0 else frontier.work - frontier.saved_work)
             if outcome:
@@ -72,11 +72,8 @@ class Coordinator:
         open_shards = self._open_shards
         while not self._failure:
             with self._changed:
-                if not (
-                    task := self._frontier.take(
-                        self._executor.capacity, open_shards.ready, open_shards.choose
-                    )
-                ):
+                task = self._frontier.take(self._executor.capacity, open_shards.ready, open_shards.choose)
+                if not task:
                     return
                 future = open_shards.submit(task.shard, run_task, task)
             future.add_done_callback(partial(self._accept, task))

@@ -1,11 +1,10 @@
 """What a journal's header and records hold, in checkpoint format 2.
 
-| | note | arrays |
-|---|---|---|
-| header | `format`, `data_hash`, the `options` that are not at their defaults, and a `crc32` of those | |
-| root | `decider`. The marks of the records that follow were made under this root. | its itemset and branches
-| | piece | the marks `start` and `reached`, `work`, `itemsets`, and a `part` or the rows' `columns` | the
-rows |
+- The *header* has `format`, `data_hash`, the `options` that are not at their defaults, and their `crc32`.
+- A *root* has `decider` in its note, and the root's itemset and branches as arrays. The marks of the records
+  that follow were made under this root.
+- A *piece* has the marks `start` and `reached`, `work` and `itemsets` in its note. It also has either a
+  `part`, or else `columns` and `borderline_out`, with the rows as arrays.
 """
 
 from __future__ import annotations
@@ -27,7 +26,7 @@ FORMAT = 2
 
 
 def header_of(data_hash: str, options: Mapping[str, Any]) -> Note:
-    """An option at its default is left out, so that a release with a new option still knows the run."""
+    """Build a header. It omits options at their defaults, so a release with a new option still matches it."""
     given = {name: value for name, value in sorted(options.items()) if _plain(value) != default_of(name)}
     header = _plain({"format": FORMAT, "data_hash": data_hash, "options": given})
     return header | {"crc32": checksum_of(header)}

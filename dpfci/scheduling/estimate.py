@@ -19,11 +19,11 @@ from dpfci.scheduling.survey import survey
 from dpfci.scheduling.task import MILLISECOND, Job
 
 _SECONDS = 4.0
-"""No further support is begun after this long."""
+"""No further support is tried after this many seconds."""
 _SECONDS_COUNTING, _SECONDS_PROBING, _SECONDS_AT_MOST = 0.3, 0.2, 1.0
-"""For one support."""
+"""The time limits for one support."""
 _MANY_ITEMSETS = 1_000_000
-"""Nobody needs the count at a lower support than one that gives this many."""
+"""Once a support gives this many itemsets, no lower one is tried."""
 _STEEP = 8
 """Where the count grows by at least this factor between two supports, one between them is tried."""
 
@@ -35,12 +35,12 @@ class Count(NamedTuple):
 
 
 def count_at(database: PlainDatabase, options: Options, supports: Iterable[int]) -> list[Count]:
-    """The counts at the given supports, from the highest down."""
+    """Count the itemsets at the given supports, from the highest down."""
     return _rising([_count(database, options, each) for each in sorted(set(supports), reverse=True)], options)
 
 
 def count_down(database: PlainDatabase, options: Options) -> list[Count]:
-    """The counts at falling supports, which lie closer where the count climbs steeply."""
+    """Count the itemsets at falling supports, which lie closer together where the count rises steeply."""
     counts = [_count(database, options, _round(database.item_expected_supports.max(initial=1)))]
     deadline = time.monotonic() + _SECONDS  # The first count may have compiled the search.
     while time.monotonic() < deadline and (support := _next_support(counts)):
@@ -60,7 +60,7 @@ def _rising(counts: list[Count], options: Options) -> list[Count]:
 
 
 def _next_support(counts: list[Count]) -> int | None:
-    """Go down while counting is quick, then fill the widest steep gap, then go further down."""
+    """Choose the next support: lower while counting is quick, then in the widest steep step, then lower."""
     lowest = counts[-1]
     lower = (
         _round(lowest.min_support * 0.6 + 0.5)
@@ -85,7 +85,7 @@ def _next_support(counts: list[Count]) -> int | None:
 
 
 def _round(support: float) -> int:
-    """Round down to two digits, and at least to 1."""
+    """Round a support down to two significant digits, but not below 1."""
     unit = 10 ** max(len(str(int(support))) - 2, 0)
     return max(math.floor(support / unit) * unit, 1)
 

@@ -1,8 +1,8 @@
-"""Migrates a checkpoint of format 1, whose places are bare branch numbers of a tree that is gone.
+"""The migration of a checkpoint of format 1, whose places are branch numbers of a tree that is gone.
 
 Those numbers still tell which records adjoin, and a record's rows are in the order of the search. So a run of
-adjoining records vouches for the stretch from its first row to its last, and those rows can be found in
-today's tree. What lies outside such stretches is mined again.
+adjoining records holds every answer from its first row to its last, and those rows can be found in today's
+tree. What lies outside such stretches is mined again.
 """
 
 from __future__ import annotations
@@ -23,14 +23,14 @@ from dpfci.scheduling.open_shards import OpenShards
 from dpfci.scheduling.task import Job
 
 _ORDERS = ("items by falling count", "first items by rising count, later ones by rising expected support")
-"""Those that format 1 was written in. In a search of any other order, its rows vouch for nothing."""
+"""The row orders that format 1 was written in. A search in any other order can use none of its rows."""
 
 
 class _Saved(NamedTuple):
     position: int
     note: Note
     ends: list[NDArray[np.int32]]
-    """Its first and last itemsets; empty if it has no rows."""
+    """The record's first and last itemsets, or nothing if it has no rows."""
     left_out: int
 
 
@@ -79,7 +79,7 @@ def migrated_pieces(
 
 
 def _edges(run: list[_Group], end: list[Any], width: int) -> list[Prefix | _Beside]:
-    """A group reaches up to the next one's first row. A run may also reach the search's own start or end."""
+    """Return the places between a run's groups, and at its ends, which may be those of the whole search."""
     edges: list[Prefix | _Beside] = [_Beside(group.filled.ends[0], after=False) for group in run]
     edges.append(_Beside(run[-1].filled.ends[-1], after=True))
     if run[0].records[0].note["start"] == [0]:
@@ -96,7 +96,7 @@ def _mark(job: Job, edge: Prefix | _Beside) -> Mark:
 
 
 def _rows(journal: Journal, sink: Sink, position: int) -> Found | None:
-    """None for a part that has no file, or whose file does not give all its rows."""
+    """Load a record's rows. Return None for a part that has no file, or whose file lacks some rows."""
     note, arrays = journal.load(position)
     if "part" not in note:
         return found_in((note, arrays))
@@ -122,7 +122,7 @@ def _adjoining(journal: Journal, sink: Sink) -> list[list[_Saved]]:
 
 
 def _trimmed(run: list[_Saved], end: list[Any]) -> list[_Saved]:
-    """Drop from the ends what has no place: empty records, and those that count itemsets left out."""
+    """Drop the end records that cannot be placed: empty ones, and those that count itemsets left out."""
     placeable = [at for at, saved in enumerate(run) if saved.ends and not saved.left_out]
     first = 0 if run[0].note["start"] == [0] else min(placeable, default=len(run))
     last = len(run) - 1 if run[-1].note["reached"] == end else max(placeable, default=-1)
@@ -130,7 +130,7 @@ def _trimmed(run: list[_Saved], end: list[Any]) -> list[_Saved]:
 
 
 def _grouped(run: list[_Saved]) -> list[_Group]:
-    """An empty record goes with the one before it that has rows, or else with the first."""
+    """Attach each empty record to the last one before it that has rows, or else to the first that has."""
     filled = [at for at, saved in enumerate(run) if saved.ends]
     cuts = [0, *filled[1:], len(run)]
     return [_Group(run[at], run[cuts[number] : cuts[number + 1]]) for number, at in enumerate(filled)]

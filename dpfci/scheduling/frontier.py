@@ -15,19 +15,17 @@ from dpfci.results.headroom import available
 from dpfci.scheduling.pieces import MAX_CUTS, Outcome, Piece, Size, Task, TaskResult
 
 MAX_BUFFERED = 512 << 20
-"""Bytes of finished rows that may wait for earlier ones; the tasks still running add an eighth or so."""
-_BASE_CORES = 64  # By that much. More cores work further ahead, and get more if the memory is there.
-_MOST_GROWTH = 8
+"""The bytes of finished rows that may wait for earlier ones. Running tasks add an eighth or so."""
+_BASE_CORES = 64  # More cores than this work further ahead, so they get a larger buffer if memory allows.
+_MOST_GROWTH = 8  # The buffer grows to at most this multiple of MAX_BUFFERED.
 
 _OVERHEAD_BYTES = 512  # Bytes charged for a finished piece, so that empty ones are bounded too.
 _EARLIER_ROW_WEIGHT = 2  # See `Frontier._startable`.
-_SCARCE_DIVISOR = (
-    8  # With no piece to spare, a task comes back this much sooner, so that its rest can be shared.
-)
+_SCARCE_DIVISOR = 8  # With no piece to spare, a budget is divided by this, so the rest is shared sooner.
 _PIECES_PER_SLOT = 5  # Sizes are unknown and uneven: with fewer, slots wait for the few large ones.
 _SCARCE_SHARE = 0.75  # Pieces are scarce if they would fill less than this share of the slots.
-_PIECES_PER_THREAD = 2  # The most that a task is given.
-_LEAST_ROUNDS = 16  # A task longer than `Pace.most` adds at most one part in so many to the run's time.
+_PIECES_PER_THREAD = 2  # A task gets fewer pieces than this for each of its threads.
+_LEAST_ROUNDS = 16  # A task longer than `BudgetRange.most` adds at most 1/16 to the run's time.
 
 
 class BudgetRange(NamedTuple):
@@ -38,27 +36,27 @@ class BudgetRange(NamedTuple):
     least_per_slot: int = 0
     """One scheduler serves all slots, so more of them need longer tasks."""
     growth: float = 1 / 8
-    """What a round of tasks may add to the work so far. It bounds the share of idle time at the end."""
+    """The share that a round of tasks may add to the work so far. It bounds the idle time at the end."""
     most_per_core: int = 0
-    """One coordinator hears from all cores, so a long run on many of them may go beyond `most`."""
+    """One coordinator serves all cores, so tasks of a long run on many cores may go beyond `most`."""
 
 
 class Capacity(NamedTuple):
-    """The size of a crew."""
+    """How much an executor can work on at once."""
 
     slots: int
-    """The tasks to keep in flight."""
+    """The number of tasks to keep in flight."""
     threads: int = 1
-    """Those that work on one task."""
+    """The number of threads that work on one task."""
     cores: int = 0
 
 
 Choose = Callable[[list[int]], int | None]
-"""Picks which of some shards a free slot is to work in, if any."""
+"""A function that picks which of some shards a free slot is to work in, if any."""
 
 
 class Frontier:
-    """Tiles the tree with waiting, running and finished pieces, and releases the finished in order.
+    """A tiling of the tree with waiting, running and finished pieces, which releases the finished in order.
 
     The earliest waiting pieces of a shard always go first. What a task did not reach is split only when few
     pieces are left to start. Not thread-safe.
@@ -71,18 +69,18 @@ class Frontier:
         saved: Iterable[Outcome] = (),
         starts: Sequence[Prefix] = ((0,),),
     ) -> None:
-        """Plan the search below a root of `width` branches, but for what `saved` covers.
+        """Plan the search below a root of `width` branches, except for what `saved` covers.
 
         No piece crosses one of `starts`, which are those of the shards.
         """
         self.work = self.itemsets = self.buffered = 0
         self.done = [Size(0, 0)] * len(starts)
-        """In each shard."""
+        """The work done and the itemsets found in each shard."""
         self._budgets = budgets
         self._bounds = [*starts, (width,)]
         self._waiting: list[Piece] = []
         self._running: dict[Prefix, Task] = {}
-        self._running_pieces = [0] * len(starts)  # Each shard's running pieces.
+        self._running_pieces = [0] * len(starts)  # By shard.
         self._finished: list[Outcome] = []
         self._sizes: list[int] = []
         self._released: Prefix = (0,)
@@ -112,14 +110,12 @@ class Frontier:
         return running + self._waiting[slice(*self._span(shard, len(self._waiting)))]
 
     def take(self, capacity: Capacity, ready: Sequence[int] = (0,), choose: Choose = min) -> Task | None:
-        """The next task, in one of the `ready` shards; None if all slots are busy or nothing may start."""
+        """Return the next task in a `ready` shard, or None if all slots are busy or nothing may start."""
         if len(self._running) >= capacity.slots:
             return None
         if capacity.cores > self._cores:
-            self._cores, wanted = (
-                capacity.cores,
-                MAX_BUFFERED * min(capacity.cores / _BASE_CORES, _MOST_GROWTH),
-            )
+            self._cores = capacity.cores
+            wanted = MAX_BUFFERED * min(capacity.cores / _BASE_CORES, _MOST_GROWTH)
             self._buffer_limit = max(min(int(wanted), (available() + self.buffered) // 3), MAX_BUFFERED)
         startable = self._startable()
         spans = {shard: span for shard in ready if (span := self._span(shard, startable))[0] < span[1]}
@@ -142,7 +138,7 @@ class Frontier:
         return task
 
     def finish(self, task: Task, result: TaskResult, capacity: Capacity, ready: int = 1) -> None:
-        """Accept what a task did, and queue what it left. `ready` shards are being worked in."""
+        """Accept what a task did, and queue what it left. `ready` is the number of shards being worked in."""
         del self._running[task.pieces[0].start]
         self._running_pieces[task.shard] -= len(task.pieces)
         work, buffered = self.work, self.buffered
@@ -159,7 +155,7 @@ class Frontier:
             self.unfinished_shards.remove(task.shard)
 
     def release(self) -> Outcome | None:
-        """The next outcome in the order of the result, if it is there."""
+        """Remove and return the next outcome in the order of the result, or None if it is not finished."""
         if not self.releasable:
             return None
         outcome = self._finished.pop(0)
@@ -179,7 +175,7 @@ class Frontier:
         return bisect_right(self._bounds, place) - 1
 
     def _span(self, shard: int, among: int) -> tuple[int, int]:
-        """Where a shard's pieces lie among the first that wait."""
+        """Return the range of a shard's pieces within the first `among` waiting pieces."""
         first, end = (
             bisect_left(self._waiting, at, hi=among, key=_start) for at in self._bounds[shard : shard + 2]
         )
@@ -199,16 +195,14 @@ class Frontier:
         """Cut some waiting pieces, while their shard has fewer than `wanted` that run or may start."""
         first, end = self._span(shard, self._startable())
         for piece in pieces:
-            lacking, index = (
-                wanted - self._running_pieces[shard] - (end - first),
-                bisect_left(self._waiting, piece),
-            )
+            lacking = wanted - self._running_pieces[shard] - (end - first)
+            index = bisect_left(self._waiting, piece)
             if lacking > 0 and index < end:
                 self._waiting[index : index + 1] = parts = piece.split(min(lacking, MAX_CUTS))
                 end += len(parts) - 1
 
     def _startable(self) -> int:
-        """How many of the waiting pieces may start.
+        """Return how many of the waiting pieces may start.
 
         Rows that lie before a piece count against it more, so the fuller the buffer, the nearer
         to the front a piece must be. A slow early subtree is then cut up and shared, instead of the other
@@ -222,14 +216,11 @@ class Frontier:
         return max(bisect_left(self._waiting, horizon, key=_start), self._waiting[0].start == self._released)
 
     def _limits(self, capacity: Capacity, scarce: bool) -> tuple[int, int]:
-        """A task's budget, and the most bytes of rows that it may return."""
+        """Return a task's budget, and the most bytes of rows that it may return."""
         budgets, (slots, threads, cores) = self._budgets, capacity
-        most = max(
-            budgets.most, min(budgets.most_per_core * cores, self.work // (_LEAST_ROUNDS * max(cores, 1)))
-        )
-        budget = max(
-            min(int(self.work * budgets.growth / (slots * threads)), most), budgets.least_per_slot * slots
-        )
+        long_run = min(budgets.most_per_core * cores, self.work // (_LEAST_ROUNDS * max(cores, 1)))
+        budget = min(int(self.work * budgets.growth / (slots * threads)), max(budgets.most, long_run))
+        budget = max(budget, budgets.least_per_slot * slots)
         budget = max(budget // (_SCARCE_DIVISOR if scarce else 1), budgets.least)
         most_bytes = max(self._buffer_limit * min(threads, 4) // (16 * slots), MAX_BUFFERED // 512)
         if self._bytes_per_work:
@@ -242,5 +233,5 @@ def _start(piece: Piece | Outcome) -> Prefix:
 
 
 def _share(capacity: Capacity, shards: int) -> int:
-    """The slots that one of so many shards should be able to keep busy."""
+    """Return the number of slots that each of so many shards should be able to keep busy."""
     return max(capacity.slots // max(shards, 1), min(capacity.slots, 2))

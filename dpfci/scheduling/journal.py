@@ -33,11 +33,11 @@ Entry = tuple[Note, list[NDArray[Any]]]
 _FRAME = struct.Struct("<QQI")
 _SYNC_SECONDS = 1.0
 _LOCKED_BYTE = 1 << 42
-"""Windows locks bytes against reading too, so this one lies past any end."""
+"""Windows locks bytes against reading too, so the locked byte lies past the end of any file."""
 
 
 class Journal:
-    """The journal in a folder, open for one run alone."""
+    """The journal in a folder, locked so that only one run can use it."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder).expanduser()
@@ -45,7 +45,7 @@ class Journal:
         self._open()
 
     def header(self) -> Note | None:
-        """None if the journal was never begun, and empty if its first line is no header."""
+        """Return the header: None if the journal was never begun, and empty if its first line is invalid."""
         self._file.seek(0)
         line = self._file.readline()
         if not line.endswith(b"\n"):
@@ -61,7 +61,7 @@ class Journal:
             _write(self._file, header, [])
 
     def notes(self) -> Iterator[tuple[int, Note]]:
-        """The position and note of each whole record. What follows them is then cut off."""
+        """Yield the position and note of each whole record, and then cut off whatever follows them."""
         self.header()
         position = self._file.tell()
         while record := self._read(position):
@@ -79,7 +79,7 @@ class Journal:
         return record[0], arrays
 
     def append(self, entries: Iterable[Entry]) -> None:
-        """Write to the file at once, which outlasts the process, and reach the disk every second."""
+        """Write entries to the file at once, so that they outlast the process. Sync to disk every second."""
         with self._writing():
             self._unsynced |= _write(self._file, None, entries)
             if self._unsynced and time.monotonic() > self._synced + _SYNC_SECONDS:
@@ -114,7 +114,7 @@ class Journal:
             pass  # Some cluster file systems have no locks.
 
     def _read(self, position: int) -> tuple[Note, bytes] | None:
-        """The note and body of the record at `position`, if it is whole."""
+        """Return the note and body of the record at `position`, or None if it is cut short or damaged."""
         available = self._file.seek(0, os.SEEK_END) - position - _FRAME.size
         if available < 0:
             return None
@@ -132,12 +132,12 @@ class Journal:
         except OSError as error:
             raise RunError(
                 f"cannot write the checkpoint in {self.folder}: {error.strerror}. What it has saved is "
-                "safe: make room, and run the same command again."
+                "safe: free some space, and run the same command again."
             ) from error
 
 
 def _write(file: IO[bytes], header: Note | None, entries: Iterable[Entry]) -> bool:
-    """Return whether there was any entry."""
+    """Write the header, if given, and the entries. Return whether there was any entry."""
     if header is not None:
         file.write(json.dumps(header).encode() + b"\n")
     written = False

@@ -1,4 +1,4 @@
-"""Places in a search, said in items, so that they keep their meaning when the search is tuned.
+"""Places in a search, described by items, so that they keep their meaning when the search is tuned.
 
 A prefix is branch numbers, and a tighter bound gives a node fewer branches. A *mark* adds what the numbers
 stand for: the `Fork` of each node on the path. That says of any itemset on which side of the place it lies.
@@ -22,7 +22,7 @@ from dpfci.engines.protocol import Fork, Prefix, Search
 class Mark(NamedTuple):
     prefix: Prefix
     forks: tuple[Fork, ...]
-    """Of the nodes `prefix[:1]`, `prefix[:2]` and so on. The root's is large, and is kept only once."""
+    """The forks of `prefix[:1]`, `prefix[:2]` and so on. The root's is large, and is stored only once."""
 
 
 def mark_of(search: Search, prefix: Prefix) -> Mark:
@@ -32,7 +32,7 @@ def mark_of(search: Search, prefix: Prefix) -> Mark:
 
 
 def prefix_of(search: Search, root: Fork, mark: Mark) -> Prefix | None:
-    """The place in this search that has the same itemsets before it as the mark, if there is one."""
+    """Return the prefix in this search that has the same itemsets before it as the mark, or None."""
     path: Prefix = ()
     for depth, (then, branch) in enumerate(zip((root, *mark.forks), mark.prefix, strict=True)):
         now = search.fork(path)
@@ -55,7 +55,7 @@ def prefix_of(search: Search, root: Fork, mark: Mark) -> Prefix | None:
 
 
 def around(search: Search, itemset: NDArray[np.int32]) -> tuple[Prefix, Prefix]:
-    """The places just before and just after the row of an itemset that the search reports."""
+    """Return the prefixes just before and just after the row of an itemset that the search reports."""
     path: Prefix = ()
     while fork := search.fork(path):
         held = np.flatnonzero(np.isin(fork.branches, itemset))

@@ -1,4 +1,4 @@
-"""The shards that are open: their values are asked for just before they are needed, and then given back."""
+"""The shards that are open: each is made just before it is needed, and dropped when it is finished."""
 
 from __future__ import annotations
 
@@ -14,42 +14,42 @@ from dpfci.scheduling.task import TICK, Executor, Job, ShardFuture
 
 
 class ShardSource(Protocol):
-    """Contiguous ranges of one tree's prefixes. Only the thread that runs the search calls these methods."""
+    """A maker of shards, which are ranges of one tree's prefixes. Only the search's own thread calls it."""
 
     @property
     def starts(self) -> list[Prefix]:
-        """Strictly ascending, from `(0,)`. A shard reaches up to the next one's start."""
+        """The shards' first prefixes, strictly ascending from `(0,)`. A shard ends where the next starts."""
 
     def most_open(self, executor: Executor) -> int:
-        """How many may be open at once. It is asked again as the crew changes."""
+        """Return how many shards may be open at once. It is asked again as workers come and go."""
 
     def open(self, index: int) -> ShardFuture:
-        """Start making a shard's `Search`, and give its future. After `close` it may be opened again."""
+        """Start making a shard's `Search`, which lasts as long as its future. A shard may be reopened."""
 
 
 class _Open(NamedTuple):
-    value: ShardFuture
+    search: ShardFuture
     made: Future[Any]
     tasks: set[Future[Any]]
 
 
 class OpenShards:
-    """Puts a crew's tasks within shards. A search without any is one shard that is always at hand."""
+    """The open shards of a run, and the tasks in each. A search without shards counts as one open shard."""
 
     def __init__(self, executor: Executor, shards: ShardSource | None = None) -> None:
         self.executor = executor
         self.starts: list[Prefix] = shards.starts if shards else [(0,)]
         self.ready = [] if shards else [0]
-        """The open shards whose values are made. Any thread may read it, and `submit` and `choose`."""
+        """The open shards that are made. Any thread may read this, and call `submit` and `choose`."""
         self.on_ready: Callable[[], None] = lambda: None
         self._source = shards
         self._open: dict[int, _Open] = {}
 
     def keep(self, needed: Sequence[int]) -> None:
-        """Have the earliest of the needed shards open, as many as there is room for, and no others."""
+        """Keep the earliest of the needed shards open, as many as there is room for, and close the others."""
         if not self._source:
             return
-        # A crew that shrinks keeps what it has open.
+        # Losing workers closes no shard that is still needed.
         already = len(list(takewhile(self._open.__contains__, needed)))
         wanted = needed[: max(self._source.most_open(self.executor), already, 1)] if needed else []
         self.ready = [index for index in self.ready if index in wanted]
@@ -57,8 +57,8 @@ class OpenShards:
             self._close(index)
         for index in wanted:
             if index not in self._open:
-                value = self._source.open(index)
-                self._open[index] = _Open(value, self.executor.track(value), set())
+                search = self._source.open(index)
+                self._open[index] = _Open(search, self.executor.track(search), set())
                 self._open[index].made.add_done_callback(lambda _: self.on_ready())
         made = sorted(index for index, each in self._open.items() if each.made.done())
         for index in made:
@@ -66,23 +66,23 @@ class OpenShards:
         self.ready = made
 
     def choose(self, shards: list[int]) -> int | None:
-        """The one that a task is most welcome in, and the earliest of equals."""
+        """Return the shard of highest affinity, and the earliest of equals; None if a task should wait."""
         if not self._source:
             return 0
-        affinity, shard = max((self.executor.affinity(self._open[shard].value), -shard) for shard in shards)
+        affinity, shard = max((self.executor.affinity(self._open[shard].search), -shard) for shard in shards)
         return -shard if affinity else None
 
     def submit(self, shard: int, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        """As `Crew.submit`. Closing the shard cancels the future."""
+        """Run `function(job, *arguments)` within a shard. Closing the shard cancels the future."""
         if not self._source:
             return self.executor.submit(function, *arguments)
-        value, _, tasks = self._open[shard]
-        tasks.add(future := self.executor.submit(function, *arguments, value=value))
+        search, _, tasks = self._open[shard]
+        tasks.add(future := self.executor.submit(function, *arguments, shard=search))
         future.add_done_callback(tasks.discard)
         return future
 
     def map(self, function: Callable[[Job, Any], Any], arguments: list[Any]) -> list[Any]:
-        """`function(job, question)` for each, shared out among the crew, and within a shard if it must be."""
+        """Return `function(job, argument)` for each argument, run on the workers, in a shard if need be."""
         size = len(arguments) // max(self.executor.capacity.slots, 1) + 1
         batches = [arguments[at : at + size] for at in range(0, len(arguments), size)]
         futures = [self.executor.submit(_call_each, function, batch) for batch in batches]
@@ -107,10 +107,10 @@ class OpenShards:
         self.keep([])
 
     def _close(self, index: int) -> None:
-        value, made, tasks = self._open.pop(index)
+        search, made, tasks = self._open.pop(index)
         for future in (made, *tasks.copy()):
             future.cancel()
-        self.executor.untrack(value)
+        self.executor.untrack(search)
 
     def _results(self, futures: list[Future[Any]]) -> list[Any]:
         while wait(futures, TICK).not_done:

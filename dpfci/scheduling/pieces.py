@@ -1,4 +1,4 @@
-"""What the planner and the workers say to each other."""
+"""The messages between the planner and the workers."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dpfci.engines.protocol import Prefix
 from dpfci.scheduling.marks import Mark
 
 MAX_CUTS = 4
-"""More at a time would mostly make pieces too small to be worth starting."""
+"""The most cuts of a piece at a time. More would mostly make pieces too small to be worth starting."""
 
 
 class Piece(NamedTuple):
@@ -20,13 +20,13 @@ class Piece(NamedTuple):
     widths: tuple[int, ...]
 
     def branches(self, depth: int) -> tuple[int, int]:
-        """The first branch of the node `start[:depth]` that the piece touches, and the one after its last."""
+        """Return the range of the branches of the node `start[:depth]` that the piece touches."""
         if self.stop[:depth] == self.start[:depth]:
             return self.start[depth], self.stop[depth] + (len(self.stop) > depth + 1)
         return self.start[depth], self.widths[depth]
 
     def split(self, cuts: int) -> list[Piece]:
-        """Cut at up to `cuts` evenly spaced branches of the shallowest node that has any to give."""
+        """Cut the piece at up to `cuts` evenly spaced branches of the shallowest node that has several."""
         for depth in range(len(self.start)):
             path, (first, end) = self.start[:depth], self.branches(depth)
             parts = min(cuts + 1, end - first)
@@ -39,12 +39,12 @@ class Piece(NamedTuple):
 
 
 class Task(NamedTuple):
-    """What a task is to do: walk pieces of one shard, until a thread has spent the budget."""
+    """A request to walk some pieces of one shard, until a thread has spent the budget."""
 
     pieces: list[Piece]
     budget: int
     most_bytes: int = 1 << 62
-    """It also stops when the rows that it will return take so much memory."""
+    """The task also stops when the rows that it will return take this much memory."""
     shard: int = 0
 
 
@@ -58,13 +58,13 @@ class Outcome(NamedTuple):
     nbytes: int
     """The memory that `rows` takes."""
     rows: Any
-    """A `Found`, or a note of where it is stored."""
+    """A `Found`, or the `Part` or `Resumed` that says where the rows are stored."""
     marks: tuple[Mark, Mark] | None = None
-    """`start` and `reached` as a checkpoint keeps them."""
+    """The marks of `start` and `reached`, for a checkpoint."""
 
 
 class TaskResult(NamedTuple):
-    """What a task did, and what it left. Together they tile its order's pieces."""
+    """What a task did, and what it left. Together they cover the task's pieces exactly."""
 
     outcomes: list[Outcome]
     left: list[Piece]

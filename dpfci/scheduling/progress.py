@@ -1,4 +1,4 @@
-"""What a run tells its user meanwhile: the bar, and early word of a search that is exploding."""
+"""What a run tells its user as it goes: the bar, and an early warning of a search that will take long."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from dpfci.scheduling.survey import survey
 
 LONG_SECONDS = 300
 MANY_ITEMSETS = 1e7
-"""A run that looks longer than the first says so; with this many itemsets too, it is exploding."""
+"""A run warns if it looks longer than LONG_SECONDS. With MANY_ITEMSETS too, it is said to be exploding."""
 
 _BAR_DELAY = 0.3  # Seconds; shorter runs show no bar, and do not import its library.
 _FIRST_SURVEY = 1.0  # Seconds after the first task ends. The pauses then double, up to a minute.
-_SECONDS_TO_FILL_A_CORE = 1 / 64  # Until a large crew is at full speed, the time to go would be overstated.
-_SURVEY_SHARE = 0.04  # Of one core.
+_SECONDS_TO_FILL_A_CORE = 1 / 64  # Until many cores reach full speed, the time left would be overstated.
+_SURVEY_SHARE = 0.04  # The share of one core that surveys may take.
 
 
 def notice(message: str) -> None:
@@ -32,7 +32,7 @@ def notice(message: str) -> None:
 
 
 class Progress:
-    """Follows a frontier, and now and then has the crew survey what is left of the tree."""
+    """A follower of a frontier, which now and then has a worker survey what is left of the tree."""
 
     def __init__(self, open_shards: OpenShards, show_bar: bool | None) -> None:
         self._open_shards = open_shards
@@ -44,7 +44,7 @@ class Progress:
         self._began: tuple[float, float] | None = None  # The time and work after compiling and resuming.
         self._next_survey = _FIRST_SURVEY
         self._to_survey: list[Piece] = []
-        self._shard = 0  # The one that is surveyed.
+        self._shard = 0  # The shard that is being surveyed.
         self._survey: Future[Size | None] | None = None
         self._before: list[Size] = []  # What was done in each shard when the survey began.
         self._unfinished: set[int] = set()
@@ -53,7 +53,7 @@ class Progress:
 
     @property
     def work_left(self) -> float:
-        """By the last estimate. Not above 0 if there is none, or if it has proved too low."""
+        """The work left by the last estimate. It is 0 or less if there is none, or it has proved too low."""
         return self._total.work - self._done.work if self._total else 0
 
     def observe(self, frontier: Frontier) -> None:
@@ -95,7 +95,7 @@ class Progress:
         return time.monotonic() - self._began[0] if self._began else 0.0
 
     def _estimate(self) -> Size:
-        """A shard that is neither finished nor surveyed is taken to be like the average of those that are."""
+        """Estimate the whole search. A shard that is neither finished nor surveyed counts as average."""
         finished = {shard: size for shard, size in enumerate(self._before) if shard not in self._unfinished}
         known = self._surveyed | finished
         average = np.mean(list(known.values()), axis=0)
@@ -134,7 +134,7 @@ class Progress:
 
 
 def _is_interactive() -> bool:
-    """Whether standard error is a terminal or a notebook."""
+    """Tell whether standard error is a terminal or a notebook."""
     return sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in type(sys.stderr).__module__)
 
 

@@ -1,4 +1,4 @@
-"""Runs a search: hires a crew, resumes from a checkpoint, and merges the rows in order."""
+"""A whole run: it starts an executor, resumes from a checkpoint, and merges the rows in order."""
 
 from __future__ import annotations
 
@@ -56,21 +56,19 @@ def run(
 def stream(
     search: Search, executor_factory: ExecutorFactory, shards: ShardSource | None = None
 ) -> Iterator[Iterator[tuple[Prefix, Found]]]:
-    """Give each stretch's start and rows, in the order of the result; leaving the context stops the search.
+    """Yield each stretch's start and rows, in the order of the result. Leaving the context stops the search.
 
     It shows no progress and keeps no checkpoint.
     """
     with _started(Job(search), executor_factory, shards) as open_shards:
-        coordinator = Coordinator(
-            Frontier(search.width, open_shards.executor.budgets, (), open_shards.starts), open_shards
-        )
-        yield ((outcome.start, outcome.rows) for outcome in coordinator.outcomes())
+        frontier = Frontier(search.width, open_shards.executor.budgets, (), open_shards.starts)
+        yield ((outcome.start, outcome.rows) for outcome in Coordinator(frontier, open_shards).outcomes())
 
 
 @contextmanager
 def _started(job: Job, executor_factory: ExecutorFactory, shards: ShardSource | None) -> Iterator[OpenShards]:
-    executor = executor_factory(
-        replace(job, search=ShardedSearch(job.search, shards.starts)) if shards else job
-    )
+    if shards:
+        job = replace(job, search=ShardedSearch(job.search, shards.starts))
+    executor = executor_factory(job)
     with closing(OpenShards(executor, shards)) as open_shards, closing(executor):
         yield open_shards

@@ -19,18 +19,18 @@ from dpfci.engines.protocol import Fork, Ordering, Prefix, Search, Stretch, Walk
 
 
 class InOtherShard(Exception):
-    """The answer lies in a shard that is not at hand, whose index is the one argument."""
+    """The node lies in a shard that this task does not have. The only argument is that shard's index."""
 
 
 @dataclass
 class ShardedSearch:
-    """A `Search` that knows the shared nodes, and the rest only of the one shard that it may have at hand."""
+    """A `Search` that knows the shared nodes, and the other nodes of at most one shard."""
 
     top: Search
-    """Is asked only for the forks of shared nodes, and to walk an empty stretch."""
+    """The search that gives the forks of shared nodes. It only ever walks an empty stretch."""
     starts: list[Prefix]
     shard: Search | None = None
-    """Its prefixes are those of the whole tree."""
+    """The search of the task's own shard, whose prefixes are those of the whole tree."""
     ordering: Ordering = field(init=False)
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""Estimates the size of what is left of a tree from a few hundred short walks.
+"""A *survey* estimates the size of what is left of a tree from a few hundred short walks.
 
 This is stochastic enumeration, a population of Knuth's random probes: walk each piece a little, keep a
 random few of the unfinished ones, each standing for those dropped, and halve them. On lopsided trees the
@@ -18,14 +18,14 @@ from dpfci.scheduling.task import MILLISECOND, Job
 _POPULATION = 8
 _PROBE = MILLISECOND // 20
 _STAGES = ((1, _POPULATION, 1), (3, _POPULATION // 2, 1), (10, _POPULATION // 4, 15))
-"""Up to this multiple of its time, a descent keeps so many pieces, and cuts each so often: it hurries."""
-_HUGE_WORK = 1e12  # So much work is worth knowing of even as a lower bound.
+"""For each stage of a descent: the multiple of its time limit, the pieces that it keeps, and their cuts."""
+_HUGE_WORK = 1e12  # This much work is worth reporting even as a lower bound.
 
 _Weighted = list[tuple[float, Piece]]
 
 
 def survey(job: Job, pieces: list[Piece], seconds: float) -> Size | None:
-    """Estimate what `pieces` hold, in about `seconds`; None if even one descent takes far longer."""
+    """Estimate the size of `pieces` in about `seconds`. Return None if even one descent takes far longer."""
     began = time.monotonic()
     rng = random.Random(len(pieces))
     sizes: list[Size] = []
@@ -59,11 +59,11 @@ def _descend(job: Job, pieces: list[Piece], rng: random.Random, began: float, se
 
 
 def _thin(population: _Weighted, size: int, rng: random.Random) -> _Weighted:
-    """Keep about `size`, by systematic sampling that favours the pieces with the most branches in view."""
+    """Keep about `size` pieces, by systematic sampling that favours those with the most known branches."""
     if len(population) <= size:
         return population
     shares = np.array([weight * _branches_in_view(piece) for weight, piece in population])
-    for _ in range(3):  # Each round hands on what the cap at 1 cuts off.
+    for _ in range(3):  # Each round redistributes what the cap at 1 cuts off.
         shares = np.minimum(shares * size / shares.sum(), 1)
     picks = np.diff(np.floor(np.cumsum([rng.random(), *shares])))
     return [

@@ -1,4 +1,4 @@
-"""A job, and the crew that works on it: the same on local threads and on a cluster."""
+"""A job, and the executor that works on it: the same on local threads and on a cluster."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from dpfci.scheduling.pieces import Piece
 from dpfci.scheduling.sharded_search import ShardedSearch
 
 MILLISECOND = 1_000_000
-"""In a search's units of work, roughly."""
+"""Roughly one millisecond, in a search's units of work."""
 TICK = 0.1
-"""Seconds between looks at the crew when nothing finishes."""
+"""The seconds between checks of the executor while nothing finishes."""
 
 ShardFuture = Any
 """The future of a shard's `Search`: Dask's on a cluster, and that of `concurrent.futures` on threads."""
@@ -30,15 +30,15 @@ class Job:
 
     search: Search
     part_writer: Any = None
-    """If given, a `PartWriter`: workers store their rows through it, and return its receipt."""
+    """The `PartWriter` through which workers store their rows, if the output is a folder."""
     marking: bool = False
     """Whether outcomes need their marks, for a checkpoint."""
     cancel: NDArray[np.int32] = field(default_factory=lambda: np.zeros(1, np.int32))
     threads: Any = None
-    """On a worker, the `WorkerThreads` of all its threads. Without one, a task has only its own."""
+    """The `WorkerThreads` of a cluster's worker. Without them, a task runs on its own thread alone."""
 
     def within(self, shard: Search | None) -> Job:
-        """The job as a task sees it that has a shard at hand."""
+        """Return the job as it is seen by a task that runs in a shard."""
         if shard is None:
             return self
         assert isinstance(self.search, ShardedSearch)
@@ -63,22 +63,22 @@ class Executor(Protocol):
 
     @property
     def capacity(self) -> Capacity:
-        """What can work on the job just now."""
+        """How much the workers can take on just now."""
 
-    def submit(self, function: Callable[..., Any], *arguments: Any, value: ShardFuture = None) -> Future[Any]:
-        """Run `function(job, *arguments)` on a worker, within the shard of an adopted `value` if given."""
+    def submit(self, function: Callable[..., Any], *arguments: Any, shard: ShardFuture = None) -> Future[Any]:
+        """Run `function(job, *arguments)` on a worker, within a tracked `shard` if one is given."""
 
-    def track(self, value: ShardFuture) -> Future[Any]:
-        """Follow a shard's value. The future that this gives is done when the value is, or has failed."""
+    def track(self, shard: ShardFuture) -> Future[Any]:
+        """Start tracking a shard. Return a future that is done when the shard is made, or has failed."""
 
-    def untrack(self, value: ShardFuture) -> None:
-        """No more tasks will need it."""
+    def untrack(self, shard: ShardFuture) -> None:
+        """Stop tracking a shard that no more tasks will need."""
 
-    def affinity(self, value: ShardFuture) -> float:
-        """How well a task within this shard could be placed just now: 0 if it had better wait."""
+    def affinity(self, shard: ShardFuture) -> float:
+        """Rate how well a task in this shard could be placed just now. At 0 it had better wait."""
 
     def expect_work(self, work: float) -> None:
-        """Hear how much is thought to be left, so that a cluster which can grow does."""
+        """Take note of the estimated work left, so that an adaptive cluster can grow."""
 
     def check(self) -> None:
         """Raise if the job cannot go on."""
@@ -88,4 +88,4 @@ class Executor(Protocol):
 
 
 ExecutorFactory = Callable[[Job], Executor]
-"""Puts workers on a job."""
+"""A function that starts an executor for a job."""

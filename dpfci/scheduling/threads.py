@@ -1,4 +1,4 @@
-"""Local cores: a thread pool over kernels that release the GIL. No copies and no sockets."""
+"""Local cores: a thread pool over kernels that release the GIL. It copies no data and opens no socket."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from dpfci.scheduling.task import MILLISECOND, Job, ShardFuture
 PACE = BudgetRange(least=MILLISECOND, most=50 * MILLISECOND, growth=1)
 PART_BUDGETS = BudgetRange(least=100 * MILLISECOND, most=250 * MILLISECOND)  # Each task leaves a file.
 
-_SECONDS_TO_CLOSE = 0.3  # Seconds. A thread that is compiling cannot be stopped, and is left behind.
+_SECONDS_TO_CLOSE = 0.3  # A thread that is compiling cannot be stopped, and is left behind.
 
 
 class ThreadExecutor:
-    """A `Executor` of threads, by default one for each core that the process may use."""
+    """An `Executor` of threads, by default one for each core that the process may use."""
 
     def __init__(self, job: Job, workers: int | None) -> None:
         cores = workers or cpu_count()
@@ -28,27 +28,27 @@ class ThreadExecutor:
         self._pool = ThreadPoolExecutor(cores, thread_name_prefix="dpfci")
         self._running: set[Future[Any]] = set()
 
-    def submit(self, function: Callable[..., Any], *arguments: Any, value: ShardFuture = None) -> Future[Any]:
-        job = self._job.within(value.result() if value else None)
+    def submit(self, function: Callable[..., Any], *arguments: Any, shard: ShardFuture = None) -> Future[Any]:
+        job = self._job.within(shard.result() if shard else None)
         future = self._pool.submit(function, job, *arguments)
         self._running.add(future)
         future.add_done_callback(self._running.discard)
         return future
 
-    def track(self, value: ShardFuture) -> Future[Any]:
-        return value
+    def track(self, shard: ShardFuture) -> Future[Any]:
+        return shard
 
-    def untrack(self, value: ShardFuture) -> None:
-        """Nothing is kept of it."""
+    def untrack(self, shard: ShardFuture) -> None:
+        """Do nothing, since no record of a shard is kept."""
 
-    def affinity(self, value: ShardFuture) -> float:
+    def affinity(self, shard: ShardFuture) -> float:
         return 1
 
     def expect_work(self, work: float) -> None:
-        """There are no more cores to be had."""
+        """Do nothing, since the number of cores is fixed."""
 
     def check(self) -> None:
-        """Threads are never lost."""
+        """Do nothing, since threads are never lost."""
 
     def close(self) -> None:
         self._job.cancel[0] = 1

@@ -25,9 +25,9 @@ from dpfci.scheduling.running import stream
 from dpfci.scheduling.task import ExecutorFactory, walk_nothing
 
 _SPARE_ITEMSETS = 5_000
-"""A round may find this many beyond a multiple of k: they cost less than another round would."""
+"""A round may find this many itemsets beyond a multiple of k: they cost less than another round would."""
 _FIRST_ROUND_SECONDS = 0.05
-"""Seconds after which the first round is given up; as many more for each million entries or 2,000 of k."""
+"""The first round is given up after this long, plus as much for each million entries or 2,000 of k."""
 _SLOWDOWN = 8
 """A later round may take this many times as long as one that finished."""
 _FEW_ROWS = 2.5
@@ -36,7 +36,7 @@ _ENOUGH_TO_FIT = 5
 _ROWS_AT_ONCE = 1 << 16
 
 Searcher = Callable[[AnyDatabase, Options, float], tuple[Search, ShardSource | None]]
-"""Makes the search above a floor."""
+"""A function that makes the search above a floor."""
 
 
 def best(
@@ -46,7 +46,7 @@ def best(
     search_of: Searcher,
     remark: Callable[[str], object] = str,
 ) -> Iterator[Found]:
-    """The `options.top_k` itemsets of highest rank, best first. `remark` is told of a tie that is cut."""
+    """Yield the `options.top_k` itemsets of highest rank, best first. `remark` is told of a cut tie."""
     assert options.top_k is not None
     rounds = _Rounds(database, options, executor_factory, search_of)
     chosen, tied = _choose(rounds, options.top_k)
@@ -61,7 +61,7 @@ def best(
 
 
 def _choose(rounds: _Rounds, k: int) -> tuple[Found, bool]:
-    """The best k, and whether a further itemset has the rank of the last."""
+    """Return the best k itemsets, and whether a further itemset has the rank of the last."""
     level, most = rounds.first_level(k), 4 * k + _SPARE_ITEMSETS
     seconds = _FIRST_ROUND_SECONDS * (1 + rounds.database.census.entries / 1e6 + k / 2000)
     # Fewer than k reach `ceiling`, and `above` is all of them. `leaders` is the best k of a round given up.
@@ -106,7 +106,7 @@ def _choose(rounds: _Rounds, k: int) -> tuple[Found, bool]:
 
 @dataclass
 class _Rounds:
-    """Searches above a *level*: a rank in whole steps, so that ranks which differ by rounding alone tie."""
+    """The searches above a *level*: a rank in whole steps, so that ranks which differ by rounding tie."""
 
     database: AnyDatabase
     options: Options
@@ -129,7 +129,7 @@ class _Rounds:
         return _take(found, np.argsort(-self.levels(found), kind="stable")[:k])
 
     def run(self, level: int, most: float, seconds: float) -> tuple[Found, bool]:
-        """What a search finds at `level` and above, and whether it finished within the two limits."""
+        """Return what a search finds at `level` and above, and whether it finished within the two limits."""
         floor = level if self.step == 1 else max(level - 0.5, 0) * self.step
         search, shards = self.search_of(self.database, self.options, floor)
         pieces, finished, deadline = [], True, math.inf
@@ -141,14 +141,14 @@ class _Rounds:
                 if most < 0 or time.monotonic() > deadline:
                     finished = False
                     break
-                most -= _size(piece)  # Judged a task late: this one may be the last.
+                most -= _size(piece)  # The limit is checked one task late, since this may be the last.
                 # Timed from the first task's end, since that may have waited for the compiler or for workers.
                 deadline = min(deadline, time.monotonic() + seconds)
         found = Found.joined(pieces or [walk_nothing(search)])
         return _take(found, np.flatnonzero(self.levels(found) >= level)), finished
 
     def first_level(self, k: int) -> int:
-        """The level that k single items reach, or 2k itemsets if the items were independent."""
+        """Return the level that k single items reach, or 2k itemsets if the items were independent."""
         database, wanted = self.database, min(2 * k, 100_000)
         supports = np.delete(database.item_expected_supports, self.options.include + self.options.exclude)
         shares = np.sort(supports)[::-1][:wanted] / max(database.census.mass, 1e-300)
@@ -158,7 +158,7 @@ class _Rounds:
         return self._level(self.total * max(products[-1], shares[k - 1] if k <= len(shares) else 0))
 
     def below(self, level: int, found: Found, k: int, steps: int) -> int:
-        """The level to try after one that gave too few. Each step at most halves the rank."""
+        """Return the level to try after one that gave too few itemsets. Each step at most halves the rank."""
         rank, size = level * self.step, _size(found)
         if size >= _ENOUGH_TO_FIT:
             # Fit a power law to the ranks (Hill's estimator), and aim a little past k.
@@ -169,7 +169,7 @@ class _Rounds:
         return min(level - 1, self._level(rank * min(max(ratio, 0.5), 0.995) ** steps))
 
     def _level(self, rank: float) -> int:
-        """The level of a rank, or 0 if the thresholds themselves ask for about as much."""
+        """Return the level of a rank, or 0 if the thresholds themselves ask for about as much."""
         options = self.options
         least = options.min_expected_support or options.min_support * max(options.min_probability, 0.01)
         least = max(least, min(3 * least, _FEW_ROWS))
@@ -181,7 +181,7 @@ def _size(found: Found) -> int:
 
 
 def _offsets(lengths: NDArray[np.int32]) -> NDArray[Any]:
-    """64 bits wide, since a round can hold more entries than one task does."""
+    """Return offsets that are 64 bits wide, since a round can hold more entries than one task does."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 

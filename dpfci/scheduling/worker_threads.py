@@ -1,4 +1,4 @@
-"""The task that mines: all threads of a worker walk an order's pieces, and share them out as they go.
+"""The task that mines: all threads of a worker walk its pieces, and share them out as they go.
 
 So a scheduler sees a task for each worker and not for each core, and a piece that turns out small costs no
 round trip. Stretches that adjoin are joined, so that a folder gets few small parts.
@@ -21,7 +21,7 @@ from dpfci.scheduling.task import Job
 PART_BYTES = 64 << 20
 """A thread writes a part when it holds so many bytes of rows."""
 _JOINED_BYTES = 1 << 20  # Rows that are returned are not worth copying together beyond this.
-_STEPS = 4  # In a budget. Between two, a thread can share its piece, or learn that the shift is over.
+_STEPS = 4  # Walks to a budget. Between two, a thread can share its piece, or see that the task is over.
 _IDLE_DIVISOR = 8  # While other threads have nothing to do, a step is this much shorter.
 
 
@@ -31,7 +31,7 @@ def run_task(job: Job, task: Task) -> TaskResult:
 
 @dataclass
 class _Segment:
-    """Walks that adjoin."""
+    """Consecutive walks, whose rows are returned or written together."""
 
     start: Prefix
     reached: Prefix
@@ -56,7 +56,7 @@ class _TaskState:
     outcomes: list[Outcome] = field(default_factory=list)
     left: list[Piece] = field(default_factory=list)
     pending: int = 0
-    """Its pieces that are queued, or in a thread's hands."""
+    """The number of its pieces that are queued or being walked."""
     nbytes: int = 0
     is_over: bool = False
     done: Future[None] = field(default_factory=Future)
@@ -69,6 +69,7 @@ class _TaskState:
         return PART_BYTES if self.job.part_writer else _JOINED_BYTES
 
     def merged(self, segment: _Segment) -> _Segment:
+        """Join a segment to the waiting segments on either side of it."""
         if before := self.by_end.pop(segment.start, None):
             segment = self.by_start.pop(before.start).extend(segment)
         if after := self.by_start.pop(segment.reached, None):
@@ -76,6 +77,7 @@ class _TaskState:
         return segment
 
     def emit(self, segment: _Segment) -> None:
+        """Turn a segment into an outcome, and write its rows as a part if the output is a folder."""
         job, start, finds = self.job, segment.start, segment.finds
         itemsets = sum(len(found.offsets) - 1 for found in finds)
         rows = job.part_writer(*finds, start=start) if job.part_writer else Found.joined(finds)
@@ -100,7 +102,7 @@ class WorkerThreads:
     def __init__(self, threads: int) -> None:
         self._threads = threads
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="dpfci") if threads > 1 else None
-        self._lock = threading.Lock()  # Guards the team and its shifts.
+        self._lock = threading.Lock()  # Guards the queue, and the state of every task.
         self._queue: list[_Queued] = []
         self._serial = itertools.count()
         self._working = 0
@@ -143,7 +145,7 @@ class WorkerThreads:
             return None
 
     def _walk(self, state: _TaskState, piece: Piece, budget: int) -> int:
-        """Walk until the piece or the shift ends, and return what is left of the budget."""
+        """Walk until the piece or the task ends, and return what is left of the budget."""
         segment, rest = _Segment(piece.start, piece.start), [piece]
         while rest:
             walked = state.job.walk(rest[0], min(budget, self._step(state.task.budget)))
@@ -167,7 +169,7 @@ class WorkerThreads:
         return max(budget // steps, 1)
 
     def _next_piece(self, state: _TaskState, piece: Piece, walked: WalkResult, budget: int) -> list[Piece]:
-        """What this thread walks next of its piece, if anything. It offers the others what they lack."""
+        """Return what this thread walks next of its piece, if anything. Queue some of it for idle threads."""
         state.nbytes += 0 if state.job.part_writer else walked.found.nbytes
         if budget <= 0 or state.nbytes >= state.task.most_bytes:
             self._end(state)
@@ -195,7 +197,7 @@ class WorkerThreads:
             self._end(state)
 
     def _finish_piece(self, state: _TaskState) -> None:
-        """Put down a piece. If no more are to be walked, first help to hand in the runs."""
+        """Count a piece as done. If no more are to be walked, first help to emit the waiting segments."""
         while True:
             with self._lock:
                 if state.failure or not state.by_start or not (state.is_over or state.pending == 1):

@@ -1,1 +1,1 @@
-"""Data that no process holds whole: its parts, and how their rows are dealt to the branches of a search."""
+"""Data that no process holds whole: its parts, and how their rows are routed to the branches of a search."""

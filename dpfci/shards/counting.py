@@ -1,4 +1,4 @@
-"""How many itemsets a sharded database has at several supports: judged from a sample, where one can tell."""
+"""How many itemsets a sharded database has at several supports, estimated from a sample where possible."""
 
 from __future__ import annotations
 
@@ -16,15 +16,15 @@ from dpfci.shards.searching import search_of
 
 SAMPLE_ENTRIES = 4_000_000
 LEAST_IN_SAMPLE = 100
-"""At a lower support in the sample, chance makes too many itemsets frequent."""
+"""Below this support in the sample, chance makes too many itemsets frequent."""
 _SECONDS = 5.0
-"""Of searching the shards themselves, for a support that is too low for the sample."""
+"""The time limit for searching the shards themselves, at a support that is too low for the sample."""
 
 
 def count_in_shards(
     database: ShardedDatabase, options: Options, supports: list[int], executor_factory: ExecutorFactory
 ) -> list[Count]:
-    """At the given supports, from the highest down; with none given, at chosen ones."""
+    """Count the itemsets at the given supports, from the highest down. If none are given, choose some."""
     needed = max(database.census.entries / SAMPLE_ENTRIES, 1)
     power = 10 ** math.floor(math.log10(needed))
     one_in = next(step * power for step in (1, 2, 5, 10) if step * power >= needed)

@@ -1,8 +1,8 @@
-"""From the parts of a database to the shards of a search, as tasks for a depot.
+"""The tasks that turn the parts of a database into the shards of a search.
 
-Dense data is trimmed and merged into one shard, the *trunk*. Otherwise a pass over the pairs comes first, and
-each part then deals its rows to the shards: runs of the root's branches. It does so for a *wave* of shards at
-a time, so that a task's output is bounded, and so that the rows of later waves take no room meanwhile.
+Dense data is trimmed and merged into one shard. Otherwise a pass over the pairs comes first, and each part
+then routes its rows to the shards: runs of the root's branches. It does so for a *wave* of shards at a time,
+so that a task's output is bounded, and so that the rows of later waves take no room meanwhile.
 """
 
 from __future__ import annotations
@@ -26,14 +26,14 @@ from dpfci.shards.pairs import BranchRows, Grid, PairSums, pair_sums
 from dpfci.storage.part_store import PartFuture, PartStore, fold
 
 SEARCH_SHARE, SHARD_SHARE, MOST_SHARE = 1 / 5, 1 / 6, 3 / 4
-"""Of a worker's memory: for its threads' searches, for their shards, and for what cannot be divided."""
+"""The shares of a worker's memory for its searches, for their shards, and for what cannot be divided."""
 LEAST_SHARD, MOST_SHARD, WAVE_BYTES = 16 << 20, 1 << 30, 160 << 20
-"""The last is what one part may deal at a time."""
+"""The limits on a shard's bytes, and the most bytes that one part may route at a time."""
 _SHARDS_PER_WORKER = 4
 
 
 def shards_of(database: ShardedDatabase, plan: Plan) -> tuple[Search, ShardSource]:
-    """The top of the search, and its shards."""
+    """Return the search that knows only the root, and the source of its shards."""
     store, census = database.store, database.census
     memory = MemoryBudget(
         int(SEARCH_SHARE * store.memory / store.threads),
@@ -70,7 +70,7 @@ def shards_of(database: ShardedDatabase, plan: Plan) -> tuple[Search, ShardSourc
 
 
 class _RootSearch:
-    """All of a search that lies in no shard."""
+    """A `Search` that knows only the root, which is the one node that lies in no shard."""
 
     def __init__(self, plan: Plan, memory: MemoryBudget, root: Fork, width: int) -> None:
         self.plan, self.memory, self.root = plan, memory, root
@@ -219,7 +219,7 @@ def _branches_search(division: Division, first: int, *pieces: BranchRows) -> Sea
 
 @dataclass(frozen=True, eq=False)
 class _RoutedRows:
-    """A hand from each part, for the branches from `first` on."""
+    """The rows that each part routed to one shard, whose branches start at `first`."""
 
     first: int
     pieces: tuple[BranchRows, ...]

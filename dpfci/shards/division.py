@@ -22,15 +22,15 @@ from dpfci.shards.pairs import BranchRows, Grid, PairSums, pair_sums, route_rows
 
 _WORK_PER_ROW = 40
 _MOST_ITEMSETS = 1 << 17
-"""A walk goes on to no further branch once it has found this many."""
+"""A walk goes on to no further branch once it has found this many itemsets."""
 
 
 @dataclass(frozen=True)
 class MemoryBudget:
-    """The bytes that a worker gives a search, and what its excerpts must be like."""
+    """The bytes that a worker gives a search, and the form in which the search needs its rows."""
 
     comfortable: int
-    """For one thread. A search that needs more is divided, if it can be."""
+    """The bytes for one thread. A search that needs more is divided, if it can be."""
     most: int
     labels: int
     by_item: bool
@@ -49,24 +49,24 @@ class MemoryBudget:
 
 @dataclass(frozen=True, eq=False)
 class Division:
-    """How rows are dealt to the branches of a plan's root."""
+    """How rows are routed to the branches of a plan's root."""
 
     plan: Plan
     root: Fork
     memory: MemoryBudget
     grid: Grid
     live: NDArray[np.bool_]
-    """By cell of the grid."""
+    """By cell of the grid, whether the items of a pair matter in each other's rows."""
     sizes: NDArray[np.int64]
     """By branch, the most bytes that its packed rows can take."""
     own_items: NDArray[np.bool_]
-    """By code, those that bear on the root's own row."""
+    """By code, whether the item bears on the root's own row."""
 
     @classmethod
     def of(
         cls, plan: Plan, census: Census, memory: MemoryBudget, sums_on: Callable[[Grid], PairSums]
     ) -> Division:
-        """`census` and the sums are of the root's rows."""
+        """Divide a plan. Both `census` and the sums that `sums_on` returns must be of the root's rows."""
         root, grid = plan.root(census), Grid.of(plan.relevant(census))
         sums, items = sums_on(grid), root.branches
         sizes = (10 * census.item_rows[items] + (10 if census.by_item else 2) * sums.reach[items]) * (
@@ -81,18 +81,18 @@ class Division:
         return int(OWN_ROW in self.root.branches[:1])
 
     def route(self, rows: Excerpt, cuts: Sequence[int]) -> list[BranchRows]:
-        """A hand for the branches between each two cuts."""
+        """Return the rows of the branches between each two neighbouring cuts."""
         relevant = trimmed(rows, self.grid.slots >= 0, self.plan.required)
         items = self.root.branches[cuts[0] : cuts[-1]]
         return route_rows(relevant, self.grid, self.live, items, [cut - cuts[0] for cut in cuts])
 
     def cuts(self, most: float) -> list[int]:
-        """Runs of branches, each of at most so many bytes or else of one branch."""
+        """Cut the branches into runs that each take at most `most` bytes, or have only one branch."""
         return [self.first + cut for cut in runs(self.sizes[self.first :], most)]
 
 
 def runs(sizes: NDArray[np.int64], most: float) -> list[int]:
-    """Where to cut a list so that each run sums to `most` at most, or has one size alone."""
+    """Return where to cut a list so that each run sums to at most `most`, or has only one size."""
     ends, cuts = np.cumsum(sizes), [0]
     while (start := cuts[-1]) < len(sizes):
         cuts.append(max(int(np.searchsorted(ends, ends[start] - sizes[start] + most, "right")), start + 1))
@@ -104,7 +104,7 @@ def room_for(plan: Plan, rows: Excerpt) -> int:
 
 
 def search_within(memory: MemoryBudget, plan: Plan, rows: Excerpt) -> Search:
-    """The search of some rows as they are, or merged, or divided: whichever is the first to fit."""
+    """Return a search of the rows as they are, or merged, or divided: whichever is the first to fit."""
     room = room_for(plan, rows)
     if room > memory.comfortable and plan.takes_patterns and rows.patterns is None:
         fewer = merged(rows, memory.labels, len(rows.weights) // 4 + 1)
@@ -125,7 +125,7 @@ def search_within(memory: MemoryBudget, plan: Plan, rows: Excerpt) -> Search:
 
 
 class _Router:
-    """Deals rows that are at hand, to a run of branches at a time."""
+    """A source of each branch's rows, which routes rows in memory to one run of branches at a time."""
 
     def __init__(self, division: Division, rows: Excerpt) -> None:
         self._division, self._rows = division, rows
@@ -210,7 +210,7 @@ class DividedSearch:
         return (numbers[0] - 1, *numbers[1:]) if self._division.first else numbers[1:]
 
     def _open(self, index: int) -> tuple[Search, int]:
-        """Also the work that it took."""
+        """Return a branch's search, and the work of opening it, which is 0 if it was already open."""
         division, cache, work = self._division, self._cache, 0
         with cache.locks.setdefault(index, threading.Lock()):
             if (search := cache.searches.get(index)) is None:
@@ -227,5 +227,5 @@ NO_ROWS = Packed(np.empty(0, np.uint8), np.empty(0, np.uint8))
 
 
 def nothing_found(plan: Plan, memory: MemoryBudget) -> Found:
-    """No rows, and the right columns. The first call compiles the search."""
+    """Return no rows, with the right columns. The first call compiles the search."""
     return walk_nothing(plan.search(memory.unpack(NO_ROWS)))

@@ -19,13 +19,13 @@ from dpfci.results.headroom import available
 from dpfci.shards.database import ShardedDatabase
 
 _BYTES_TO_ASSESS = 60
-"""For each entry, and as much for each row."""
+"""The memory that an assessment takes for each entry, and for each row."""
 
 
 def around(
     database: ShardedDatabase, codes: tuple[int, ...], options: Options
 ) -> tuple[PlainDatabase, NDArray[np.int64]]:
-    """An itemset's rows, with the items that bear on its assessment; and the positions of their records."""
+    """Return an itemset's rows, with the items that bear on its assessment, and their records' positions."""
     census = Census.total(*database.each_part(_census_with, codes))
     means = census.item_means * ~database.rivals_of(codes)
     means[list(codes)] = 0
@@ -45,7 +45,7 @@ def around(
 
 
 def sample(database: ShardedDatabase, one_in: int) -> PlainDatabase:
-    """Each record with a chance of one in so many. The same data gives the same sample."""
+    """Draw each record with a chance of one in `one_in`. The same data gives the same sample."""
     return Packed.joined(list(database.each_part(_sampled, one_in))).unpacked(
         database.labels, database.rival_groups
     )

@@ -29,7 +29,7 @@ _SCATTERING_STRIDE = 2_654_435_761
 
 
 class Grid(NamedTuple):
-    """Where a pair's cell is."""
+    """The mapping from a pair of items to its cell in the table of sums."""
 
     slots: NDArray[np.int32]
     """By code, a number for each relevant item, or -1."""
@@ -55,7 +55,7 @@ class PairSums(NamedTuple):
 
 
 class BranchRows(NamedTuple):
-    """The rows of some branches, end to end. Those of the i-th start at `rows[i]`, and at `entries[i]`."""
+    """The rows of some branches, end to end. The i-th branch starts at `rows[i]`, and at `entries[i]`."""
 
     packed: Packed
     rows: NDArray[np.int64]
@@ -73,7 +73,7 @@ class BranchRows(NamedTuple):
 
 
 def pair_sums(rows: Excerpt, grid: Grid, rule: PairRule) -> PairSums:
-    """The rows have only relevant items."""
+    """Add up each pair of items. The rows must hold only relevant items."""
     cells = np.zeros(grid.mask + 1)
     if rule.least:
         _add_pairs(
@@ -90,7 +90,7 @@ def pair_sums(rows: Excerpt, grid: Grid, rule: PairRule) -> PairSums:
 def route_rows(
     rows: Excerpt, grid: Grid, live: NDArray[np.bool_], items: NDArray[np.int32], cuts: Sequence[int]
 ) -> list[BranchRows]:
-    """For each run of `items` between two cuts, each one's rows. The rows have only relevant items."""
+    """Return each item's rows, for each run of `items` between two cuts. Rows hold only relevant items."""
     counts, reach = (sizes[items] for sizes in _sizes(rows, len(grid.slots)))
     places = np.full(len(grid.slots), -1, np.int32)
     places[items] = np.arange(len(items))
@@ -102,7 +102,7 @@ def route_rows(
         np.empty(row_starts[-1], np.int32),
         np.empty(row_starts[-1], np.int32),
         np.empty(room, np.uint16 if len(grid.slots) <= 1 << 16 else np.uint32),
-        np.empty(room * (rows.chances is not None)),
+        np.empty(0 if rows.chances is None else room),
     )
     _route(rows.lists, _read_only(grid), read_only(live), places, buffers)
     spans = [
@@ -132,7 +132,7 @@ def route_rows(
 
 
 class _Buffers(NamedTuple):
-    """Each branch has room for its rows whole, and one entry more. `row_ends` and `entry_ends` move along."""
+    """The output of `_route`. Each branch has room for its whole rows and one more entry. Ends advance."""
 
     row_ends: NDArray[np.int64]
     entry_ends: NDArray[np.int64]
@@ -143,7 +143,7 @@ class _Buffers(NamedTuple):
 
 
 def _read_only(grid: Grid) -> Grid:
-    """An array that has travelled may be read-only or not, and each would be compiled for."""
+    """Make a grid read-only. After travelling it may be either, and numba would compile for both."""
     return grid._replace(slots=read_only(grid.slots))
 
 

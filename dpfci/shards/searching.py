@@ -1,4 +1,4 @@
-"""The search of a database of either sort. One in memory does not wait for the other's imports."""
+"""The search of a database in memory or in shards. The code for shards is imported only if it is needed."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from dpfci.shards.database import ShardedDatabase
 def search_of(
     database: AnyDatabase, options: Options, *how: Any, **named: Any
 ) -> tuple[Search, ShardSource | None]:
-    """What `run` and `stream` take. It takes what `plan_of` does."""
+    """Return the search and the shards that `run` and `stream` take. The arguments are those of `plan_of`."""
     if isinstance(database, PlainDatabase):
         return prepare(database, options, *how, **named), None
     from dpfci.shards.dealing import shards_of

@@ -17,7 +17,7 @@ import platformdirs
 from dpfci.errors import RunError
 
 PartFuture = Any
-"""A value in a depot, which may not have been computed yet. It is kept for as long as this is."""
+"""The future of a value in a `PartStore`. The value is kept for as long as the future is."""
 
 _FAN_IN = 4
 _FILE_BYTES = 512 << 20
@@ -26,7 +26,7 @@ _TICK = 0.1
 
 
 class PartStore(Protocol):
-    """A `PartFuture` argument reaches its function as the value. Functions are pure, and may run twice."""
+    """A runner of pure functions, which may run twice. A `PartFuture` argument is passed as its value."""
 
     @property
     def memory(self) -> int:
@@ -34,30 +34,30 @@ class PartStore(Protocol):
 
     @property
     def threads(self) -> int:
-        """The tasks that share those bytes."""
+        """The number of tasks that share one worker's memory."""
 
     @property
     def workers(self) -> int: ...
 
     @property
     def alive(self) -> bool:
-        """Whether its values can still be had."""
+        """Whether the store's values can still be fetched."""
 
     def share(self, value: Any) -> PartFuture:
-        """A value that many tasks take, so that it travels once to each worker."""
+        """Store a value that many tasks take, so that it travels once to each worker."""
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> PartFuture: ...
 
     def submit_many(
         self, count: int, function: Callable[..., Sequence[Any]], *arguments: Any
     ) -> list[PartFuture]:
-        """The `count` values that the function returns, each of which travels on its own."""
+        """Run a function that returns `count` values, and return a separate future for each."""
 
     def submit_local(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """As `submit`, but gives a future that a crew's tasks can take."""
+        """Run a function as `submit` does, but return a future that an `Executor` can take as a shard."""
 
     def fetch(self, futures: Sequence[PartFuture], at_once: int = 1) -> Iterator[Any]:
-        """The values in order. The error of the first that has one is raised."""
+        """Yield the values in order, and raise the error of the first that failed."""
 
     def cancel_pending(self) -> None:
         """Abandon whatever still runs. The values that are made stay, and further tasks may follow."""
@@ -85,6 +85,8 @@ class _SpillFile:
 
 
 class _Spilled(NamedTuple):
+    """Where a pickled value lies in a spill file: its start, and the sizes of its buffers."""
+
     spill: _SpillFile
     start: int
     sizes: list[int]
@@ -139,7 +141,7 @@ class DiskPartStore:
                 if output is None:
                     continue
                 if future.cancelled():
-                    output.set_exception(RunError("the run was given up"))
+                    output.set_exception(RunError("the run was cancelled"))
                 elif error := future.exception():
                     output.set_exception(error)
                 else:
@@ -158,7 +160,7 @@ class DiskPartStore:
 
     def fetch(self, futures: Sequence[PartFuture], at_once: int = 1) -> Iterator[Any]:
         for output in futures:
-            while wait([output], _TICK).not_done:  # Ctrl-C is not heard in one long wait everywhere.
+            while wait([output], _TICK).not_done:  # On some systems Ctrl-C cannot end a long wait.
                 pass
             yield output.value()
 
@@ -204,5 +206,5 @@ def _value(argument: Any) -> Any:
 
 
 def _scratch_folder() -> str:
-    """Not /tmp by default, which is often held in memory."""
+    """Return the folder for spill files. The default is not /tmp, which is often held in memory."""
     return os.environ.get("TMPDIR") or platformdirs.user_cache_dir("dpfci")

@@ -1,6 +1,6 @@
-"""Lets a batch system's SIGTERM, or a closed terminal, unwind the stack as Ctrl-C does.
+"""Handlers that let a batch system's SIGTERM, or a closed terminal, unwind the stack as Ctrl-C does.
 
-Without that, the process would end at once, and leave drafts and clusters behind.
+Without them, the process would end at once, and leave drafts and clusters behind.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 
 
 class Terminated(SystemExit):
-    """Its code is the shell's for the signal."""
+    """A signal ended the process. The exit code is 128 plus the signal's number, as in a shell."""
 
 
 @contextmanager

@@ -16,13 +16,13 @@ from dpfci.storage.places import Place, if_possible, writing
 
 
 class WholeFile:
-    """A hidden draft beside the destination, which takes its place on `commit`.
+    """A hidden temporary file, the *draft*, which replaces the destination beside it on `commit`.
 
-    As a context it gives the open draft, and commits unless an error leaves the context.
+    As a context manager it returns the open draft, and commits unless an error leaves the context.
     """
 
     def __init__(self, place: Place, mode: int | None = None) -> None:
-        """A local file gets `mode`, or else that of the file that it replaces."""
+        """Open the draft. A local file gets `mode`, or else the mode of the file that it replaces."""
         self._place, self._started = place, time.time()
         self._draft = place.beside(f".{place.file_name}.{secrets.token_hex(8)}.dpfci-draft")
         with writing(place, InputError):
@@ -56,7 +56,7 @@ class WholeFile:
 
     def _open_remote(self) -> IO[bytes]:
         self._place.check_bucket()
-        if self._place.is_object_store:  # It would hear of the file, and refuse it, only when that is closed.
+        if self._place.is_object_store:  # A store would otherwise refuse the file only when it is closed.
             self._place.system.pipe_file(self._draft.path, b"")
         return self._place.system.open(self._draft.path, "wb")
 

@@ -38,7 +38,8 @@ class Farm:
     def start(self, *flags, path=None, host=True):
         """Start a worker with no nanny, so that a death is final. `path` goes first on its import path."""
         command = [sys.executable, "-P", "-m", "distributed.cli.dask_worker", self.client.scheduler.address]
-        command += ["--host", "127.0.0.1"] * host + ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        command += ["--host", "127.0.0.1"] if host else []
+        command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         command += ["--nthreads", "1", "--no-nanny", *flags]
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, filter(None, [path, ROOT])))}
         self.processes.append(subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL))

@@ -26,7 +26,7 @@ def placement_of(addresses, **holders):
 
 
 def fill(placement, key):
-    """Where the tasks of a shard go, for as long as they are welcome."""
+    """Return the workers that the tasks of a shard go to, until its affinity is 0."""
     taken = ""
     while placement.affinity(key):
         taken += placement.assign(SimpleNamespace(key=key)).acquire().address

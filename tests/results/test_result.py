@@ -169,7 +169,7 @@ def test_rules_are_a_stream_also_when_there_are_none(min_support):
     rules = dpfci.mine([["a", "b"], ["a", "b"], ["c"]], min_support).rules()
     frame = pl.DataFrame(rules)
     assert frame.columns == rules.columns
-    assert frame["consequent"].to_list() == [["a"], ["b"]] * (min_support == 1)
+    assert frame["consequent"].to_list() == ([["a"], ["b"]] if min_support == 1 else [])
 
 
 @pytest.mark.parametrize("longest", [0, 1, 8, 9, 40])

@@ -55,7 +55,7 @@ def test_a_full_disk_ends_the_run_and_loses_nothing_saved(tmp_path):
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
     try:
-        with pytest.raises(RunError, match="make room"):
+        with pytest.raises(RunError, match="free some space"):
             mined(Tree(9), checkpoint=tmp_path, workers=2)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
@@ -78,7 +78,7 @@ def test_another_run_is_refused_and_the_folder_left_alone(tmp_path):
 @pytest.mark.parametrize("content", ['{"format": 3}\n', '{"format": 2}\n', "notes\n", "3\n"])
 def test_a_file_in_another_format_is_refused(tmp_path, content):
     (tmp_path / FILE_NAME).write_text(content)
-    with pytest.raises(InputError, match="format up to 2"):
+    with pytest.raises(InputError, match="format newer than 2"):
         mined(Tree(5), checkpoint=tmp_path)
     assert (tmp_path / FILE_NAME).read_text() == content
 

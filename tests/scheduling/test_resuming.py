@@ -198,7 +198,7 @@ def test_a_cut_part_of_format_1_is_mined_again(tmp_path):
     assert_same_rows(stored_run("parts", **how), stored_run("parts"))
 
 
-def test_format_1_vouches_for_nothing_in_another_order(tmp_path, monkeypatch, capsys):
+def test_format_1_keeps_nothing_in_another_order(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("dpfci.engines.rows.plan.BY_RANK", Ordering("last", "another"))
     assert_same_rows(stored_run("closed", **restored("closed", tmp_path)), stored_run("closed"))
     assert held(capsys) == 0

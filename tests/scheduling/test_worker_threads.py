@@ -23,7 +23,7 @@ def whole(tree):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_what_is_done_and_what_is_left_tile_the_order(seed, monkeypatch):
+def test_what_is_done_and_what_is_left_tile_the_task(seed, monkeypatch):
     chance = random.Random(seed)
     monkeypatch.setattr(worker_threads, "_JOINED_BYTES", chance.choice([1, 300, 1 << 30]))
     tree = Tree(8, chance.choice(["lattice", "lopsided", "random"]), seed, node_work=1, node_seconds=1e-6)

@@ -26,7 +26,7 @@ def assert_same(database, *given, **options):
 def baskets(rng, rows, items):
     """Rows from a few patterns, in which some items nearly always go together, and some rare ones."""
     patterns = [rng.sample(range(items), rng.randint(1, min(items, 6))) for _ in range(rng.randint(2, 12))]
-    always = [items] * (rng.random() < 0.2)
+    always = [items] if rng.random() < 0.2 else []
     return [
         {item for pattern in rng.choices(patterns, k=2) for item in pattern if rng.random() < 0.97}
         | {rng.randrange(items) for _ in range(rng.randrange(3))}
