@@ -5,12 +5,11 @@ from dpfci.engines.support import plan as support
 
 ROW_LAYOUTS = {
     "columns": {},
-    "lists": {"few_items": 0, "dense_share": 0, "merging_items": 0, "bit_rows_to": 0},
-    "bit rows": {"few_items": 0, "dense_share": 0, "merging_items": 0, "bit_rows_to": 1 << 20},
+    "lists": {"few_items": 0, "dense_share": 0, "merging_items": 0},
     "units": {"merging_items": 64, "merge_from": 2},
 }
 
 
 def lay_out(monkeypatch, layout):
     monkeypatch.setattr(plan, "rows_goal", lambda *given: goal.rows_goal(*given) | ROW_LAYOUTS[layout])
-    monkeypatch.setattr(support, "_is_dense", lambda *_: layout not in ("lists", "bit rows"))
+    monkeypatch.setattr(support, "_is_dense", lambda *_: layout != "lists")

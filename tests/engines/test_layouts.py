@@ -67,16 +67,6 @@ def test_merging_first_and_floors_change_no_bit(kind, monkeypatch):
     assert itemsets > 100
 
 
-def test_bit_rows_of_many_items(monkeypatch):
-    rng = random.Random(0)
-    rows = [rng.sample(range(900), 40) + rng.sample(range(895, 905), 5) for _ in range(700)]
-    database, tables = dpfci.Database.from_rows(rows, [rng.uniform(0.6, 1) for _ in rows]), []
-    for layout in ("lists", "bit rows"):
-        lay_out(monkeypatch, layout)
-        tables.append([dpfci.mine(database, 9, 0.5, kind=kind).to_arrow() for kind in KINDS])
-    assert tables[0] == tables[1] and min(map(len, tables[0])) > 1000
-
-
 @pytest.mark.parametrize("has_instruction", [True, False])
 def test_chosen_bits(has_instruction, monkeypatch):
     if not has_instruction:

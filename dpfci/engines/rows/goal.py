@@ -151,7 +151,6 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
             "weighing": bool(live > fewest_rows and (long or not gaps["ignored_length"])),
             "merge_from": FEW + 1 if long else _LONG,
             "merging_items": FEW_ITEMS * (long + (support > 5 * FEW * census.typical)),
-            "bit_rows_to": 0 if long else 4 * _LONG,
             "few_items": FEW_ITEMS,
             "dense_share": DENSE,
         }

@@ -9,8 +9,7 @@ from __future__ import annotations
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, splat, store
-from dpfci.compiled.pointers import Int32s, Int64s, as_int32s
-from dpfci.engines.rows import bit_rows
+from dpfci.compiled.pointers import Int32s, as_int32s
 from dpfci.engines.rows.column_nodes import start_columns
 from dpfci.engines.rows.state import UNITS, RowsNode, RowsWalk
 from dpfci.engines.rows.units import new_units
@@ -31,10 +30,8 @@ def write_rows(walk: RowsWalk, node: RowsNode, entries: Int32s, size: int, live_
         _write_bits(walk, node, entries, kept)
     elif dense:
         _write_columns(walk, node, entries, kept)
-    elif node.count <= goal.bit_rows_to and live <= bit_rows.MOST_SLOTS:
-        _write_lists(walk, node, entries, kept, True)
     else:
-        _write_lists(walk, node, entries, kept, False)
+        _write_lists(walk, node, entries, kept)
 
 
 @routine
@@ -71,19 +68,8 @@ def _write_columns(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int) -> 
 
 
 @inlined
-def copy_columns(walk: RowsWalk, node: RowsNode, columns: Int64s) -> None:
-    """For the child of `bit_rows`, whose columns are made already."""
-    start_columns(walk, node)
-    words, bits = node.columns.words, node.columns.bits
-    for slot in range(node.slots):
-        source = columns + walk.rank_slots[node.ranks[slot]] * words
-        for word in range(words):
-            bits[slot * words + word] = source[word]
-
-
-@inlined
-def _write_lists(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int, as_bits: bool) -> None:
-    """Lay them out by item; and by row, in place or as in `bit_rows`."""
+def _write_lists(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int) -> None:
+    """Lay them out by item, and by row in place."""
     # `ends[mark]` runs from the start of the item's holders to their end, which is where the next slot's
     # start. Each row's -1 falls into place 0.
     arena, ends, kept = walk.arena, take(walk.arena, node.slots + 1), 0
@@ -92,19 +78,13 @@ def _write_lists(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int, as_bi
         kept += node.tallies[slot] & walk.goal.count_mask
     starts, holders = take(arena, node.count + 1), as_int32s(take(arena, kept + node.count >> 1))
     ends[0], starts[0], row = kept, 0, -1
-    if as_bits:
-        bit_rows.start_bit_rows(walk, node)
-    bits, words = node.bit_rows, node.row_words
     for entry in range(size):
         mark = marks[entry]
         row -= mark >> 63
         end = ends + max(mark, 0)
         holders[end[0]] = row
         end[0] += 1
-        if as_bits:
-            bits[row * words + (max(mark, 1) - 1 >> 6)] |= (mark > 0) << (mark - 1 & 63)
-        else:
-            marks[entry - row - 1 - (mark >> 63)], starts[row + 1] = mark - 1, entry - row
+        marks[entry - row - 1 - (mark >> 63)], starts[row + 1] = mark - 1, entry - row
     ends[0] = 0
     node.starts, node.entries, node.entry_count = starts, marks, size + 32
     node.holder_starts, node.holders = ends, holders

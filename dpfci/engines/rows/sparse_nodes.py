@@ -26,7 +26,7 @@ from dpfci.compiled.narrow import copy_16
 from dpfci.compiled.pointers import Int32s, Int64s, as_int32s, prefetch
 from dpfci.compiled.sorting import sorted_keys
 from dpfci.compiled.words import lowest_bit
-from dpfci.engines.rows import bit_rows, layouts
+from dpfci.engines.rows import layouts
 from dpfci.engines.rows.branches import branch_key, rank_in
 from dpfci.engines.rows.itemsets import add_items, inherit_items
 from dpfci.engines.rows.state import (
@@ -62,7 +62,7 @@ def pick_rows(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int) -> 
         tallies[row] = sums[TALLY]
         lengths[row] = parent.units.lengths[holders[row]] if units.merged else length_of(walk.goal, sums)
     close_units(units, size)
-    child.layout, child.units, child.rows, child.length, child.row_words = LISTS, units, units, 0, 0
+    child.layout, child.units, child.rows, child.length = LISTS, units, units, 0
     child.tally = parent.tallies[pivot]
     child.count = child.tally & walk.goal.count_mask
     walk.spent += 20 + 3 * size
@@ -77,18 +77,14 @@ def lay_out_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int)
     """
     goal, arena = walk.goal, walk.arena
     holders = parent.holders + parent.holder_starts[pivot]
-    if parent.row_words:
-        common, slots, tallies, columns = bit_rows.common_columns(walk, parent, child, pivot, holders)
-        entries, size, in_order = holders, 0, True
+    entries, size = _copy_rows(walk, parent, holders, child.units.size)
+    slots, tallies = take(arena, min(parent.slots, size) + 1), take(arena, min(parent.slots, size) + 1)
+    in_order = parent.slots < _SCAN * size
+    _add_up_items(walk, child, entries, size)
+    if in_order:
+        common = _scan_sums(walk, parent.slots, slots, tallies)
     else:
-        entries, size = _copy_rows(walk, parent, holders, child.units.size)
-        slots, tallies = take(arena, min(parent.slots, size) + 1), take(arena, min(parent.slots, size) + 1)
-        in_order, columns = parent.slots < _SCAN * size, slots
-        _add_up_items(walk, child, entries, size)
-        if in_order:
-            common = _scan_sums(walk, parent.slots, slots, tallies)
-        else:
-            common = _fetch_sums(walk, entries, size, slots, tallies)
+        common = _fetch_sums(walk, entries, size, slots, tallies)
 
     # An item is in all the rows, and joins the itemset; or else is live if it is likely enough.
     keys, codes, live, live_entries, joined = take(arena, common), take(arena, common), 0, 0, 0
@@ -113,9 +109,7 @@ def lay_out_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int)
     if live > 1 and (goal.by_count or parent.count < 0 or not in_order):
         keys = sorted_keys(arena, keys, live)
     _give_slots(walk, parent, child, keys, live, pivot, slots, tallies)
-    if live and parent.row_words:
-        layouts.copy_columns(walk, child, columns)
-    elif live:
+    if live:
         layouts.write_rows(walk, child, entries, size, live_entries)
     for place in range(common):
         walk.item_marks[slots[place] + 1] = 0

@@ -63,8 +63,6 @@ class RowsGoal(Record):
     """Nodes with this many rows merge them."""
     merging_items: int
     """They are laid out for that only if they have so many live items at most."""
-    bit_rows_to: int
-    """Longer sparse nodes keep their lists: their children may be sparse too, or may merge."""
     few_items: int
     dense_share: int
     """A node stays in lists if it has more than a few live items, and its rows hold under one in so many."""
@@ -182,9 +180,6 @@ class RowsNode(PathNode):
     """How many entries may be read."""
     holder_starts: Int64s
     holders: Int32s
-    row_words: int
-    """If not 0, each row is so many words of `bit_rows`, and there are no `entries`."""
-    bit_rows: Int64s
 
     columns: Columns
     row_mask: Int64s
