@@ -1,5 +1,6 @@
 """The row search gives the same rows, to the bit and in the same order, however its nodes are laid out."""
 
+import ast
 import random
 from functools import partial
 
@@ -13,6 +14,7 @@ from dpfci.engines.kinds import KINDS
 from tests.engines.layouts import ROW_LAYOUTS, lay_out
 from tests.engines.model_cases import PALETTES
 from tests.shards.test_same_bits import baskets, narrowing
+from tests.test_layout import MODULES
 
 SKEWED = [[0.002] * 8 + [0.007, 0.05, 1.0], [0.06, 0.061, 0.062]]
 """A gap's length says little of such rows."""
@@ -65,6 +67,17 @@ def test_merging_first_and_floors_change_no_bit(kind, monkeypatch):
         assert all(row in everything for row in mine(top_k=12).to_arrow().to_pylist())
         itemsets += len(whole)
     assert itemsets > 100
+
+
+def test_one_file_reads_a_nodes_layout():
+    readers = {
+        name
+        for name, tree in MODULES.items()
+        for node in ast.walk(tree)
+        if name.startswith("dpfci.engines") and isinstance(node, ast.Attribute)
+        if node.attr == "layout" and isinstance(node.ctx, ast.Load)
+    }
+    assert readers == {"dpfci.engines.rows.layouts"}
 
 
 @pytest.mark.parametrize("has_instruction", [True, False])

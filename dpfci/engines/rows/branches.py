@@ -95,7 +95,7 @@ def slots_of(walk: RowsWalk, node: RowsNode, first: int, end: int) -> Int64s:
 @inlined
 def inherit_slots(walk: RowsWalk, parent: RowsNode, child: RowsNode, at: int) -> None:
     """The items that stay in play on a branch, before any is looked at."""
-    child.slots, child.ranks, child.layout = parent.slots, parent.ranks, parent.layout
+    child.slots, child.ranks = parent.slots, parent.ranks
     child.extending, child.live = slots_of(walk, parent, 0, at), take(walk.arena, 2 * planes_of(parent))
     child.short = child.live + planes_of(parent)
     for plane in range(planes_of(parent)):

@@ -10,10 +10,11 @@ from dpfci.engines.rows.frequency import measure_support
 from dpfci.engines.rows.gaps import REJECTED, collect_gaps, list_gaps
 from dpfci.engines.rows.groups import sum_by_groups
 from dpfci.engines.rows.inclusion_exclusion import sum_all_gaps
+from dpfci.engines.rows.layouts import rows_of
 from dpfci.engines.rows.sampling import Sampler, draw_worlds, new_sampler
 from dpfci.engines.rows.spectrum import transform
 from dpfci.engines.rows.state import ADDITIVE, RowsNode, RowsWalk
-from dpfci.engines.rows.units import row_probabilities, rows_of
+from dpfci.engines.rows.units import row_probabilities
 
 _QUICK_BUDGET = 200_000
 

@@ -13,13 +13,15 @@ from __future__ import annotations
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, popcount, splat, store, total
-from dpfci.compiled.pointers import Int64s, address, as_bytes, as_floats, as_int32s, as_int64s
+from dpfci.compiled.pointers import Floats, Int64s, address, as_bytes, as_floats, as_int32s, as_int64s
 from dpfci.compiled.words import bit_length, chosen_bits, lowest_bit
 from dpfci.engines.rows.branches import move_slot
 from dpfci.engines.rows.integer_sums import all_sums
 from dpfci.engines.rows.itemsets import take_in
 from dpfci.engines.rows.state import (
     COLUMNS,
+    FEW,
+    KEY_SLOT,
     MEAN,
     PROBABILITY,
     ROW_WORDS,
@@ -31,16 +33,18 @@ from dpfci.engines.rows.state import (
     RowsNode,
     RowsWalk,
     Units,
+    allocate_gaps,
     has_bit,
     is_sure,
     length_of,
     planes_of,
 )
-from dpfci.engines.rows.units import is_listed, new_listing
+from dpfci.engines.rows.units import new_listing
 
 _as_columns, _as_units = Columns.viewer(), Units.viewer()
 _COLUMNS_WORDS, _UNITS_WORDS = Columns.WORDS, Units.WORDS
 _as_descent, _SUMS_AT = Descent.viewer(), Descent.WORDS + LANES - 1 & -LANES
+_PLACES, _CHANCES = 1, 2
 
 
 @inlined
@@ -85,25 +89,69 @@ def start_columns(walk: RowsWalk, node: RowsNode) -> None:
         _copy_row(goal, columns, pool, row, sums)
         mass += sums[MEAN]
     node.mass = mass
-    if is_listed(walk, node):
+    if _is_listed(walk, node):
         _list_rows(walk, node)
     _note_descent(walk, node, node.row_mask)
     walk.spent += 3 * rows.size
 
 
 @inlined
-def _list_rows(walk: RowsWalk, node: RowsNode) -> None:
-    """Fill `rows` and `chances`, and add up `tally` and `mass`."""
+def _is_listed(walk: RowsWalk, node: RowsNode) -> bool:
+    """Return whether the node keeps its `rows` and `chances` as lists."""
+    return node.count <= FEW and not walk.goal.certain
+
+
+@inlined
+def _scan_rows(node: RowsNode, places: Int64s, chances: Int64s, outputs: int) -> tuple[int, int]:
+    """Write the rows' places, their probabilities, or both. Return the sums of their TALLY and their MEAN.
+
+    `outputs` is a constant, so each caller's loop is compiled with only the work that it uses.
+    """
     pool, mask, size, tally, mass = node.units.pool, node.row_mask, 0, 0, 0
-    node.rows, chances = new_listing(walk, pool, node.count), take(walk.arena, node.count + LANES)
-    places = node.rows.places
     for word in range(node.columns.words):
         rows = mask[word]
         while rows:
             place, rows = (64 * word + lowest_bit(rows)) * ROW_WORDS, rows & rows - 1
-            places[size], chances[size], size = place, pool[place + PROBABILITY], size + 1
-            tally, mass = tally + pool[place + TALLY], mass + pool[place + MEAN]
-    node.chances, node.tally, node.mass = as_floats(chances), tally, mass
+            if outputs & _PLACES:
+                places[size] = place
+            if outputs & _CHANCES:
+                chances[size] = pool[place + PROBABILITY]
+            size, tally, mass = size + 1, tally + pool[place + TALLY], mass + pool[place + MEAN]
+    return tally, mass
+
+
+@inlined
+def _list_rows(walk: RowsWalk, node: RowsNode) -> None:
+    """Fill the node's `rows`, `chances`, `tally` and `mass`."""
+    node.rows, chances = new_listing(walk, node.units.pool, node.count), take(walk.arena, node.count + LANES)
+    node.tally, node.mass = _scan_rows(node, node.rows.places, chances, _PLACES | _CHANCES)
+    node.chances = as_floats(chances)
+
+
+@routine
+def _masked_rows(walk: RowsWalk, node: RowsNode) -> Units:
+    rows = new_listing(walk, node.units.pool, node.count)
+    _scan_rows(node, rows.places, rows.places, _PLACES)
+    walk.spent += node.count
+    return rows
+
+
+@routine
+def _masked_chances(walk: RowsWalk, node: RowsNode) -> Floats:
+    chances = take(walk.arena, node.count + LANES)
+    _scan_rows(node, chances, chances, _CHANCES)
+    walk.spent += node.count
+    return as_floats(chances)
+
+
+@inlined
+def rows_of(walk: RowsWalk, node: RowsNode) -> Units:
+    return node.rows if _is_listed(walk, node) else _masked_rows(walk, node)
+
+
+@inlined
+def chances_of(walk: RowsWalk, node: RowsNode) -> Floats:
+    return node.chances if _is_listed(walk, node) else _masked_chances(walk, node)
 
 
 @inlined
@@ -115,7 +163,7 @@ def _narrow(walk: RowsWalk, node: RowsNode, before: Int64s, count: int) -> None:
     walk.spent += 10 + words + min(count, had - count)
     if walk.goal.certain:
         node.tally = count * pool[TALLY]
-    elif is_listed(walk, node):
+    elif _is_listed(walk, node):
         _list_rows(walk, node)
     else:  # Add up the rows that stay, or those that go, whichever are fewer.
         going, tally, mass = -(2 * count > had), 0, 0
@@ -166,17 +214,24 @@ def column_of(node: RowsNode, slot: int) -> Int64s:
     return node.columns.bits + slot * node.columns.words
 
 
+@inlined
+def _intersect(target: Int64s, mask: Int64s, column: Int64s, words: int) -> int:
+    """Write the rows that are in both a mask and a column, and return their count."""
+    count = 0
+    for word in range(words):
+        target[word] = rows = mask[word] & column[word]
+        count += popcount(rows)
+    return count
+
+
 @routine
 def pick_rows(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int) -> None:
     """Give the child the parent's rows that hold a slot's item. The two may be the same node."""
-    before, column, count = parent.row_mask, column_of(parent, slot), 0
+    before, column = parent.row_mask, column_of(parent, slot)
     child.layout, child.columns, child.units = COLUMNS, parent.columns, parent.units
     child.count, child.tally, child.mass = parent.count, parent.tally, parent.mass
     child.row_mask = mask = take(walk.arena, parent.columns.words)
-    for word in range(parent.columns.words):
-        mask[word] = rows = before[word] & column[word]
-        count += popcount(rows)
-    _narrow(walk, child, before, count)
+    _narrow(walk, child, before, _intersect(mask, before, column, parent.columns.words))
 
 
 @inlined
@@ -247,10 +302,7 @@ def open_child(
     source = parent.row_mask
     store(mask + (words & -LANES), splat(0))
     for branch in range(first, end):
-        column, count = column_of(parent, parent.branches[branch]), 0
-        for word in range(words):
-            mask[word] = rows = source[word] & column[word]
-            count += popcount(rows)
+        count = _intersect(mask, source, column_of(parent, parent.branches[branch]), words)
         source = mask
     child.count = count
     suspect = walk.suspects + parent.ranks[parent.branches[end - 1]]
@@ -265,7 +317,7 @@ def open_child(
 
 
 @inlined
-def gather_bits(source: Int64s, mask: Int64s, words: int, target: Int64s, step: int, flip: int) -> None:
+def _gather_bits(source: Int64s, mask: Int64s, words: int, target: Int64s, step: int, flip: int) -> None:
     """Move the bits that a mask chooses together, into words `step` apart. One past the last is written."""
     used = pending = 0
     for word in range(words):
@@ -295,7 +347,7 @@ def shrink(walk: RowsWalk, node: RowsNode) -> None:
         while rows:
             _copy_row(walk.goal, new, pool, row, old_pool + (64 * word + lowest_bit(rows)) * ROW_WORDS)
             row, rows = row + 1, rows & rows - 1
-    if is_listed(walk, node):
+    if _is_listed(walk, node):
         _list_rows(walk, node)
     for plane in range(planes):
         items, extending, short = node.live[plane], node.extending[plane], node.short[plane]
@@ -303,7 +355,7 @@ def shrink(walk: RowsWalk, node: RowsNode) -> None:
         while items:
             bit, items = lowest_bit(items), items & items - 1
             before = 64 * plane + bit
-            gather_bits(old.bits + before * old.words, mask, old.words, new.bits + slot * new.words, 1, 0)
+            _gather_bits(old.bits + before * old.words, mask, old.words, new.bits + slot * new.words, 1, 0)
             move_slot(node, old_ranks, before, slot, extending >> bit & 1, short >> bit & 1)
             slot += 1
     walk.spent += 30 + node.count + live * (4 + 2 * old.words)
@@ -319,3 +371,28 @@ def frequent_together(walk: RowsWalk, node: RowsNode) -> None:
             break
         node.together += 1
     walk.arena.top = top
+
+
+@routine
+def gap_members(walk: RowsWalk, node: RowsNode, keys: Int64s) -> Int64s:
+    """Their mask."""
+    gaps, bits, words, members = walk.gaps, node.columns.bits, node.columns.words, 0
+    lacked, places = take(walk.arena, words), take(walk.arena, node.count)
+    for word in range(words):
+        held = -1
+        for gap in range(gaps.count):
+            held &= bits[(keys[gap] & KEY_SLOT) * words + word]
+        lacked[word] = rows = node.row_mask[word] & ~held
+        while rows:
+            places[members] = (64 * word + lowest_bit(rows)) * ROW_WORDS
+            members, rows = members + 1, rows & rows - 1
+    gaps.member_places, gaps.members = places, members
+    return lacked
+
+
+@inlined
+def write_gaps(walk: RowsWalk, node: RowsNode, keys: Int64s, members: Int64s, words: int) -> None:
+    gaps, bits = walk.gaps, node.columns.bits
+    allocate_gaps(walk, gaps.members)
+    for gap in range(gaps.count):
+        _gather_bits(bits + (keys[gap] & KEY_SLOT) * words, members, words, gaps.bits + gap, gaps.stride, -1)

@@ -20,13 +20,25 @@ from typing import Any
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, is_zero, load, popcount, signs, splat, store, total, union, where
+from dpfci.compiled.lanes import (
+    LANES,
+    is_zero,
+    load,
+    low_bits,
+    popcount,
+    signs,
+    splat,
+    store,
+    total,
+    union,
+    where,
+)
 from dpfci.compiled.pointers import Int64s, as_int32s
 from dpfci.compiled.words import lowest_bit
 from dpfci.engines.rows.branches import move_slot
-from dpfci.engines.rows.itemsets import take_in
-from dpfci.engines.rows.state import RowsNode, RowsWalk, Units, is_sure
-from dpfci.engines.rows.units import close_units, merge, new_units, rows_of, select
+from dpfci.engines.rows.itemsets import add_item, inherit_items, take_in
+from dpfci.engines.rows.state import KEY_SLOT, UNITS, RowsNode, RowsWalk, Units, allocate_gaps, is_sure
+from dpfci.engines.rows.units import close_units, merge, new_units, select, unmerged
 
 _MERGE_BITS = 18
 """Sums are four times a row's size, so a longer node merges only if few items tell its units apart."""
@@ -35,7 +47,7 @@ _LONG = 100
 
 
 @routine
-def pick_units(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int, bits: int) -> None:
+def _pick_units(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int, bits: int) -> None:
     """Give the child the units that hold some items of one plane: that of `slot`, which is one of them."""
     units, size = parent.units, 0
     chosen, lacks = take(walk.arena, units.size >> 3), units.lacks + (slot >> 6) * units.stride
@@ -52,12 +64,12 @@ def _take_chosen(
     child.units, child.rows, child.row_bits = parent.units, parent.rows, parent.row_bits | bits
     # A short node needs its rows one by one, so it goes back to those from before the merging.
     short = parent.units.merged and child.count < walk.goal.merge_from
-    child.units = rows_of(walk, child) if short else select(walk, parent.units, chosen, size)
+    child.units = unmerged(walk, child) if short else select(walk, parent.units, chosen, size)
 
 
 @routine
-def open_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int, bits: int) -> bool:
-    """As `pick_units`, and find its itemset. False if Lemma 4.2 prunes it. It has inherited its slots.
+def _open_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int, bits: int) -> bool:
+    """As `_pick_units`, and find its itemset. False if Lemma 4.2 prunes it. It has inherited its slots.
 
     Taking in every item that all its rows hold is subset pruning (Lemma 4.3).
     """
@@ -80,6 +92,27 @@ def open_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int, bit
         return False
     _take_chosen(walk, parent, child, chosen, size, bits)
     return True
+
+
+@inlined
+def open_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, first: int, at: int) -> bool:
+    slot, bits = parent.branches[at], 0
+    for branch in range(first, at + 1):
+        bits |= 1 << (parent.branches[branch] & 63)
+    child.tally = parent.tallies[slot] if first == at else _tally_with(parent.units, bits)
+    child.count = child.tally & walk.goal.count_mask
+    return _open_child(walk, parent, child, slot, bits)
+
+
+@inlined
+def pick_rows(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int) -> None:
+    """Give the child the parent's units that hold a slot's item."""
+    child.layout, child.slots, child.ranks = UNITS, parent.slots, parent.ranks
+    child.tally = parent.tallies[slot]
+    child.count = child.tally & walk.goal.count_mask
+    inherit_items(walk, parent, child, 1)  # Rows that came as patterns are found by their items.
+    add_item(child, walk.goal.codes[parent.ranks[slot]])
+    _pick_units(walk, parent, child, slot, 1 << (slot & 63))
 
 
 _Verdicts = tuple[int, int, int]
@@ -249,16 +282,48 @@ def frequent_together(walk: RowsWalk, node: RowsNode) -> None:
     units, bits, goal = node.units, 0, walk.goal
     while node.together < node.width and units.planes == 1:
         bits |= 1 << node.branches[node.together]
-        if not is_sure(goal, tally_with(units, bits) if node.together else node.tallies[node.branches[0]]):
+        if not is_sure(goal, _tally_with(units, bits) if node.together else node.tallies[node.branches[0]]):
             break
         node.together += 1
         walk.spent += 5 + (units.size >> 3)
 
 
 @inlined
-def tally_with(units: Units, bits: int) -> int:
+def _tally_with(units: Units, bits: int) -> int:
     """Of the units that hold all these items of the first plane."""
     tally = splat(0)
     for first in range(0, units.size, LANES):
         tally += where(load(units.lacks + first) & bits == 0, load(units.tallies + first), 0)
     return total(tally)
+
+
+@routine
+def gap_members(walk: RowsWalk, units: Units, keys: Int64s) -> Units:
+    gaps, items, chosen = walk.gaps, take(walk.arena, units.planes), take(walk.arena, units.size >> 3)
+    for plane in range(units.planes):
+        items[plane] = 0
+    for gap in range(gaps.count):
+        items[(keys[gap] & KEY_SLOT) >> 6] |= 1 << (keys[gap] & 63)
+    members = 0
+    for first in range(0, units.size, LANES):
+        lacked = load(units.lacks + first) & items[0]
+        for plane in range(1, units.planes):
+            lacked |= load(units.lacks + plane * units.stride + first) & items[plane]
+        chosen[first >> 3] = bits = ~(lacked == 0) & low_bits(units.size - first)
+        members += popcount(bits)
+    return select(walk, units, chosen, members)
+
+
+@inlined
+def write_gaps(walk: RowsWalk, members: Units, keys: Int64s, words: int) -> None:
+    gaps = walk.gaps
+    gaps.member_places = members.places
+    allocate_gaps(walk, members.size)
+    for word in range(words):
+        size, target = min(64, members.size - 64 * word), gaps.bits + word * gaps.stride
+        for gap in range(gaps.count):
+            source = members.lacks + ((keys[gap] & KEY_SLOT) >> 6) * members.stride + 64 * word
+            bit, holds = 1 << (keys[gap] & 63), 0
+            for first in range(0, size, LANES):
+                holds |= (load(source + first) & bit == 0) << first
+            target[gap] = ~holds & (2 << size - 1) - 1

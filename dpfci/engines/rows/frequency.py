@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from dpfci.compiled.jit import inlined, routine
 from dpfci.engines.rows.integer_sums import tail_of_sums
-from dpfci.engines.rows.node_sums import add_up, mass_of
+from dpfci.engines.rows.layouts import add_up, chances_of, mass_of
 from dpfci.engines.rows.spectrum import transform
 from dpfci.engines.rows.state import ADDITIVE, FEW, MEAN, SUM_WORDS, RowsNode, RowsWalk, is_sure, least_mass
-from dpfci.engines.rows.units import chances_of
 from dpfci.engines.tails.series import FAR, NATS, is_beyond_doubt
 
 _SERIES_ERROR, _LONG_SERIES_ERROR = 3e-8, 1.5e-7

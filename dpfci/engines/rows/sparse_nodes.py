@@ -26,15 +26,17 @@ from dpfci.compiled.narrow import copy_16
 from dpfci.compiled.pointers import Int32s, Int64s, as_int32s, prefetch
 from dpfci.compiled.sorting import sorted_keys
 from dpfci.compiled.words import lowest_bit
-from dpfci.engines.rows import layouts
+from dpfci.engines.rows import sparse_children
 from dpfci.engines.rows.branches import branch_key, rank_in
 from dpfci.engines.rows.itemsets import add_items, inherit_items
 from dpfci.engines.rows.state import (
+    KEY_SLOT,
     LISTS,
     REQUIRED,
     TALLY,
     RowsNode,
     RowsWalk,
+    allocate_gaps,
     far_tally,
     has_bit,
     least_mass,
@@ -110,7 +112,7 @@ def lay_out_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int)
         keys = sorted_keys(arena, keys, live)
     _give_slots(walk, parent, child, keys, live, pivot, slots, tallies)
     if live:
-        layouts.write_rows(walk, child, entries, size, live_entries)
+        sparse_children.write_rows(walk, child, entries, size, live_entries)
     for place in range(common):
         walk.item_marks[slots[place] + 1] = 0
     return True
@@ -241,3 +243,28 @@ def measure_gaps(walk: RowsWalk, node: RowsNode) -> None:
                 held += lengths[node.holders[holder]]
         node.gap_lengths[slot] = length - held
         node.short[slot >> 6] |= (length - held < walk.gap_limit) << (slot & 63)
+
+
+@routine
+def write_gaps(walk: RowsWalk, node: RowsNode, keys: Int64s) -> None:
+    gaps, places, members = walk.gaps, take(walk.arena, node.count), 0
+    gaps.member_places = take(walk.arena, node.count)
+    for row in range(node.count):
+        places[row] = 0
+    for gap in range(gaps.count):
+        slot = keys[gap] & KEY_SLOT
+        for holder in range(node.holder_starts[slot], node.holder_starts[slot + 1]):
+            places[node.holders[holder]] += 1
+    for row in range(node.count):
+        member = places[row] < gaps.count
+        gaps.member_places[members], places[row] = node.units.places[row], members if member else -1
+        members += member
+    allocate_gaps(walk, members)
+    for gap in range(gaps.count):
+        slot, bits = keys[gap] & KEY_SLOT, gaps.bits + gap
+        for word in range(gaps.words):
+            bits[word * gaps.stride] = (2 << min(64, members - 64 * word) - 1) - 1
+        for holder in range(node.holder_starts[slot], node.holder_starts[slot + 1]):
+            place = places[node.holders[holder]]
+            if place >= 0:
+                bits[(place >> 6) * gaps.stride] ^= 1 << (place & 63)

@@ -6,7 +6,9 @@ A *unit* is a row, or several rows that no item left in play tells apart. Its su
 
 from __future__ import annotations
 
+from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined
+from dpfci.compiled.lanes import LANES
 from dpfci.compiled.pointers import Bytes, Floats, Int32s, Int64s
 from dpfci.compiled.records import Record
 from dpfci.engines.ladder import Aims
@@ -16,6 +18,8 @@ TALLY, LOG, MEAN, PROBABILITY = range(4)
 LISTS, UNITS, COLUMNS = range(3)
 """How a node is laid out: as in `sparse_nodes`, in `dense_nodes`, or in `column_nodes`."""
 ADDITIVE = -1
+KEY_SLOT = 0xFFFFFFFF
+"""A gap's key holds its length above these bits, and its item's slot in them."""
 EXCLUDED, REQUIRED = 1, 2
 FEW = 96
 """Up to this many rows, their product is cheaper than the series, and never needs a second try."""
@@ -338,3 +342,10 @@ def is_sure(goal: RowsGoal, tally: int) -> bool:
     """Whether rows of this tally are frequent, though each row's share of it was rounded up."""
     count = tally & goal.count_mask
     return count >= goal.min_support and tally - (count << goal.count_bits) >= goal.sure_tally
+
+
+@inlined
+def allocate_gaps(walk: RowsWalk, members: int) -> None:
+    gaps = walk.gaps
+    gaps.members, gaps.words, gaps.stride = members, (members + 63) >> 6, (gaps.count + 2 * LANES) & -LANES
+    gaps.bits, gaps.used = take(walk.arena, (gaps.words + 1) * gaps.stride - 1), take(walk.arena, gaps.words)

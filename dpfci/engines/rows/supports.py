@@ -5,11 +5,9 @@ from __future__ import annotations
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.pointers import Floats, as_floats
-from dpfci.engines.rows.column_nodes import builds_on_parent
 from dpfci.engines.rows.integer_sums import ORDER, slack_of, write_floats
-from dpfci.engines.rows.node_sums import add_up, mass_of
-from dpfci.engines.rows.state import COLUMNS, FEW, MEAN, SUM_WORDS, RowsNode, RowsWalk, is_sure
-from dpfci.engines.rows.units import chances_of
+from dpfci.engines.rows.layouts import add_up, chances_of, has_quick_sums, mass_of
+from dpfci.engines.rows.state import FEW, MEAN, SUM_WORDS, RowsNode, RowsWalk, is_sure
 from dpfci.engines.tails import float_sums
 from dpfci.engines.tails.recurrence import PADDING
 from dpfci.engines.tails.series import is_beyond_doubt
@@ -56,13 +54,6 @@ def _weigh(walk: RowsWalk, node: RowsNode, in_integers: bool) -> None:
     node.mean = node.sums[0]
 
 
-@inlined
-def _has_quick_integers(node: RowsNode) -> bool:
-    if node.layout == COLUMNS and builds_on_parent(node):
-        return node.count > 8 * ((node + -1).count - node.count) + FEW
-    return node.units.merged != 0
-
-
 @routine
 def measure_frequency(walk: RowsWalk, node: RowsNode) -> bool:
     """Find `mean` and `frequent`, with the same bits in any layout. Return whether it is frequent."""
@@ -85,7 +76,7 @@ def reaches(walk: RowsWalk, node: RowsNode, support: int) -> bool:
         return False
     if goal.certain or (support == goal.min_support and is_sure(goal, node.tally)):
         return True
-    _weigh(walk, node, _has_quick_integers(node))
+    _weigh(walk, node, has_quick_sums(node))
     return _tail_at(walk, node, support, 1.0)[0] >= goal.threshold
 
 
@@ -97,7 +88,7 @@ def probabilistic_support(walk: RowsWalk, node: RowsNode) -> int:
         walk.gap_limit = 0
         return node.count
     if not node.order:
-        _weigh(walk, node, _has_quick_integers(node))
+        _weigh(walk, node, has_quick_sums(node))
     variance, skew = moments(node)
     support, beyond = _highest_reached(walk, node, variance, skew, node.count)
     nats = min(max(affordable_nats(goal.threshold - beyond, variance), 0.0), goal.most_log)

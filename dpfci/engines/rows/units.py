@@ -7,11 +7,9 @@ from dpfci.compiled.hashing import bucket_of
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, as_float, load, low_bits, popcount, splat, store, store_chosen, where
 from dpfci.compiled.pointers import Floats, Int64s, as_floats, as_int32s
-from dpfci.compiled.words import bit_length, lowest_bit
+from dpfci.compiled.words import bit_length
 from dpfci.engines.rows.integer_sums import all_sums, write_row
 from dpfci.engines.rows.state import (
-    COLUMNS,
-    FEW,
     PROBABILITY,
     ROW_WORDS,
     SUM_WORDS,
@@ -20,6 +18,7 @@ from dpfci.engines.rows.state import (
     RowsWalk,
     Units,
     length_of,
+    sums_of,
 )
 
 _as_units = Units.viewer()
@@ -74,28 +73,10 @@ def select(walk: RowsWalk, units: Units, chosen: Int64s, size: int) -> Units:
 
 
 @inlined
-def is_listed(walk: RowsWalk, node: RowsNode) -> bool:
-    """Whether a node of columns has `rows` and `chances`."""
-    return node.count <= FEW and not walk.goal.certain
-
-
-@inlined
 def new_listing(walk: RowsWalk, pool: Int64s, size: int) -> Units:
-    """Room for rows with their `places` alone."""
+    """Allocate unmerged units that have `places` and no other strip."""
     rows = _as_units(take(walk.arena, _UNITS_WORDS))
     rows.places, rows.pool, rows.size, rows.merged = take(walk.arena, size), pool, size, 0
-    return rows
-
-
-@routine
-def _listed(walk: RowsWalk, node: RowsNode) -> Units:
-    rows, size = new_listing(walk, node.units.pool, node.count), 0
-    places = rows.places
-    for word in range(node.columns.words):
-        left = node.row_mask[word]
-        while left:
-            places[size], size, left = (64 * word + lowest_bit(left)) * ROW_WORDS, size + 1, left & left - 1
-    walk.spent += size
     return rows
 
 
@@ -145,16 +126,8 @@ def _rows_of_patterns(walk: RowsWalk, node: RowsNode) -> Units:
     return rows
 
 
-@inlined
-def rows_of(walk: RowsWalk, node: RowsNode) -> Units:
-    """The node's units with one row to each, in the database's order."""
-    if node.layout == COLUMNS:
-        return node.rows if is_listed(walk, node) else _listed(walk, node)
-    return _unmerged(walk, node) if node.units.merged else node.units
-
-
 @routine
-def _unmerged(walk: RowsWalk, node: RowsNode) -> Units:
+def unmerged(walk: RowsWalk, node: RowsNode) -> Units:
     if node.rows.merged:
         return _rows_of_patterns(walk, node)
     rows, chosen = node.rows, take(walk.arena, node.rows.size >> 3)
@@ -206,20 +179,14 @@ def row_probabilities(walk: RowsWalk, rows: Units) -> Floats:
     return probabilities
 
 
-@routine
-def _masked_chances(walk: RowsWalk, node: RowsNode) -> Floats:
-    chances, size = take(walk.arena, node.count + LANES), 0
-    for word in range(node.columns.words):
-        rows, pool = node.row_mask[word], node.units.pool + (64 * ROW_WORDS * word + PROBABILITY)
-        while rows:
-            chances[size], size, rows = pool[lowest_bit(rows) * ROW_WORDS], size + 1, rows & rows - 1
-    walk.spent += size
-    return as_floats(chances)
-
-
 @inlined
-def chances_of(walk: RowsWalk, node: RowsNode) -> Floats:
-    """The probability of each of the node's rows, to be read only. There is room for a set of lanes more."""
-    if node.layout == COLUMNS:
-        return node.chances if is_listed(walk, node) else _masked_chances(walk, node)
-    return row_probabilities(walk, rows_of(walk, node))
+def add_up_units(walk: RowsWalk, units: Units) -> Int64s:
+    """Return the sixteen sums of all the units together."""
+    sums, low, high, scale = take(walk.arena, SUM_WORDS), splat(0), splat(0), walk.goal.sum_scale
+    for unit in range(units.size):
+        own = all_sums(sums_of(units, unit), units.merged, scale)
+        low, high = low + own[0], high + own[1]
+    store(sums, low)
+    store(sums + LANES, high)
+    walk.spent += units.size * (3 - 2 * units.merged)
+    return sums

@@ -10,12 +10,12 @@ from dpfci.compiled.words import lowest_bit
 from dpfci.engines.kinds import Kind
 from dpfci.engines.protocol import OWN_ROW
 from dpfci.engines.row_buffer import add_row
-from dpfci.engines.rows import column_nodes, dense_nodes
 from dpfci.engines.rows.closedness import report_if_closed
 from dpfci.engines.rows.frequency import may_be_frequent
 from dpfci.engines.rows.itemsets import add_item, inherit_items
-from dpfci.engines.rows.opening import branch_at, opener, pick_holders
-from dpfci.engines.rows.state import COLUMNS, UNITS, RowsNode, RowsWalk, as_rows_walk, planes_of
+from dpfci.engines.rows.layouts import frequent_together, pick_holders
+from dpfci.engines.rows.opening import branch_at, opener
+from dpfci.engines.rows.state import RowsNode, RowsWalk, as_rows_walk, planes_of
 from dpfci.engines.rows.supports import measure_frequency, probabilistic_support, reaches
 from dpfci.engines.traversal import depth_first
 
@@ -165,10 +165,7 @@ def _with_unions(open_child: Any) -> Any:
     def branch_out(walk: RowsWalk, parent: RowsNode, child: RowsNode, at: int) -> bool:
         if at + 1 < parent.together or not open_child(walk, parent, child, at * (at >= parent.together), at):
             return False
-        if child.layout == UNITS:
-            dense_nodes.frequent_together(walk, child)
-        elif child.layout == COLUMNS:
-            column_nodes.frequent_together(walk, child)
+        frequent_together(walk, child)
         return True
 
     return branch_out
