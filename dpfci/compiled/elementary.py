@@ -108,6 +108,12 @@ def log1p(x: float) -> float:
     return log(rounded) + (x - (rounded - 1.0)) / rounded
 
 
+@inlined
+def cmul(one: Any, other: Any) -> tuple[Any, Any]:
+    """Return the product of two complex numbers, each a (real, imaginary) pair."""
+    return one[0] * other[0] - one[1] * other[1], one[0] * other[1] + one[1] * other[0]
+
+
 @kernel
 def portable_log(x: float) -> float:
     """`log` for Python. Zero counts as 1e-307."""

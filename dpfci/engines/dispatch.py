@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dpfci.database.base import AnyDatabase
+from dpfci.database.excerpt import Excerpt
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Plan, Search
@@ -46,8 +47,15 @@ def prepare(database: PlainDatabase, options: Options, *how: Any, **named: Any) 
         holders, weights[holders] = database.rows_holding(plan.required)
         rows = rows._replace(weights=weights)
     if plan.merging and len(rows.weights) >= _WORTH_MERGING:
-        from dpfci.database.trimming import merged, trimmed
+        from dpfci.database.trimming import trimmed
 
         fewer = trimmed(rows, plan.relevant(database.census), ())
-        rows = merged(fewer, len(database.labels), len(fewer.weights) // 4 + 1) or fewer
+        rows = merged_if_repetitive(fewer, len(database.labels)) or fewer
     return plan.search(rows)
+
+
+def merged_if_repetitive(rows: Excerpt, labels: int) -> Excerpt | None:
+    """Return the rows with equal ones merged, or None if more than about a quarter are distinct."""
+    from dpfci.database.trimming import merged
+
+    return merged(rows, labels, len(rows.weights) // 4 + 1)

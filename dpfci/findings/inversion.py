@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.compiled.elementary import exp, sin_pi
+from dpfci.compiled.elementary import cmul, exp, sin_pi
 from dpfci.compiled.jit import inlined, kernel, routine
 from dpfci.compiled.lanes import LANES, lane_numbers, load, splat, store, total, where
 from dpfci.compiled.pointers import Floats, pointer
@@ -28,7 +28,6 @@ from dpfci.findings.spectra import (
     Grids,
     Spectra,
     padded,
-    times,
     turned,
 )
 
@@ -119,7 +118,7 @@ def _sum_independent(
             turn = turned((lane_numbers() + float(lowest % period + count)) * (-2.0 / period))
             value = splat(0.0), splat(0.0)
             for k in range(start + top, start, -1):
-                value = times((value[0] + spectra.real[k], value[1] + spectra.imaginary[k]), turn)
+                value = cmul((value[0] + spectra.real[k], value[1] + spectra.imaginary[k]), turn)
             store((below + 1 if axis else masses) + count, 1.0 + 2.0 * value[0])
         start += padded(top + 1)
     below[0], mass = 0.0, 0.0
@@ -180,7 +179,7 @@ def _run_up(at: int, top: int, period: int, lowest: int, tables: _Tables) -> Non
         store(running + 2 * count * LANES, real_sum)
         store(running + (2 * count + 1) * LANES, imaginary_sum)
         real_sum, imaginary_sum = real_sum + real, imaginary_sum + imaginary
-        real, imaginary = times((real, imaginary), step)
+        real, imaginary = cmul((real, imaginary), step)
 
 
 @inlined
@@ -241,7 +240,7 @@ def _within(running: Floats, allowed: tuple[int, int], factor: Any) -> Any:
     if allowed[0] >= allowed[1]:
         return splat(0.0)
     before, through = running + 2 * allowed[0] * LANES, running + 2 * allowed[1] * LANES
-    return times(factor, (load(through) - load(before), load(through + LANES) - load(before + LANES)))[0]
+    return cmul(factor, (load(through) - load(before), load(through + LANES) - load(before + LANES)))[0]
 
 
 @routine

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.compiled.elementary import exp, sin_pi
+from dpfci.compiled.elementary import cmul, exp, sin_pi
 from dpfci.compiled.jit import inlined, kernel, routine
 from dpfci.compiled.lanes import (
     LANES,
@@ -80,8 +80,7 @@ class Spectra(NamedTuple):
 
     def joined(self, other: Spectra) -> Spectra:
         """Those of two disjoint sets of records together."""
-        real = self.real * other.real - self.imaginary * other.imaginary
-        imaginary = self.real * other.imaginary + self.imaginary * other.real
+        real, imaginary = cmul((self.real, self.imaginary), (other.real, other.imaginary))
         return Spectra(real, imaginary, self.residues + other.residues)
 
 
@@ -196,12 +195,6 @@ def padded(count: int) -> int:
 
 
 @inlined
-def times(one: Any, other: Any) -> tuple[Any, Any]:
-    """The product of two complex numbers, each a pair."""
-    return one[0] * other[0] - one[1] * other[1], one[0] * other[1] + one[1] * other[0]
-
-
-@inlined
 def _at(axis: NDArray[np.float64], line: int, k: int) -> tuple[Any, Any]:
     return load(pointer(axis[line]) + k), load(pointer(axis[line + 1]) + k)
 
@@ -301,7 +294,7 @@ def _multiply_axes(desk: _Desk, heavy: int, top: int, width: int) -> int:
         axis = desk.axes[0 if p > 0.0 else 1]
         for k in range(0, top + 1 if p > 0.0 else width, LANES):
             x = _at(axis, 0, k)
-            product = times(_at(axis, 2, k), (1.0 + (p + q) * x[0], (p + q) * x[1]))
+            product = cmul(_at(axis, 2, k), (1.0 + (p + q) * x[0], (p + q) * x[1]))
             store(pointer(axis[2]) + k, product[0])
             store(pointer(axis[3]) + k, product[1])
     return left
@@ -314,7 +307,7 @@ def _expand(desk: _Desk, k: int) -> None:
     for j in range(ORDER + 1):
         real = imaginary = 0.0
         for i in range(ORDER - j, -1, -1):
-            real, imaginary = times((real, imaginary), x)
+            real, imaginary = cmul((real, imaginary), x)
             real += _SERIES[i, j] * desk.sums[i, j]
         desk.terms[0, j], desk.terms[1, j] = real, imaginary
 
@@ -334,8 +327,8 @@ def _fill_axis(
     for at in range(0, width, LANES):
         x, value = _at(axis, 0, at), (splat(0.0), splat(0.0))
         for i in range(ORDER, 0, -1):
-            value = times((value[0] + _SERIES[i, 0] * sums[i * step], value[1]), x)
-        value = times(_exponential(value[0], value[1]), _at(axis, 2, at))
+            value = cmul((value[0] + _SERIES[i, 0] * sums[i * step], value[1]), x)
+        value = cmul(_exponential(value[0], value[1]), _at(axis, 2, at))
         store(reals + at, value[0])
         store(imaginaries + at, value[1])
 
@@ -348,15 +341,15 @@ def _fill_lines(desk: _Desk, k: int, width: int, heavy: int, reals: Floats, imag
         y, alone = _at(desk.axes[1], 0, at), _at(desk.axes[1], 2, at)
         above = below = splat(0.0), splat(0.0)
         for j in range(ORDER, -1, -1):
-            above, below = times(above, y), times(below, y)
+            above, below = cmul(above, y), cmul(below, y)
             above = above[0] + terms[0, j], above[1] + terms[1, j]
             below = below[0] + terms[0, j], below[1] - terms[1, j]
-        above = times(times(_exponential(above[0], above[1]), alone), (first[2, k], first[3, k]))
-        below = times(times(_exponential(below[0], below[1]), alone), (first[2, k], -first[3, k]))
+        above = cmul(cmul(_exponential(above[0], above[1]), alone), (first[2, k], first[3, k]))
+        below = cmul(cmul(_exponential(below[0], below[1]), alone), (first[2, k], -first[3, k]))
         for entry in range(heavy):
             real, imaginary = (1.0 + ps[entry] * first[0, k]) + qs[entry] * y[0], qs[entry] * y[1]
-            above = times(above, (real, imaginary + ps[entry] * first[1, k]))
-            below = times(below, (real, imaginary - ps[entry] * first[1, k]))
+            above = cmul(above, (real, imaginary + ps[entry] * first[1, k]))
+            below = cmul(below, (real, imaginary - ps[entry] * first[1, k]))
         store(reals + (at - k * width), below[0])
         store(imaginaries + (at - k * width), below[1])
         store(reals + (at + k * width), above[0])

@@ -11,7 +11,7 @@ import math
 from typing import Any
 
 from dpfci.compiled.arena import take
-from dpfci.compiled.elementary import above_exp, exp, nearest, sin_pi
+from dpfci.compiled.elementary import above_exp, cmul, exp, nearest, sin_pi
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import (
     LANES,
@@ -42,15 +42,10 @@ _DAMPING_NATS, _DAMPED = 21.0, 7.7e-10
 
 
 @inlined
-def times(real: Any, imaginary: Any, other_real: Any, other_imaginary: Any) -> tuple[Any, Any]:
-    return real * other_real - imaginary * other_imaginary, real * other_imaginary + imaginary * other_real
-
-
-@inlined
 def multiply(target: Floats, left: Floats, right: Floats, blocks: int) -> None:
     for at in range(0, blocks * BLOCK, BLOCK):
-        real, imaginary = times(
-            load(left + at), load(left + at + LANES), load(right + at), load(right + at + LANES)
+        real, imaginary = cmul(
+            (load(left + at), load(left + at + LANES)), (load(right + at), load(right + at + LANES))
         )
         store(target + at, real)
         store(target + at + LANES, imaginary)
@@ -67,21 +62,17 @@ def add_rows(support: Distribution, spectrum: Floats, probabilities: Floats, row
         points, values = support.circle + block * CIRCLE_BLOCK, spectrum + block * BLOCK
         real, imaginary = load(values), load(values + LANES)
         for row in range(0, rows, 2):
-            p, other, cosine, sine = (
-                probabilities[row],
-                probabilities[row + 1],
-                load(points),
-                load(points + LANES),
-            )
+            p, q = probabilities[row], probabilities[row + 1]
+            cosine, sine = load(points), load(points + LANES)
             if support.fine:
-                pair = times(cosine * p + (1.0 - p), sine * p, cosine * other + (1.0 - other), sine * other)
+                pair = cmul((cosine * p + (1.0 - p), sine * p), (cosine * q + (1.0 - q), sine * q))
             else:
-                none, one, both = (1.0 - p) * (1.0 - other), p * (1.0 - other) + (1.0 - p) * other, p * other
+                none, one, both = (1.0 - p) * (1.0 - q), p * (1.0 - q) + (1.0 - p) * q, p * q
                 pair = (
                     cosine * one + none + load(points + 2 * BLOCK) * both,
                     sine * one + load(points + 2 * BLOCK + LANES) * both,
                 )
-            real, imaginary = times(real, imaginary, pair[0], pair[1])
+            real, imaginary = cmul((real, imaginary), pair)
         store(values, real)
         store(values + LANES, imaginary)
 
@@ -138,7 +129,7 @@ def _draw_small_circle(circle: Floats, blocks: int, needed: int) -> None:
         turn = (2.0 * lane_numbers() + (2 * LANES * block + 1.0)) / float(period)
         cosine, sine, real, imaginary = sin_pi(0.5 - turn), sin_pi(turn), splat(0.0), splat(0.0)
         for _ in range(needed):
-            real, imaginary = times(real, imaginary, cosine / radius, sine / -radius)
+            real, imaginary = cmul((real, imaginary), (cosine / radius, sine / -radius))
             real += 1.0
         points = circle + block * CIRCLE_BLOCK
         _store_points(points, cosine * radius, sine * radius)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dpfci.compiled.arena import take
-from dpfci.compiled.elementary import rough_exp
+from dpfci.compiled.elementary import cmul, rough_exp
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, as_float, load, splat, store, total
 from dpfci.compiled.pointers import Int64s, as_floats
@@ -95,7 +95,7 @@ def _divide(
                 chance *= chances[member]
                 if blocks:
                     factor = removals + member * blocks * BLOCK + at
-                    real, imaginary = spectrum.times(real, imaginary, load(factor), load(factor + LANES))
+                    real, imaginary = cmul((real, imaginary), (load(factor), load(factor + LANES)))
         if blocks:
             store(target + at, real)
             store(target + at + LANES, imaginary)

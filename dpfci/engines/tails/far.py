@@ -14,7 +14,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from dpfci.compiled.elementary import exp, sin_pi
+from dpfci.compiled.elementary import cmul, exp, sin_pi
 from dpfci.compiled.jit import routine
 from dpfci.compiled.lanes import LANES, lane_numbers, splat, total, where
 from dpfci.engines.tails.series import FAR, NATS, reach
@@ -58,8 +58,7 @@ def far_tail(sums: Any, min_support: int, slack: float) -> tuple[float, float]:
         turn = (2.0 * lane_numbers() + (2 * first + 1.0)) / period
         omega, real, imaginary = turn * math.pi, splat(0.0), splat(0.0)
         for coefficient in coefficients:
-            real += coefficient
-            real, imaginary = real * tilt - imaginary * omega, real * omega + imaginary * tilt
+            real, imaginary = cmul((real + coefficient, imaginary), (tilt, omega))
         below = sin_pi(0.5 - 0.5 * turn) * sinh, sin_pi(0.5 * turn) * cosh
         size = exp(where(real > -600.0, real, -600.0)) / (
             (below[0] * below[0] + below[1] * below[1]) * period
