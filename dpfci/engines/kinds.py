@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Literal
 
@@ -35,40 +36,42 @@ class Kind:
     def ranks_by_mean(self) -> bool:
         return self.rank == "expected_support"
 
+    def check_in(self, kernels: Container[Kind], search: str) -> None:
+        """Raise unless a search's table of kernels has an entry for this kind."""
+        if self not in kernels:
+            raise NotImplementedError(f"the {search} search has no kernel for kind {self.name!r}")
+
 
 _FREQUENT = "P(support >= {s}) >= {t}"
 
-KINDS: dict[str, Kind] = {
-    kind.name: kind
-    for kind in (
-        Kind(
-            name="closed",
-            definition="P(support >= {s} and closed) > {t}",
-            absorption="the probability that it is frequent and never occurs without the item",
-            by_worlds=True,
-            methods=("auto", "exact", "sample"),
-            columns=("probability", "error", "method"),
-            exceeds=True,
-            default_for_item_probabilities=False,
-            laxer="support-closed",
-        ),
-        Kind(
-            name="support-closed",
-            definition=f"{_FREQUENT}, and every superset has a lower probabilistic support",
-            absorption="the probabilistic support that it keeps with the item",
-            columns=("probabilistic_support",),
-            rank="probabilistic_support",
-        ),
-        Kind(name="frequent", definition=_FREQUENT),
-        Kind(
-            name="maximal",
-            definition=f"{_FREQUENT}, and no superset is frequent",
-            absorption="the probability that it is still frequent with the item",
-            nested=False,
-        ),
-    )
-}
+CLOSED = Kind(
+    name="closed",
+    definition="P(support >= {s} and closed) > {t}",
+    absorption="the probability that it is frequent and never occurs without the item",
+    by_worlds=True,
+    methods=("auto", "exact", "sample"),
+    columns=("probability", "error", "method"),
+    exceeds=True,
+    default_for_item_probabilities=False,
+    laxer="support-closed",
+)
+SUPPORT_CLOSED = Kind(
+    name="support-closed",
+    definition=f"{_FREQUENT}, and every superset has a lower probabilistic support",
+    absorption="the probabilistic support that it keeps with the item",
+    columns=("probabilistic_support",),
+    rank="probabilistic_support",
+)
+FREQUENT = Kind(name="frequent", definition=_FREQUENT)
+MAXIMAL = Kind(
+    name="maximal",
+    definition=f"{_FREQUENT}, and no superset is frequent",
+    absorption="the probability that it is still frequent with the item",
+    nested=False,
+)
+
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (CLOSED, SUPPORT_CLOSED, FREQUENT, MAXIMAL)}
 """The default is the first that may be the default for the data."""
 
-BY_EXPECTED_SUPPORT = KINDS["frequent"]
+BY_EXPECTED_SUPPORT = FREQUENT
 """The one kind that `min_expected_support` finds."""

@@ -19,6 +19,7 @@ from dpfci.engines.protocol import OWN_ROW, Fork, Ordering, PairRule
 from dpfci.engines.rows.goal import DENSE, least_mean, rows_goal
 from dpfci.engines.rows.search import RowsSearch, RowsSetting
 from dpfci.engines.rows.state import EXCLUDED, REQUIRED
+from dpfci.engines.rows.visit import KERNELS
 
 BY_RANK = Ordering("last", "items by falling count")
 BY_COUNT = Ordering("first, then last", "first items by rising count, later ones by falling count")
@@ -28,6 +29,7 @@ class RowsPlan:
     takes_patterns = True
 
     def __init__(self, census: Census, options: Options, floor: float, threshold_prunes: bool) -> None:
+        options.traits.check_in(KERNELS, "row")
         self._goal = goal = rows_goal(census, options, floor, threshold_prunes)
         self.ordering = BY_COUNT if goal["by_count"] else BY_RANK
         common = census.item_counts >= options.min_support

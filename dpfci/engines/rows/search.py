@@ -28,7 +28,7 @@ from dpfci.engines.rows.state import (
     RowsWalk,
     Units,
 )
-from dpfci.engines.rows.visit import spell_rows_fork, walk_of
+from dpfci.engines.rows.visit import KERNELS, spell_rows_fork
 from dpfci.engines.walker import Berth, Blueprint, CompiledSearch
 
 
@@ -130,7 +130,7 @@ class RowsSearch(CompiledSearch):
             }
 
         return Blueprint(
-            walk_of(setting.kind),
+            KERNELS[setting.kind],
             spell_rows_fork,
             RowsWalk,
             own_fields,

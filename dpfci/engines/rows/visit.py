@@ -7,7 +7,7 @@ from typing import Any
 from dpfci.compiled.jit import inlined, kernel, routine
 from dpfci.compiled.pointers import pointer
 from dpfci.compiled.words import lowest_bit
-from dpfci.engines.kinds import Kind
+from dpfci.engines.kinds import CLOSED, FREQUENT, MAXIMAL, SUPPORT_CLOSED
 from dpfci.engines.protocol import OWN_ROW
 from dpfci.engines.row_buffer import add_row
 from dpfci.engines.rows.closedness import report_if_closed
@@ -187,10 +187,12 @@ def walk_maximal(state: Any, start: Any, stop: Any, budget: int, cancel: Any) ->
     return _traverse_maximal(as_rows_walk(pointer(state)), start, stop, budget, cancel)
 
 
-def walk_of(kind: Kind) -> Any:
-    if kind.by_worlds or not kind.absorption:
-        return walk_closed if kind.by_worlds else walk_frequent
-    return walk_maximal if kind.ranks_by_mean else walk_support_closed
+KERNELS = {
+    CLOSED: walk_closed,
+    SUPPORT_CLOSED: walk_support_closed,
+    FREQUENT: walk_frequent,
+    MAXIMAL: walk_maximal,
+}
 
 
 @kernel

@@ -16,6 +16,7 @@ from dpfci.engines.protocol import Fork, PairRule
 from dpfci.engines.support import state
 from dpfci.engines.support.goal import support_goal, uncertainty_of
 from dpfci.engines.support.search import SupportSearch, SupportSetting
+from dpfci.engines.support.visit import KERNELS
 
 _CELLS_PER_ENTRY, _SMALL_PROJECTION = 32, 1 << 24
 _LIVE_NATS = 54.0
@@ -60,12 +61,16 @@ class SupportPlan:
         floor: float,
         threshold_prunes: bool,
     ) -> None:
+        kind = options.traits
+        kind.check_in(KERNELS, "support")
         goal, unfloored = support_goal(census, options, floor, threshold_prunes)
-        aims = aims_of(options, threshold_prunes) if options.traits.by_worlds else None
+        aims = aims_of(options, threshold_prunes) if kind.by_worlds else None
         uncertainty, counts = uncertainty_of(census), census.item_rows
         means = census.item_means * (1 + state.MARGIN)
         # An item that is itself too rare can still absorb in some worlds, if it is not far too rare.
-        live = (means >= unfloored - _LIVE_NATS) & (census.item_counts >= options.min_support) & bool(aims)
+        live = (
+            (means >= unfloored - _LIVE_NATS) & (census.item_counts >= options.min_support) & kind.by_worlds
+        )
         # The layout decides the order of the sums, so nothing that narrows the search may bear on it.
         usable = np.flatnonzero(((means >= unfloored) & (counts > 0)) | live)
         self.dense = _is_dense(int(counts[usable].sum()), len(usable) * census.possible, census)
@@ -89,12 +94,12 @@ class SupportPlan:
         if rival_groups is not None:
             data |= {"grouped": 1, "groups": rival_groups}
         self._setting = SupportSetting(
-            goal, aims, options.columns, data, self.dense, sorting, max(end - first_rank, 0)
+            kind, goal, aims, options.columns, data, self.dense, sorting, max(end - first_rank, 0)
         )
         self._item_rows = counts
         self.divisible, self.takes_patterns = not self.dense, self.dense and not census.by_item
         # For kind closed, a few rows choose the absorbers to look at, and even a rare one may be among them.
-        self._all_bear = bool(aims) and not self.dense
+        self._all_bear = kind.by_worlds and not self.dense
         self.pair_rule = PairRule(1.0, 0.0, 0.0 if self._all_bear else goal["least_mean"] * (1 - 1e-6))
 
     def relevant(self, root: Census) -> NDArray[np.bool_]:

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from dpfci.compiled.arena import aligned
 from dpfci.compiled.records import Pins
 from dpfci.database.excerpt import Excerpt
+from dpfci.engines.kinds import Kind
 from dpfci.engines.ladder import Aims
 from dpfci.engines.protocol import Ordering
 from dpfci.engines.support import projection, state
 from dpfci.engines.support.absorbers import PROBE_WORDS
 from dpfci.engines.support.judge import SQUARE_STEPS
 from dpfci.engines.support.rows import block_rows, block_words
-from dpfci.engines.support.visit import spell_support_fork, walk_support, walk_support_closed
+from dpfci.engines.support.visit import KERNELS, spell_support_fork
 from dpfci.engines.tails import recurrence
 from dpfci.engines.thresholds import POISSON
 from dpfci.engines.walker import Blueprint, CompiledSearch
@@ -25,6 +26,7 @@ from dpfci.engines.walker import Blueprint, CompiledSearch
 class SupportSetting(NamedTuple):
     """What a search needs beside its rows."""
 
+    kind: Kind
     goal: dict[str, Any]
     aims: dict[str, Any] | None
     """For kind closed alone."""
@@ -108,7 +110,7 @@ class SupportSearch(CompiledSearch):
             state.SupportNode, width=self.width, candidate_count=items, missing=setting.goal["included_count"]
         )
         return Blueprint(
-            walk_support_closed if setting.aims else walk_support,
+            KERNELS[setting.kind],
             spell_support_fork,
             state.SupportWalk,
             own_fields,

@@ -8,6 +8,7 @@ from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, kernel, routine
 from dpfci.compiled.pointers import as_int32s, pointer
 from dpfci.compiled.sorting import sort_in_place
+from dpfci.engines.kinds import CLOSED, FREQUENT, MAXIMAL, SUPPORT_CLOSED
 from dpfci.engines.row_buffer import add_row
 from dpfci.engines.support import absorbers
 from dpfci.engines.support.absorbers import ALWAYS, NOTHING, affordable
@@ -165,14 +166,17 @@ _traverse, _traverse_closed = depth_first(_enter), depth_first(_enter_closed)
 
 
 @kernel
-def walk_support(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
+def walk_by_supports(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
     return _traverse(as_support_walk(pointer(state)), start, stop, budget, cancel)
 
 
 @kernel
-def walk_support_closed(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
+def walk_closed(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
     """A kernel of its own, so that the other kinds need not wait for it to be compiled."""
     return _traverse_closed(as_support_walk(pointer(state)), start, stop, budget, cancel)
+
+
+KERNELS = {CLOSED: walk_closed} | dict.fromkeys((SUPPORT_CLOSED, FREQUENT, MAXIMAL), walk_by_supports)
 
 
 @kernel
