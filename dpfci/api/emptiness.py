@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
-
 from dpfci.database.base import AnyDatabase
-from dpfci.engines.options import TIE, Options
-from dpfci.engines.tails.recurrence import frequent_probability
+from dpfci.engines.options import Options
+from dpfci.engines.values import SupportValues
 from dpfci.results.labels import show
 
 
@@ -24,7 +21,7 @@ def why_empty(database: AnyDatabase, options: Options) -> str:
         for name in ("min_length", "max_length", "include", "exclude")
         if getattr(options, name) != getattr(Options, name)
     ]
-    if _is_frequent(chances, options):
+    if SupportValues(options, len(database)).is_frequent(chances):
         if narrowing:
             return f"some itemsets are frequent, but none that qualifies fits {' and '.join(narrowing)}"
         if options.traits.laxer:
@@ -38,12 +35,3 @@ def why_empty(database: AnyDatabase, options: Options) -> str:
     if options.min_expected_support is not None:
         return f"{fact}: lower `min_expected_support`"
     return f"{fact}, against `min_support` {options.min_support:,}: lower that, or `min_probability`"
-
-
-def _is_frequent(chances: NDArray[np.float64], options: Options) -> bool:
-    if options.min_expected_support is not None:
-        return bool(chances.sum() >= options.min_expected_support - TIE)
-    excess = chances.sum() - options.min_support
-    if excess**2 > 10 * len(chances):  # Hoeffding's bound settles it, and the distribution would be slow.
-        return bool(excess > 0)
-    return frequent_probability(chances, options.min_support) > options.min_probability

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import bisect
 import dataclasses
 import itertools
-import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,10 +17,10 @@ from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import TIE, Options
 from dpfci.engines.protocol import METHODS, Assessment, Stretch
 from dpfci.engines.support import state
-from dpfci.engines.tails import poisson
-from dpfci.engines.tails.recurrence import frequent_probability, support_distribution
+from dpfci.engines.tails.recurrence import frequent_probability
 from dpfci.engines.tails.series import reach
-from dpfci.engines.thresholds import EXPECTED, POISSON, SupportModel
+from dpfci.engines.thresholds import SupportModel
+from dpfci.engines.values import SupportValues
 
 _ABSORBERS = 10
 _FAINTEST_NATS, _FAINTEST = 21.0, 7.6e-10
@@ -69,14 +66,8 @@ def _by_worlds(
     """The value comes from the kernel that mines, narrowed to this itemset."""
     rows, row_chances = database.rows_holding(codes)
     records, chances = database.by_record(rows, row_chances)
-    columns: dict[str, Any] = {
-        "count": len(records),
-        "expected_support": float(chances.sum()),
-        "frequent_probability": frequent_probability(chances, options.min_support),
-        "probability": 0.0,
-        "error": 0.0,
-        "method": "exact",
-    }
+    columns, frequent = SupportValues(options, len(database)).of_one(chances)
+    columns |= {"probability": 0.0, "error": 0.0, "method": "exact"}
     if len(records) >= options.min_support:
         others = tuple(np.setdiff1d(np.arange(len(database.labels)), codes).tolist())
         alone = dataclasses.replace(
@@ -98,63 +89,33 @@ def _by_worlds(
             absorbers.append(
                 (code, chance * frequent_probability(np.minimum(kept / allowed, 1), options.min_support))
             )
-    absorbers = sorted((pair for pair in absorbers if pair[1] > _FAINTEST), key=lambda pair: -pair[1])[
-        :_ABSORBERS
-    ]
-    threshold = options.min_probability + TIE
-    return Assessment(
-        columns["probability"] > threshold, columns["frequent_probability"] > threshold, columns, absorbers
-    )
+    absorbers = sorted((pair for pair in absorbers if pair[1] > _FAINTEST), key=lambda pair: -pair[1])
+    qualifies = columns["probability"] > options.min_probability + TIE
+    return Assessment(qualifies, frequent, columns, absorbers[:_ABSORBERS])
 
 
 def _by_supports(
     database: PlainDatabase, codes: tuple[int, ...], options: Options, cancel: NDArray[np.int32], records: int
 ) -> Assessment:
-    """The values come from the itemset's own rows alone."""
-    model, keeping = SupportModel(options), not options.traits.ranks_by_mean
+    """Assess an itemset of a kind that supports define. Its own rows are enough for that."""
+    values = SupportValues(options, records)
     rows, row_chances = database.rows_holding(codes)
-    chances = database.by_record(rows, row_chances)[1]
-    mean = math.fsum(chances)
-    columns: dict[str, Any] = {"count": len(chances), "expected_support": mean}
-    if model.code == EXPECTED:
-        frequent = mean > 0 and mean >= model.threshold
-        return Assessment(frequent, frequent, columns, [])
-
-    columns["frequent_probability"], support = _measure(chances, model, options.min_support, records)
-    if keeping:
-        columns["probabilistic_support"] = support
-    frequent = support >= options.min_support
+    columns, frequent = values.of_one(database.by_record(rows, row_chances)[1])
     absorbers: list[tuple[int, float]] = []
     if frequent and options.traits.absorption:
-        target = support if keeping else options.min_support
-        for code, _, kept in _extensions(database, codes, rows, row_chances, model.least_mean(target), 1):
-            probability, reached = _measure(kept, model, options.min_support, records)
-            if reached >= target:
-                absorbers.append((code, reached if keeping else probability))
+        keeping = not options.traits.ranks_by_mean
+        target = columns["probabilistic_support"] if keeping else options.min_support
+        shown = "probabilistic_support" if keeping else "frequent_probability"
+        for code, _, kept in _extensions(
+            database, codes, rows, row_chances, values.model.least_mean(target), 1
+        ):
+            superset, still_frequent = values.of_one(kept)
+            if superset[shown] >= target if keeping else still_frequent:
+                absorbers.append((code, superset[shown]))
             if len(absorbers) == _ABSORBERS or cancel[0]:
                 break
     absorbers.sort(key=lambda absorber: -absorber[1])
     return Assessment(frequent and not absorbers, frequent, columns, absorbers)
-
-
-def _measure(
-    chances: NDArray[np.float64], model: SupportModel, min_support: int, rows: int
-) -> tuple[float, int]:
-    """The frequent probability and the probabilistic support, from the chance in each row that has one."""
-    if not len(chances):
-        return 0.0, 0
-    if model.code == POISSON:
-        mean = math.fsum(chances)
-        support = bisect.bisect_right(range(1, rows + 1), mean, key=model.least_mean)
-        return poisson.at_least(mean, min_support), support
-    lowest, masses = support_distribution(chances)
-    # Each tail is summed from its smaller side, so that one near 1 keeps its last digits.
-    above, below = masses[::-1].cumsum()[::-1], np.append(0.0, masses.cumsum()[:-1])
-    tails = np.append(np.where(above < 0.5, above, 1 - below), 0.0)
-    support = (
-        lowest + int(np.count_nonzero(tails >= model.threshold)) - 1 if model.threshold else len(chances)
-    )
-    return float(tails[np.clip(min_support - lowest, 0, len(masses))]), support
 
 
 def _extensions(

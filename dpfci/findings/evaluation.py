@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
-import functools
 import math
 import time
 from collections.abc import Iterable, Iterator
@@ -16,9 +14,7 @@ from numpy.typing import NDArray
 
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import METHODS, Found
-from dpfci.engines.tails import poisson
-from dpfci.engines.tails.lists import tails_of
-from dpfci.engines.thresholds import SupportModel
+from dpfci.engines.values import SupportValues
 from dpfci.findings.catalog import Catalog
 from dpfci.findings.itemsets import Itemsets
 from dpfci.findings.passes import Passes
@@ -38,36 +34,16 @@ def evaluated(
     batches: Iterable[pa.RecordBatch], passes: Passes, options: Options, executor_factory: ExecutorFactory
 ) -> Iterator[tuple[pa.RecordBatch, Found]]:
     """Each batch, and the `options.columns` of its itemsets. Those that no record can hold come out empty."""
+    support_values = SupportValues(options, passes.records)
     for batch in batches:
         itemsets = passes.match(batch["itemset"])
-        measure = functools.partial(_support_values, itemsets, passes, options)
-        blocks = in_threads(measure, list(passes.blocks(itemsets)))
+        some = [itemsets.between(block.start, block.stop) for block in passes.blocks(itemsets)]
+        blocks = in_threads(lambda block: support_values.of_many(passes.holdings(block)), some)
         values = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
         if options.traits.by_worlds:
             values |= _closed_values(itemsets, values, passes, options, executor_factory)
         columns = {name: values[name] for name in options.columns}
         yield batch, Found(itemsets.offsets.astype(np.int32), itemsets.items, columns)
-
-
-def _support_values(itemsets: Itemsets, passes: Passes, options: Options, block: slice) -> Values:
-    held, model = passes.holdings(itemsets.between(block.start, block.stop)), SupportModel(options)
-    support = options.min_support if options.min_expected_support is None else None
-    ranked = not options.traits.ranks_by_mean
-    if options.method == "poisson":
-        means = tails_of(held, None, None).mean
-        least_mean, supports = functools.cache(model.least_mean), range(1, passes.records * ranked + 1)
-        probability = np.array([mean and poisson.at_least(mean, options.min_support) for mean in means])
-        reached = np.array(
-            [mean and bisect.bisect_right(supports, mean, key=least_mean) for mean in means], np.int64
-        )
-    else:
-        means, probability, reached = tails_of(held, support, model.threshold if ranked else None)
-    return {
-        "count": np.diff(held.offsets),
-        "expected_support": means,
-        "frequent_probability": probability,
-        "probabilistic_support": reached,
-    }
 
 
 def _closed_values(
