@@ -62,13 +62,12 @@ def explain(
 
 
 def _assess(database: PlainDatabase, codes: tuple[int, ...], options: Options, records: int) -> Assessment:
-    # A hard itemset can take minutes in compiled code, where Ctrl-C would not be heard.
+    # A hard itemset can take minutes in compiled code, where Ctrl-C would go unnoticed.
     pool, cancel = ThreadPoolExecutor(1), np.zeros(1, np.int32)
     try:
         assessing = pool.submit(assess, database, codes, options, cancel, records)
-        while wait(
-            [assessing], TICK
-        ).not_done:  # Nor is it in one long wait, on Windows or once Polars is loaded.
+        # One long wait would not notice it either, on Windows or once Polars is loaded.
+        while wait([assessing], TICK).not_done:
             pass
         return assessing.result()
     finally:
@@ -171,7 +170,7 @@ class Explanation:
         if not (absorbers := self.absorbers):
             return "not in the result: it is frequent, but not likely enough to be closed as well."
         named = ", ".join(show([item]) for item, _ in absorbers[:_ABSORBERS_SHOWN])
-        others = " and others" * (len(absorbers) > _ABSORBERS_SHOWN)
+        others = " and others" if len(absorbers) > _ABSORBERS_SHOWN else ""
         return f"not in the result: it is frequent, but absorbed by {named}{others}."
 
     @property
@@ -215,4 +214,4 @@ def _aligned(pairs: list[tuple[str, str]], total: int = 0) -> list[str]:
     """Two indented columns, and how many of `total` they leave out."""
     width = max(len(name) for name, _ in pairs)
     lines = [f"  {name:{width}}  {text}" for name, text in pairs]
-    return lines + [f"  and {total - len(pairs):,} more"] * (total > len(pairs))
+    return [*lines, f"  and {total - len(pairs):,} more"] if total > len(pairs) else lines

@@ -29,27 +29,28 @@ def why_hidden(database: AnyDatabase, options: Options) -> str:
     everywhere = (database.item_expected_supports > database.census.mass - _ABSENCES) & (
         database.item_counts > 0
     )
-    ever = set(np.flatnonzero(everywhere).tolist()).difference(options.include)
-    if excluded := ever.intersection(options.exclude):
-        option, shortest = "exclude", len(ever) + 1
-    elif ever and options.max_length:
-        option, shortest = "max_length", max(options.max_length, len(ever)) + 1
+    universal = set(np.flatnonzero(everywhere).tolist()).difference(options.include)
+    if excluded := universal.intersection(options.exclude):
+        option, shortest = "exclude", len(universal) + 1
+    elif universal and options.max_length:
+        option, shortest = "max_length", max(options.max_length, len(universal)) + 1
     else:
         return ""
-    lifted = replace(
+    relaxed = replace(
         options,
-        exclude=tuple(code for code in options.exclude if code not in ever),
-        min_length=max(shortest, options.min_length + len(ever)),
-        max_length=options.max_length and options.max_length + len(ever),
+        exclude=tuple(code for code in options.exclude if code not in universal),
+        min_length=max(shortest, options.min_length + len(universal)),
+        max_length=options.max_length and options.max_length + len(universal),
         top_k=None,
     )
-    if (hidden := _finds_any(database, within_reach(lifted, database))) is False:
+    if (hidden := _finds_any(database, within_reach(relaxed, database))) is False:
         return ""
-    items = [database.labels[code].as_py() for code in sorted(excluded or ever)]
+    items = [database.labels[code].as_py() for code in sorted(excluded or universal)]
+    shown = show(items[:_SHOWN]) + (" ..." if len(items) > _SHOWN else "")
     remedy = spelled({"ignore": items}) if len(items) <= _SHOWN else "`ignore`"
     return (
         f"`{option}` {'hid' if hidden else 'may hide'} itemsets that are absorbed by what is in every "
-        f"transaction, {show(items[:_SHOWN])}{' ...' * (len(items) > _SHOWN)}: drop that with {remedy}"
+        f"transaction, {shown}: drop that with {remedy}"
     )
 
 

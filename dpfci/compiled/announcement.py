@@ -11,11 +11,11 @@ from numba.core import event
 class _Listener(event.Listener):
     """numba sends this event only when its cache has missed."""
 
-    told = False
+    announced = False
 
     def on_start(self, compiling: event.Event) -> None:
-        if not _Listener.told and compiling.data["dispatcher"].py_func.__module__.startswith("dpfci."):
-            _Listener.told = True
+        if not _Listener.announced and compiling.data["dispatcher"].py_func.__module__.startswith("dpfci."):
+            _Listener.announced = True
             print("dpfci: compiling for this machine; later runs start at once", file=sys.stderr, flush=True)
 
     def on_end(self, compiling: event.Event) -> None:

@@ -25,7 +25,7 @@ class ArenaFull(Exception):
 class Arena(Record):
     """The first `top` bytes are taken. To free blocks, set `top` back to an earlier value."""
 
-    room: Bytes
+    memory: Bytes
     top: int
     size: int
 
@@ -38,7 +38,7 @@ def aligned(size: int, allocate: Any = np.empty) -> NDArray[np.uint8]:
 
 def new_arena(pins: Pins, size: int) -> NDArray[Any]:
     """An `Arena` of so many bytes. The system only supplies the pages that get used."""
-    return pins.record(Arena, room=aligned(size), size=size)
+    return pins.record(Arena, memory=aligned(size), size=size)
 
 
 @inlined
@@ -48,7 +48,7 @@ def take(arena: Arena, words: int) -> Int64s:
     arena.top = start + size
     if arena.top > arena.size:
         raise ArenaFull
-    block = as_int64s(narrowed(arena.room + start, size))
+    block = as_int64s(narrowed(arena.memory + start, size))
     for word in range(size >> 3 if CHECKED else 0):
         block[word] = _POISON
     return block
@@ -57,5 +57,5 @@ def take(arena: Arena, words: int) -> Int64s:
 @inlined
 def shrink(arena: Arena, block: Int64s, words: int) -> Int64s:
     """Free all but the first `words` words, which are whole lanes, of the latest block."""
-    arena.top = address(block + words) - address(arena.room)
+    arena.top = address(block + words) - address(arena.memory)
     return narrowed(block, 8 * words)

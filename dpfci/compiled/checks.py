@@ -35,7 +35,7 @@ def require(context: Any, builder: Any, condition: Any) -> None:
         context.call_conv.return_user_exc(builder, OutOfBounds, (f"access out of bounds in {where}",))
 
 
-def watch(function: Callable[..., Any]) -> None:
+def trace_lines(function: Callable[..., Any]) -> None:
     """Make room to note the lines of a function's file. Code from the cache needs that too."""
     file = function.__code__.co_filename
     if CHECKED and file not in _flags:

@@ -35,7 +35,11 @@ _POLICY: dict[str, Any] = {
 }
 
 
-_IDLE_STEPS = (untyped_passes.InlineClosureLikes, typed_passes.InlineOverloads, typed_passes.NopythonRewrites)
+_UNUSED_PASSES = (
+    untyped_passes.InlineClosureLikes,
+    typed_passes.InlineOverloads,
+    typed_passes.NopythonRewrites,
+)
 """They are for closures and for whole arrays, which no kernel has, and take a tenth of the time."""
 
 
@@ -45,7 +49,7 @@ class _Pipeline(compiler.CompilerBase):
         pipeline.passes = [
             (checks.LOWERING if step is typed_passes.NativeLowering else step, name)
             for step, name in pipeline.passes
-            if step not in _IDLE_STEPS
+            if step not in _UNUSED_PASSES
         ]
         pipeline.finalize()
         return [pipeline]
@@ -53,7 +57,7 @@ class _Pipeline(compiler.CompilerBase):
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: free of the GIL, and cached on disk."""
-    checks.watch(function)
+    checks.trace_lines(function)
     dispatcher = numba.njit(**_POLICY, pipeline_class=_Pipeline)(function)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
@@ -102,15 +106,15 @@ def _keep_loops_plain(module: Any) -> None:
 
     LLVM would make each into two or three, for whole vectors and for the rest, all with unpredictable ends.
     """
-    wishes = ["llvm.loop.unroll.runtime.disable"], ["llvm.loop.isvectorized", ir.IntType(32)(1)]
-    loop = module.add_metadata([module.add_metadata(wish) for wish in wishes])
+    hints = ["llvm.loop.unroll.runtime.disable"], ["llvm.loop.isvectorized", ir.IntType(32)(1)]
+    loop = module.add_metadata([module.add_metadata(hint) for hint in hints])
     loop.operands = (loop, *loop.operands)
     for function in module.functions:
         for block in function.blocks:
             block.terminator.set_metadata("llvm.loop", loop)
 
 
-class _Types:
+class _CachedTypingContext:
     """numba's typing context, which would try all its rules again for every sum of two integers."""
 
     def __init__(self) -> None:
@@ -126,11 +130,11 @@ class _Types:
         return self._known[key]
 
 
-_TYPES = _Types()
+_TYPING = _CachedTypingContext()
 
 
 def _register_part(function: Function, inlining: str) -> Function:
-    checks.watch(function)
+    checks.trace_lines(function)
 
     @functools.cache
     def compile_for(arguments: tuple[Any, ...]) -> Any:
@@ -141,7 +145,7 @@ def _register_part(function: Function, inlining: str) -> Function:
         library = _PartLibrary(function, inlining)
         with ConfigStack().enter(flags.copy()), collector_paused():
             return compiler.compile_extra(
-                _TYPES,
+                _TYPING,
                 context,
                 function,
                 arguments,

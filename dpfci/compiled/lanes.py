@@ -61,7 +61,7 @@ def emit_shuffle(builder: Any, value: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(value, value, indexes(order))
 
 
-def _spread(context: Any, builder: Any, value: Any, source: Any, lanes: _Lanes) -> Any:
+def _broadcast(context: Any, builder: Any, value: Any, source: Any, lanes: _Lanes) -> Any:
     if source == lanes:
         return value
     number = context.cast(builder, value, source, lanes.element)
@@ -81,7 +81,7 @@ def _define_operator(function: Any, emit: Callable[..., Any], result: Any = None
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes = _lanes_of(*signature.args)
         left, right = (
-            _spread(context, builder, *pair, lanes) for pair in zip(arguments, signature.args, strict=True)
+            _broadcast(context, builder, *pair, lanes) for pair in zip(arguments, signature.args, strict=True)
         )
         return emit(context, builder, lanes.element == types.float64, left, right)
 
@@ -143,7 +143,7 @@ _define_comparison(operator.eq, "==")
 def splat(_: Any, number: Any) -> Any:
     """The number in every lane."""
     lanes = _lanes_of(number)
-    return lanes(number), lambda context, builder, _, values: _spread(
+    return lanes(number), lambda context, builder, _, values: _broadcast(
         context, builder, values[0], number, lanes
     )
 
@@ -204,7 +204,7 @@ def where(_: Any, bits: Any, chosen: Any, other: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         sides = (
-            _parts(context, builder, _spread(context, builder, *pair, lanes))
+            _parts(context, builder, _broadcast(context, builder, *pair, lanes))
             for pair in ((values[1], chosen), (values[2], other))
         )
         parts = []
@@ -270,15 +270,15 @@ def store_chosen(_: Any, target: Any, bits: Any, lanes: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         chosen, vector = values[1:]
-        room = emit_access(context, builder, values[0], vector.type)
+        memory = emit_access(context, builder, values[0], vector.type)
         if has_feature(context, "avx512f"):
             flags = builder.bitcast(builder.trunc(chosen, ir.IntType(LANES)), _FLAGS)
             packed = emit_call(
                 builder, "llvm.x86.avx512.mask.compress.v8i64", vector, vector.type(None), flags
             )
-            builder.store(packed, room, align=8)
+            builder.store(packed, memory, align=8)
             return
-        place = builder.bitcast(room, WORD.as_pointer())
+        place = builder.bitcast(memory, WORD.as_pointer())
         if has_feature(context, "avx2"):
             table = cgutils.global_constant(builder, builder.module.get_unique_name(".packings"), _PACKINGS)
             for at, half in enumerate(_parts(context, builder, vector)):
@@ -295,7 +295,7 @@ def store_chosen(_: Any, target: Any, bits: Any, lanes: Any) -> Any:
     return types.none(target, types.int64, INTS), lower
 
 
-def _mover(distance: int) -> Any:
+def _rotation(distance: int) -> Any:
     @primitive
     def move(_: Any, lanes: Any) -> Any:
         order = [(lane - distance) % LANES for lane in range(LANES)]
@@ -304,7 +304,7 @@ def _mover(distance: int) -> Any:
     return move
 
 
-up_1, up_2, up_4 = map(_mover, (1, 2, 4))
+up_1, up_2, up_4 = map(_rotation, (1, 2, 4))
 """Each value so many lanes higher, and the last ones round to the start."""
 
 

@@ -72,7 +72,7 @@ def _bounded(builder: Any, start: Any, size: Any) -> Any:
     return cgutils.make_anonymous_struct(builder, [start, low, builder.add(low, size)], _BOUNDED)
 
 
-def _require_room(context: Any, builder: Any, value: Any, size: Any) -> None:
+def _require_in_bounds(context: Any, builder: Any, value: Any, size: Any) -> None:
     if CHECKED:
         start, low, high = cgutils.unpack_tuple(builder, value, 3)
         start = builder.ptrtoint(start, WORD)
@@ -95,7 +95,7 @@ def emit_step(builder: Any, value: Any, element: Any, steps: Any) -> Any:
 
 def emit_access(context: Any, builder: Any, value: Any, element: Any) -> Any:
     """Emit the LLVM pointer through which one such element is read or written. Every access comes here."""
-    _require_room(context, builder, value, WORD(context.get_abi_sizeof(element)))
+    _require_in_bounds(context, builder, value, WORD(context.get_abi_sizeof(element)))
     return builder.bitcast(_raw(builder, value), element.as_pointer())
 
 
@@ -165,7 +165,7 @@ def narrowed(_: Any, source: Any, size: Any) -> Any:
     """The same pointer, good for its next `size` bytes alone."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        _require_room(context, builder, *values)
+        _require_in_bounds(context, builder, *values)
         return _bounded(builder, _raw(builder, values[0]), values[1])
 
     return source(source, types.int64), lower
@@ -245,7 +245,7 @@ def find_byte(_: Any, text: Any, start: Any, stop: Any, byte: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first, size = _moved(context, builder, signature, values), builder.sub(values[2], values[1])
-        _require_room(context, builder, first, size)
+        _require_in_bounds(context, builder, first, size)
         memchr = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(_RAW, [_RAW, _FLAG, WORD]), "memchr"
         )

@@ -53,26 +53,26 @@ class Growing:
     """An array that is filled from its start. Spare room costs no memory until it is written."""
 
     def __init__(self, dtype: Any) -> None:
-        self._room = np.empty(0, dtype)
+        self._buffer = np.empty(0, dtype)
         self.size = 0
 
     def more(self, count: int) -> NDArray[Any]:
         """The next elements, to be written."""
         start, self.size = self.size, self.size + count
-        if self.size > len(self._room):
-            old, self._room = (
-                self._room,
-                np.empty(self.size + min(16 * self.size, max(self.size, 1 << 26)), self._room.dtype),
+        if self.size > len(self._buffer):
+            old, self._buffer = (
+                self._buffer,
+                np.empty(self.size + min(16 * self.size, max(self.size, 1 << 26)), self._buffer.dtype),
             )
-            self._room[:start] = old[:start]
-        return self._room[start : self.size]
+            self._buffer[:start] = old[:start]
+        return self._buffer[start : self.size]
 
     def add(self, values: NDArray[Any]) -> None:
         self.more(len(values))[:] = values
 
     @property
     def array(self) -> NDArray[Any]:
-        return self._room[: self.size]
+        return self._buffer[: self.size]
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -61,8 +61,8 @@ def by_prefix(
     """Each itemset's items in the order of `by_count`; and the itemsets in an order of their prefixes."""
     lengths, ranks = np.diff(offsets), np.argsort(by_count)
     keys = np.sort(np.repeat(np.arange(len(lengths)) << 32, lengths) | ranks[items]).astype(np.int32)
-    spelled = [None, pa.py_buffer(4 * offsets), pa.py_buffer(keys)]
-    order = pc.sort_indices(pa.Array.from_buffers(pa.large_binary(), len(lengths), spelled))
+    buffers = [None, pa.py_buffer(4 * offsets), pa.py_buffer(keys)]
+    order = pc.sort_indices(pa.Array.from_buffers(pa.large_binary(), len(lengths), buffers))
     return by_count[keys], arrays.to_numpy(order, np.int64)
 
 
@@ -86,10 +86,12 @@ def expected_supports(
     lookup = _look_up(database, database.holders(items), by_count[::-1])
     _find_shared(plan, lookup.bits)
 
-    room = np.diff(arrays.offsets_of(counts[items])[offsets]).max(initial=0) + 1
-    levels = Lists(np.zeros(lengths.max(initial=0) + 1, np.int64), np.empty(room, np.int32), np.empty(room))
-    merged = _Merged(np.zeros(room, np.int64), np.zeros(1 << _TABLE_BITS, np.int64))
-    batch = _BATCH_ROWS // room + 1
+    capacity = np.diff(arrays.offsets_of(counts[items])[offsets]).max(initial=0) + 1
+    levels = Lists(
+        np.zeros(lengths.max(initial=0) + 1, np.int64), np.empty(capacity, np.int32), np.empty(capacity)
+    )
+    merged = _Merged(np.zeros(capacity, np.int64), np.zeros(1 << _TABLE_BITS, np.int64))
+    batch = _BATCH_ROWS // capacity + 1
     for first in range(0, len(lengths), batch):
         _sum_supports(lookup, plan, first, min(first + batch, len(lengths)), levels, merged)
     return supports
@@ -99,18 +101,18 @@ def _look_up(database: PlainDatabase, holders: Lists, commonest: NDArray[np.int3
     rows, counts = len(database.row_probabilities), np.diff(holders.offsets)
     commonest = commonest[counts[commonest] > 0]
     masked = commonest[: 64 if database.item_probabilities is None else 0]
-    spread = commonest[: _DENSE_CELLS // max(rows, 1)]
-    spread = spread[counts[spread] * 32 > rows][len(masked) :]
+    densified = commonest[: _DENSE_CELLS // max(rows, 1)]
+    densified = densified[counts[densified] * 32 > rows][len(masked) :]
     lookup = _Lookup(
         holders,
         database.row_probabilities,
         np.full(len(counts), -1),
-        np.zeros((len(spread), rows)),
+        np.zeros((len(densified), rows)),
         np.zeros(len(counts), np.int64),
         np.zeros(rows, np.int64),
     )
-    lookup.places[spread], lookup.bits[masked] = np.arange(len(spread)), 1 << np.arange(len(masked))
-    for item in (*masked, *spread):
+    lookup.places[densified], lookup.bits[masked] = np.arange(len(densified)), 1 << np.arange(len(masked))
+    for item in (*masked, *densified):
         own = slice(*holders.offsets[item : item + 2])
         if lookup.bits[item]:
             lookup.row_masks[holders.numbers[own]] |= lookup.bits[item]

@@ -34,7 +34,7 @@ def checked_copies(
     check_size(rows, "transactions")
     check_size(len(items), "items in all transactions")
     if (entry := first_repeat(offsets, items, np.full(len(labels), -1, np.int32))) >= 0:
-        raise _fault(f"row {arrays.row_of(offsets, entry)} holds the code {items[entry]} twice")
+        raise _invalid(f"row {arrays.row_of(offsets, entry)} holds the code {items[entry]} twice")
     row_probabilities = _copy("row_probabilities", row_probabilities, np.float64, 0, 1, "from 0 to 1")
     _check_length("row_probabilities", row_probabilities, rows, "row")
     if item_probabilities is not None:
@@ -45,18 +45,18 @@ def checked_copies(
     if record_offsets is not None:
         record_offsets = _offsets("record_offsets", record_offsets, rows, "rows")
         if excess := fit_to_one(record_offsets, np.zeros(rows, np.int32), row_probabilities, scale=True):
-            raise _fault(f"the `row_probabilities` of record {excess.owner} sum to {excess.total:.7g}")
+            raise _invalid(f"the `row_probabilities` of record {excess.owner} sum to {excess.total:.7g}")
     if rival_groups is not None:
         rival_groups = _copy("rival_groups", rival_groups, np.int32, NO_GROUP, len(labels), "a group or -1")
         _check_length("rival_groups", rival_groups, len(labels), "label")
         values = np.ones(len(items)) if item_probabilities is None else item_probabilities
         if excess := fit_to_one(offsets, rival_groups[items], values, scale=True):
-            raise _fault(
+            raise _invalid(
                 f"in row {excess.owner}, the rival labels of group {excess.group} sum to {excess.total:.7g}"
             )
     if row_ids is not None:
         if not isinstance(row_ids, pa.Array):
-            raise _fault("`row_ids` must be a pyarrow array")
+            raise _invalid("`row_ids` must be a pyarrow array")
         _check_length(
             "row_ids", row_ids, rows if record_offsets is None else len(record_offsets) - 1, "record"
         )
@@ -71,24 +71,24 @@ def checked_copies(
     }
 
 
-def _fault(cause: str) -> InputError:
+def _invalid(cause: str) -> InputError:
     return InputError(
-        f"these arrays make no database: {cause}. Database.from_rows and from_items take plain lists"
+        f"these arrays are not a valid database: {cause}. Database.from_rows and from_items take plain lists"
     )
 
 
 def _offsets(name: str, values: Any, end: int, things: str) -> NDArray[np.int64]:
     offsets = _copy(name, values, np.int64, 0, end, f"a place among the {things}")
     if not len(offsets) or offsets[0] != 0 or offsets[-1] != end or (np.diff(offsets) < 0).any():
-        raise _fault(f"`{name}` must rise from 0 to the number of {things}, {end:,}")
+        raise _invalid(f"`{name}` must ascend from 0 to the number of {things}, {end:,}")
     return offsets
 
 
 def _labels(labels: Any) -> pa.Array:
     if not isinstance(labels, pa.Array) or labels.type not in (pa.string(), pa.int64()) or labels.null_count:
-        raise _fault("`labels` must be a pyarrow array of string or int64, with none missing")
+        raise _invalid("`labels` must be a pyarrow array of string or int64, with none missing")
     if len(labels) > 1 and pc.less(labels[:-1], labels[1:]).false_count:
-        raise _fault("`labels` must be distinct, and in ascending order")
+        raise _invalid("`labels` must be distinct, and in ascending order")
     return pa.concat_arrays([labels])
 
 
@@ -99,14 +99,14 @@ def _copy(name: str, values: Any, dtype: Any, low: float, high: float, wanted: s
     except ValueError:
         given = np.array(None)
     if given.ndim != 1 or (given.size and given.dtype.kind not in ("iu" if whole else "iuf")):
-        raise _fault(f"`{name}` must be a flat array of {'integers' if whole else 'numbers'}")
+        raise _invalid(f"`{name}` must be a flat array of {'integers' if whole else 'numbers'}")
     given = given if whole else given.astype(dtype, copy=False)
     if given.size and not low <= given.min() <= given.max() <= high:
         place = int(np.argmin((given >= low) & (given <= high)))
-        raise _fault(f"`{name}[{place}]` is {given[place]}, which is not {wanted}")
+        raise _invalid(f"`{name}[{place}]` is {given[place]}, which is not {wanted}")
     return given.astype(dtype, copy=False)
 
 
 def _check_length(name: str, values: Any, wanted: int, each: str) -> None:
     if len(values) != wanted:
-        raise _fault(f"`{name}` has {len(values):,} values, and needs one for each {each}: {wanted:,}")
+        raise _invalid(f"`{name}` has {len(values):,} values, and needs one for each {each}: {wanted:,}")

@@ -19,7 +19,7 @@ class Lists(NamedTuple):
 
     @classmethod
     def sized(cls, offsets: NDArray[np.int64], with_chances: bool = True) -> Lists:
-        return cls(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1] * with_chances))
+        return cls(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1] if with_chances else 0))
 
 
 @kernel

@@ -18,12 +18,12 @@ from dpfci.engines.options import TIE, Options
 from dpfci.engines.protocol import METHODS, Assessment, Stretch
 from dpfci.engines.support import state
 from dpfci.engines.tails.recurrence import frequent_probability
-from dpfci.engines.tails.series import reach
+from dpfci.engines.tails.series import tail_radius
 from dpfci.engines.thresholds import SupportModel
 from dpfci.engines.values import SupportValues
 
 _ABSORBERS = 10
-_FAINTEST_NATS, _FAINTEST = 21.0, 7.6e-10
+_LEAST_NATS, _LEAST_CHANCE = 21.0, 7.6e-10
 """An item that absorbs less often than this is not worth naming."""
 
 
@@ -50,7 +50,7 @@ def contenders(options: Options, mean: float, means: NDArray[np.float64]) -> NDA
         return np.zeros(len(means), bool)
     if options.traits.by_worlds:
         return (means > 0) & (means >= mean * (1 - 1e-6) - MOST_LOG)
-    margin = reach(mean, 2 * _FAINTEST_NATS) + 1
+    margin = tail_radius(mean, 2 * _LEAST_NATS) + 1
     target = (
         options.min_support if options.traits.ranks_by_mean else max(options.min_support, int(mean - margin))
     )
@@ -79,7 +79,7 @@ def _by_worlds(
             columns |= {name: found.columns[name].item() for name in ("probability", "error")}
             columns["method"] = METHODS[found.columns["method"].item()]
     absorbers = []
-    least = columns["expected_support"] - _FAINTEST_NATS
+    least = columns["expected_support"] - _LEAST_NATS
     extensions = _extensions(database, codes, rows, row_chances, least, options.min_support)
     for code, holders, with_item in itertools.islice(extensions, 3 * _ABSORBERS):
         kept = np.zeros(len(records))
@@ -89,7 +89,7 @@ def _by_worlds(
             absorbers.append(
                 (code, chance * frequent_probability(np.minimum(kept / allowed, 1), options.min_support))
             )
-    absorbers = sorted((pair for pair in absorbers if pair[1] > _FAINTEST), key=lambda pair: -pair[1])
+    absorbers = sorted((pair for pair in absorbers if pair[1] > _LEAST_CHANCE), key=lambda pair: -pair[1])
     qualifies = columns["probability"] > options.min_probability + TIE
     return Assessment(qualifies, frequent, columns, absorbers[:_ABSORBERS])
 

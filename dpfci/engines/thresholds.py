@@ -7,7 +7,7 @@ import math
 from dpfci.compiled.elementary import portable_log
 from dpfci.engines.options import TIE, Options
 from dpfci.engines.tails import poisson
-from dpfci.engines.tails.verdicts import normal_quantile
+from dpfci.engines.tails.decisions import normal_quantile
 
 EXACT, POISSON, EXPECTED = range(3)
 _LEAST_THRESHOLD = 1e-18

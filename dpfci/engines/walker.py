@@ -32,15 +32,15 @@ _INTEGER_COLUMNS = {"count": np.int64, "method": np.uint8, "probabilistic_suppor
 Answer = TypeVar("Answer")
 
 
-class Blueprint(NamedTuple):
+class WalkerSpec(NamedTuple):
     """How to make and run one search's walkers."""
 
     walk: Callable[..., int]
     """The kernel around `traversal.depth_first`."""
-    spell_fork: Callable[..., tuple[int, int]]
+    write_fork: Callable[..., tuple[int, int]]
     """A kernel that writes an open node's itemset and then its branches' items, and counts each."""
-    shape: type[Walk]
-    own_fields: Callable[[Pins], dict[str, Any]]
+    record_type: type[Walk]
+    extra_fields: Callable[[Pins], dict[str, Any]]
     """Makes one thread's values for the fields that the search adds."""
     root: NDArray[Any]
     """Its node. What that points to is shared by all threads, and only read."""
@@ -54,16 +54,16 @@ class Blueprint(NamedTuple):
 class Walker:
     """One thread's room for one search. Any method may raise ArenaFull, which leaves it in no known state."""
 
-    def __init__(self, blueprint: Blueprint, arena_bytes: int) -> None:
-        self._blueprint, self._pins = blueprint, Pins()
-        self._path = np.zeros(blueprint.longest + 4, blueprint.root.dtype)
-        self._path[:1] = blueprint.root
+    def __init__(self, spec: WalkerSpec, arena_bytes: int) -> None:
+        self._spec, self._pins = spec, Pins()
+        self._path = np.zeros(spec.longest + 4, spec.root.dtype)
+        self._path[:1] = spec.root
         self._path["top"] = 0
         self._offsets = np.zeros(BUFFER_ROWS + 1, np.int32)
-        self._items = np.empty(16 * BUFFER_ROWS + blueprint.longest + 16, np.int32)
+        self._items = np.empty(16 * BUFFER_ROWS + spec.longest + 16, np.int32)
         self._columns = {
             name: np.empty(BUFFER_ROWS, np.int64 if name in _INTEGER_COLUMNS else float)
-            for name in blueprint.columns
+            for name in spec.columns
         }
         self._buffer = self._pins.record(
             RowBuffer,
@@ -74,13 +74,13 @@ class Walker:
             **self._columns,
         )
         self._walk = self._pins.record(
-            blueprint.shape,
+            spec.record_type,
             arena=new_arena(self._pins, arena_bytes),
             found=self._buffer,
             path=self._path,
             frequencies=aligned(8 * KEPT_WORDS, np.zeros).view(float),
             lanes=aligned(8 * SCRATCH_WORDS).view(float),
-            **blueprint.own_fields(self._pins),
+            **spec.extra_fields(self._pins),
         )
         self.state = self._walk.view(np.int64)
         """The `Walk`, as kernels take it."""
@@ -103,28 +103,28 @@ class Walker:
     def fork(self, path: Prefix) -> Fork | None:
         if self.node(path) is None:
             return None
-        codes = np.empty(self._blueprint.longest + self._blueprint.items + 1, np.int32)
-        length, width = self._blueprint.spell_fork(self.state, len(path), codes)
+        codes = np.empty(self._spec.longest + self._spec.items + 1, np.int32)
+        length, width = self._spec.write_fork(self.state, len(path), codes)
         return Fork(codes[:length].copy(), codes[length : length + width].copy())
 
     def _run(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> int:
         start, stop = (np.array(prefix, np.int64) for prefix in stretch)
-        depth = self._blueprint.walk(self.state, start, stop, min(budget, _MOST_BUDGET), cancel)
+        depth = self._spec.walk(self.state, start, stop, min(budget, _MOST_BUDGET), cancel)
         if cancel[0]:  # Its nodes may be half made.
             self._walk["open_depth"] = 0
         return depth
 
     def _found(self) -> Found:
         size, borderline_out = self._buffer[["size", "borderline_out"]].item()
-        offsets = _kept(self._offsets[: size + 1], np.int32)
+        offsets = _copy_out(self._offsets[: size + 1], np.int32)
         columns = {
-            name: _kept(values[:size], _INTEGER_COLUMNS.get(name, float))
+            name: _copy_out(values[:size], _INTEGER_COLUMNS.get(name, float))
             for name, values in self._columns.items()
         }
-        return Found(offsets, _kept(self._items[: offsets[-1]], np.int32), columns, borderline_out)
+        return Found(offsets, _copy_out(self._items[: offsets[-1]], np.int32), columns, borderline_out)
 
 
-def _kept(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
+def _copy_out(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
     """A copy.
 
     Long ones are cut from a slab of Arrow's pool, which keeps its pages: fresh ones cost more than the copy.
@@ -139,16 +139,16 @@ def _kept(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
     return copy
 
 
-class Berth:
+class WalkerCache:
     """Keeps a walker, and makes a larger one whenever its arena is full."""
 
-    def __init__(self, blueprint: Blueprint, arena_bytes: int) -> None:
-        self._blueprint, self._arena_bytes = blueprint, arena_bytes
+    def __init__(self, spec: WalkerSpec, arena_bytes: int) -> None:
+        self._spec, self._arena_bytes = spec, arena_bytes
         self._walker: Walker | None = None
 
     def use(self, action: Callable[[Walker], Answer]) -> Answer:
         while True:
-            walker, self._walker = self._walker or Walker(self._blueprint, self._arena_bytes), None
+            walker, self._walker = self._walker or Walker(self._spec, self._arena_bytes), None
             try:
                 answer = action(walker)
             except ArenaFull:
@@ -158,41 +158,41 @@ class Berth:
                 return answer
 
 
-class _Process:
+class _ProcessState:
     """What a search keeps in one process, and does not pickle."""
 
     def __init__(self) -> None:
         self.lock, self.threads = threading.Lock(), threading.local()
         self.pins = Pins()
-        self.blueprint: Blueprint | None = None
+        self.spec: WalkerSpec | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Process, ()
+        return _ProcessState, ()
 
 
 class CompiledSearch(abc.ABC):
     """The `walk` and `fork` of a `Search`, from its blueprint."""
 
     def __init__(self, rows: Excerpt) -> None:
-        self._rows, self._process = rows, _Process()
+        self._rows, self._process = rows, _ProcessState()
 
     def __sizeof__(self) -> int:
         return self._rows.nbytes
 
     @abc.abstractmethod
-    def _draw_blueprint(self, pins: Pins) -> Blueprint:
+    def _build_spec(self, pins: Pins) -> WalkerSpec:
         """Called by a process's first task: a coordinator never needs it, and stays free for Ctrl-C."""
 
     def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> WalkResult:
-        return self._berth().use(lambda walker: walker.walk(stretch, budget, cancel))
+        return self._walkers().use(lambda walker: walker.walk(stretch, budget, cancel))
 
     def fork(self, path: Prefix) -> Fork | None:
-        return self._berth().use(lambda walker: walker.fork(path))
+        return self._walkers().use(lambda walker: walker.fork(path))
 
-    def _berth(self) -> Berth:
+    def _walkers(self) -> WalkerCache:
         process = self._process
-        if not hasattr(process.threads, "berth"):
+        if not hasattr(process.threads, "walkers"):
             with process.lock:
-                process.blueprint = process.blueprint or self._draw_blueprint(process.pins)
-            process.threads.berth = Berth(process.blueprint, ARENA_BYTES)
-        return process.threads.berth
+                process.spec = process.spec or self._build_spec(process.pins)
+            process.threads.walkers = WalkerCache(process.spec, ARENA_BYTES)
+        return process.threads.walkers

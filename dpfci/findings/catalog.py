@@ -22,7 +22,7 @@ EMPTY = 0
 """The number of the empty itemset."""
 
 
-class _Shelves(NamedTuple):
+class _HashIndex(NamedTuple):
     table: NDArray[np.int32]
     """1 + an itemset's number, at or after the place that its key gives; or 0."""
     keys: NDArray[np.int64]
@@ -33,7 +33,7 @@ class _Shelves(NamedTuple):
 class Catalog:
     def __init__(self, measure: Callable[[Itemsets], NDArray[np.float64]], advice: str) -> None:
         self._measure, self._growth = measure, Growth(advice)
-        self._shelves = _Shelves(
+        self._index = _HashIndex(
             np.array([1 + EMPTY, 0], np.int32),
             np.zeros((1, 2), np.int64),
             np.zeros(2, np.int64),
@@ -43,15 +43,15 @@ class Catalog:
 
     @property
     def entries(self) -> int:
-        return int(self._shelves.offsets[self._size])
+        return int(self._index.offsets[self._size])
 
     def add(self, itemsets: Itemsets) -> Numbers:
         """The numbers of itemsets whose codes ascend."""
-        numbers = self._room_for(itemsets.size, len(itemsets.items))
-        self._size = _add(self._shelves, self._size, itemsets, numbers)
+        numbers = self._reserve(itemsets.size, len(itemsets.items))
+        self._size = _add(self._index, self._size, itemsets, numbers)
         return numbers
 
-    def learn(self, itemsets: Itemsets, supports: NDArray[np.float64], records: float) -> None:
+    def add_known(self, itemsets: Itemsets, supports: NDArray[np.float64], records: float) -> None:
         """Add itemsets whose supports are known, as is that of the empty one. The data is not asked."""
         known = (
             self.supports(np.arange(self._size, dtype=np.int32)) if self._size > 1 else np.array([records])
@@ -63,48 +63,46 @@ class Catalog:
     def find(self, itemsets: Itemsets) -> Numbers:
         """As `add`, but with -1 for an itemset that has no number yet."""
         numbers = np.empty(itemsets.size, np.int32)
-        _find(self._shelves, itemsets, numbers)
+        _find(self._index, itemsets, numbers)
         return numbers
 
     def toggled(self, numbers: Numbers, items: NDArray[np.int32]) -> Numbers:
         """Each itemset with the item beside it; or, if it has that item, without."""
-        found = self._room_for(len(numbers), int(self.lengths(numbers).sum()) + len(numbers))
-        self._size = _toggle(self._shelves, self._size, numbers, items, found)
+        found = self._reserve(len(numbers), int(self.lengths(numbers).sum()) + len(numbers))
+        self._size = _toggle(self._index, self._size, numbers, items, found)
         return found
 
     def lengths(self, numbers: Numbers) -> NDArray[np.int64]:
-        return self._shelves.offsets[1:].take(numbers) - self._shelves.offsets.take(numbers)
+        return self._index.offsets[1:].take(numbers) - self._index.offsets.take(numbers)
 
     def item(self, numbers: Numbers, places: NDArray[np.int64] | int) -> NDArray[np.int32]:
         """Of each itemset, the item at a place."""
-        return self._shelves.items.take(self._shelves.offsets.take(numbers) + places)
+        return self._index.items.take(self._index.offsets.take(numbers) + places)
 
     def itemsets(self, numbers: Numbers) -> Itemsets:
-        return Itemsets(self._shelves.offsets, self._shelves.items).take(numbers)
+        return Itemsets(self._index.offsets, self._index.items).take(numbers)
 
     def supports(self, numbers: Numbers) -> NDArray[np.float64]:
         """This goes to the data for all the itemsets that are new since the last time."""
         if len(self._supports) < self._size:
-            new = Itemsets(self._shelves.offsets, self._shelves.items).between(
-                len(self._supports), self._size
-            )
+            new = Itemsets(self._index.offsets, self._index.items).between(len(self._supports), self._size)
             self._supports = np.concatenate([self._supports, self._measure(new)])
             self._growth.add(40 * new.size + new.items.nbytes, f"the rules compare {self._size:,} itemsets")
         return self._supports.take(numbers)
 
-    def _room_for(self, itemsets: int, entries: int) -> Numbers:
+    def _reserve(self, itemsets: int, entries: int) -> Numbers:
         """Make room, and give an array for the numbers."""
-        table, keys, offsets, items = self._shelves
+        table, keys, offsets, items = self._index
         size, wanted = self._size, self._size + itemsets
         if wanted >= len(keys):
             keys, offsets = _longer(keys[:size], 2 * wanted), _longer(offsets[: size + 1], 2 * wanted + 1)
         if self.entries + entries > len(items):
             items = _longer(items[: self.entries], 2 * (self.entries + entries))
-        crowded = 4 * wanted > 3 * len(table)
-        table = np.zeros(1 << (2 * wanted).bit_length(), np.int32) if crowded else table
-        self._shelves = _Shelves(table, keys, offsets, items)
-        if crowded:
-            _refill(self._shelves, size)
+        overfull = 4 * wanted > 3 * len(table)
+        table = np.zeros(1 << (2 * wanted).bit_length(), np.int32) if overfull else table
+        self._index = _HashIndex(table, keys, offsets, items)
+        if overfull:
+            _rehash(self._index, size)
         return np.empty(itemsets, np.int32)
 
 
@@ -129,9 +127,9 @@ def _key(itemsets: Itemsets, place: int) -> tuple[int, int]:
 
 
 @inlined
-def _slot(shelves: _Shelves, first: int, second: int) -> int:
+def _slot(index: _HashIndex, first: int, second: int) -> int:
     """Where the table has this key, or has room for it."""
-    table, keys, mask = shelves.table, shelves.keys, len(shelves.table) - 1
+    table, keys, mask = index.table, index.keys, len(index.table) - 1
     slot = first & mask
     while table[slot] and (keys[table[slot] - 1, 0] != first or keys[table[slot] - 1, 1] != second):
         slot = (slot + 1) & mask
@@ -139,58 +137,56 @@ def _slot(shelves: _Shelves, first: int, second: int) -> int:
 
 
 @inlined
-def _shelve(shelves: _Shelves, size: int, first: int, second: int) -> int:
+def _insert(index: _HashIndex, size: int, first: int, second: int) -> int:
     """The number that has this key. If none has, that is now `size`."""
-    slot = _slot(shelves, first, second)
-    if not shelves.table[slot]:
-        shelves.table[slot], shelves.keys[size, 0], shelves.keys[size, 1] = size + 1, first, second
-    return shelves.table[slot] - 1
+    slot = _slot(index, first, second)
+    if not index.table[slot]:
+        index.table[slot], index.keys[size, 0], index.keys[size, 1] = size + 1, first, second
+    return index.table[slot] - 1
 
 
 @kernel
-def _refill(shelves: _Shelves, size: int) -> None:
+def _rehash(index: _HashIndex, size: int) -> None:
     for number in range(size):
-        _shelve(shelves, number, shelves.keys[number, 0], shelves.keys[number, 1])
+        _insert(index, number, index.keys[number, 0], index.keys[number, 1])
 
 
 @kernel
-def _find(shelves: _Shelves, itemsets: Itemsets, numbers: Numbers) -> None:
+def _find(index: _HashIndex, itemsets: Itemsets, numbers: Numbers) -> None:
     for place in range(len(numbers)):
         first, second = _key(itemsets, place)
-        numbers[place] = shelves.table[_slot(shelves, first, second)] - 1
+        numbers[place] = index.table[_slot(index, first, second)] - 1
 
 
 @kernel
-def _add(shelves: _Shelves, size: int, itemsets: Itemsets, numbers: Numbers) -> int:
+def _add(index: _HashIndex, size: int, itemsets: Itemsets, numbers: Numbers) -> int:
     for place in range(len(numbers)):
         first, second = _key(itemsets, place)
-        numbers[place] = _shelve(shelves, size, first, second)
+        numbers[place] = _insert(index, size, first, second)
         if numbers[place] == size:
-            end = shelves.offsets[size]
+            end = index.offsets[size]
             for entry in range(itemsets.offsets[place], itemsets.offsets[place + 1]):
-                shelves.items[end], end = itemsets.items[entry], end + 1
-            shelves.offsets[size + 1], size = end, size + 1
+                index.items[end], end = itemsets.items[entry], end + 1
+            index.offsets[size + 1], size = end, size + 1
     return size
 
 
 @kernel
-def _toggle(shelves: _Shelves, size: int, numbers: Numbers, items: NDArray[np.int32], found: Numbers) -> int:
+def _toggle(index: _HashIndex, size: int, numbers: Numbers, items: NDArray[np.int32], found: Numbers) -> int:
     for place in range(len(numbers)):
         number, item = numbers[place], items[place]
         first, second = _words(item)
-        found[place] = _shelve(
-            shelves, size, shelves.keys[number, 0] ^ first, shelves.keys[number, 1] ^ second
-        )
+        found[place] = _insert(index, size, index.keys[number, 0] ^ first, index.keys[number, 1] ^ second)
         if found[place] == size:
-            end, due = shelves.offsets[size], True
-            for entry in range(shelves.offsets[number], shelves.offsets[number + 1]):
-                other = shelves.items[entry]
-                if due and other > item:
-                    shelves.items[end], end = item, end + 1
-                due &= other < item
+            end, pending = index.offsets[size], True
+            for entry in range(index.offsets[number], index.offsets[number + 1]):
+                other = index.items[entry]
+                if pending and other > item:
+                    index.items[end], end = item, end + 1
+                pending &= other < item
                 if other != item:
-                    shelves.items[end], end = other, end + 1
-            if due:
-                shelves.items[end], end = item, end + 1
-            shelves.offsets[size + 1], size = end, size + 1
+                    index.items[end], end = other, end + 1
+            if pending:
+                index.items[end], end = item, end + 1
+            index.offsets[size + 1], size = end, size + 1
     return size

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from dpfci.compiled.lanes import LANES
 from dpfci.database.arrays import offsets_of
 from dpfci.engines.options import TIE
-from dpfci.engines.tails.verdicts import TAIL_ACCURACY
+from dpfci.engines.tails.decisions import TAIL_ACCURACY
 from dpfci.findings.catalog import Catalog
 from dpfci.findings.inversion import Windows, invert
 from dpfci.findings.itemsets import Itemsets
@@ -29,7 +29,7 @@ from dpfci.findings.threads import in_threads, shares
 
 _NATS, _FAR = 17.0, 4.14e-8
 """A count passes its reach on one side with probability e^-_NATS at most, which is below _FAR."""
-_SURE_NATS, _UNSURE = 14.55, 4.8e-7
+_SURE_NATS, _SHORTFALL = 14.55, 4.8e-7
 """The same for the chance that a rule which is frequent falls short in confidence, if that is left out."""
 _CUT_NATS = 18.0
 """A grid ends where the bound on φ has fallen by so many."""
@@ -59,16 +59,16 @@ def rule_probabilities(
         return ((hits >= support) & (hits >= confidence * (hits + misses))).astype(float), np.zeros(len(hits))
     # NaN stands for a probability that is not known yet.
     if frequent is None:
-        frequent = np.where(hits - support >= _reach(hits), 1.0, np.nan)
+        frequent = np.where(hits - support >= _tail_radius(hits), 1.0, np.nan)
     thresholds = Thresholds(support, confidence)
     # The mean of a term's square stands in for its variance.
     sure = _is_confident(thresholds, hits, misses, (hits, misses, 0.0), centred=False)
-    probability = np.where(sure | (misses < _UNSURE) | (not confidence), frequent, np.nan)
-    error = np.full(len(hits), TAIL_ACCURACY + _UNSURE)
+    probability = np.where(sure | (misses < _SHORTFALL) | (not confidence), frequent, np.nan)
+    error = np.full(len(hits), TAIL_ACCURACY + _SHORTFALL)
 
-    def settle(chosen: NDArray[np.intp]) -> None:
+    def compute(chosen: NDArray[np.intp]) -> None:
         sides = catalog.itemsets(rules.antecedent[chosen]), catalog.itemsets(rules.consequent[chosen])
-        sums = passes.spreads(*sides)
+        sums = passes.moments(*sides)
         variances = sums[:, HIT_BLANK], sums[:, MISS_BLANK], sums[:, HIT_MISS]
         sure = _is_confident(thresholds, hits[chosen], misses[chosen], variances, centred=True)
         probability[chosen] = np.where(sure, frequent[chosen], np.nan)
@@ -80,7 +80,7 @@ def rule_probabilities(
     left = np.flatnonzero(np.isnan(probability))
     left = left[np.argsort(rules.antecedent[left], kind="stable")]
     most = max(min(_RULES_AT_ONCE, passes.itemsets_at_once // 8), 1)
-    in_threads(settle, [left[share] for share in shares(len(left), 64, most)])
+    in_threads(compute, [left[share] for share in shares(len(left), 64, most)])
     return probability, error
 
 
@@ -95,11 +95,11 @@ def by_spectra(
             break
         grids, windows, outside = _plan(sums[left], lightness)
         spectra = passes.spectra(antecedents.take(left), consequents.take(left), grids)
-        verdicts = invert(grids, windows, spectra, *thresholds)
+        inversions = invert(grids, windows, spectra, *thresholds)
         rounding = 1e-15 * windows.records + 1e-12 * np.sqrt(windows.records)
-        probability[left] = verdicts.probability
-        error[left] = outside + verdicts.left_out + verdicts.series_error + rounding
-        left = left[~(verdicts.series_error <= _SERIES_ERROR)]
+        probability[left] = inversions.probability
+        error[left] = outside + inversions.left_out + inversions.series_error + rounding
+        left = left[~(inversions.series_error <= _SERIES_ERROR)]
     return probability, error
 
 
@@ -117,14 +117,14 @@ def _is_confident(
     that mean. λ would be the best for normal and independent counts.
     """
     support, c = thresholds
-    room, spare = (1 - c) * support - c * misses, hits - support
-    best = spare * (c * c) * (parts[1] + parts[2]) / np.maximum(room * (parts[0] + parts[2]), 1e-100)
-    weight = np.where(room > 0, np.clip(best, 0, 1 - c), 1 - c)
+    margin, spare = (1 - c) * support - c * misses, hits - support
+    best = spare * (c * c) * (parts[1] + parts[2]) / np.maximum(margin * (parts[0] + parts[2]), 1e-100)
+    weight = np.where(margin > 0, np.clip(best, 0, 1 - c), 1 - c)
     variance = weight * weight * parts[0] + c * c * parts[1] + (c + weight) * (c + weight) * parts[2]
-    return room + weight * spare >= _reach(variance, _SURE_NATS, c + weight if centred else c)
+    return margin + weight * spare >= _tail_radius(variance, _SURE_NATS, c + weight if centred else c)
 
 
-def _reach(variance: Floats, nats: float = _NATS, step: Floats | float = 1.0) -> Floats:
+def _tail_radius(variance: Floats, nats: float = _NATS, step: Floats | float = 1.0) -> Floats:
     """Bernstein's bound, for a sum of independent terms that each pass their mean by `step` at most."""
     third = step * (nats / 3)
     return third + np.sqrt(third * third + 2 * nats * variance)
@@ -141,8 +141,8 @@ def _plan(sums: Floats, lightness: float) -> tuple[Grids, Windows, Floats]:
     damping = products[rules, np.array([[1, 2], [0, 2], [0, 1]])[counted]]
     variances = damping + products.min(axis=1, keepdims=True)
     # A count of no variance is its mean, which rounding may have moved.
-    reach = np.where(variances > 0, _reach(variances), 0.5)
-    lowest, highest = np.maximum(np.ceil(means - reach), 0), np.minimum(np.floor(means + reach), records)
+    radius = np.where(variances > 0, _tail_radius(variances), 0.5)
+    lowest, highest = np.maximum(np.ceil(means - radius), 0), np.minimum(np.floor(means + radius), records)
     outside = _FAR * ((variances > 0) * ((lowest > 0) * 1 + (highest < records))).sum(axis=1)
     periods = (highest - lowest).astype(np.int64) + 1 | 1
     # The bound has fallen far enough at the angle with this squared sine. The polynomial is above arcsin.

@@ -101,7 +101,7 @@ def _test(
     """Also raises each permutation's greatest statistic in `maxima`."""
     held, totals = passes.holdings(itemsets), np.empty((itemsets.size, 3))
     scale = 1.0 if passes.is_certain else 2.0 ** (51 - passes.records.bit_length())
-    _make_whole(held, scale, totals)
+    _scale_to_integers(held, scale, totals)
     sums = np.zeros((len(shuffles.sizes) - 1, itemsets.size, shuffles.width))
     # Within a tile, counts stay below 2^24.
     kind = np.dtype(np.float32 if passes.is_certain else np.float64)
@@ -113,11 +113,11 @@ def _test(
         members = functools.lru_cache(1)(functools.partial(_members, tile, kind))
         for share in shares(len(dense), _CELLS_AT_ONCE, max(_CELLS_AT_ONCE // len(tile), 1)):
             chances = np.zeros((share.stop - share.start, len(tile)), kind)
-            _spread(held, ends, first, dense[share], chances)
+            _densify(held, ends, first, dense[share], chances)
             for group, own in enumerate(sums):
                 own[dense[share]] += chances @ members(group)
     tested = Tested(groups.copy(), *np.empty((4, itemsets.size)))
-    _judge(sums, totals, scale, shuffles.sizes, np.empty((2, shuffles.width)), maxima, tested)
+    _fill_statistics(sums, totals, scale, shuffles.sizes, np.empty((2, shuffles.width)), maxima, tested)
     return tested
 
 
@@ -126,7 +126,7 @@ def _members(tile: NDArray[np.uint8], kind: np.dtype, group: int) -> NDArray[Any
 
 
 @kernel
-def _make_whole(held: Lists, scale: float, totals: NDArray[np.float64]) -> None:
+def _scale_to_integers(held: Lists, scale: float, totals: NDArray[np.float64]) -> None:
     """Scale the chances in place. Give each itemset Σa and Σa², both times the scale, and the rounding."""
     chances = pointer(held.chances)
     for itemset in range(len(totals)):
@@ -162,7 +162,7 @@ def _add_sparse(
 
 
 @kernel
-def _spread(
+def _densify(
     held: Lists, ends: NDArray[np.int64], first: int, itemsets: NDArray[np.int64], chances: NDArray[Any]
 ) -> None:
     records, values, stop = pointer(held.numbers), pointer(held.chances), first + chances.shape[1]
@@ -175,7 +175,7 @@ def _spread(
 
 
 @kernel
-def _judge(
+def _fill_statistics(
     sums: NDArray[np.float64],
     totals: NDArray[np.float64],
     scale: float,

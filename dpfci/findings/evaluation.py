@@ -65,8 +65,8 @@ def _closed_values(
         "error": np.zeros(size),
         "method": np.zeros(size, np.uint8),
     }
-    faint = numbers[(frequent < _NEGLIGIBLE) & (known["count"] >= options.min_support)]
-    values["error"][faint], values["method"][faint] = _TAIL_ERROR, METHODS.index("bounds")
+    negligible = numbers[(frequent < _NEGLIGIBLE) & (known["count"] >= options.min_support)]
+    values["error"][negligible], values["method"][negligible] = _TAIL_ERROR, METHODS.index("bounds")
     set_up = _SECONDS_PER_SEARCH + _SECONDS_PER_ENTRY * passes.entries
     groups = list(filter(len, [np.unique(numbers[frequent >= _NEGLIGIBLE])]))
     while groups:
@@ -76,7 +76,7 @@ def _closed_values(
             _narrowed(options, catalog.itemsets(group), len(passes.labels)),
         )
         waiting[group] = True
-        credit, began = set_up + _SECONDS_PER_ITEMSET * len(group), math.inf
+        allowed, began = set_up + _SECONDS_PER_ITEMSET * len(group), math.inf
         with passes.search(narrowed, means[group].min() * (1 - 1e-6), executor_factory) as tasks:
             for _, found in tasks:
                 began = min(began, time.monotonic())  # The first task may have waited for the compiler.
@@ -84,8 +84,8 @@ def _closed_values(
                 rows = np.flatnonzero(waiting[met])
                 for name, column in values.items():
                     column[met[rows]] = found.columns[name][rows]
-                waiting[met], credit = False, credit + set_up * len(rows)
-                if len(group) > 1 and time.monotonic() - began > credit:
+                waiting[met], allowed = False, allowed + set_up * len(rows)
+                if len(group) > 1 and time.monotonic() - began > allowed:
                     groups += _halves(catalog, np.flatnonzero(waiting).astype(np.int32))
                     break
     values = {name: column[numbers] for name, column in values.items()}
@@ -106,7 +106,7 @@ def _narrowed(options: Options, group: Itemsets, labels: int) -> Options:
 def _halves(catalog: Catalog, group: NDArray[np.int32]) -> list[NDArray[np.int32]]:
     """Those with the item that parts them most evenly, and those without."""
     if len(group) < 2:
-        return [group] * len(group)
+        return [group] if len(group) else []
     itemsets, holding = catalog.itemsets(group), np.zeros(len(group), bool)
     item = np.abs(2 * np.bincount(itemsets.items) - len(group)).argmin()
     holding[itemsets.owners[itemsets.items == item]] = True

@@ -27,8 +27,8 @@ from dpfci.findings.spectra import (
     ORDER,
     Grids,
     Spectra,
+    cis_pi,
     padded,
-    turned,
 )
 
 _BINOMIALS = np.array([math.comb(ORDER + 1, j) for j in range(ORDER + 2)], np.float64)
@@ -43,7 +43,7 @@ class Windows(NamedTuple):
     """S₀ and S₁."""
 
 
-class Verdicts(NamedTuple):
+class Inversions(NamedTuple):
     probability: NDArray[np.float64]
     left_out: NDArray[np.float64]
     """A bound on the error from the frequencies beyond the grid."""
@@ -63,7 +63,7 @@ class _Tables(NamedTuple):
 
 def invert(
     grids: Grids, windows: Windows, spectra: Spectra, min_support: int, min_confidence: float
-) -> Verdicts:
+) -> Inversions:
     """P(hits ≥ `min_support` and hits ≥ `min_confidence` · (hits + misses))."""
     periods, top = grids.periods.max(axis=0) + LANES, grids.tops.max() + LANES
     tables = _Tables(
@@ -72,9 +72,9 @@ def invert(
         np.empty(4 * LANES * top),
         np.empty((2, 2, periods.max())),
     )
-    verdicts = Verdicts(*np.empty((3, len(grids.counted))))
-    _invert(grids, windows, spectra, min_support, min_confidence, tables, verdicts)
-    return verdicts
+    inversions = Inversions(*np.empty((3, len(grids.counted))))
+    _invert(grids, windows, spectra, min_support, min_confidence, tables, inversions)
+    return inversions
 
 
 @kernel
@@ -85,7 +85,7 @@ def _invert(
     support: int,
     confidence: float,
     tables: _Tables,
-    verdicts: Verdicts,
+    inversions: Inversions,
 ) -> None:
     for rule in range(len(grids.counted)):
         period, other_period = grids.periods[rule, 0], grids.periods[rule, 1]
@@ -93,11 +93,11 @@ def _invert(
             mass = _sum_joint(grids, windows, spectra, rule, support, confidence, tables)
         else:
             mass = _sum_independent(grids, windows, spectra, rule, support, confidence, tables)
-        verdicts.probability[rule] = min(max(mass / (period * other_period), 0.0), 1.0)
+        inversions.probability[rule] = min(max(mass / (period * other_period), 0.0), 1.0)
         kept, beyond = _envelope(tables.envelopes[0], period, grids.tops[rule, 0], windows.damping[rule, 0])
         other = _envelope(tables.envelopes[1], other_period, grids.tops[rule, 1], windows.damping[rule, 1])
-        verdicts.left_out[rule] = math.sqrt(beyond * (other[0] + other[1]) + kept * other[1])
-        verdicts.series_error[rule] = _series_error(grids, spectra, rule, tables)
+        inversions.left_out[rule] = math.sqrt(beyond * (other[0] + other[1]) + kept * other[1])
+        inversions.series_error[rule] = _series_error(grids, spectra, rule, tables)
 
 
 @routine
@@ -115,7 +115,7 @@ def _sum_independent(
     for axis in range(2):
         period, top, lowest = grids.periods[rule, axis], grids.tops[rule, axis], windows.lowest[rule, axis]
         for count in range(0, period, LANES):
-            turn = turned((lane_numbers() + float(lowest % period + count)) * (-2.0 / period))
+            turn = cis_pi((lane_numbers() + float(lowest % period + count)) * (-2.0 / period))
             value = splat(0.0), splat(0.0)
             for k in range(start + top, start, -1):
                 value = cmul((value[0] + spectra.real[k], value[1] + spectra.imaginary[k]), turn)
@@ -144,12 +144,12 @@ def _sum_joint(
     """The sum over the region, times both periods."""
     period, mass = grids.periods[rule, 0], 0.0
     for step in range(0, period, LANES):
-        cosine, sine = turned((lane_numbers() + float(step)) * (2.0 / period))
+        cosine, sine = cis_pi((lane_numbers() + float(step)) * (2.0 / period))
         store(pointer(tables.turns[0]) + step, cosine)
         store(pointer(tables.turns[1]) + step, sine)
     for at in range(0, grids.tops[rule, 1] + 1, LANES):
         _fold(grids, spectra, rule, at, tables)
-        _run_up(at, grids.tops[rule, 1], grids.periods[rule, 1], windows.lowest[rule, 1], tables)
+        _fill_prefix_sums(at, grids.tops[rule, 1], grids.periods[rule, 1], windows.lowest[rule, 1], tables)
         mass += _sum_region(grids, windows, rule, support, confidence, tables)
     return mass
 
@@ -167,12 +167,12 @@ def _fold(grids: Grids, spectra: Spectra, rule: int, at: int, tables: _Tables) -
 
 
 @routine
-def _run_up(at: int, top: int, period: int, lowest: int, tables: _Tables) -> None:
+def _fill_prefix_sums(at: int, top: int, period: int, lowest: int, tables: _Tables) -> None:
     """A frequency above 0 stands for its negative too, and so counts twice."""
     numbers, running = lane_numbers() + float(at), pointer(tables.running)
     weights = where(numbers > float(top), 0.0, where(numbers > 0.0, splat(2.0), 1.0))
-    step = turned(numbers * (-2.0 / period))
-    real, imaginary = turned(numbers * (-2.0 * (lowest % period) / period))
+    step = cis_pi(numbers * (-2.0 / period))
+    real, imaginary = cis_pi(numbers * (-2.0 * (lowest % period) / period))
     real, imaginary = real * weights, imaginary * weights
     real_sum = imaginary_sum = splat(0.0)
     for count in range(period + 1):

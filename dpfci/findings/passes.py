@@ -21,7 +21,7 @@ from dpfci.database.plain import PlainDatabase
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Found, Prefix
 from dpfci.findings.itemsets import Itemsets, matched, runs
-from dpfci.findings.spectra import Grids, Spectra, spectra, spreads
+from dpfci.findings.spectra import Grids, Spectra, moments, spectra
 from dpfci.findings.threads import in_threads, shares
 from dpfci.findings.walk import Ranking, holdings
 from dpfci.scheduling.running import stream
@@ -53,17 +53,17 @@ class Passes:
         bounds[filled] = np.minimum.reduceat(
             self._database.item_counts[itemsets.items], itemsets.offsets[:-1][filled]
         )
-        room = max(_HOLDINGS_AT_ONCE, min(2 * self.entries, 4 * _HOLDINGS_AT_ONCE))
-        return runs(np.maximum(bounds, -(-room // most)), room)
+        capacity = max(_HOLDINGS_AT_ONCE, min(2 * self.entries, 4 * _HOLDINGS_AT_ONCE))
+        return runs(np.maximum(bounds, -(-capacity // most)), capacity)
 
     def supports(self, itemsets: Itemsets) -> NDArray[np.float64]:
         """That of the empty itemset is the expected number of records."""
 
-        room = max(_ITEMS_AT_ONCE, self.entries)  # Each run passes over the data.
+        capacity = max(_ITEMS_AT_ONCE, self.entries)  # Each run passes over the data.
 
         def measure(share: slice) -> NDArray[np.float64]:
             some = itemsets.between(share.start, share.stop)
-            pieces = (some.between(run.start, run.stop) for run in runs(some.lengths, room))
+            pieces = (some.between(run.start, run.stop) for run in runs(some.lengths, capacity))
             sums = [
                 functools.reduce(np.add, self._database.each_part(expected_supports, *own)) for own in pieces
             ]
@@ -75,9 +75,9 @@ class Passes:
         """For each itemset, the ascending records that may hold it, and the probability that each does."""
         return _end_to_end(list(self._database.each_part(_sized_holdings, self._by_count, itemsets)))
 
-    def spreads(self, antecedents: Itemsets, consequents: Itemsets) -> NDArray[np.float64]:
+    def moments(self, antecedents: Itemsets, consequents: Itemsets) -> NDArray[np.float64]:
         return functools.reduce(
-            np.add, self._database.each_part(spreads, self._by_count, antecedents, consequents)
+            np.add, self._database.each_part(moments, self._by_count, antecedents, consequents)
         )
 
     def spectra(self, antecedents: Itemsets, consequents: Itemsets, grids: Grids) -> Spectra:

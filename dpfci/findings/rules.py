@@ -54,7 +54,7 @@ def form_rules(
         # Sums of probabilities are all taken anew, so that rounding cannot cost a rule its confidence of 1.
         if trust.supports and passes.is_certain:
             held = np.flatnonzero(itemsets.lengths)
-            catalog.learn(itemsets.take(held), stored[held], passes.mass)
+            catalog.add_known(itemsets.take(held), stored[held], passes.mass)
         pieces, count = [], sum(map(len, batches))
         for splits in _splits(itemsets, stored, catalog, options, targets):
             pieces.append(splits)
@@ -114,19 +114,19 @@ def _measured(
     passes: Passes,
     catalog: Catalog,
     options: RuleOptions,
-    tails_hold: bool,
+    reuse_tails: bool,
 ) -> pa.RecordBatch:
-    odds = {}
+    probabilities = {}
     if options.min_rule_probability is not None:
         from dpfci.findings.certainty import Thresholds, rule_probabilities
 
         assert options.min_support is not None
-        frequent = unwrap(batch["frequent_probability"])[rules.owner] if tails_hold else None
+        frequent = unwrap(batch["frequent_probability"])[rules.owner] if reuse_tails else None
         thresholds = Thresholds(options.min_support, options.min_confidence)
         probability, error = rule_probabilities(passes, catalog, rules, frequent, thresholds)
         kept = probability >= options.min_rule_probability - TIE
-        rules, odds = pick(rules, kept), {"probability": probability[kept], "error": error[kept]}
-    values = _measures(catalog, rules) | odds
+        rules, probabilities = pick(rules, kept), {"probability": probability[kept], "error": error[kept]}
+    values = _measures(catalog, rules) | probabilities
     sides = [catalog.itemsets(side).labelled(passes.labels) for side in (rules.antecedent, rules.consequent)]
     return pa.RecordBatch.from_arrays(
         [*sides, *map(to_arrow, values.values())], ["antecedent", "consequent", *values]

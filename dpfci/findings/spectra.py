@@ -35,13 +35,13 @@ from dpfci.compiled.lanes import (
 from dpfci.compiled.pointers import Floats, pointer
 from dpfci.database.plain import PlainDatabase
 from dpfci.findings.itemsets import Itemsets
-from dpfci.findings.walk import Ranking, Trail, descend, pair_up, start_walk
+from dpfci.findings.walk import PrefixWalk, Ranking, descend, joint_chances, start_walk
 
 ORDER = 10
 """Of the series."""
 HITS_AND_MISSES, HITS_AND_BLANKS, MISSES_AND_BLANKS = range(3)
 RECORDS, HITS, MISSES, HIT_MISS, HIT_BLANK, MISS_BLANK = range(6)
-"""The columns of `spreads`: a count, two means, and three sums of a product of two probabilities."""
+"""The columns of `moments`: a count, two means, and three sums of a product of two probabilities."""
 
 _SIDE = ORDER + 2
 _SERIES = np.array(
@@ -53,7 +53,7 @@ _SERIES = np.array(
         for i in range(_SIDE)
     ]
 )
-_STRETCH = 8192
+_BATCH = 8192
 """Records are summed so many at a time, which keeps the rounding small."""
 
 
@@ -84,7 +84,7 @@ class Spectra(NamedTuple):
         return Spectra(real, imaginary, self.residues + other.residues)
 
 
-class _Desk(NamedTuple):
+class _Scratch(NamedTuple):
     lists: NDArray[np.float64]
     """Two lines each for the records of a rule, the light ones and the heavy ones."""
     axes: NDArray[np.float64]
@@ -94,12 +94,12 @@ class _Desk(NamedTuple):
     terms: NDArray[np.float64]
 
 
-def spreads(
+def moments(
     database: PlainDatabase, by_count: Ranking, antecedents: Itemsets, consequents: Itemsets
 ) -> NDArray[np.float64]:
     """Six sums for each rule, over the records that may hold its antecedent."""
     sums = np.zeros((antecedents.size, 6))
-    _sum_spreads(
+    _sum_moments(
         start_walk(database, by_count, antecedents, consequents.items), consequents, _lines(database, 2), sums
     )
     return sums
@@ -111,7 +111,7 @@ def spectra(
     found = Spectra(
         np.empty(grids.offsets[-1]), np.empty(grids.offsets[-1]), np.zeros((antecedents.size, _SIDE))
     )
-    desk = _Desk(
+    scratch = _Scratch(
         _lines(database, 6),
         np.empty((2, 4, grids.tops.max(initial=0) + LANES)),
         np.empty(_SIDE * _SIDE * LANES),
@@ -119,7 +119,7 @@ def spectra(
         np.empty((2, _SIDE)),
     )
     _fill_spectra(
-        start_walk(database, by_count, antecedents, consequents.items), consequents, grids, desk, found
+        start_walk(database, by_count, antecedents, consequents.items), consequents, grids, scratch, found
     )
     return found
 
@@ -134,12 +134,12 @@ def _outcomes(held: Any, both: Any) -> tuple[Any, Any, Any]:
 
 
 @kernel
-def _sum_spreads(
-    walk: Trail, consequents: Itemsets, lists: NDArray[np.float64], sums: NDArray[np.float64]
+def _sum_moments(
+    walk: PrefixWalk, consequents: Itemsets, lists: NDArray[np.float64], sums: NDArray[np.float64]
 ) -> None:
     held, both = pointer(lists[0]), pointer(lists[1])
     for rule in walk.order:
-        size, records = pair_up(walk, descend(walk, rule), consequents, rule, held, both), 0
+        size, records = joint_chances(walk, descend(walk, rule), consequents, rule, held, both), 0
         hits = misses = hit_miss = hit_blank = miss_blank = splat(0.0)
         for entry in range(0, size, LANES):
             hit, miss, blank = _outcomes(load(held + entry), load(both + entry))
@@ -157,31 +157,35 @@ def _sum_spreads(
 
 
 @kernel
-def _fill_spectra(walk: Trail, consequents: Itemsets, grids: Grids, desk: _Desk, found: Spectra) -> None:
+def _fill_spectra(
+    walk: PrefixWalk, consequents: Itemsets, grids: Grids, scratch: _Scratch, found: Spectra
+) -> None:
     for rule in walk.order:
         level = descend(walk, rule)
-        size = pair_up(walk, level, consequents, rule, pointer(desk.lists[0]), pointer(desk.lists[1]))
-        light, heavy = _sort_out(desk, size, grids.counted[rule], grids.weights[rule])
-        _sum_powers(desk, light, grids.joint[rule])
+        size = joint_chances(
+            walk, level, consequents, rule, pointer(scratch.lists[0]), pointer(scratch.lists[1])
+        )
+        light, heavy = _split_light_heavy(scratch, size, grids.counted[rule], grids.weights[rule])
+        _sum_powers(scratch, light, grids.joint[rule])
         for j in range(_SIDE):
-            found.residues[rule, j] = desk.sums[ORDER + 1 - j, j]
+            found.residues[rule, j] = scratch.sums[ORDER + 1 - j, j]
         top, width = grids.tops[rule, 0], padded(grids.tops[rule, 1] + 1)
         for axis in range(2):
-            _start_axis(desk.axes[axis], grids.periods[rule, axis], grids.tops[rule, axis])
-        heavy = _multiply_axes(desk, heavy, top, width)
+            _start_axis(scratch.axes[axis], grids.periods[rule, axis], grids.tops[rule, axis])
+        heavy = _multiply_axes(scratch, heavy, top, width)
         reals, imaginaries = (
             pointer(found.real) + grids.offsets[rule],
             pointer(found.imaginary) + grids.offsets[rule],
         )
         if grids.joint[rule]:
             for k in range(top + 1):
-                _expand(desk, k)
-                _fill_lines(desk, k, width, heavy, reals + top * width, imaginaries + top * width)
+                _expand(scratch, k)
+                _fill_lines(scratch, k, width, heavy, reals + top * width, imaginaries + top * width)
         else:
-            _fill_axis(desk.axes[0], pointer(desk.sums), _SIDE, top + 1, reals, imaginaries)
+            _fill_axis(scratch.axes[0], pointer(scratch.sums), _SIDE, top + 1, reals, imaginaries)
             _fill_axis(
-                desk.axes[1],
-                pointer(desk.sums),
+                scratch.axes[1],
+                pointer(scratch.sums),
                 1,
                 width,
                 reals + padded(top + 1),
@@ -200,17 +204,19 @@ def _at(axis: NDArray[np.float64], line: int, k: int) -> tuple[Any, Any]:
 
 
 @inlined
-def turned(half_turns: Any) -> tuple[Any, Any]:
+def cis_pi(half_turns: Any) -> tuple[Any, Any]:
     """e^(iπ·half_turns)."""
     return sin_pi(half_turns + 0.5), sin_pi(half_turns)
 
 
 @routine
-def _sort_out(desk: _Desk, size: int, counted: int, weights: NDArray[np.float64]) -> tuple[int, int]:
+def _split_light_heavy(
+    scratch: _Scratch, size: int, counted: int, weights: NDArray[np.float64]
+) -> tuple[int, int]:
     """List the p and q of the light records and of the heavy."""
-    held, both, light, heavy = pointer(desk.lists[0]), pointer(desk.lists[1]), 0, 0
-    light_p, light_q = pointer(desk.lists[2]), pointer(desk.lists[3])
-    heavy_p, heavy_q = pointer(desk.lists[4]), pointer(desk.lists[5])
+    held, both, light, heavy = pointer(scratch.lists[0]), pointer(scratch.lists[1]), 0, 0
+    light_p, light_q = pointer(scratch.lists[2]), pointer(scratch.lists[3])
+    heavy_p, heavy_q = pointer(scratch.lists[4]), pointer(scratch.lists[5])
     for entry in range(0, size, LANES):
         hit, miss, blank = _outcomes(load(held + entry), load(both + entry))
         p, q = miss if counted == MISSES_AND_BLANKS else hit, miss if counted == HITS_AND_MISSES else blank
@@ -227,20 +233,20 @@ def _sort_out(desk: _Desk, size: int, counted: int, weights: NDArray[np.float64]
 
 
 @routine
-def _sum_powers(desk: _Desk, size: int, joint: bool) -> None:
+def _sum_powers(scratch: _Scratch, size: int, joint: bool) -> None:
     """Σ pⁱqʲ over the light records, for i + j ≤ ORDER + 1."""
     ps, qs, partial, sums = (
-        pointer(desk.lists[2]),
-        pointer(desk.lists[3]),
-        pointer(desk.partial),
-        pointer(desk.sums),
+        pointer(scratch.lists[2]),
+        pointer(scratch.lists[3]),
+        pointer(scratch.partial),
+        pointer(scratch.sums),
     )
     for place in range(_SIDE * _SIDE):
         sums[place] = 0.0
-    for first in range(0, size, _STRETCH):
+    for first in range(0, size, _BATCH):
         for place in range(_SIDE * _SIDE):
             store(partial + place * LANES, splat(0.0))
-        for entry in range(first, min(first + _STRETCH, size), 4 * LANES):
+        for entry in range(first, min(first + _BATCH, size), 4 * LANES):
             p, q = _four(ps + entry), _four(qs + entry)
             _add_powers(partial + LANES, q, q, ORDER + 1, 1)
             _add_powers(partial + _SIDE * LANES, p, p, ORDER + 1, _SIDE)
@@ -275,7 +281,7 @@ def _products(one: Any, other: Any) -> Any:
 def _start_axis(axis: NDArray[np.float64], period: int, top: int) -> None:
     for k in range(0, top + 1, LANES):
         numbers = lane_numbers() + float(k)
-        cosine, sine = turned(where(numbers > float(top), 0.0, numbers) / float(period))
+        cosine, sine = cis_pi(where(numbers > float(top), 0.0, numbers) / float(period))
         store(pointer(axis[0]) + k, -2.0 * sine * sine)
         store(pointer(axis[1]) + k, 2.0 * sine * cosine)
         store(pointer(axis[2]) + k, splat(1.0))
@@ -283,15 +289,15 @@ def _start_axis(axis: NDArray[np.float64], period: int, top: int) -> None:
 
 
 @routine
-def _multiply_axes(desk: _Desk, heavy: int, top: int, width: int) -> int:
+def _multiply_axes(scratch: _Scratch, heavy: int, top: int, width: int) -> int:
     """Take in the heavy records that count on one axis alone. Give the number of those left in the list."""
-    ps, qs, left = pointer(desk.lists[4]), pointer(desk.lists[5]), 0
+    ps, qs, left = pointer(scratch.lists[4]), pointer(scratch.lists[5]), 0
     for entry in range(heavy):
         p, q = ps[entry], qs[entry]
         if p > 0.0 and q > 0.0:
             ps[left], qs[left], left = p, q, left + 1
             continue
-        axis = desk.axes[0 if p > 0.0 else 1]
+        axis = scratch.axes[0 if p > 0.0 else 1]
         for k in range(0, top + 1 if p > 0.0 else width, LANES):
             x = _at(axis, 0, k)
             product = cmul(_at(axis, 2, k), (1.0 + (p + q) * x[0], (p + q) * x[1]))
@@ -301,21 +307,21 @@ def _multiply_axes(desk: _Desk, heavy: int, top: int, width: int) -> int:
 
 
 @routine
-def _expand(desk: _Desk, k: int) -> None:
+def _expand(scratch: _Scratch, k: int) -> None:
     """At frequency k of the first axis, the light records' log φ as a polynomial in y."""
-    x = desk.axes[0, 0, k], desk.axes[0, 1, k]
+    x = scratch.axes[0, 0, k], scratch.axes[0, 1, k]
     for j in range(ORDER + 1):
         real = imaginary = 0.0
         for i in range(ORDER - j, -1, -1):
             real, imaginary = cmul((real, imaginary), x)
-            real += _SERIES[i, j] * desk.sums[i, j]
-        desk.terms[0, j], desk.terms[1, j] = real, imaginary
+            real += _SERIES[i, j] * scratch.sums[i, j]
+        scratch.terms[0, j], scratch.terms[1, j] = real, imaginary
 
 
 @inlined
 def _exponential(real: Any, imaginary: Any) -> tuple[Any, Any]:
     modulus = exp(where(real > 0.0, 0.0, where(real > -200.0, real, -200.0)))
-    cosine, sine = turned(imaginary * (1.0 / math.pi))
+    cosine, sine = cis_pi(imaginary * (1.0 / math.pi))
     return modulus * cosine, modulus * sine
 
 
@@ -334,11 +340,18 @@ def _fill_axis(
 
 
 @routine
-def _fill_lines(desk: _Desk, k: int, width: int, heavy: int, reals: Floats, imaginaries: Floats) -> None:
+def _fill_lines(
+    scratch: _Scratch, k: int, width: int, heavy: int, reals: Floats, imaginaries: Floats
+) -> None:
     """φ at frequencies k and -k of the first axis, and all of the second. Line 0 is at the pointers."""
-    first, ps, qs, terms = desk.axes[0], pointer(desk.lists[4]), pointer(desk.lists[5]), desk.terms
+    first, ps, qs, terms = (
+        scratch.axes[0],
+        pointer(scratch.lists[4]),
+        pointer(scratch.lists[5]),
+        scratch.terms,
+    )
     for at in range(0, width, LANES):
-        y, alone = _at(desk.axes[1], 0, at), _at(desk.axes[1], 2, at)
+        y, alone = _at(scratch.axes[1], 0, at), _at(scratch.axes[1], 2, at)
         above = below = splat(0.0), splat(0.0)
         for j in range(ORDER, -1, -1):
             above, below = cmul(above, y), cmul(below, y)

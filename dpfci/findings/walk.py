@@ -36,7 +36,7 @@ _WHOLE = -1
 _DEPTH, _FIRST_ENTRY, _ROWS, _STRIDE, _COLUMNS = range(5)
 
 
-class Trail(NamedTuple):
+class PrefixWalk(NamedTuple):
     holders: Lists
     row_chances: NDArray[np.float64]
     records: NDArray[np.int32]
@@ -61,13 +61,13 @@ class Trail(NamedTuple):
 
 def start_walk(
     database: PlainDatabase, by_count: Ranking, itemsets: Itemsets, further: NDArray[np.int32] | None = None
-) -> Trail:
+) -> PrefixWalk:
     """Make room for a walk over the itemsets, which may also look at the `further` items."""
     counts, lengths = database.item_rows, itemsets.lengths
     items, order = by_prefix(itemsets.offsets, itemsets.items, by_count)
     strides = counts[items[itemsets.offsets[:-1][lengths > 0]]] + 2 * LANES
-    room, longest = (strides * lengths[lengths > 0]).max(initial=0), lengths.max(initial=0)
-    return Trail(
+    capacity, longest = (strides * lengths[lengths > 0]).max(initial=0), lengths.max(initial=0)
+    return PrefixWalk(
         database.holders(items if further is None else np.concatenate([items, further])),
         database.row_probabilities,
         read_only(np.empty(0, np.int32)) if database.record_offsets is None else database.records,
@@ -76,8 +76,8 @@ def start_walk(
         np.zeros(5, np.int64),
         np.zeros(longest, np.int32),
         np.zeros(longest, np.int64),
-        np.empty(room),
-        np.empty(room, np.int32),
+        np.empty(capacity),
+        np.empty(capacity, np.int32),
         np.empty(max(_COLUMN_CELLS, strides.max(initial=0))),
         np.full(len(counts), -1, np.int32),
         np.empty(len(counts), np.int32),
@@ -95,7 +95,7 @@ def holdings(database: PlainDatabase, by_count: Ranking, itemsets: Itemsets) -> 
 
 
 @kernel
-def _list_holdings(walk: Trail, held: Lists, counts: NDArray[np.int64]) -> None:
+def _list_holdings(walk: PrefixWalk, held: Lists, counts: NDArray[np.int64]) -> None:
     """If `held` has no room, only count."""
     for itemset in walk.order:
         level = descend(walk, itemset)
@@ -130,7 +130,7 @@ def _list_holdings(walk: Trail, held: Lists, counts: NDArray[np.int64]) -> None:
 
 
 @routine
-def descend(walk: Trail, itemset: int) -> int:
+def descend(walk: PrefixWalk, itemset: int) -> int:
     """Fill the levels of an itemset. Give its last, which is -1 for an empty one."""
     offsets, items = walk.itemsets
     start, length, shared = offsets[itemset], offsets[itemset + 1] - offsets[itemset], 0
@@ -146,7 +146,9 @@ def descend(walk: Trail, itemset: int) -> int:
 
 
 @routine
-def pair_up(walk: Trail, level: int, further: Itemsets, which: int, held: Floats, both: Floats) -> int:
+def joint_chances(
+    walk: PrefixWalk, level: int, further: Itemsets, which: int, held: Floats, both: Floats
+) -> int:
     """By record, write the chance of a level, and of it with further items. Give how many; zeros follow."""
     chances, size, places = _level(walk, level), _size(walk, level), _places(walk, level)
     for entry in range(0, size, LANES):
@@ -176,29 +178,29 @@ def pair_up(walk: Trail, level: int, further: Itemsets, which: int, held: Floats
 
 
 @inlined
-def _level(walk: Trail, level: int) -> Floats:
+def _level(walk: PrefixWalk, level: int) -> Floats:
     """A level's chances. Zeros follow them to the end of their lanes."""
     return pointer(walk.chances) + level * walk.state[_STRIDE]
 
 
 @inlined
-def _places(walk: Trail, level: int) -> Int32s:
+def _places(walk: PrefixWalk, level: int) -> Int32s:
     return pointer(walk.places) + level * walk.state[_STRIDE]
 
 
 @inlined
-def _size(walk: Trail, level: int) -> int:
+def _size(walk: PrefixWalk, level: int) -> int:
     return walk.state[_ROWS] if walk.sizes[level] == _WHOLE else walk.sizes[level]
 
 
 @inlined
-def _row(walk: Trail, level: int, entry: int) -> int:
+def _row(walk: PrefixWalk, level: int, entry: int) -> int:
     place = entry if walk.sizes[level] == _WHOLE else _places(walk, level)[entry]
     return (pointer(walk.holders.numbers) + walk.state[_FIRST_ENTRY])[place]
 
 
 @routine
-def _frame(walk: Trail, item: int) -> None:
+def _frame(walk: PrefixWalk, item: int) -> None:
     state, holders = walk.state, walk.holders
     for entry in range(state[_FIRST_ENTRY], state[_FIRST_ENTRY] + state[_ROWS]):
         walk.in_frame[holders.numbers[entry]] = 0
@@ -214,14 +216,14 @@ def _frame(walk: Trail, item: int) -> None:
 
 
 @routine
-def _forget_columns(walk: Trail) -> None:
+def _forget_columns(walk: PrefixWalk) -> None:
     for slot in range(walk.state[_COLUMNS]):
         walk.slots[walk.made[slot]] = -1
     walk.state[_COLUMNS] = 0
 
 
 @routine
-def _column(walk: Trail, item: int) -> Floats:
+def _column(walk: PrefixWalk, item: int) -> Floats:
     """An item's probability at each place of the frame. It holds until the next column is asked for."""
     state, holders, stride = walk.state, walk.holders, walk.state[_STRIDE]
     if walk.slots[item] >= 0:
@@ -251,7 +253,7 @@ def _column(walk: Trail, item: int) -> Floats:
 
 
 @routine
-def _extend(walk: Trail, level: int, column: Floats) -> None:
+def _extend(walk: PrefixWalk, level: int, column: Floats) -> None:
     above, chances, places = _level(walk, level - 1), _level(walk, level), _places(walk, level)
     kept, rows = 0, walk.state[_ROWS]
     if walk.sizes[level - 1] == _WHOLE:

@@ -17,7 +17,7 @@ from PIL import Image
 from scripts.experiments.measuring import DEFAULT, SKIPPED, TIMED_OUT
 
 LETTERS = "abcdefgh"
-_LOOKS = {
+_STYLES = {
     "MPFCI": ("C0", "o"),
     "NoCH": ("C1", "s"),
     "NoSuper": ("C2", "^"),
@@ -59,21 +59,21 @@ class Chart(NamedTuple):
 def _draw_line(axes: Axes, rows: pd.DataFrame, panel: Panel, system: str, place: int) -> None:
     """A line that ends in a cross stopped at the time limit. Crosses at one point are stacked above it."""
     measure = panel.ys[place].removesuffix("seconds").rstrip("_")
-    colour, marker = _LOOKS[system or measure]
+    colour, marker = _STYLES[system or measure]
     xs, ys = rows[panel.x].astype(float), rows[panel.ys[place]].astype(float)
-    late = (rows["status"] == TIMED_OUT) if "status" in rows else pd.Series(False, rows.index)
+    timed_out = (rows["status"] == TIMED_OUT) if "status" in rows else pd.Series(False, rows.index)
     axes.plot(
-        xs[~late],
-        ys[~late],
+        xs[~timed_out],
+        ys[~timed_out],
         color=colour,
         label=f"{system} {measure}".strip(),
         marker="+" if system and place else marker,
         fillstyle="none",
         linestyle="--" if place % 2 else "-",
     )
-    if late.any():
+    if timed_out.any():
         axes.plot(xs[-2:], ys[-2:], color=colour, linestyle=":")
-        x, limit = xs[late].item(), ys[late].item()
+        x, limit = xs[timed_out].item(), ys[timed_out].item()
         crosses = sum(line.get_gid() == f"cross at {x}" for line in axes.lines)
         axes.plot(x, limit * 1.5**crosses, color=colour, gid=f"cross at {x}", **_TIME_OUT)
         axes.axhline(limit, color="grey", linewidth=0.6, zorder=0)

@@ -92,8 +92,8 @@ def _timings(study: Study, sweep: Sweep, system: str) -> Iterator[Row]:
     """After a time-out, the sweep's harder points are skipped."""
     numbers = {"status": FINISHED}
     for setting in sweep.settings():
-        going = numbers["status"] == FINISHED
-        numbers = study.time(system, sweep.dataset.database, setting) if going else {"status": SKIPPED}
+        in_time = numbers["status"] == FINISHED
+        numbers = study.time(system, sweep.dataset.database, setting) if in_time else {"status": SKIPPED}
         yield {"data": sweep.dataset.name, "system": system, **setting._asdict(), **numbers}
 
 
@@ -219,9 +219,9 @@ def poisson(study: Study) -> Chart:
     for dataset in study.datasets.peterson:
         for varied, (fixed, points) in sweeps.items():
             title = f"{dataset.name}, {fixed}"
-            timed, judged = zip(*(_poisson_point(dataset, *point) for point in points), strict=True)
+            timed, scored = zip(*(_poisson_point(dataset, *point) for point in points), strict=True)
             times.append((Panel(title, varied, ("exact_seconds", "poisson_seconds"), "seconds"), timed))
-            qualities.append((Panel(title, varied, ("precision", "recall")), judged))
+            qualities.append((Panel(title, varied, ("precision", "recall")), scored))
     return _chart("The slides: Poisson against exact probabilistic support", 4, times + qualities)
 
 

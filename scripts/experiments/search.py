@@ -52,7 +52,7 @@ class Problem(NamedTuple):
     """The database and the parameters, and the rows of the itemset in hand."""
 
     state: NDArray[np.int64]
-    """Of a `Workbench`."""
+    """Of a `ItemsetContext`."""
     holders: NDArray[np.int64]
     """For each item, words with a bit for each row that holds it."""
     lacks: NDArray[np.int64]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dpfci import Database
 from dpfci.engines.options import Options
-from dpfci.engines.rows.workbench import Workbench
+from dpfci.engines.rows.workbench import ItemsetContext
 from scripts.experiments.search import COUNTERS, Problem, System, search
 
 SYSTEMS = {
@@ -35,25 +35,25 @@ class Outcome:
     """With their frequent closed probabilities; None if the time ran out."""
 
 
-def _bit_rows(matrix: NDArray[np.bool_]) -> NDArray[np.int64]:
+def _packed_bits(matrix: NDArray[np.bool_]) -> NDArray[np.int64]:
     padded = np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % 64)))
     return np.ascontiguousarray(np.packbits(padded, axis=1, bitorder="little")).view(np.int64)
 
 
-def _problem(bench: Workbench, database: Database, options: Options) -> Problem:
+def _problem(context: ItemsetContext, database: Database, options: Options) -> Problem:
     rows, items = len(database), len(database.labels)
     holds = np.zeros((rows, items), bool)
     holds[np.repeat(np.arange(rows), np.diff(database.offsets)), database.items] = True
     holds[database.row_probabilities == 0] = False
-    holders = _bit_rows(holds.T)
+    holders = _packed_bits(holds.T)
     return Problem(
-        state=bench.state,
+        state=context.state,
         holders=holders,
-        lacks=~_bit_rows(holds),
+        lacks=~_packed_bits(holds),
         probabilities=database.row_probabilities,
         min_support=options.min_support,
-        threshold=bench.threshold,
-        chernoff_mean=float(bench.chernoff_mean),
+        threshold=context.threshold,
+        chernoff_mean=float(context.chernoff_mean),
         samples_per_event=4 * math.log(2 / options.delta) / options.epsilon**2,
         counters=np.zeros(len(COUNTERS), np.int64),
         cancel=np.zeros(1, np.int32),
@@ -66,8 +66,8 @@ def _problem(bench: Workbench, database: Database, options: Options) -> Problem:
 
 def run(name: str, database: Database, options: Options, time_limit: float) -> Outcome:
     """Mine with one system on one core. The clock and the limit cover the search alone."""
-    bench = Workbench(database, options)
-    problem = _problem(bench, database, options)
+    context = ItemsetContext(database, options)
+    problem = _problem(context, database, options)
     arguments, cancel = (problem, SYSTEMS[name]), problem.cancel
     search.compile(tuple(map(search.typeof_pyval, arguments)))
 
@@ -86,7 +86,7 @@ def run(name: str, database: Database, options: Options, time_limit: float) -> O
         parent, item = tree[node]
         return frozenset([labels[item]]).union(itemset(parent) if parent >= 0 else ())
 
-    found = {itemset(node): value for node, value in enumerate(values) if value > bench.threshold}
+    found = {itemset(node): value for node, value in enumerate(values) if value > context.threshold}
     return Outcome(
         seconds,
         dict(zip(COUNTERS, problem.counters.tolist(), strict=True)),

@@ -19,7 +19,7 @@ A, B = (Itemsets(np.array([0, 1]), np.array([code], np.int32)) for code in (0, 1
 def a_to_b(database, support, confidence):
     """The probability and its error, whatever the rule's expected confidence."""
     thresholds, data = certainty.Thresholds(support, max(confidence - oracle.TIE, 0)), passes.Passes(database)
-    return [values[0] for values in certainty.by_spectra(data, A, B, data.spreads(A, B), thresholds)]
+    return [values[0] for values in certainty.by_spectra(data, A, B, data.moments(A, B), thresholds)]
 
 
 def test_an_example_with_versions_and_rivals():

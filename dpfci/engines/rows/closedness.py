@@ -1,10 +1,16 @@
-"""A node's frequent closed probability from its gaps, as the steps of the `ladder`."""
+"""A node's frequent closed probability from its gaps, as the steps of `closed_probability`."""
 
 from __future__ import annotations
 
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.pointers import Int64s
-from dpfci.engines.ladder import ACCURACY, BUDGET, TOLERANCE, ladder, report_closed
+from dpfci.engines.closed_probability import (
+    ACCURACY,
+    BUDGET,
+    TOLERANCE,
+    make_closed_probability,
+    report_closed,
+)
 from dpfci.engines.rows.bounds import bounds
 from dpfci.engines.rows.frequency import measure_support
 from dpfci.engines.rows.gaps import REJECTED, collect_gaps, list_gaps
@@ -71,7 +77,7 @@ def _new_sampler(walk: RowsWalk, node: RowsNode) -> Sampler:
     return new_sampler(walk, node, rows_of(walk, node))
 
 
-_closed_probability = ladder(_compute, bound_by_gaps, _new_sampler, draw_worlds)
+_closed_probability = make_closed_probability(_compute, bound_by_gaps, _new_sampler, draw_worlds)
 
 
 @routine

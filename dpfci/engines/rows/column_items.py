@@ -36,10 +36,10 @@ def _gap_tally(node: RowsNode, column: Int64s) -> int:
 
 
 @inlined
-def _weigh_items(walk: RowsWalk, node: RowsNode, plane: int, words: int) -> None:
+def _bound_tallies(walk: RowsWalk, node: RowsNode, plane: int, words: int) -> None:
     """Bound the tallies of the items that may extend, or of all where that pays."""
     goal, columns, tallies = walk.goal, node.columns, node.tallies + 64 * plane
-    items = node.live[plane] & (node.extending[plane] | -goal.weighing)
+    items = node.live[plane] & (node.extending[plane] | -goal.prune_by_tally)
     mass, rare, likely = node.tally >> goal.count_bits, 0, 0
     walk.spent += 10 + popcount(items) * (4 + words)
     while items:
@@ -78,7 +78,7 @@ def _measure_gaps(walk: RowsWalk, node: RowsNode, plane: int, words: int) -> int
 
 
 @inlined
-def _clear_doubts(walk: RowsWalk, node: RowsNode, plane: int, items: int) -> None:
+def _make_tallies_exact(walk: RowsWalk, node: RowsNode, plane: int, items: int) -> None:
     """Whether a short gap counts must not hang on the layout: make its tally exact where that may tell."""
     goal, least = walk.goal, far_tally(walk.goal, walk.gap_limit)
     if goal.live_tally:
@@ -96,24 +96,24 @@ def _clear_doubts(walk: RowsWalk, node: RowsNode, plane: int, items: int) -> Non
 
 
 @inlined
-def _measure_items(walk: RowsWalk, node: RowsNode, weighed: bool, words: int) -> None:
+def _measure_items(walk: RowsWalk, node: RowsNode, tallied: bool, words: int) -> None:
     for plane in range(planes_of(node)):
-        if not weighed:
-            _weigh_items(walk, node, plane, words)
+        if not tallied:
+            _bound_tallies(walk, node, plane, words)
         if walk.gap_limit:
             node.short[plane] = short = _measure_gaps(walk, node, plane, words)
-            if not (weighed or walk.goal.by_count):
-                _clear_doubts(walk, node, plane, short)
+            if not (tallied or walk.goal.by_count):
+                _make_tallies_exact(walk, node, plane, short)
 
 
 @routine
-def measure_items(walk: RowsWalk, node: RowsNode, weighed: bool) -> None:
-    """From the counts to `gap_lengths`, and to `tallies` unless they are `weighed` already.
+def measure_items(walk: RowsWalk, node: RowsNode, tallied: bool) -> None:
+    """From the counts to `gap_lengths`, and to `tallies` unless they are `tallied` already.
 
     Clear the bits of items too rare to stay live, or to extend.
     """
     node.gap_lengths = take(walk.arena, node.slots)
     if node.columns.words == 1:
-        _measure_items(walk, node, weighed, 1)
+        _measure_items(walk, node, tallied, 1)
     else:
-        _measure_items(walk, node, weighed, node.columns.words)
+        _measure_items(walk, node, tallied, node.columns.words)

@@ -17,7 +17,7 @@ from dpfci.compiled.pointers import Floats, Int64s, address, as_bytes, as_floats
 from dpfci.compiled.words import bit_length, chosen_bits, lowest_bit
 from dpfci.engines.rows.branches import move_slot
 from dpfci.engines.rows.integer_sums import all_sums
-from dpfci.engines.rows.itemsets import take_in
+from dpfci.engines.rows.itemsets import extend_itemset
 from dpfci.engines.rows.state import (
     COLUMNS,
     FEW,
@@ -28,7 +28,7 @@ from dpfci.engines.rows.state import (
     SUM_WORDS,
     TALLY,
     Columns,
-    Descent,
+    RowDelta,
     RowsGoal,
     RowsNode,
     RowsWalk,
@@ -43,7 +43,7 @@ from dpfci.engines.rows.units import new_listing
 
 _as_columns, _as_units = Columns.viewer(), Units.viewer()
 _COLUMNS_WORDS, _UNITS_WORDS = Columns.WORDS, Units.WORDS
-_as_descent, _SUMS_AT = Descent.viewer(), Descent.WORDS + LANES - 1 & -LANES
+_as_delta, _SUMS_AT = RowDelta.viewer(), RowDelta.WORDS + LANES - 1 & -LANES
 _PLACES, _CHANCES = 1, 2
 
 
@@ -70,10 +70,10 @@ def _new_columns(walk: RowsWalk, node: RowsNode) -> Columns:
 
 
 @inlined
-def _note_descent(walk: RowsWalk, node: RowsNode, before: Int64s) -> None:
-    node.descent = descent = _as_descent(take(walk.arena, _SUMS_AT + SUM_WORDS - 1))
-    descent.pool, descent.words, descent.summed = node.units.pool, node.columns.words, 0
-    descent.before, descent.after = before, node.row_mask
+def _record_delta(walk: RowsWalk, node: RowsNode, before: Int64s) -> None:
+    node.delta = delta = _as_delta(take(walk.arena, _SUMS_AT + SUM_WORDS - 1))
+    delta.pool, delta.words, delta.summed = node.units.pool, node.columns.words, 0
+    delta.before, delta.after = before, node.row_mask
 
 
 @routine
@@ -91,7 +91,7 @@ def start_columns(walk: RowsWalk, node: RowsNode) -> None:
     node.mass = mass
     if _is_listed(walk, node):
         _list_rows(walk, node)
-    _note_descent(walk, node, node.row_mask)
+    _record_delta(walk, node, node.row_mask)
     walk.spent += 3 * rows.size
 
 
@@ -159,7 +159,7 @@ def _narrow(walk: RowsWalk, node: RowsNode, before: Int64s, count: int) -> None:
     """The node had the rows `before`, and keeps the `count` that are now in its `row_mask`."""
     pool, words, after, had = node.units.pool, node.columns.words, node.row_mask, node.count
     node.count = count
-    _note_descent(walk, node, before)
+    _record_delta(walk, node, before)
     walk.spent += 10 + words + min(count, had - count)
     if walk.goal.certain:
         node.tally = count * pool[TALLY]
@@ -178,35 +178,35 @@ def _narrow(walk: RowsWalk, node: RowsNode, before: Int64s, count: int) -> None:
 @inlined
 def builds_on_parent(node: RowsNode) -> bool:
     """Whether its sums are best had from those of the node before it on the path."""
-    descent = node.descent
-    return address(descent.before) != address(descent.after) and 2 * node.count > (node + -1).count
+    delta = node.delta
+    return address(delta.before) != address(delta.after) and 2 * node.count > (node + -1).count
 
 
 @routine
-def sums_by_descent(walk: RowsWalk, node: RowsNode) -> Int64s:
+def incremental_sums(walk: RowsWalk, node: RowsNode) -> Int64s:
     """The sixteen words of its rows together. Its ancestors keep theirs, for its cousins to start from."""
     step = node
-    while not step.descent.summed and builds_on_parent(step):
+    while not step.delta.summed and builds_on_parent(step):
         step = step + -1
     while address(step) <= address(node):
-        descent, building = step.descent, builds_on_parent(step)
-        sums, low, high = as_int64s(descent) + _SUMS_AT, splat(0), splat(0)
-        for word in range(0 if descent.summed else descent.words):
-            rows = descent.before[word] & ~descent.after[word] if building else descent.after[word]
+        delta, building = step.delta, builds_on_parent(step)
+        sums, low, high = as_int64s(delta) + _SUMS_AT, splat(0), splat(0)
+        for word in range(0 if delta.summed else delta.words):
+            rows = delta.before[word] & ~delta.after[word] if building else delta.after[word]
             walk.spent += 3 * popcount(rows)
             while rows:
                 own = all_sums(
-                    descent.pool + (64 * word + lowest_bit(rows)) * ROW_WORDS, 0, walk.goal.sum_scale
+                    delta.pool + (64 * word + lowest_bit(rows)) * ROW_WORDS, 0, walk.goal.sum_scale
                 )
                 low, high, rows = low + own[0], high + own[1], rows & rows - 1
-        if not descent.summed:
+        if not delta.summed:
             if building:
-                above = as_int64s((step + -1).descent) + _SUMS_AT
+                above = as_int64s((step + -1).delta) + _SUMS_AT
                 low, high = load(above) - low, load(above + LANES) - high
             store(sums, low)
             store(sums + LANES, high)
-        descent.summed, step = 1, step + 1
-    return as_int64s(node.descent) + _SUMS_AT
+        delta.summed, step = 1, step + 1
+    return as_int64s(node.delta) + _SUMS_AT
 
 
 @inlined
@@ -260,10 +260,10 @@ def _count_in_lanes(
 
 @inlined
 def _count_items(
-    walk: RowsWalk, parent: RowsNode, child: RowsNode, mask: Int64s, joining: Int64s, suspect: Int64s
+    walk: RowsWalk, parent: RowsNode, child: RowsNode, mask: Int64s, joining: Int64s, last_pruner: Int64s
 ) -> bool:
     """False if all its rows hold an item that cannot extend it: no branch but another may have that."""
-    goal, words, slot = walk.goal, parent.columns.words, suspect[0]
+    goal, words, slot = walk.goal, parent.columns.words, last_pruner[0]
     if words > 2 and parent.closing and slot < parent.slots:
         lacking = has_bit(child.extending, slot) | has_bit(joining, slot) | 1 - has_bit(child.live, slot)
         for word in range(words):
@@ -283,7 +283,7 @@ def _count_items(
             store(counts + first, held | parent.tally & ~goal.count_mask)
         shared &= items & -parent.closing
         if shared & ~child.extending[plane]:
-            suspect[0] = 64 * plane + bit_length(shared & ~child.extending[plane]) - 1
+            last_pruner[0] = 64 * plane + bit_length(shared & ~child.extending[plane]) - 1
             return False
         joining[plane], child.live[plane] = own | shared, items & live & ~shared
     return True
@@ -305,9 +305,10 @@ def open_child(
         count = _intersect(mask, source, column_of(parent, parent.branches[branch]), words)
         source = mask
     child.count = count
-    suspect = walk.suspects + parent.ranks[parent.branches[end - 1]]
+    last_pruner = walk.last_pruners + parent.ranks[parent.branches[end - 1]]
     if not (
-        _count_items(walk, parent, child, mask, joining, suspect) and take_in(walk, parent, child, joining)
+        _count_items(walk, parent, child, mask, joining, last_pruner)
+        and extend_itemset(walk, parent, child, joining)
     ):
         return False
     child.columns, child.units, child.row_mask = parent.columns, parent.units, mask

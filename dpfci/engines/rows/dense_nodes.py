@@ -36,7 +36,7 @@ from dpfci.compiled.lanes import (
 from dpfci.compiled.pointers import Int64s, as_int32s
 from dpfci.compiled.words import lowest_bit
 from dpfci.engines.rows.branches import move_slot
-from dpfci.engines.rows.itemsets import add_item, inherit_items, take_in
+from dpfci.engines.rows.itemsets import add_item, extend_itemset, inherit_items
 from dpfci.engines.rows.state import KEY_SLOT, UNITS, RowsNode, RowsWalk, Units, allocate_gaps, is_sure
 from dpfci.engines.rows.units import close_units, merge, new_units, select, unmerged
 
@@ -88,7 +88,7 @@ def _open_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int, bi
         if shared & ~own & ~child.extending[plane]:  # An item whose own branch has this itemset, if any has.
             return False
         child.live[plane] &= ~shared
-    if not take_in(walk, parent, child, joining):
+    if not extend_itemset(walk, parent, child, joining):
         return False
     _take_chosen(walk, parent, child, chosen, size, bits)
     return True
@@ -115,14 +115,14 @@ def pick_rows(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int) -> N
     _pick_units(walk, parent, child, slot, 1 << (slot & 63))
 
 
-_Verdicts = tuple[int, int, int]
+_ItemFlags = tuple[int, int, int]
 """Of a plane's items, bits for those that are live, that are likely enough to extend, and that are short."""
 
 
 @inlined
-def _judged(walk: RowsWalk, verdicts: _Verdicts, items: int, tally: int, length: int) -> _Verdicts:
+def _flag_item(walk: RowsWalk, flags: _ItemFlags, items: int, tally: int, length: int) -> _ItemFlags:
     """With the item of the lowest bit, if there is one."""
-    goal, (live, likely, short), bit = walk.goal, verdicts, items & -items
+    goal, (live, likely, short), bit = walk.goal, flags, items & -items
     alive = (tally & goal.count_mask >= goal.min_support) & (tally >= goal.live_tally)
     return (
         live | bit & -alive,
@@ -143,9 +143,9 @@ def _lacking(lacks: Any, items: int, values: Any) -> Any:
 
 
 @inlined
-def _total_tallies(walk: RowsWalk, node: RowsNode, plane: int) -> _Verdicts:
+def _total_tallies(walk: RowsWalk, node: RowsNode, plane: int) -> _ItemFlags:
     """For the live items of a plane, add up the tallies of the units that hold them."""
-    units, items, tallies, verdicts = node.units, node.live[plane], node.tallies + 64 * plane, (0, 0, 0)
+    units, items, tallies, flags = node.units, node.live[plane], node.tallies + 64 * plane, (0, 0, 0)
     lacks, unit_tallies = units.lacks + plane * units.stride, units.tallies
     while items:
         # Four items a pass, which share its loads. One that is not there lands on 64.
@@ -158,15 +158,15 @@ def _total_tallies(walk: RowsWalk, node: RowsNode, plane: int) -> _Verdicts:
             a, b = a + _held(words, items, tally), b + _held(words, second, tally)
             c, d = c + _held(words, third, tally), d + _held(words, fourth, tally)
         for item, own in ((items, total(a)), (second, total(b)), (third, total(c)), (fourth, total(d))):
-            tallies[lowest_bit(item)], verdicts = own, _judged(walk, verdicts, item, own, 0)
+            tallies[lowest_bit(item)], flags = own, _flag_item(walk, flags, item, own, 0)
         items = fourth & fourth - 1
-    return verdicts
+    return flags
 
 
 @inlined
-def _total_with_gaps(walk: RowsWalk, node: RowsNode, plane: int) -> _Verdicts:
+def _total_with_gaps(walk: RowsWalk, node: RowsNode, plane: int) -> _ItemFlags:
     """The same, with their gaps' lengths. More than two items a pass would not fit in the registers."""
-    units, items, verdicts = node.units, node.live[plane], (0, 0, 0)
+    units, items, flags = node.units, node.live[plane], (0, 0, 0)
     tallies, lengths = node.tallies + 64 * plane, node.gap_lengths + 64 * plane
     lacks, unit_tallies, unit_lengths = units.lacks + plane * units.stride, units.tallies, units.lengths
     while items:
@@ -178,9 +178,9 @@ def _total_with_gaps(walk: RowsWalk, node: RowsNode, plane: int) -> _Verdicts:
             b, b_gap = b + _held(words, second, tally), b_gap + _lacking(words, second, length)
         for item, own, gap in ((items, total(a), total(a_gap)), (second, total(b), total(b_gap))):
             tallies[lowest_bit(item)], lengths[lowest_bit(item)] = own, gap
-            verdicts = _judged(walk, verdicts, item, own, gap)
+            flags = _flag_item(walk, flags, item, own, gap)
         items = second & second - 1
-    return verdicts
+    return flags
 
 
 @routine

@@ -7,7 +7,7 @@ from dpfci.engines.rows.integer_sums import tail_of_sums
 from dpfci.engines.rows.layouts import add_up, chances_of, mass_of
 from dpfci.engines.rows.spectrum import transform
 from dpfci.engines.rows.state import ADDITIVE, FEW, MEAN, SUM_WORDS, RowsNode, RowsWalk, is_sure, least_mass
-from dpfci.engines.tails.series import FAR, NATS, is_beyond_doubt
+from dpfci.engines.tails.series import FAR, NATS, is_surely_reached
 
 _SERIES_ERROR, _LONG_SERIES_ERROR = 3e-8, 1.5e-7
 """The second is for millions of rows, whose sums have fewer digits to spare."""
@@ -19,7 +19,7 @@ def _measure_by_sums(walk: RowsWalk, node: RowsNode) -> bool:
     support.sure, support.words, support.blocks = 1, SUM_WORDS, ADDITIVE
     support.frequent, support.error = 1.0, FAR
     least = least_mass(goal, node.tally) * goal.tally_quantum
-    if is_beyond_doubt(least, node.count, goal.min_support, NATS):
+    if is_surely_reached(least, node.count, goal.min_support, NATS):
         # Only what is taken out of the sums will matter, so any words will do.
         support.state, support.mean = node.units.pool, mass_of(node) * goal.sum_quantum
         return True
@@ -40,7 +40,7 @@ def measure_support(walk: RowsWalk, node: RowsNode) -> bool:
     elif node.count <= FEW or not _measure_by_sums(walk, node):
         probabilities = chances_of(walk, node)
         transform(walk, probabilities, node.count, probabilities, 0, 0)
-    return support.frequent + support.error > walk.aims.give_up_at and support.mean >= walk.goal.floor
+    return support.frequent + support.error > walk.accuracy.give_up_at and support.mean >= walk.goal.floor
 
 
 @inlined

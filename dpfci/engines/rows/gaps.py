@@ -44,7 +44,7 @@ def list_gaps(walk: RowsWalk, node: RowsNode) -> tuple[Int64s, int]:
 
 
 @inlined
-def _keep_minimal(walk: RowsWalk, words: int) -> None:
+def _drop_supersets(walk: RowsWalk, words: int) -> None:
     """Drop the gaps that hold an earlier one: they are empty only when that one is too."""
     gaps, kept = walk.gaps, 0
     bits, stride, used = gaps.bits, gaps.stride, gaps.used
@@ -90,6 +90,6 @@ def collect_gaps(
     units = write_gaps(walk, node, units, keys, loosely)
     walk.spent += 20 + (min(units.size, node.count) >> 2) + count * (2 + (gaps.members >> 3))
     if gaps.words == 1:
-        _keep_minimal(walk, 1)
+        _drop_supersets(walk, 1)
     else:
-        _keep_minimal(walk, gaps.words)
+        _drop_supersets(walk, gaps.words)

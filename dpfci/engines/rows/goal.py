@@ -120,7 +120,7 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
         threshold = options.min_probability + TIE
         frequent, live = chernoff_means(support, threshold, nats) if threshold_prunes else (0.0, 0.0)
         frequent, live = max(frequent, floor), max(live, floor - nats - 1)
-        live *= live > 0.25 * fewest_rows  # A lower one would add nothing to the count.
+        live = live if live > 0.25 * fewest_rows else 0.0  # A lower one prunes no more than the count.
     else:
         frequent, live, own = _by_supports(census, options, floor, threshold_prunes)
     sure = _sure_mean(census, support, own.get("threshold", options.min_probability))
@@ -148,7 +148,7 @@ def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: 
             "live_tally": tally(live),
             "branch_tally": tally(frequent),
             "sure_tally": math.ceil(min(sure, census.records + 1) * tally_scale) << count_bits,
-            "weighing": bool(live > fewest_rows and (long or not gaps["ignored_length"])),
+            "prune_by_tally": bool(live > fewest_rows and (long or not gaps["ignored_length"])),
             "merge_from": FEW + 1 if long else _LONG,
             "merging_items": FEW_ITEMS * (long + (support > 5 * FEW * census.typical)),
             "few_items": FEW_ITEMS,

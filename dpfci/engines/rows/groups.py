@@ -7,7 +7,7 @@ from dpfci.compiled.jit import routine
 from dpfci.compiled.lanes import LANES, as_float, load, splat, store
 from dpfci.compiled.pointers import Floats, Int64s, as_floats
 from dpfci.compiled.words import lowest_bit
-from dpfci.engines.ladder import OUT_OF_REACH
+from dpfci.engines.closed_probability import OUT_OF_REACH
 from dpfci.engines.rows import spectrum
 from dpfci.engines.rows.inclusion_exclusion import alternating_sum
 from dpfci.engines.rows.state import PROBABILITY, RowsWalk, Units, sums_of

@@ -28,7 +28,7 @@ from dpfci.compiled.lanes import LANES, as_bits, as_float, load, low_bits, popco
 from dpfci.compiled.pointers import Floats, Int64s, address, as_floats, is_set, no_floats
 from dpfci.compiled.records import Record
 from dpfci.compiled.words import bit_length
-from dpfci.engines.ladder import OUT_OF_REACH
+from dpfci.engines.closed_probability import OUT_OF_REACH
 from dpfci.engines.rows.spectrum import BLOCK
 from dpfci.engines.rows.state import ADDITIVE, SUM_WORDS, RowsWalk, Units
 from dpfci.engines.rows.terms import Term, empty_gap, first_term, prepare_members
@@ -142,7 +142,10 @@ def _sum_levels(
     walk: RowsWalk, term: Term, gaps: Int64s, size: int, deadline: int, limits: _Limits
 ) -> tuple[float, float]:
     support, (tolerance, _, measure, _, _) = walk.support, limits
-    give_up_at, value = walk.aims.give_up_at - support.error - walk.gaps.error - tolerance, support.frequent
+    give_up_at, value = (
+        walk.accuracy.give_up_at - support.error - walk.gaps.error - tolerance,
+        support.frequent,
+    )
     if address(measure):
         give_up_at, value = -math.inf, 1.0
     level = root = _as_level(take(walk.arena, (size + 1) * _LEVEL_WORDS))

@@ -44,7 +44,7 @@ def add_items(node: RowsNode, codes: Int64s, count: int) -> None:
 
 
 @inlined
-def take_in(walk: RowsWalk, parent: RowsNode, child: RowsNode, joining: Int64s) -> bool:
+def extend_itemset(walk: RowsWalk, parent: RowsNode, child: RowsNode, joining: Int64s) -> bool:
     """Give the child the parent's items, and those with a bit in `joining`. False if they are too many."""
     added = 0
     for plane in range(planes_of(parent)):

@@ -41,7 +41,7 @@ def finish_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, at: int) -> 
     if parent.layout == LISTS and not sparse_nodes.lay_out_child(walk, parent, child, parent.branches[at]):
         return False
     if parent.count < 0 and child.layout == COLUMNS:  # Threads share the root, and must only read it.
-        column_nodes.sums_by_descent(walk, child)
+        column_nodes.incremental_sums(walk, child)
     return True
 
 
@@ -113,7 +113,7 @@ def chances_of(walk: RowsWalk, node: RowsNode) -> Floats:
 def add_up(walk: RowsWalk, node: RowsNode) -> Int64s:
     """Return the sixteen sums of all the node's rows together, to be read only."""
     if node.layout == COLUMNS:
-        return column_nodes.sums_by_descent(walk, node)
+        return column_nodes.incremental_sums(walk, node)
     return add_up_units(walk, node.units)
 
 

@@ -22,7 +22,7 @@ def branch_at(node: RowsNode, branch: int) -> int:
 
 
 @routine
-def _settle(walk: RowsWalk, node: RowsNode, measured: bool) -> bool:
+def _find_branches(walk: RowsWalk, node: RowsNode, measured: bool) -> bool:
     """`measured` says that the items' tallies are known, and that their slots are in order."""
     if walk.gap_limit or not measured:
         layouts.measure_items(walk, node, measured)
@@ -34,7 +34,7 @@ def _settle(walk: RowsWalk, node: RowsNode, measured: bool) -> bool:
     return True
 
 
-def opener(measure: Callable[[RowsWalk, RowsNode], bool]) -> Callable[..., bool]:
+def make_open_child(measure: Callable[[RowsWalk, RowsNode], bool]) -> Callable[..., bool]:
     """`measure(walk, node)` sets `walk.gap_limit`, and tells whether its subtree may hold an answer."""
 
     @inlined
@@ -46,6 +46,6 @@ def opener(measure: Callable[[RowsWalk, RowsNode], bool]) -> Callable[..., bool]
         measured = layouts.measures_children(parent)
         if not (layouts.start_child(walk, parent, child, first, at) and measure(walk, child)):
             return False
-        return layouts.finish_child(walk, parent, child, at) and _settle(walk, child, measured)
+        return layouts.finish_child(walk, parent, child, at) and _find_branches(walk, child, measured)
 
     return open_child

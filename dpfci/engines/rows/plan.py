@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dpfci.database.census import Census
 from dpfci.database.excerpt import Excerpt
-from dpfci.engines.ladder import aims_of
+from dpfci.engines.closed_probability import accuracy_of
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import OWN_ROW, Fork, Ordering, PairRule
 from dpfci.engines.rows.goal import DENSE, least_mean, rows_goal
@@ -40,9 +40,9 @@ class RowsPlan:
             np.zeros(census.labels, np.int32),
         )
         roles[list(options.exclude)], roles[list(options.include)] = EXCLUDED, REQUIRED
-        aims, open_root = aims_of(options, threshold_prunes), goal["by_count"] and not options.include
+        accuracy, open_root = accuracy_of(options, threshold_prunes), goal["by_count"] and not options.include
         self._setting = RowsSetting(
-            goal, aims, options.columns, codes, roles, options.traits, self.ordering, open_root
+            goal, accuracy, options.columns, codes, roles, options.traits, self.ordering, open_root
         )
         self.required, self.divisible = options.include, True
         self._width = 1 + int(np.count_nonzero(self._reaching(census, "branch_tally")))
@@ -51,10 +51,10 @@ class RowsPlan:
         self.dense = len(live) <= 64 or len(live) * census.possible <= DENSE * int(live.sum())
         self.merging = self.dense and options.min_support >= goal["merge_from"]
         mass = least_mean(goal, "live_tally")
-        weighing = mass > options.min_support * census.typical
+        prune_by_tally = mass > options.min_support * census.typical
         self.pair_rule = (
             PairRule(1.0, 1 / goal["tally_scale"], mass)
-            if weighing
+            if prune_by_tally
             else PairRule(0.0, 1.0, options.min_support)
         )
 

@@ -18,7 +18,7 @@ from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, splat, store, to_float, total, where
 from dpfci.compiled.pointers import Floats, Int64s, as_floats
 from dpfci.compiled.words import lowest_bit
-from dpfci.engines.ladder import Estimate, stream_key
+from dpfci.engines.closed_probability import Estimate, stream_key
 from dpfci.engines.rows.groups import split_rows
 from dpfci.engines.rows.state import RowsNode, RowsWalk, Units
 from dpfci.engines.tails.recurrence import PADDING, convolve, tails_given
@@ -61,7 +61,7 @@ def new_sampler(walk: RowsWalk, node: RowsNode, rows: Units) -> Sampler:
     sampler.generator, sampler.scratch = take(arena, 4 * LANES), take(arena, 2 * WORLDS)
     sampler.exists, sampler.drawn = take(arena, gaps.members), take(arena, gaps.count)
     sampler.worlds, sampler.total, sampler.squares = 0, 0.0, 0.0
-    key = stream_key(walk.aims.seed, node.itemset, node.length)
+    key = stream_key(walk.accuracy.seed, node.itemset, node.length)
     for word in range(4 * LANES):
         sampler.generator[word] = mix(key + (word + 1) * GOLDEN)
 

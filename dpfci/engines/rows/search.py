@@ -11,8 +11,8 @@ from dpfci.compiled.arena import aligned
 from dpfci.compiled.records import Pins
 from dpfci.database.arrays import read_only
 from dpfci.database.excerpt import Excerpt
+from dpfci.engines.closed_probability import Accuracy
 from dpfci.engines.kinds import Kind
-from dpfci.engines.ladder import Aims
 from dpfci.engines.protocol import Ordering
 from dpfci.engines.rows import spectrum
 from dpfci.engines.rows.integer_sums import KNOWN_WORDS, fill_pool
@@ -28,15 +28,15 @@ from dpfci.engines.rows.state import (
     RowsWalk,
     Units,
 )
-from dpfci.engines.rows.visit import KERNELS, spell_rows_fork
-from dpfci.engines.walker import Berth, Blueprint, CompiledSearch
+from dpfci.engines.rows.visit import KERNELS, write_rows_fork
+from dpfci.engines.walker import CompiledSearch, WalkerCache, WalkerSpec
 
 
 class RowsSetting(NamedTuple):
     """What a search needs beside its rows."""
 
     goal: dict[str, Any]
-    aims: dict[str, Any]
+    accuracy: dict[str, Any]
     columns: list[str]
     codes: NDArray[np.int32]
     """By rank."""
@@ -58,7 +58,7 @@ class RowsSearch(CompiledSearch):
         super().__init__(rows)
         self._setting, self.width, self.ordering = setting, width, setting.ordering
 
-    def above_root(self, pins: Pins) -> Blueprint:
+    def above_root(self, pins: Pins) -> WalkerSpec:
         """A blueprint whose first node is the rows as they are. Its one branch leads to the root."""
         setting, rows = self._setting, self._rows
         items, lists, lengths = len(setting.codes), len(rows.offsets) - 1, np.diff(rows.offsets)
@@ -70,7 +70,7 @@ class RowsSearch(CompiledSearch):
         words = SUM_WORDS if merged else ROW_WORDS
         # Rows are read in whole lanes, as if merged, so the last ones need something after them.
         pool = aligned(8 * (lists * words + SUM_WORDS), np.zeros).view(np.int64)
-        own_lengths = np.zeros(lists * merged, np.int64)
+        own_lengths = np.zeros(lists if merged else 0, np.int64)
         fill_pool(goal.view(np.int64), read_only(rows.weights), read_only(patterns), pool, own_lengths)
         holders = np.flatnonzero(lengths if merged else (rows.weights > 0) & (lengths > 0)).astype(np.int32)
         # One more item than there are, rarer than any, stands for "all the rows to be searched".
@@ -107,7 +107,7 @@ class RowsSearch(CompiledSearch):
             codes=rows.items,
         )
 
-        def own_fields(pins: Pins) -> dict[str, Any]:
+        def extra_fields(pins: Pins) -> dict[str, Any]:
             support = pins.record(
                 Distribution,
                 known=aligned(8 * KNOWN_WORDS, np.zeros).view(np.int64),
@@ -117,37 +117,37 @@ class RowsSearch(CompiledSearch):
             scratch = {
                 "item_sums": np.zeros(items + 16, np.int64),
                 "item_marks": np.zeros(items + 32, np.int32),
-                "suspects": np.zeros(items, np.int64),
+                "last_pruners": np.zeros(items, np.int64),
                 "rank_slots": np.empty(items, np.int32),
             }
             return {
                 "goal": goal,
-                "aims": pins.record(Aims, **setting.aims),
+                "accuracy": pins.record(Accuracy, **setting.accuracy),
                 "support": support,
                 "gaps": pins.record(Gaps),
                 "patterns": source,
                 **scratch,
             }
 
-        return Blueprint(
+        return WalkerSpec(
             KERNELS[setting.kind],
-            spell_rows_fork,
+            write_rows_fork,
             RowsWalk,
-            own_fields,
+            extra_fields,
             database,
             setting.columns,
             int(lengths.max(initial=0)),
             items,
         )
 
-    def _draw_blueprint(self, pins: Pins) -> Blueprint:
+    def _build_spec(self, pins: Pins) -> WalkerSpec:
         """Lay the root out once, in an arena of its own: the candidate items, and their rows."""
         above = self.above_root(pins)
-        berth = Berth(
+        walkers = WalkerCache(
             above, 8 * len(self._rows.items) + 192 * len(self._rows.offsets) + 64 * above.items + (1 << 16)
         )
-        pins.keep(berth)
-        root = berth.use(lambda walker: walker.node((0,)))
+        pins.keep(walkers)
+        root = walkers.use(lambda walker: walker.node((0,)))
         if root is None:
             return above._replace(root=pins.record(RowsNode))
         root["own_row"], root["width"], root["backwards"] = 1, root["width"] + 1, self._setting.open_root

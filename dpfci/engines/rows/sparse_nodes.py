@@ -105,12 +105,12 @@ def lay_out_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int)
         else:
             return False
     if goal.ignored_length and not extensible:
-        live, live_entries = _keep_near(walk, child, keys, live, tallies)
+        live, live_entries = _keep_short_gaps(walk, child, keys, live, tallies)
     inherit_items(walk, parent, child, joined)
     add_items(child, codes, joined)
     if live > 1 and (goal.by_count or parent.count < 0 or not in_order):
         keys = sorted_keys(arena, keys, live)
-    _give_slots(walk, parent, child, keys, live, pivot, slots, tallies)
+    _assign_slots(walk, parent, child, keys, live, pivot, slots, tallies)
     if live:
         sparse_children.write_rows(walk, child, entries, size, live_entries)
     for place in range(common):
@@ -119,7 +119,9 @@ def lay_out_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int)
 
 
 @inlined
-def _keep_near(walk: RowsWalk, leaf: RowsNode, keys: Int64s, live: int, tallies: Int64s) -> tuple[int, int]:
+def _keep_short_gaps(
+    walk: RowsWalk, leaf: RowsNode, keys: Int64s, live: int, tallies: Int64s
+) -> tuple[int, int]:
     """Of a leaf's items, only those whose gaps may be short matter. Count them, and their entries."""
     goal, far, kept, entries = walk.goal, far_tally(walk.goal, walk.gap_limit), 0, 0
     for place in range(live):
@@ -196,7 +198,7 @@ def _fetch_sums(walk: RowsWalk, entries: Int32s, size: int, slots: Int64s, talli
 
 
 @inlined
-def _give_slots(
+def _assign_slots(
     walk: RowsWalk,
     parent: RowsNode,
     child: RowsNode,

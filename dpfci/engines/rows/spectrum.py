@@ -28,7 +28,7 @@ from dpfci.compiled.lanes import (
 )
 from dpfci.compiled.pointers import Floats, as_floats
 from dpfci.engines.rows.state import FEW, Distribution, RowsWalk
-from dpfci.engines.tails.series import FAR, NATS, reach
+from dpfci.engines.tails.series import FAR, NATS, tail_radius
 
 BLOCK = 2 * LANES
 CIRCLE_BLOCK = 3 * BLOCK
@@ -106,7 +106,7 @@ def _store_points(points: Floats, real: Any, imaginary: Any) -> None:
 
 
 @routine
-def _draw_circle(circle: Floats, blocks: int, period: int, min_support: int) -> None:
+def _fill_circle(circle: Floats, blocks: int, period: int, min_support: int) -> None:
     for block in range(blocks):
         odd = 2.0 * lane_numbers() + (2 * LANES * block + 1.0)
         turn = odd / (2.0 * period)
@@ -121,7 +121,7 @@ def _draw_circle(circle: Floats, blocks: int, period: int, min_support: int) -> 
 
 
 @routine
-def _draw_small_circle(circle: Floats, blocks: int, needed: int) -> None:
+def _fill_small_circle(circle: Floats, blocks: int, needed: int) -> None:
     """Points z with z^M = -e^(-_DAMPING_NATS), and weights -(2i/M) Σ z^-k over the k below what is needed."""
     period = blocks * BLOCK
     radius = exp(-_DAMPING_NATS / period)
@@ -156,7 +156,7 @@ def _use_small_circle(support: Distribution, needed: int, rows: int, mean: float
     support.blocks, support.circle = blocks, support.circles + kept * KEPT_CIRCLES * CIRCLE_BLOCK
     if support.circle_supports[kept] != needed:
         support.circle_supports[kept] = needed
-        _draw_small_circle(support.circle, blocks, needed)
+        _fill_small_circle(support.circle, blocks, needed)
     support.constant, support.rounding, support.aliasing = 1.0, _DAMPED, rounding
     return True
 
@@ -171,12 +171,12 @@ def _use_unit_circle(walk: RowsWalk, needed: int, rows: int, smooth: float) -> N
         support.blocks, kept = min(support.blocks, frequencies // LANES + 1), _UNIT_CIRCLES
     if kept >= _UNIT_CIRCLES:
         support.circle = as_floats(take(walk.arena, support.blocks * CIRCLE_BLOCK))
-        _draw_circle(support.circle, support.blocks, period, needed)
+        _fill_circle(support.circle, support.blocks, period, needed)
     else:
         support.circle = support.circles + kept * KEPT_CIRCLES * CIRCLE_BLOCK
         if support.circle_supports[kept] != needed:
             support.circle_supports[kept] = needed
-            _draw_circle(support.circle, support.blocks, period, needed)
+            _fill_circle(support.circle, support.blocks, period, needed)
     support.constant, support.rounding, support.aliasing = (
         0.5,
         1e-15 * (rows + 8) * (1 if support.fine else 4 * period // BLOCK),
@@ -213,13 +213,13 @@ def transform(
         variance += apart[row] * (1.0 - apart[row])
     needed = walk.goal.min_support - certain
     excess = mean - walk.goal.min_support
-    radius = reach(variance, _FINE_NATS)
+    radius = tail_radius(variance, _FINE_NATS)
 
     support.mean, support.blocks, support.fine = mean, 0, fine
     support.rounding, support.aliasing = 2e-16 * (variance > 0.0), 0.0
     # Chernoff's bound: P(S < s) is at most 16^(s-1) times the mean of 16^-S.
     doubt = product(damped) * as_float(1019 + 4 * min(walk.goal.min_support, 2 * FEW) << 52)
-    sure_radius, sure_doubt = (radius, _FINE) if fine else (reach(variance, NATS), FAR)
+    sure_radius, sure_doubt = (radius, _FINE) if fine else (tail_radius(variance, NATS), FAR)
     support.sure = needed <= 0 or excess + 1.0 >= sure_radius or doubt < sure_doubt
     if support.sure:
         support.constant, support.error = 1.0, 0.0 if needed <= 0 else _FINE if fine else FAR

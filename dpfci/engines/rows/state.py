@@ -11,7 +11,7 @@ from dpfci.compiled.jit import inlined
 from dpfci.compiled.lanes import LANES
 from dpfci.compiled.pointers import Bytes, Floats, Int32s, Int64s
 from dpfci.compiled.records import Record
-from dpfci.engines.ladder import Aims
+from dpfci.engines.closed_probability import Accuracy
 from dpfci.engines.traversal import PathNode, Walk
 
 TALLY, LOG, MEAN, PROBABILITY = range(4)
@@ -55,7 +55,7 @@ class RowsGoal(Record):
     """A row's tally, less its count, lies between the two."""
     level_bits: int
     """Without so many low bits, it is 128 at most."""
-    weighing: int
+    prune_by_tally: int
     """1 if an item's tally rules out much more than its count."""
     count_bits: int
     count_mask: int
@@ -124,7 +124,7 @@ class Columns(Record):
     lengths: Bytes
 
 
-class Descent(Record):
+class RowDelta(Record):
     """Which of its parent's rows a node of columns kept, so that its sums can be had from the parent's."""
 
     pool: Int64s
@@ -192,7 +192,7 @@ class RowsNode(PathNode):
     chances: Floats
     """In a node of columns with FEW uncertain rows, their probabilities. `rows` then has their places."""
 
-    descent: Descent
+    delta: RowDelta
 
     mean: float
     """From here on, for the kinds that supports define."""
@@ -273,7 +273,7 @@ class RowsWalk(Walk):
     """One thread's state."""
 
     goal: RowsGoal
-    aims: Aims
+    accuracy: Accuracy
     path: RowsNode
     support: Distribution
     gaps: Gaps
@@ -285,10 +285,10 @@ class RowsWalk(Walk):
     item_marks: Int32s
     rank_slots: Int32s
     """Scratch, by rank."""
-    suspects: Int64s
+    last_pruners: Int64s
     """By rank, the slot that last pruned that item's branch in columns. It often does so again."""
     masses: Floats
-    """With the next three, for `verdicts`."""
+    """With the next three, for `decisions`."""
     lowest: int
     band: int
     convolved: int

@@ -9,17 +9,17 @@ from dpfci.engines.rows.integer_sums import ORDER, slack_of, write_floats
 from dpfci.engines.rows.layouts import add_up, chances_of, has_quick_sums, mass_of
 from dpfci.engines.rows.state import FEW, MEAN, SUM_WORDS, RowsNode, RowsWalk, is_sure
 from dpfci.engines.tails import float_sums
-from dpfci.engines.tails.recurrence import PADDING
-from dpfci.engines.tails.series import is_beyond_doubt
-from dpfci.engines.tails.verdicts import (
+from dpfci.engines.tails.decisions import (
     CERTAIN_NATS,
     FEW_ROWS,
     TAIL_ACCURACY,
-    affordable_nats,
+    make_highest_reached,
+    make_tail_at,
+    max_gap_nats,
     moments,
-    support_finder,
-    tail_judge,
 )
+from dpfci.engines.tails.recurrence import PADDING
+from dpfci.engines.tails.series import is_surely_reached
 
 
 @routine
@@ -33,12 +33,12 @@ def _order_of(node: RowsNode) -> int:
     return node.order
 
 
-_tail_at = tail_judge(_chances_of, _order_of)
-_highest_reached = support_finder(_tail_at)
+_tail_at = make_tail_at(_chances_of, _order_of)
+_highest_reached = make_highest_reached(_tail_at)
 
 
 @routine
-def _weigh(walk: RowsWalk, node: RowsNode, in_integers: bool) -> None:
+def _fill_sums(walk: RowsWalk, node: RowsNode, in_integers: bool) -> None:
     """Fill the node's sums. Floats are quicker for rows, but only integers come out the same when merged."""
     floats, walk.convolved = as_floats(take(walk.arena, 2 * SUM_WORDS)), 0
     if node.count <= FEW_ROWS:
@@ -62,8 +62,8 @@ def measure_frequency(walk: RowsWalk, node: RowsNode) -> bool:
         node.mean = node.count
         return node.count >= goal.min_support
     node.mean = mass_of(node) * goal.sum_quantum if node.count > FEW else 0.0
-    if not is_beyond_doubt(node.mean, node.count, goal.min_support, CERTAIN_NATS):
-        _weigh(walk, node, node.mean >= 1.0)  # A lower mean would lose digits to the integers' rounding.
+    if not is_surely_reached(node.mean, node.count, goal.min_support, CERTAIN_NATS):
+        _fill_sums(walk, node, node.mean >= 1.0)  # A lower mean would lose digits to the integers' rounding.
         node.frequent = _tail_at(walk, node, goal.min_support, TAIL_ACCURACY)[0]
     return node.frequent >= goal.threshold and node.count >= goal.min_support
 
@@ -76,7 +76,7 @@ def reaches(walk: RowsWalk, node: RowsNode, support: int) -> bool:
         return False
     if goal.certain or (support == goal.min_support and is_sure(goal, node.tally)):
         return True
-    _weigh(walk, node, has_quick_sums(node))
+    _fill_sums(walk, node, has_quick_sums(node))
     return _tail_at(walk, node, support, 1.0)[0] >= goal.threshold
 
 
@@ -88,9 +88,9 @@ def probabilistic_support(walk: RowsWalk, node: RowsNode) -> int:
         walk.gap_limit = 0
         return node.count
     if not node.order:
-        _weigh(walk, node, has_quick_sums(node))
+        _fill_sums(walk, node, has_quick_sums(node))
     variance, skew = moments(node)
     support, beyond = _highest_reached(walk, node, variance, skew, node.count)
-    nats = min(max(affordable_nats(goal.threshold - beyond, variance), 0.0), goal.most_log)
+    nats = min(max(max_gap_nats(goal.threshold - beyond, variance), 0.0), goal.most_log)
     node.mean, walk.gap_limit = mean, min(int(nats / goal.step) + 2, goal.ignored_length)
     return support

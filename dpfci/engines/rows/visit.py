@@ -14,7 +14,7 @@ from dpfci.engines.rows.closedness import report_if_closed
 from dpfci.engines.rows.frequency import may_be_frequent
 from dpfci.engines.rows.itemsets import add_item, inherit_items
 from dpfci.engines.rows.layouts import frequent_together, pick_holders
-from dpfci.engines.rows.opening import branch_at, opener
+from dpfci.engines.rows.opening import branch_at, make_open_child
 from dpfci.engines.rows.state import RowsNode, RowsWalk, as_rows_walk, planes_of
 from dpfci.engines.rows.supports import measure_frequency, probabilistic_support, reaches
 from dpfci.engines.traversal import depth_first
@@ -22,7 +22,7 @@ from dpfci.engines.traversal import depth_first
 
 def _traversal(measure: Any, report: Any, branch_out: Any = None) -> Any:
     """`report(walk, node)` adds the node's row if it is an answer. It may rely on the latest `measure`."""
-    branch_out = branch_out(opener(measure)) if branch_out else _one_item(opener(measure))
+    branch_out = branch_out(make_open_child(measure)) if branch_out else _one_item(make_open_child(measure))
 
     @inlined
     def enter(walk: RowsWalk, depth: int, reporting: bool) -> bool:
@@ -87,7 +87,7 @@ def walk_closed(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> 
 
 
 @routine
-def _measure_kept(walk: RowsWalk, node: RowsNode) -> bool:
+def _measure_support(walk: RowsWalk, node: RowsNode) -> bool:
     if not measure_frequency(walk, node):
         return False
     node.support = probabilistic_support(walk, node)
@@ -95,13 +95,13 @@ def _measure_kept(walk: RowsWalk, node: RowsNode) -> bool:
 
 
 @routine
-def _report_unless_kept(walk: RowsWalk, node: RowsNode) -> None:
+def _report_unless_absorbed(walk: RowsWalk, node: RowsNode) -> None:
     if not (walk.gap_limit and _is_absorbed(walk, node, node.support, True)):
         row = _add(walk, node)
         walk.found.probabilistic_support[row] = node.support
 
 
-_traverse_support_closed = _traversal(_measure_kept, _report_unless_kept)
+_traverse_support_closed = _traversal(_measure_support, _report_unless_absorbed)
 
 
 @kernel
@@ -196,7 +196,7 @@ KERNELS = {
 
 
 @kernel
-def spell_rows_fork(state: Any, depth: int, codes: Any) -> tuple[int, int]:
+def write_rows_fork(state: Any, depth: int, codes: Any) -> tuple[int, int]:
     walk = as_rows_walk(pointer(state))
     node = walk.path + depth
     for place in range(node.length):

@@ -16,7 +16,7 @@ from dpfci.compiled.pointers import as_floats, is_set, pointer
 from dpfci.compiled.records import Pins
 from dpfci.compiled.words import lowest_bit
 from dpfci.database.plain import PlainDatabase
-from dpfci.engines.ladder import ACCURACY
+from dpfci.engines.closed_probability import ACCURACY
 from dpfci.engines.options import TIE, Options
 from dpfci.engines.rows.closedness import bound_by_gaps
 from dpfci.engines.rows.gaps import collect_gaps, list_gaps
@@ -42,7 +42,7 @@ __all__ = [
 _ARENA_BYTES_PER_ROW = 1 << 13
 
 
-class Workbench:
+class ItemsetContext:
     """One thread's room, with none of dpfci's own prunings. It must outlive the use of its `state`."""
 
     def __init__(self, database: PlainDatabase, options: Options) -> None:

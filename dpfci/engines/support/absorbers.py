@@ -11,9 +11,9 @@ from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, splat, store, total
 from dpfci.compiled.pointers import as_floats, as_int32s, is_set
 from dpfci.engines.support.blocks import extend, loss, put
-from dpfci.engines.support.judge import reaches
+from dpfci.engines.support.frequency import reaches
 from dpfci.engines.support.projection import tally_first_rows
-from dpfci.engines.support.rows import block_words, spell
+from dpfci.engines.support.rows import block_words, list_rows
 from dpfci.engines.support.state import (
     BY_ITEM,
     MARGIN,
@@ -48,7 +48,7 @@ def try_slot(walk: SupportWalk, node: SupportNode, slot: int, code: int, target:
 
 
 @inlined
-def affordable(node: SupportNode, needed: float) -> float:
+def allowed_loss(node: SupportNode, needed: float) -> float:
     """The expected support that a node can lose and still have what is needed."""
     return max(node.mean * (1.0 + MARGIN) - needed, 0.0)
 
@@ -80,7 +80,7 @@ def _probed_mean(walk: SupportWalk, slot: int, size: int) -> float:
 
 
 @routine
-def earlier(walk: SupportWalk, depth: int, node: SupportNode, target: int, limit: float) -> int:
+def try_earlier(walk: SupportWalk, depth: int, node: SupportNode, target: int, limit: float) -> int:
     """Try the items that the path's first `depth` nodes have passed over. With limit 0, find only ALWAYS."""
     found, projection = NOTHING, walk.projection
     probing = walk.data.uncertainty == BY_ITEM and node.size >= 2 * _PROBE_BLOCKS and limit < _PROBE_BLOCKS
@@ -96,10 +96,10 @@ def earlier(walk: SupportWalk, depth: int, node: SupportNode, target: int, limit
             walk.spent += 5
             if probing and probed - _probed_mean(walk, slot_in(key), size) > limit:
                 continue
-            verdict = try_slot(walk, node, slot_in(key), walk.projection.codes[slot_in(key)], target, limit)
-            if verdict == ALWAYS:
+            outcome = try_slot(walk, node, slot_in(key), walk.projection.codes[slot_in(key)], target, limit)
+            if outcome == ALWAYS:
                 return ALWAYS
-            if verdict == ABSORBED:
+            if outcome == ABSORBED:
                 found, limit = ABSORBED, 0.0
     if projection.whole or projection.outside_mean < node.mean - limit:
         return found
@@ -115,9 +115,9 @@ def earlier(walk: SupportWalk, depth: int, node: SupportNode, target: int, limit
             and 0 <= walk.data.ranks[code] < walk.data.first_rank + projection.branch
             and _write_scratch_vector(walk, node, code, limit)
         ):
-            verdict = try_slot(walk, node, 0, code, target, limit)
-            if verdict != NOTHING:
-                found, limit = verdict, 0.0
+            outcome = try_slot(walk, node, 0, code, target, limit)
+            if outcome != NOTHING:
+                found, limit = outcome, 0.0
     return found
 
 
@@ -128,7 +128,7 @@ def _write_scratch_vector(walk: SupportWalk, node: SupportNode, code: int, limit
     for i in range(node.size):
         for word in range(words):
             projection.vectors[words * node.blocks[i] + word] = 0
-    spell(walk, node)
+    list_rows(walk, node)
     lost = 0.0
     for i in range(node.rows):
         row, chance = projection.rows[walk.rows[i]], 0.0
@@ -145,7 +145,7 @@ def _write_scratch_vector(walk: SupportWalk, node: SupportNode, code: int, limit
 
 
 @routine
-def later(walk: SupportWalk, node: SupportNode, target: int, limit: float) -> bool:
+def any_later(walk: SupportWalk, node: SupportNode, target: int, limit: float) -> bool:
     """Whether one of the node's own candidates absorbs it."""
     for position in range(node.candidate_count - 1, -1, -1):
         key = node.candidates[position]
@@ -175,6 +175,6 @@ def all_later(walk: SupportWalk, node: SupportNode, target: int, needed: float) 
         union.itemset[place], union.length = code, place + 1
     for position in range(node.candidate_count):
         extend(walk, union if position else node, slot_in(node.candidates[position]), union)
-        if affordable(union, needed) == 0.0:
+        if allowed_loss(union, needed) == 0.0:
             return False
     return reaches(walk, union, target)

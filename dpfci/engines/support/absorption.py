@@ -22,7 +22,7 @@ from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.pointers import Floats, Int32s, as_floats, as_int32s, is_set
 from dpfci.compiled.records import Record
-from dpfci.engines.ladder import OUT_OF_REACH
+from dpfci.engines.closed_probability import OUT_OF_REACH
 from dpfci.engines.support.members import frequent_given
 from dpfci.engines.support.state import SupportNode, SupportWalk, are_rivals
 from dpfci.engines.tails import float_sums, series
@@ -86,7 +86,7 @@ def tail_with_members(
     absorbers, rest, support = walk.absorbers, walk.absorbers.rest, walk.goal.min_support
     if rest.count + size < support:
         return 0.0, 0.0
-    if rest.sums[0] - rest.slack - support > series.reach(0.25 * (rest.sums[1] + rest.slack), 37.0):
+    if rest.sums[0] - rest.slack - support > series.tail_radius(0.25 * (rest.sums[1] + rest.slack), 37.0):
         return 1.0, 1e-16
     if accuracy > series.FAR and rest.count + size > _FEW_RECORDS:
         both = rest + 1
@@ -131,7 +131,7 @@ def sum_absorbers(
 
     It stops early, with an upper bound, at an itemset that cannot reach the threshold.
     """
-    absorbers, give_up_at = walk.absorbers, walk.aims.give_up_at
+    absorbers, give_up_at = walk.absorbers, walk.accuracy.give_up_at
     root = stage = _as_stage(take(walk.arena, (absorbers.count + 1) * _STAGE_WORDS))
     root.chances, root.term, root.size = absorbers.chances, absorbers.frequent, absorbers.count
     root.items = as_int32s(take(walk.arena, root.size >> 1))

@@ -19,14 +19,14 @@ from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, lane, load, popcount, splat, store, total, up_1, up_2, up_4, where
 from dpfci.compiled.pointers import Floats, Int64s, address, as_floats, as_int32s
 from dpfci.compiled.words import lowest_bit
-from dpfci.engines.support.rows import block_words, list_versions, record_of, row_at, spell_records
+from dpfci.engines.support.rows import block_words, list_records, list_versions, record_of, row_at
 from dpfci.engines.support.state import BY_ITEM, BY_ROW, CERTAIN, SupportNode, SupportWalk
 from dpfci.engines.tails import float_sums
 from dpfci.engines.thresholds import EXACT
 
 
 @inlined
-def give_room(walk: SupportWalk, node: SupportNode, blocks: int) -> None:
+def allocate_blocks(walk: SupportWalk, node: SupportNode, blocks: int) -> None:
     """Give a node room for so many blocks."""
     words = blocks * block_words(walk.data.uncertainty)
     memory = take(walk.arena, float_sums.WORDS + words + blocks // 2)
@@ -230,7 +230,7 @@ def _changed_records(walk: SupportWalk, node: SupportNode, others: Int64s, most:
 
 @routine
 def _sum_afresh(walk: SupportWalk, node: SupportNode) -> None:
-    node.count = spell_records(walk, node)
+    node.count = list_records(walk, node)
     float_sums.clear(node)
     float_sums.add_listed(walk, node, walk.chances, node.count, 1.0)
 
@@ -239,7 +239,7 @@ def _sum_afresh(walk: SupportWalk, node: SupportNode) -> None:
 def extend(walk: SupportWalk, parent: SupportNode, slot: int, node: SupportNode) -> None:
     """Make `node` the rows of `parent` with a slot's item added. The two may be the same node."""
     if address(node) != address(parent):
-        give_room(walk, node, parent.size)
+        allocate_blocks(walk, node, parent.size)
     walk.convolved = 0
     walk.spent += 30 + 2 * parent.size
     others = walk.projection.vectors + slot * walk.projection.stride

@@ -1,9 +1,15 @@
-"""A node's frequent closed probability from the items that may absorb it, as the steps of the `ladder`."""
+"""A node's frequent closed probability from the items that may absorb it, as the steps of `closed_probability`."""
 
 from __future__ import annotations
 
 from dpfci.compiled.jit import routine
-from dpfci.engines.ladder import ACCURACY, OUT_OF_REACH, TOLERANCE, ladder, report_closed
+from dpfci.engines.closed_probability import (
+    ACCURACY,
+    OUT_OF_REACH,
+    TOLERANCE,
+    make_closed_probability,
+    report_closed,
+)
 from dpfci.engines.support.absorption import absorbing_chance, sum_absorbers, tail_with_members
 from dpfci.engines.support.karp_luby import draw_records, new_record_sampler
 from dpfci.engines.support.members import find_absorbers
@@ -44,10 +50,10 @@ def _bound(walk: SupportWalk, node: SupportNode, _: int, tolerance: float) -> tu
     )
 
 
-_closed_probability = ladder(_compute, _bound, new_record_sampler, draw_records)
+_closed_probability = make_closed_probability(_compute, _bound, new_record_sampler, draw_records)
 
 
 @routine
 def report_if_unabsorbed(walk: SupportWalk, node: SupportNode) -> None:
-    verdict = _closed_probability(walk, node, 0)
-    report_closed(walk, node, node.mean, walk.absorbers.frequent, verdict)
+    outcome = _closed_probability(walk, node, 0)
+    report_closed(walk, node, node.mean, walk.absorbers.frequent, outcome)

@@ -13,7 +13,7 @@ from dpfci.compiled.arena import take
 from dpfci.compiled.hashing import GOLDEN, mix
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.pointers import Floats, Int32s, as_floats, as_int32s
-from dpfci.engines.ladder import Estimate, stream_key
+from dpfci.engines.closed_probability import Estimate, stream_key
 from dpfci.engines.support.absorption import absorbing_chance
 from dpfci.engines.support.members import frequent_given
 from dpfci.engines.support.state import SupportNode, SupportWalk, are_rivals
@@ -47,7 +47,7 @@ def new_record_sampler(walk: SupportWalk, node: SupportNode) -> RecordSampler:
     count, versions, chances = absorbers.count, absorbers.versions, 0.0
     sampler = _as_sampler(take(arena, _SAMPLER_WORDS))
     sampler.stream, sampler.tails = (
-        stream_key(walk.aims.seed, node.itemset, node.length),
+        stream_key(walk.accuracy.seed, node.itemset, node.length),
         frequent_given(walk, node),
     )
     sampler.cumulative, sampler.starts = (

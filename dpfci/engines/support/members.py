@@ -15,17 +15,17 @@ from dpfci.compiled.lanes import LANES, load, splat, store, total
 from dpfci.compiled.pointers import Floats, Int64s, as_floats, as_int32s
 from dpfci.compiled.sorting import sort_in_place
 from dpfci.compiled.words import lowest_bit
-from dpfci.engines.support.blocks import give_room, loss, lost_in, put
-from dpfci.engines.support.judge import value_at
+from dpfci.engines.support.blocks import allocate_blocks, loss, lost_in, put
+from dpfci.engines.support.frequency import value_at
 from dpfci.engines.support.projection import tally_first_rows
 from dpfci.engines.support.rows import (
     block_words,
     chance_at,
+    list_records,
     list_versions,
     record_of,
     row_at,
     rows_in,
-    spell_records,
 )
 from dpfci.engines.support.state import (
     BY_ITEM,
@@ -63,7 +63,7 @@ def _may_matter(walk: SupportWalk, node: SupportNode, code: int, lost: float, na
 def _heaviest_first(walk: SupportWalk, node: SupportNode) -> SupportNode:
     """The node with its blocks in three tiers, by their likeliest rows. Most items soon take too much."""
     ordered, chances, tiers = node + 1, as_floats(node.values), take(walk.arena, 3 * node.size)
-    give_room(walk, ordered, node.size)
+    allocate_blocks(walk, ordered, node.size)
     typical = max(
         1.0 - 0.25 * node.sums[1] / node.mean, 0.0
     )  # The chance of a row that is picked by its chance.
@@ -269,7 +269,7 @@ def frequent_given(walk: SupportWalk, node: SupportNode) -> Floats:
     """`absorbers.tails`, from the recurrence over the records that are no members."""
     absorbers, member, others = walk.absorbers, 0, 0
     if math.isnan(absorbers.tails[0]):
-        for at in range(spell_records(walk, node) if absorbers.rest.count else 0):
+        for at in range(list_records(walk, node) if absorbers.rest.count else 0):
             is_member = member < absorbers.members and absorbers.member_records[member] == record_of(
                 walk, walk.rows[at]
             )

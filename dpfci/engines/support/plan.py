@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dpfci.database.census import Census
 from dpfci.database.excerpt import Excerpt
-from dpfci.engines.ladder import aims_of
+from dpfci.engines.closed_probability import accuracy_of
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Fork, PairRule
 from dpfci.engines.support import state
@@ -25,8 +25,8 @@ _LIVE_NATS = 54.0
 
 def _is_dense(entries: int, cells: int, census: Census) -> bool:
     """Whether one projection should serve the whole search. A cell of it is a bit, or a float."""
-    roomy = cells <= _SMALL_PROJECTION if census.by_item else not census.versioned
-    return cells <= entries * (_CELLS_PER_ENTRY if roomy else _CELLS_PER_ENTRY // 4)
+    cheap_cells = cells <= _SMALL_PROJECTION if census.by_item else not census.versioned
+    return cells <= entries * (_CELLS_PER_ENTRY if cheap_cells else _CELLS_PER_ENTRY // 4)
 
 
 def _branch_order(
@@ -34,14 +34,14 @@ def _branch_order(
 ) -> tuple[NDArray[np.int32], int]:
     """The candidate items, and how many at the front can only absorb. The others come by rising count."""
     counts = census.item_counts
-    barred = means < max(goal["floor_mean"], goal["least_mean"])
-    barred[list(options.exclude)] = True
+    absorb_only = means < max(goal["floor_mean"], goal["least_mean"])
+    absorb_only[list(options.exclude)] = True
     usable = ((means >= goal["least_mean"]) & (counts > 0)) | live
-    order = np.flatnonzero(usable if options.traits.absorption else usable & ~barred).astype(np.int32)
-    return order[np.lexsort((counts[order], ~barred[order]))], int(barred[order].sum())
+    order = np.flatnonzero(usable if options.traits.absorption else usable & ~absorb_only).astype(np.int32)
+    return order[np.lexsort((counts[order], ~absorb_only[order]))], int(absorb_only[order].sum())
 
 
-def _telling(census: Census, codes: NDArray[np.intp]) -> NDArray[np.intp]:
+def _most_selective(census: Census, codes: NDArray[np.intp]) -> NDArray[np.intp]:
     """The 32 items at most that best tell rows apart: those that come nearest to being in half of them."""
     missing = census.possible - census.item_rows[codes]
     order = np.argsort(abs(2 * missing - census.possible), kind="stable")
@@ -64,7 +64,7 @@ class SupportPlan:
         kind = options.traits
         kind.check_in(KERNELS, "support")
         goal, unfloored = support_goal(census, options, floor, threshold_prunes)
-        aims = aims_of(options, threshold_prunes) if kind.by_worlds else None
+        accuracy = accuracy_of(options, threshold_prunes) if kind.by_worlds else None
         uncertainty, counts = uncertainty_of(census), census.item_rows
         means = census.item_means * (1 + state.MARGIN)
         # An item that is itself too rare can still absorb in some worlds, if it is not far too rare.
@@ -74,7 +74,7 @@ class SupportPlan:
         # The layout decides the order of the sums, so nothing that narrows the search may bear on it.
         usable = np.flatnonzero(((means >= unfloored) & (counts > 0)) | live)
         self.dense = _is_dense(int(counts[usable].sum()), len(usable) * census.possible, census)
-        sorting = _telling(
+        sorting = _most_selective(
             census, usable if self.dense and census.by_item and not census.versioned else usable[:0]
         )
         order, first_rank = _branch_order(census, options, goal, means, live & self.dense)
@@ -94,16 +94,16 @@ class SupportPlan:
         if rival_groups is not None:
             data |= {"grouped": 1, "groups": rival_groups}
         self._setting = SupportSetting(
-            kind, goal, aims, options.columns, data, self.dense, sorting, max(end - first_rank, 0)
+            kind, goal, accuracy, options.columns, data, self.dense, sorting, max(end - first_rank, 0)
         )
         self._item_rows = counts
         self.divisible, self.takes_patterns = not self.dense, self.dense and not census.by_item
         # For kind closed, a few rows choose the absorbers to look at, and even a rare one may be among them.
-        self._all_bear = kind.by_worlds and not self.dense
-        self.pair_rule = PairRule(1.0, 0.0, 0.0 if self._all_bear else goal["least_mean"] * (1 - 1e-6))
+        self._all_relevant = kind.by_worlds and not self.dense
+        self.pair_rule = PairRule(1.0, 0.0, 0.0 if self._all_relevant else goal["least_mean"] * (1 - 1e-6))
 
     def relevant(self, root: Census) -> NDArray[np.bool_]:
-        relevant = (self._setting.data["ranks"] >= 0) | self._all_bear
+        relevant = (self._setting.data["ranks"] >= 0) | self._all_relevant
         relevant[self._setting.sorting] = True
         return relevant
 

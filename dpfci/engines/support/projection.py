@@ -9,7 +9,7 @@ from dpfci.compiled.jit import inlined, kernel, routine
 from dpfci.compiled.lanes import LANES, load, splat, store
 from dpfci.compiled.pointers import Floats, Int32s, as_floats, pointer, prefetch
 from dpfci.compiled.words import lowest_bit
-from dpfci.engines.support.blocks import give_room, put
+from dpfci.engines.support.blocks import allocate_blocks, put
 from dpfci.engines.support.rows import block_rows, block_words, chance_at, row_at, rows_in
 from dpfci.engines.support.state import (
     BY_ITEM,
@@ -158,7 +158,7 @@ def open_projection(walk: SupportWalk, branch: int) -> None:
 
     if data.versioned and uncertainty == BY_ITEM:
         _mark_joins(walk, blocks)
-    give_room(walk, root, blocks)
+    allocate_blocks(walk, root, blocks)
     root.size, root.mean = blocks, projection.size
     for block in range(blocks):
         root.blocks[block] = block

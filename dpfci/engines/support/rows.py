@@ -73,7 +73,7 @@ def list_versions(walk: SupportWalk, node: SupportNode, place: int, places: Int6
 
 
 @routine
-def spell(walk: SupportWalk, node: SupportNode) -> None:
+def list_rows(walk: SupportWalk, node: SupportNode) -> None:
     """List a node's rows of the projection in `walk.rows`, and its probability in each in `walk.chances`."""
     rows, chances, listed = walk.rows, walk.chances, 0
     for i in range(node.size):
@@ -93,9 +93,9 @@ def spell(walk: SupportWalk, node: SupportNode) -> None:
 
 
 @routine
-def spell_records(walk: SupportWalk, node: SupportNode) -> int:
-    """As `spell`, with one row standing for each record, and the sum of its rows' chances. Count them."""
-    spell(walk, node)
+def list_records(walk: SupportWalk, node: SupportNode) -> int:
+    """As `list_rows`, with one row standing for each record, and the sum of its rows' chances. Count them."""
+    list_rows(walk, node)
     if not walk.data.versioned:
         return node.rows
     rows, chances, records, listed, last, chance = (

@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 from dpfci.compiled.arena import aligned
 from dpfci.compiled.records import Pins
 from dpfci.database.excerpt import Excerpt
+from dpfci.engines.closed_probability import Accuracy
 from dpfci.engines.kinds import Kind
-from dpfci.engines.ladder import Aims
 from dpfci.engines.protocol import Ordering
 from dpfci.engines.support import projection, state
 from dpfci.engines.support.absorbers import PROBE_WORDS
-from dpfci.engines.support.judge import SQUARE_STEPS
+from dpfci.engines.support.frequency import SQUARE_STEPS
 from dpfci.engines.support.rows import block_rows, block_words
-from dpfci.engines.support.visit import KERNELS, spell_support_fork
+from dpfci.engines.support.visit import KERNELS, write_support_fork
 from dpfci.engines.tails import recurrence
 from dpfci.engines.thresholds import POISSON
-from dpfci.engines.walker import Blueprint, CompiledSearch
+from dpfci.engines.walker import CompiledSearch, WalkerSpec
 
 
 class SupportSetting(NamedTuple):
@@ -28,7 +28,7 @@ class SupportSetting(NamedTuple):
 
     kind: Kind
     goal: dict[str, Any]
-    aims: dict[str, Any] | None
+    accuracy: dict[str, Any] | None
     """For kind closed alone."""
     columns: list[str]
     data: dict[str, Any]
@@ -67,7 +67,7 @@ class SupportSearch(CompiledSearch):
             }
             self._most_rows = int(item_rows.max(initial=0))
 
-    def _draw_blueprint(self, pins: Pins) -> Blueprint:
+    def _build_spec(self, pins: Pins) -> WalkerSpec:
         setting = self._setting
         items, labels, rows = len(self._data["order"]), len(self._data["ranks"]), self._most_rows + 64
         goal, data = (
@@ -79,8 +79,8 @@ class SupportSearch(CompiledSearch):
         )
         poisson_supports = setting.goal["transactions"] + 1 if setting.goal["model"] == POISSON else 0
 
-        def own_fields(pins: Pins) -> dict[str, Any]:
-            room = whole or {
+        def extra_fields(pins: Pins) -> dict[str, Any]:
+            buffers = whole or {
                 "chances": np.zeros(rows),
                 "records": np.empty(rows, np.int32),
                 "codes": np.empty(items + 1, np.int32),
@@ -88,10 +88,10 @@ class SupportSearch(CompiledSearch):
             }
             return {
                 "goal": goal,
-                "aims": pins.record(Aims, **setting.aims or {}),
+                "accuracy": pins.record(Accuracy, **setting.accuracy or {}),
                 "absorbers": pins.record(state.Absorbers),
                 "data": data,
-                "projection": pins.record(state.Projection, branch=-1, **room),
+                "projection": pins.record(state.Projection, branch=-1, **buffers),
                 "rows": np.empty(rows, np.int32),
                 "chances": np.empty(rows),
                 "new_chances": np.empty(rows),
@@ -109,11 +109,11 @@ class SupportSearch(CompiledSearch):
         root = pins.record(
             state.SupportNode, width=self.width, candidate_count=items, missing=setting.goal["included_count"]
         )
-        return Blueprint(
+        return WalkerSpec(
             KERNELS[setting.kind],
-            spell_support_fork,
+            write_support_fork,
             state.SupportWalk,
-            own_fields,
+            extra_fields,
             root,
             setting.columns,
             items,

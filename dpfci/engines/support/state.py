@@ -6,7 +6,7 @@ from dpfci.compiled.jit import inlined
 from dpfci.compiled.lanes import as_bits, as_float
 from dpfci.compiled.pointers import Floats, Int32s, Int64s
 from dpfci.compiled.records import Record
-from dpfci.engines.ladder import Aims
+from dpfci.engines.closed_probability import Accuracy
 from dpfci.engines.traversal import PathNode, Walk
 
 BY_ITEM, BY_ROW, CERTAIN = range(3)
@@ -167,9 +167,9 @@ class SupportWalk(Walk):
     """One thread's search."""
 
     goal: SupportGoal
-    aims: Aims
+    accuracy: Accuracy
     absorbers: Absorbers
-    """With `aims`, for kind closed alone."""
+    """With `accuracy`, for kind closed alone."""
     data: SupportData
     projection: Projection
     path: SupportNode

@@ -11,10 +11,10 @@ from dpfci.compiled.sorting import sort_in_place
 from dpfci.engines.kinds import CLOSED, FREQUENT, MAXIMAL, SUPPORT_CLOSED
 from dpfci.engines.row_buffer import add_row
 from dpfci.engines.support import absorbers
-from dpfci.engines.support.absorbers import ALWAYS, NOTHING, affordable
+from dpfci.engines.support.absorbers import ALWAYS, NOTHING, allowed_loss
 from dpfci.engines.support.blocks import extend, loss
 from dpfci.engines.support.closedness import report_if_unabsorbed
-from dpfci.engines.support.judge import needed_mean, probabilistic_support, value_at
+from dpfci.engines.support.frequency import needed_mean, probabilistic_support, value_at
 from dpfci.engines.support.projection import open_projection
 from dpfci.engines.support.state import (
     MARGIN,
@@ -26,7 +26,7 @@ from dpfci.engines.support.state import (
     slot_in,
 )
 from dpfci.engines.tails import poisson
-from dpfci.engines.tails.verdicts import TAIL_ACCURACY
+from dpfci.engines.tails.decisions import TAIL_ACCURACY
 from dpfci.engines.thresholds import EXPECTED, POISSON
 from dpfci.engines.traversal import depth_first
 
@@ -65,31 +65,31 @@ def _enter(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool:
     if probability < 0.0:
         return False
     parent, node = walk.path + parent_depth, walk.path + depth
-    target, needed, verdict = goal.min_support, needed_mean(walk, node), NOTHING
+    target, needed, outcome = goal.min_support, needed_mean(walk, node), NOTHING
     if goal.keeping:
         target, enough = probabilistic_support(walk, node)
         if target < goal.floor_support:
             return False
         needed = max(needed, enough)
-    limit = affordable(node, needed)
+    limit = allowed_loss(node, needed)
     if goal.absorbing:
         # Most nodes are not maximal because of a later item, which is cheaper to find.
-        verdict = absorbers.earlier(walk, depth, node, target, limit if goal.keeping else 0.0)
-        if verdict == ALWAYS:
+        outcome = absorbers.try_earlier(walk, depth, node, target, limit if goal.keeping else 0.0)
+        if outcome == ALWAYS:
             return False
 
     if not _branch_out(walk, parent, node):
         return False
-    wanted = reporting and node.missing == 0 and node.length >= goal.min_length and verdict == NOTHING
+    wanted = reporting and node.missing == 0 and node.length >= goal.min_length and outcome == NOTHING
     if goal.absorbing:
         if absorbers.all_later(walk, node, target, needed):
             # The only answer that can lie below is the union, at the end of the first branch.
             union = node + 1
-            lives = absorbers.earlier(walk, depth, union, target, affordable(union, needed)) == NOTHING
+            lives = absorbers.try_earlier(walk, depth, union, target, allowed_loss(union, needed)) == NOTHING
             node.width, wanted = int(lives and node.width > 0), False
-        wanted = wanted and not absorbers.later(walk, node, target, limit)
+        wanted = wanted and not absorbers.any_later(walk, node, target, limit)
         if wanted and not goal.keeping:
-            wanted = absorbers.earlier(walk, depth, node, target, limit) == NOTHING
+            wanted = absorbers.try_earlier(walk, depth, node, target, limit) == NOTHING
     if wanted:
         _report(walk, node, probability, target)
     return True
@@ -101,7 +101,7 @@ def _enter_closed(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool
     goal, parent, node = walk.goal, walk.path + parent_depth, walk.path + (parent_depth + 1)
     if _open(walk, parent_depth) < 0.0:
         return False
-    if absorbers.earlier(walk, parent_depth + 1, node, goal.min_support, goal.rejecting_loss) == ALWAYS:
+    if absorbers.try_earlier(walk, parent_depth + 1, node, goal.min_support, goal.rejecting_loss) == ALWAYS:
         return False
     if not _branch_out(walk, parent, node):
         return False
@@ -120,7 +120,7 @@ def _branch_out(walk: SupportWalk, parent: SupportNode, node: SupportNode) -> bo
     node.candidates = keys = take(walk.arena, parent.candidate_count - parent.position)
     count, added = 0, node.itemset[parent.length]
     if (goal.absorbing or node.length < goal.max_length) and parent.position + 1 < parent.candidate_count:
-        limit = affordable(node, needed_mean(walk, node))
+        limit = allowed_loss(node, needed_mean(walk, node))
         for position in range(parent.position + 1, parent.candidate_count):
             slot = slot_in(parent.candidates[position])
             if are_rivals(walk.data, added, codes[slot]):
@@ -180,7 +180,7 @@ KERNELS = {CLOSED: walk_closed} | dict.fromkeys((SUPPORT_CLOSED, FREQUENT, MAXIM
 
 
 @kernel
-def spell_support_fork(state: Any, depth: int, codes: Any) -> tuple[int, int]:
+def write_support_fork(state: Any, depth: int, codes: Any) -> tuple[int, int]:
     """Candidates past a node's width are listed too: answers hold them, though none holds them first."""
     walk = as_support_walk(pointer(state))
     node, data = walk.path + depth, walk.data

@@ -17,7 +17,7 @@ from typing import Any
 from dpfci.compiled.elementary import cmul, exp, sin_pi
 from dpfci.compiled.jit import routine
 from dpfci.compiled.lanes import LANES, lane_numbers, splat, total, where
-from dpfci.engines.tails.series import FAR, NATS, reach
+from dpfci.engines.tails.series import FAR, NATS, tail_radius
 
 _LEAST_VARIANCE, _DEVIATIONS = 1000.0, (3.0, 12.0)
 _FREQUENCIES = 2 * LANES
@@ -45,7 +45,7 @@ def far_tail(sums: Any, min_support: int, slack: float) -> tuple[float, float]:
         nats = (nats - coefficient) * tilt
     # Tilting moves the variance by a factor of `growth` at most, and the mean to within z² of s.
     growth, chernoff = exp(abs(tilt)), 2.0 * exp(-nats)
-    spread = reach(variance * growth + slack, NATS) + distance * tilt + slack + 1.0
+    spread = tail_radius(variance * growth + slack, NATS) + distance * tilt + slack + 1.0
     period = 2.0 * (int(0.5 * max(spread, (nats + NATS) / abs(tilt))) + 1)
     rising = exp(0.5 * tilt)
     sinh, cosh, value, error = (

@@ -12,8 +12,8 @@ from dpfci.compiled.pointers import Floats, pointer
 from dpfci.compiled.records import Pins, Record
 from dpfci.database.lists import Lists
 from dpfci.engines.tails import float_sums, series
+from dpfci.engines.tails.decisions import make_highest_reached, make_tail_at, moments, normal_quantile
 from dpfci.engines.tails.recurrence import PADDING
-from dpfci.engines.tails.verdicts import moments, normal_quantile, support_finder, tail_judge
 
 _ACCURACY = 1e-7
 
@@ -32,8 +32,8 @@ class _Goal(Record):
     normal_quantile: float
 
 
-class _Room(Record):
-    """Both the walk and the node, as `verdicts` knows them."""
+class _Workspace(Record):
+    """Both the walk and the node, as `decisions` knows them."""
 
     goal: _Goal
     frequencies: Floats
@@ -50,15 +50,15 @@ class _Room(Record):
     slack: float
 
 
-_as_room = _Room.viewer()
+_as_workspace = _Workspace.viewer()
 
 
 def tails_of(held: Lists, min_support: int | None, threshold: float | None) -> Tails:
     """What is not asked for, by a `min_support` or a `threshold`, is left at 0."""
     size, longest = len(held.offsets) - 1, np.diff(held.offsets).max(initial=0) + PADDING
     tails, pins = Tails(np.zeros(size), np.zeros(size), np.zeros(size, np.int64)), Pins()
-    room = pins.record(
-        _Room,
+    work = pins.record(
+        _Workspace,
         goal=pins.record(
             _Goal,
             threshold=-1.0 if threshold is None else threshold,
@@ -70,37 +70,37 @@ def tails_of(held: Lists, min_support: int | None, threshold: float | None) -> T
         chances=np.empty(longest),
         sums=np.empty(float_sums.WORDS),
     )
-    _fill(held, min_support or 0, room.view(np.int64), tails)
+    _fill(held, min_support or 0, work.view(np.int64), tails)
     return tails
 
 
 @inlined
-def _chances_of(room: _Room, _: _Room) -> Floats:
-    return room.chances
+def _chances_of(work: _Workspace, _: _Workspace) -> Floats:
+    return work.chances
 
 
 @inlined
-def _order_of(_: _Room) -> int:
+def _order_of(_: _Workspace) -> int:
     return float_sums.ORDER
 
 
-_tail_at = tail_judge(_chances_of, _order_of)
-_highest_reached = support_finder(_tail_at)
+_tail_at = make_tail_at(_chances_of, _order_of)
+_highest_reached = make_highest_reached(_tail_at)
 
 
 @kernel
 def _fill(held: Lists, min_support: int, state: Any, tails: Tails) -> None:
-    room = _as_room(pointer(state))
+    work = _as_workspace(pointer(state))
     for place in range(len(tails.mean)):
         start, count = held.offsets[place], held.offsets[place + 1] - held.offsets[place]
         for entry in range(count):
-            room.chances[entry] = (pointer(held.chances) + start)[entry]
-        float_sums.clear(room)
-        float_sums.add_listed(room, room, room.chances, count, 1.0)
-        room.count, room.convolved = count, 0
-        room.mean = tails.mean[place] = room.sums[0]
+            work.chances[entry] = (pointer(held.chances) + start)[entry]
+        float_sums.clear(work)
+        float_sums.add_listed(work, work, work.chances, count, 1.0)
+        work.count, work.convolved = count, 0
+        work.mean = tails.mean[place] = work.sums[0]
         if 0 < min_support <= count:
-            tails.probability[place] = _tail_at(room, room, min_support, _ACCURACY)[0]
-        if room.goal.threshold >= 0.0:
-            variance, skew = moments(room)
-            tails.support[place] = _highest_reached(room, room, variance, skew, count)[0]
+            tails.probability[place] = _tail_at(work, work, min_support, _ACCURACY)[0]
+        if work.goal.threshold >= 0.0:
+            variance, skew = moments(work)
+            tails.support[place] = _highest_reached(work, work, variance, skew, count)[0]

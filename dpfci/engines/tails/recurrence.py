@@ -14,7 +14,7 @@ from dpfci.compiled.words import lowest_bit
 
 PADDING = 6 * LANES
 """`convolve` needs room for this many floats more than it has rows."""
-DUST = 1e-30
+LEAST_MASS = 1e-30
 """Masses below this leave the band. They would soon be denormal numbers, which are very slow."""
 _STEP, _RUN = LANES - 1, 8192
 
@@ -39,9 +39,9 @@ def _convolve_run(probabilities: Floats, rows: int, masses: Floats) -> tuple[int
                 near += load(band + (k - j)) * lane(own, j)
                 far += load(band + (k - j - 1)) * lane(own, j + 1)
             store(band + k, near + far)
-        while band[size - 1] < DUST:
+        while band[size - 1] < LEAST_MASS:
             size -= 1
-        while band[0] < DUST:
+        while band[0] < LEAST_MASS:
             band[0] = 0.0
             band, lowest, size = band + 1, lowest + 1, size - 1
     for k in range(0, size, LANES):
@@ -67,9 +67,9 @@ def _join(left: Floats, left_size: int, right_size: int) -> tuple[int, int]:
             odd += load(padded + (k - j - 1)) * right[j + 1]
         store(band + k, even + odd)
     shift = 0
-    while band[size - 1] < DUST:
+    while band[size - 1] < LEAST_MASS:
         size -= 1
-    while band[shift] < DUST:
+    while band[shift] < LEAST_MASS:
         shift += 1
     for k in range(size - shift):
         left[k] = band[shift + k]

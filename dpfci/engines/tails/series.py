@@ -46,20 +46,20 @@ KEPT_WORDS = _KEPT_BLOCKS * _BLOCK_WORDS
 
 
 @inlined
-def reach(variance: float, nats: float) -> float:
+def tail_radius(variance: float, nats: float) -> float:
     """The support is this far above its mean, or below, with probability at most e^-nats (Bernstein)."""
     third = nats / 3.0
     return third + math.sqrt(third * third + 2.0 * nats * variance)
 
 
 @inlined
-def is_beyond_doubt(mean: float, rows: int, support: int, nats: float) -> bool:
+def is_surely_reached(mean: float, rows: int, support: int, nats: float) -> bool:
     """Whether Chernoff's bound or Hoeffding's puts P(S < support) below e^-nats, whatever the variance."""
     return (mean - support) * abs(mean - support) > nats * min(2.0 * mean, 0.5 * rows)
 
 
 @routine
-def _draw_block(block: Floats, period: int, first: int) -> None:
+def _fill_block(block: Floats, period: int, first: int) -> None:
     """Write all that depends on eight frequencies alone."""
     turn = (lane_numbers() + (first + 0.5)) * (1.0 / period)
     inside = splat(0.5) > turn
@@ -97,7 +97,7 @@ def tail(sums: Any, order: int, min_support: int, slack: float, blocks: Floats) 
     at first 0, in which one thread keeps the frequencies that it has used.
     """
     excess = sums[0] - (min_support - 0.5)
-    radius = reach(0.25 * (sums[1] + slack), NATS) + slack
+    radius = tail_radius(0.25 * (sums[1] + slack), NATS) + slack
     if abs(excess) + 0.5 >= radius:
         return (1.0 if excess > 0.0 else 0.0), FAR
     # Periods are rounded up to four binary digits, so that few are ever needed.
@@ -112,7 +112,7 @@ def tail(sums: Any, order: int, min_support: int, slack: float, blocks: Floats) 
     for first in range(0, period >> 1, LANES):
         block = blocks + (place + (first >> 3) & _KEPT_BLOCKS - 1) * _BLOCK_WORDS
         if as_bits(block[_KEY]) != period << 32 | first:
-            _draw_block(block, period, first)
+            _fill_block(block, period, first)
         theta = load(block)
         damping, phase = load(block + 2 * order * LANES) * sums[2 * order - 1], theta * (2.0 * excess)
         for k in range(1, order):

@@ -7,12 +7,12 @@ import math
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import as_bits, as_float
 from dpfci.compiled.pointers import Floats
-from dpfci.engines.support.rows import spell, spell_records
+from dpfci.engines.support.rows import list_records, list_rows
 from dpfci.engines.support.state import CERTAIN, MARGIN, SupportNode, SupportWalk
 from dpfci.engines.tails import poisson
+from dpfci.engines.tails.decisions import make_highest_reached, make_tail_at, max_gap_nats, moments
 from dpfci.engines.tails.float_sums import ORDER
 from dpfci.engines.tails.normal import most_tail
-from dpfci.engines.tails.verdicts import affordable_nats, moments, support_finder, tail_judge
 from dpfci.engines.thresholds import EXACT, EXPECTED, POISSON
 
 _HALVINGS = 10
@@ -21,7 +21,7 @@ SQUARE_STEPS = 8 * 33
 
 @inlined
 def _chances_of(walk: SupportWalk, node: SupportNode) -> Floats:
-    spell_records(walk, node)
+    list_records(walk, node)
     return walk.chances
 
 
@@ -30,7 +30,7 @@ def _order_of(node: SupportNode) -> int:
     return ORDER
 
 
-_tail_at = tail_judge(_chances_of, _order_of)
+_tail_at = make_tail_at(_chances_of, _order_of)
 
 
 @routine
@@ -60,7 +60,7 @@ def value_at(walk: SupportWalk, node: SupportNode, support: int, accuracy: float
 @routine
 def _compensated_mean(walk: SupportWalk, node: SupportNode) -> float:
     """The expected support without the rounding of a long sum (Knuth's two-sum), to settle a tie."""
-    spell(walk, node)
+    list_rows(walk, node)
     mean = residue = 0.0
     for row in range(node.rows):
         before, chance = mean, walk.chances[row]
@@ -116,7 +116,7 @@ def reaches(walk: SupportWalk, node: SupportNode, support: int) -> bool:
     return value_at(walk, node, support, 1.0)[0] >= walk.goal.threshold
 
 
-_highest_reached = support_finder(value_at)
+_highest_reached = make_highest_reached(value_at)
 
 
 @routine
@@ -130,4 +130,4 @@ def probabilistic_support(walk: SupportWalk, node: SupportNode) -> tuple[int, fl
         return support, poisson_mean(walk, support)
     variance, skew = moments(node)
     support, beyond = _highest_reached(walk, node, variance, skew, node.count)
-    return support, max(node.mean - affordable_nats(goal.threshold - beyond, variance), 0.0)
+    return support, max(node.mean - max_gap_nats(goal.threshold - beyond, variance), 0.0)

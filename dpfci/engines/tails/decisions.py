@@ -40,14 +40,14 @@ def _sum(masses: Floats, size: int) -> float:
     return total(lanes)
 
 
-def tail_judge(
+def make_tail_at(
     chances_of: Callable[..., Any], order_of: Callable[..., int]
 ) -> Callable[..., tuple[float, float]]:
     """`chances_of(walk, node)` lists its records' probabilities, and sees that `walk.masses` has room."""
 
     @routine
     def by_series(walk: Any, node: Any, support: int) -> tuple[float, float]:
-        if node.mean - support > series.reach(0.25 * (node.sums[1] + node.slack), CERTAIN_NATS):
+        if node.mean - support > series.tail_radius(0.25 * (node.sums[1] + node.slack), CERTAIN_NATS):
             return 1.0, 1e-16
         walk.spent += 60
         value, error = series.tail(node.sums, order_of(node), support, node.slack, walk.frequencies)
@@ -95,7 +95,7 @@ def moments(node: Any) -> tuple[float, float]:
     return (0.25 * node.sums[1], -node.sums[2] / node.sums[1]) if node.sums[1] > 1.0 else (0.0, 0.0)
 
 
-def support_finder(value_at: Callable[..., tuple[float, float]]) -> Callable[..., tuple[int, float]]:
+def make_highest_reached(value_at: Callable[..., tuple[float, float]]) -> Callable[..., tuple[int, float]]:
     @routine
     def highest_reached(walk: Any, node: Any, variance: float, skew: float, most: int) -> tuple[int, float]:
         """A frequent node's probabilistic support, and the most that the chance of one more can be."""
@@ -117,7 +117,7 @@ def support_finder(value_at: Callable[..., tuple[float, float]]) -> Callable[...
 
 
 @inlined
-def affordable_nats(shortfall: float, variance: float) -> float:
+def max_gap_nats(shortfall: float, variance: float) -> float:
     """A superset keeps an itemset's probabilistic support only if it loses no row with a chance of e^-this.
 
     It has that support only if the itemset has more, which falls short of the threshold, or has just that and

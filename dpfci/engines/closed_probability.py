@@ -30,7 +30,7 @@ COMPUTED, BOUNDS, SAMPLED, BORDERLINE = range(4)
 _AUTO, _NEVER_SAMPLE, _ALWAYS_SAMPLE = range(3)
 
 
-class Aims(Record):
+class Accuracy(Record):
     """What a frequent closed probability is wanted for, and how it may be had."""
 
     threshold: float
@@ -44,7 +44,7 @@ class Aims(Record):
     seed: int
 
 
-def aims_of(options: Options, threshold_prunes: bool) -> dict[str, Any]:
+def accuracy_of(options: Options, threshold_prunes: bool) -> dict[str, Any]:
     return {
         "threshold": options.min_probability + TIE,
         "give_up_at": options.min_probability + TIE if threshold_prunes else -1.0,
@@ -77,13 +77,13 @@ def stream_key(seed: int, itemset: Any, length: int) -> int:
     return key
 
 
-def ladder(
+def make_closed_probability(
     compute: Callable[..., tuple[float, float]],
     bound: Callable[..., tuple[float, float, bool]],
     new_sampler: Callable[..., Any],
     draw: Callable[..., None],
 ) -> Callable[..., tuple[float, float, int]]:
-    """The steps for one search, whose walk has `aims`. `known` is whatever it has worked out of the node.
+    """The steps for one search, whose walk has `accuracy`. `known` is whatever it has worked out of the node.
 
     - `compute(walk, node, known, tolerance, budget)` gives the sum and its error.
     - `bound(walk, node, known, tolerance)` gives a lower and an upper bound, and whether anything may absorb.
@@ -97,10 +97,10 @@ def ladder(
         It is the empirical Bernstein bound (Maurer and Pontil 2009). Look k gets δ / k(k+1) of the failure
         probability, so it holds at whichever look the sampling stops.
         """
-        aims, sampler = walk.aims, new_sampler(walk, node)
+        accuracy, sampler = walk.accuracy, new_sampler(walk, node)
         sampler.worlds, sampler.total, sampler.squares = 0, 0.0, 0.0
-        known, clear_of = sampler.known_error, sampler.frequent - aims.threshold
-        fine = (aims.epsilon if aims.sampling == _ALWAYS_SAMPLE else _BORDERLINE_WIDTH) - known
+        known, clear_of = sampler.known_error, sampler.frequent - accuracy.threshold
+        fine = (accuracy.epsilon if accuracy.sampling == _ALWAYS_SAMPLE else _BORDERLINE_WIDTH) - known
         look, worlds = 0, _FIRST_WORLDS
         while True:
             look, worlds = look + 1, worlds + (worlds >> 1)
@@ -110,11 +110,11 @@ def ladder(
                 return 0.0, 1.0
             drawn, absorbed = sampler.worlds, sampler.total / sampler.worlds
             variance = max(sampler.squares - sampler.total * absorbed, 0.0) / (drawn - 1)
-            nats = aims.log_confidence + 0.6932 * bit_length(look * (look + 1) - 1)
+            nats = accuracy.log_confidence + 0.6932 * bit_length(look * (look + 1) - 1)
             width = math.sqrt(2.0 * variance * nats / drawn) + 7.0 * sampler.largest * nats / (
                 3.0 * (drawn - 1)
             )
-            if width <= aims.epsilon - known and (abs(absorbed - clear_of) > width or width <= fine):
+            if width <= accuracy.epsilon - known and (abs(absorbed - clear_of) > width or width <= fine):
                 return sampler.frequent - absorbed, width + known
 
     @inlined
@@ -123,19 +123,19 @@ def ladder(
 
         For an itemset that is found to be at most `give_up_at`, the value may be any number that is too.
         """
-        aims, value, error, method = walk.aims, 0.0, OUT_OF_REACH, COMPUTED
-        budget = _NO_BUDGET if aims.sampling == _NEVER_SAMPLE else BUDGET
-        if aims.sampling != _ALWAYS_SAMPLE:
+        accuracy, value, error, method = walk.accuracy, 0.0, OUT_OF_REACH, COMPUTED
+        budget = _NO_BUDGET if accuracy.sampling == _NEVER_SAMPLE else BUDGET
+        if accuracy.sampling != _ALWAYS_SAMPLE:
             value, error = compute(walk, node, known, TOLERANCE, budget)
-        if error > ACCURACY and aims.sampling != _NEVER_SAMPLE:
-            lower, upper, absorbable = bound(walk, node, known, min(TOLERANCE, aims.epsilon))
+        if error > ACCURACY and accuracy.sampling != _NEVER_SAMPLE:
+            lower, upper, absorbable = bound(walk, node, known, min(TOLERANCE, accuracy.epsilon))
             value, error, method = 0.5 * (lower + upper), 0.5 * (upper - lower), BOUNDS
-            if absorbable and upper > aims.give_up_at and error > min(ACCURACY, aims.epsilon):
+            if absorbable and upper > accuracy.give_up_at and error > min(ACCURACY, accuracy.epsilon):
                 (value, error), method = sample(walk, node), SAMPLED
 
-        undecided = value - error <= aims.threshold < value + error
+        undecided = value - error <= accuracy.threshold < value + error
         # Where no itemset is given up, a value is wanted however low, so it gets the digits that a tie would.
-        if method != SAMPLED and (undecided or (aims.give_up_at < 0.0 and method == COMPUTED)):
+        if method != SAMPLED and (undecided or (accuracy.give_up_at < 0.0 and method == COMPUTED)):
             fine_value, fine_error = compute(
                 walk, node, known, TIE_TOLERANCE, budget if undecided else BUDGET
             )
@@ -148,11 +148,11 @@ def ladder(
 
 @inlined
 def report_closed(
-    walk: Any, node: Any, mean: float, frequent: float, verdict: tuple[float, float, int]
+    walk: Any, node: Any, mean: float, frequent: float, outcome: tuple[float, float, int]
 ) -> None:
     """Add the node's row, if what `closed_probability` gave is high enough."""
-    found, (value, error, method) = walk.found, verdict
-    if value <= walk.aims.threshold and walk.aims.give_up_at >= 0.0:
+    found, (value, error, method) = walk.found, outcome
+    if value <= walk.accuracy.threshold and walk.accuracy.give_up_at >= 0.0:
         found.borderline_out += method == BORDERLINE
         return
     # An itemset is closed and frequent no more often than it is frequent; the rougher value gives way.
