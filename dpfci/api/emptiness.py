@@ -1,4 +1,4 @@
-"""Why a result is empty."""
+"""The note that says why a result is empty."""
 
 from __future__ import annotations
 

@@ -77,14 +77,14 @@ def _assess(database: PlainDatabase, codes: tuple[int, ...], options: Options, r
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """What `explain` found. It prints as a short account."""
+    """This holds what `explain` found. It prints as a short report."""
 
     _database: PlainDatabase
     _options: Options
     _codes: tuple[int, ...]
     _assessment: Assessment
     _positions: NDArray[np.int64] | None = None
-    """Of the records, if the database is the itemset's rows alone."""
+    """These are the records' positions in the data, if the database is only the itemset's rows."""
 
     @property
     def itemset(self) -> list[Any]:
@@ -92,22 +92,22 @@ class Explanation:
 
     @property
     def qualifies(self) -> bool:
-        """Whether `mine` reports the itemset, given the same options."""
+        """Return whether `mine` reports the itemset, given the same options."""
         return self._assessment.qualifies and not self._narrowed_by
 
     @property
     def values(self) -> dict[str, Any]:
-        """What its row of a result would hold, by column."""
+        """Return what the itemset's row of a result would hold, by column."""
         return dict(self._assessment.columns)
 
     @property
     def probability(self) -> float | None:
-        """P(frequent and closed) for kind `closed`, else P(frequent); None under `min_expected_support`."""
+        """Return P(frequent and closed) for `closed`, else P(frequent), or None by expected support."""
         return self.values.get("probability", self.values.get("frequent_probability"))
 
     @property
     def error(self) -> float:
-        """A bound on the absolute error of a frequent closed probability; 0 for the other kinds."""
+        """Return a bound on the error of a frequent closed probability, or 0 for the other kinds."""
         return float(self.values.get("error", 0.0))
 
     @property
@@ -116,12 +116,12 @@ class Explanation:
 
     @property
     def absorbers(self) -> list[tuple[Any, float]]:
-        """The items that stand against it, strongest first, each with the value that the account gives."""
+        """Return the items that count against the itemset, strongest first, each with its value."""
         return [(self._labels([code])[0], value) for code, value in self._assessment.absorbers]
 
     @property
     def transactions(self) -> list[tuple[Any, float]]:
-        """Each transaction that may hold it, as (id, probability that it does), the likeliest first.
+        """Return (id, probability) for each transaction that may hold the itemset, likeliest first.
 
         Where the data has no ids, a transaction goes by its position, counted from 0.
         """
@@ -138,7 +138,7 @@ class Explanation:
         return plot_support(lowest, masses, threshold, self.itemset, path)
 
     def to_text(self, transactions: int | None = 10) -> str:
-        """The account, with that many of the supporting transactions; None lists them all."""
+        """Return the report, with that many of the supporting transactions. None lists them all."""
         lines = [
             f"{{{show(self.itemset)}}} is {self._verdict}",
             f"({self._options.definition})",
@@ -211,7 +211,7 @@ def _value(name: str, value: Any) -> str:
 
 
 def _aligned(pairs: list[tuple[str, str]], total: int = 0) -> list[str]:
-    """Two indented columns, and how many of `total` they leave out."""
+    """Return two indented columns, and a line that says how many of `total` they leave out."""
     width = max(len(name) for name, _ in pairs)
     lines = [f"  {name:{width}}  {text}" for name, text in pairs]
     return [*lines, f"  and {total - len(pairs):,} more"] if total > len(pairs) else lines

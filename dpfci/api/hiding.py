@@ -1,4 +1,4 @@
-"""An item that is in every transaction absorbs all others. `exclude` and `max_length` then hide them."""
+"""The note that an item in every transaction, with `exclude` or `max_length`, has hidden itemsets."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _SHOWN = 5
 
 
 def why_hidden(database: AnyDatabase, options: Options) -> str:
-    """Say that itemsets were hidden in that way, if any were."""
+    """Return a note if an item in every transaction made these options hide itemsets, or else ""."""
     if not options.traits.absorption or not (options.exclude or options.max_length):
         return ""
     everywhere = (database.item_expected_supports > database.census.mass - _ABSENCES) & (
@@ -55,7 +55,7 @@ def why_hidden(database: AnyDatabase, options: Options) -> str:
 
 
 def _finds_any(database: AnyDatabase, options: Options) -> bool | None:
-    """None if a short search does not tell. It is cut by work and not by time, so every run says the same."""
+    """Return whether any itemset qualifies, or None if a fixed, small amount of work does not tell."""
     if not isinstance(database, PlainDatabase):
         return None
     search = prepare(database, options)

@@ -1,4 +1,4 @@
-"""Tells the user why a first run is slow."""
+"""The notice that tells the user why a first run is slow."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from numba.core import event
 
 
 class _Listener(event.Listener):
-    """numba sends this event only when its cache has missed."""
+    """This prints the notice once. numba sends its event only when the cache has missed."""
 
     announced = False
 
@@ -23,5 +23,5 @@ class _Listener(event.Listener):
 
 
 def compile_notice() -> contextlib.AbstractContextManager[object]:
-    """Within this context, the process's first compiling of a kernel is announced on standard error."""
+    """Return a context in which the process's first compilation is announced on standard error."""
     return event.install_listener("numba:compile", _Listener())

@@ -13,9 +13,9 @@ from dpfci.compiled.pointers import Bytes, Int64s, address, as_int64s, narrowed
 from dpfci.compiled.records import Pins, Record
 
 LINE = 64
-"""Bytes in a cache line, and in a set of lanes."""
+"""A cache line, and a set of lanes, has this many bytes."""
 _POISON = 0x7FF4_5A5A_7FF4_5A5A
-"""No valid pointer, index or float. In the checked mode a new block is full of it."""
+"""This is no valid pointer, index or float. In the checked mode it fills each new block."""
 
 
 class ArenaFull(Exception):
@@ -31,19 +31,19 @@ class Arena(Record):
 
 
 def aligned(size: int, allocate: Any = np.empty) -> NDArray[np.uint8]:
-    """Bytes that start a cache line: lanes that straddle two take twice as long to load."""
+    """Return bytes that start a cache line: lanes that straddle two take twice as long to load."""
     spare = allocate(size + LINE, np.uint8)
     return spare[-spare.ctypes.data % LINE :][:size]
 
 
 def new_arena(pins: Pins, size: int) -> NDArray[Any]:
-    """An `Arena` of so many bytes. The system only supplies the pages that get used."""
+    """Return an `Arena` of `size` bytes. The system only supplies the pages that get used."""
     return pins.record(Arena, memory=aligned(size), size=size)
 
 
 @inlined
 def take(arena: Arena, words: int) -> Int64s:
-    """Room for `words` words and at least one more, in whole lanes."""
+    """Allocate `words` words and at least one more, in whole lanes."""
     start, size = arena.top, (words * 8 & -LINE) + LINE
     arena.top = start + size
     if arena.top > arena.size:

@@ -37,7 +37,7 @@ _ROOT_USER = 0
 
 
 class KernelCache(caching.NullCache):
-    """What a numba dispatcher asks for compiled code, and gives it to."""
+    """A numba dispatcher loads its compiled code from this cache, and saves it here."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = f"{function.__module__}.{function.__name__}"
@@ -78,7 +78,7 @@ class KernelCache(caching.NullCache):
 
 def _verified(folder: Path, name: Path) -> bytes | None:
     with (folder / name).open("rb") as file:
-        # The file is judged as it is open, so nobody can swap it after the look.
+        # The file is checked while it is open, so nobody can swap it after the check.
         if not all(map(_is_private, (os.fstat(file.fileno()), folder.stat(), (folder / name.parent).stat()))):
             return None
         digest, code = file.read(_DIGEST_BYTES), file.read()
@@ -99,7 +99,7 @@ def _folder_of(user: int) -> Path:
 
 
 def _is_private(status: os.stat_result) -> bool:
-    """Windows has no such modes: there the folder's own access list, private by default, decides."""
+    """Return whether no other user can write. On Windows the access list, private by default, decides."""
     if sys.platform == "win32":
         return True
     return status.st_uid in (_user(), _ROOT_USER) and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)

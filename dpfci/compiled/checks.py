@@ -20,7 +20,7 @@ CHECKED = os.environ.get("DPFCI_CHECKED", "0") not in ("", "0")
 
 _BYTE = ir.IntType(8)
 _flags: dict[str, ctypes.Array[ctypes.c_uint8]] = {}
-"""For each source file, a byte for each line, which compiled code sets when it runs that line."""
+"""Each source file has a byte for each line here, which compiled code sets when it runs that line."""
 
 
 class OutOfBounds(IndexError):
@@ -36,7 +36,7 @@ def require(context: Any, builder: Any, condition: Any) -> None:
 
 
 def trace_lines(function: Callable[..., Any]) -> None:
-    """Make room to note the lines of a function's file. Code from the cache needs that too."""
+    """Allocate the flags for the lines of a function's file. Code from the cache needs them too."""
     file = function.__code__.co_filename
     if CHECKED and file not in _flags:
         _flags[file] = (ctypes.c_uint8 * (len(linecache.getlines(file)) + 1))()
@@ -44,7 +44,7 @@ def trace_lines(function: Callable[..., Any]) -> None:
 
 
 def lines_run() -> dict[str, list[int]]:
-    """By source file, the lines that compiled code has run in this process."""
+    """Return the lines that compiled code has run in this process, by source file."""
     return {file: [line for line, ran in enumerate(flags) if ran] for file, flags in _flags.items()}
 
 

@@ -22,13 +22,13 @@ _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 
 @inlined
 def nearest(x: Any) -> Any:
-    """The nearest integer, for |x| below 2^51."""
+    """Return the nearest integer as a float, for |x| below 2^51."""
     return (x + _ROUNDER) - _ROUNDER
 
 
 @inlined
 def nearest_int(x: Any) -> Any:
-    """The same as an int64. Few processors have an instruction for that on lanes."""
+    """Return the nearest integer as an int64. Few processors have an instruction for that on lanes."""
     return as_bits(x + _ROUNDER) - _ROUNDER_BITS
 
 
@@ -48,19 +48,19 @@ def _exp(x: Any, rough: bool) -> Any:
 
 @inlined
 def exp(x: Any) -> Any:
-    """e^x to a few units in the last place, for |x| up to 700."""
+    """Return e^x to a few units in the last place, for |x| up to 700."""
     return _exp(x, False)
 
 
 @inlined
 def rough_exp(x: Any) -> Any:
-    """The same, but for a share of 1e-11."""
+    """Return e^x with a relative error of up to 1e-11."""
     return _exp(x, True)
 
 
 @inlined
 def above_exp(x: float) -> float:
-    """e^x, or up to 6.2% more, for |x| up to 700: the chords between the powers of 2."""
+    """Return e^x, or up to 6.2% more, for |x| up to 700, from the chords between the powers of 2."""
     return as_float(int(x * (1.4426950408889634 * 2.0**52)) + (1023 << 52) + (1 << 32))
 
 
@@ -78,19 +78,19 @@ def _sin_pi(x: Any, rough: bool) -> Any:
 
 @inlined
 def sin_pi(x: Any) -> Any:
-    """sin(πx) to a few units in the last place."""
+    """Return sin(πx) to a few units in the last place."""
     return _sin_pi(x, False)
 
 
 @inlined
 def rough_sin_pi(x: Any) -> Any:
-    """The same to 6.1e-12."""
+    """Return sin(πx) within 6.1e-12."""
     return _sin_pi(x, True)
 
 
 @inlined
 def log(x: float) -> float:
-    """ln x to a few units in the last place, for x from 1e-307 up."""
+    """Return ln x to a few units in the last place, for x from 1e-307 up."""
     power = (as_bits(x) - _ROOT_HALF_BITS) >> 52
     fraction = as_float(as_bits(x) - (power << 52)) - 1.0
     # With s = f / (2 + f), ln(1 + f) = 2s + 2s³/3 + 2s⁵/5 + …, and 2s = f - s·f.
@@ -103,7 +103,7 @@ def log(x: float) -> float:
 
 @inlined
 def log1p(x: float) -> float:
-    """ln(1 + x), for x above -1. The second term gives back what rounding takes from 1 + x."""
+    """Return ln(1 + x), for x above -1. The second term gives back what rounding takes from 1 + x."""
     rounded = 1.0 + x
     return log(rounded) + (x - (rounded - 1.0)) / rounded
 
@@ -116,5 +116,5 @@ def cmul(one: Any, other: Any) -> tuple[Any, Any]:
 
 @kernel
 def portable_log(x: float) -> float:
-    """`log` for Python. Zero counts as 1e-307."""
+    """Return `log(x)` to Python. Zero counts as 1e-307."""
     return log(max(x, 1e-307))

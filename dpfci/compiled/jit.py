@@ -40,7 +40,7 @@ _UNUSED_PASSES = (
     typed_passes.InlineOverloads,
     typed_passes.NopythonRewrites,
 )
-"""They are for closures and for whole arrays, which no kernel has, and take a tenth of the time."""
+"""These passes serve closures and whole arrays, which no kernel has, and take a tenth of the time."""
 
 
 class _Pipeline(compiler.CompilerBase):
@@ -69,12 +69,12 @@ def routine(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Like `routine`, for a small function in a hot loop."""
+    """Compile a function as `routine` does, but inline it. This is for small functions in hot loops."""
     return _register_part(function, "alwaysinline")
 
 
 class _PartLibrary(codegen.JITCodeLibrary):
-    """Code that is only ever linked into a kernel.
+    """This library holds code that is only ever linked into a kernel.
 
     numba would optimise and assemble each function anew with all that it calls, at every level of calls.
     Doing that once, for the kernel, makes the first run several times shorter.
@@ -84,7 +84,7 @@ class _PartLibrary(codegen.JITCodeLibrary):
         super().__init__(cpu_target.target_context.codegen(), function.__qualname__)
         self._inlining = inlining
         self.needs: dict[Any, None] = {self: None}
-        """Itself and all that it calls, for the kernel to link."""
+        """A kernel must link these libraries: this one, and all that it calls."""
 
     def add_linking_library(self, library: Any) -> None:
         self.needs[library] = None
@@ -102,7 +102,7 @@ class _PartLibrary(codegen.JITCodeLibrary):
 
 
 def _keep_loops_plain(module: Any) -> None:
-    """Most loops here are short, and the long ones use `lanes`.
+    """Stop LLVM from vectorising or unrolling loops. Most are short, and the long ones use `lanes`.
 
     LLVM would make each into two or three, for whole vectors and for the rest, all with unpredictable ends.
     """
@@ -115,7 +115,7 @@ def _keep_loops_plain(module: Any) -> None:
 
 
 class _CachedTypingContext:
-    """numba's typing context, which would try all its rules again for every sum of two integers."""
+    """This caches numba's typing, which would try all its rules again for every sum of two integers."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[Any, ...], Any] = {}

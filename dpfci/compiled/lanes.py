@@ -46,7 +46,7 @@ _FLOATS, INTS = _Lanes(types.float64), _Lanes(types.int64)
 
 
 def _lanes_of(*operands: Any) -> _Lanes:
-    """The type of the lanes among the operands or, if all are numbers, of lanes that hold the first."""
+    """Return the type of the lanes among the operands or, if all are numbers, of lanes of the first."""
     for operand in operands:
         if isinstance(operand, _Lanes):
             return operand
@@ -102,7 +102,7 @@ def has_feature(context: Any, feature: str) -> bool:
 
 
 def _parts(context: Any, builder: Any, vector: Any) -> list[Any]:
-    """The lanes whole; or in halves without mask registers, where LLVM would pack eight flags together."""
+    """Return the lanes whole, or in halves without mask registers, where LLVM would pack eight flags."""
     if has_feature(context, "avx512f"):
         return [vector]
     return [emit_shuffle(builder, vector, list(range(first, first + HALF))) for first in (0, HALF)]
@@ -141,7 +141,7 @@ _define_comparison(operator.eq, "==")
 
 @primitive
 def splat(_: Any, number: Any) -> Any:
-    """The number in every lane."""
+    """Return lanes that all hold the number."""
     lanes = _lanes_of(number)
     return lanes(number), lambda context, builder, _, values: _broadcast(
         context, builder, values[0], number, lanes
@@ -150,7 +150,7 @@ def splat(_: Any, number: Any) -> Any:
 
 @primitive
 def lane_numbers(_: Any) -> Any:
-    """0.0, 1.0, ..., 7.0."""
+    """Return the lanes 0.0, 1.0, ..., 7.0."""
     return _FLOATS(), lambda context, *_: ir.Constant(
         context.get_value_type(_FLOATS), list(map(float, range(LANES)))
     )
@@ -176,12 +176,9 @@ def _loader(count: Callable[[], int]) -> Any:
 
 
 load = _loader(lambda: LANES)
-"""The eight float64 or int64 at a pointer."""
+"""`load` reads the eight float64 or int64 at a pointer."""
 load_part = _loader(_register_lanes)
-"""Just `part_lanes()` of them, for a loop whose values would not all fit in the registers otherwise.
-
-They take arithmetic and `store`.
-"""
+"""`load_part` reads only `part_lanes()` of them, to save registers. They take arithmetic and `store`."""
 
 
 @primitive
@@ -199,7 +196,7 @@ def store(_: Any, target: Any, lanes: Any) -> Any:
 
 @primitive
 def where(_: Any, bits: Any, chosen: Any, other: Any) -> Any:
-    """Lane i from `chosen` if bit i is set, else from `other`. Higher bits are ignored."""
+    """Return lane i from `chosen` if bit i is set, else from `other`. Higher bits are ignored."""
     lanes = _lanes_of(chosen, other)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -225,7 +222,7 @@ def emit_call(builder: Any, name: str, *arguments: Any, result: Any = None) -> A
 
 @primitive
 def is_zero(_: Any, lanes: Any) -> Any:
-    """All ones where a lane is 0, else 0. With `signs`, for a test that picks lanes and is kept too."""
+    """Return all ones where a lane is 0, else 0. The result masks lanes, and `signs` turns it into bits."""
     return INTS(INTS), lambda _, builder, __, values: builder.sext(
         builder.icmp_signed("==", values[0], values[0].type(None)), values[0].type
     )
@@ -233,7 +230,7 @@ def is_zero(_: Any, lanes: Any) -> Any:
 
 @primitive
 def signs(_: Any, lanes: Any) -> Any:
-    """A bit for each lane that is negative."""
+    """Return a bit for each lane that is negative."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if has_feature(context, "avx512f") or not has_feature(context, "avx2"):
@@ -261,7 +258,7 @@ _PACKINGS = ir.Constant.literal_array(
         for bits in range(1 << HALF)
     ]
 )
-"""For each choice among four lanes, the order of their halves that puts the chosen first."""
+"""For each choice among four lanes, this gives the order of their halves that puts the chosen first."""
 
 
 @primitive
@@ -305,7 +302,7 @@ def _rotation(distance: int) -> Any:
 
 
 up_1, up_2, up_4 = map(_rotation, (1, 2, 4))
-"""Each value so many lanes higher, and the last ones round to the start."""
+"""These rotate the values 1, 2 or 4 lanes higher, so that the last ones come round to the start."""
 
 
 def _reduction(for_floats: str, for_integers: str) -> Any:
@@ -323,10 +320,10 @@ def _reduction(for_floats: str, for_integers: str) -> Any:
 
 
 total = _reduction("fadd", "add")
-"""The sum of the lanes, always in the same order."""
+"""`total` adds up the lanes, always in the same order."""
 product = _reduction("fmul", "mul")
 union = _reduction("", "or_")
-"""The bitwise or of the lanes."""
+"""`union` gives the bitwise or of the lanes."""
 
 
 @primitive
@@ -336,7 +333,7 @@ def lane(_: Any, lanes: Any, index: Any) -> Any:
 
 @primitive
 def as_float(_: Any, bits: Any) -> Any:
-    """The same bits, of lanes or of a number, read as float64."""
+    """Reinterpret the bits of lanes, or of a number, as float64."""
     result = _FLOATS if bits == INTS else types.float64
     return result(bits), lambda context, builder, _, values: builder.bitcast(
         values[0], context.get_value_type(result)
@@ -345,7 +342,7 @@ def as_float(_: Any, bits: Any) -> Any:
 
 @primitive
 def as_bits(_: Any, value: Any) -> Any:
-    """The same bits, of lanes or of a number, read as int64."""
+    """Reinterpret the bits of lanes, or of a number, as int64."""
     result = INTS if value == _FLOATS else types.int64
     return result(value), lambda context, builder, _, values: builder.bitcast(
         values[0], context.get_value_type(result)
@@ -361,18 +358,18 @@ def to_float(_: Any, lanes: Any) -> Any:
 
 @primitive
 def popcount(_: Any, words: Any) -> Any:
-    """The number of bits set, in a word or in each lane."""
+    """Return the number of bits set, in a word or in each lane."""
     kind, name = (INTS, "llvm.ctpop.v8i64") if words == INTS else (types.int64, "llvm.ctpop.i64")
     return kind(kind), lambda _, builder, __, values: emit_call(builder, name, values[0])
 
 
 @primitive
 def fused_multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
-    """`left * right + addend` for floats, rounded once."""
+    """Return `left * right + addend` for floats, rounded once."""
     return types.float64(*[types.float64] * 3), lambda _, builder, __, values: builder.fma(*values)
 
 
 @inlined
 def low_bits(count: int) -> int:
-    """A mask for the first `count` lanes, or for all of them."""
+    """Return a mask of the first `count` lanes, or of all if there are fewer."""
     return (1 << min(count, LANES)) - 1

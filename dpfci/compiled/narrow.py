@@ -34,7 +34,7 @@ def copy_16(_: Any, target: Any, source: Any) -> Any:
 
 @primitive
 def insert_16(_: Any, numbers: Any, size: Any, carried: Any) -> Any:
-    """Put a number among sixteen int32, of which the first `size` count and ascend. Return what falls out."""
+    """Insert a number among sixteen int32, whose first `size` ascend. Return the one that falls out."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = ir.VectorType(INDEX, 16)
@@ -59,7 +59,7 @@ def insert_16(_: Any, numbers: Any, size: Any, carried: Any) -> Any:
 
 @primitive
 def chosen_bytes(_: Any, source: Any, bits: Any) -> Any:
-    """Lanes that add up to the sum of those of 64 bytes whose bit is set."""
+    """Return lanes whose total is the sum of those of 64 bytes whose bit is set."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         byte, lanes = ir.IntType(8), context.get_value_type(INTS)

@@ -24,17 +24,17 @@ WORD = ir.IntType(64)
 _FLAG, _RAW = ir.IntType(32), cgutils.voidptr_t
 _BOUNDED = ir.LiteralStructType([_RAW, WORD, WORD])
 POINTER_WORDS = 3 if CHECKED else 1
-"""The address and, in the checked mode, the lowest address allowed and the first that is not."""
+"""A pointer is its address and, in the checked mode, the lowest address allowed and the first not."""
 
 primitive: Callable[[Any], Any] = intrinsic
-"""Declares a compiled function by its types and the instructions that it stands for."""
+"""This declares a compiled function by its types and the instructions that it stands for."""
 
 
 class AddressType(types.Type):
-    """Anything that points: at numbers, or at records."""
+    """This is the base type of pointers, to numbers or to records."""
 
     def step_type(self, context: Any) -> Any:
-        """The LLVM type that `+ 1` passes over."""
+        """Return the LLVM type that `+ 1` passes over."""
         raise NotImplementedError
 
 
@@ -64,7 +64,7 @@ def _raw(builder: Any, value: Any) -> Any:
 
 
 def _bounded(builder: Any, start: Any, size: Any) -> Any:
-    """A pointer to so many bytes."""
+    """Emit a pointer to `size` bytes."""
     start = builder.bitcast(start, _RAW)
     if not CHECKED:
         return start
@@ -87,7 +87,7 @@ def _require_in_bounds(context: Any, builder: Any, value: Any, size: Any) -> Non
 
 
 def emit_step(builder: Any, value: Any, element: Any, steps: Any) -> Any:
-    """Emit the pointer that lies so many elements of an LLVM type further on."""
+    """Emit the pointer that lies `steps` elements of an LLVM type further on."""
     start = builder.bitcast(_raw(builder, value), element.as_pointer())
     moved = builder.bitcast(builder.gep(start, [steps], inbounds=not CHECKED), _RAW)
     return builder.insert_value(value, moved, 0) if CHECKED else moved
@@ -151,7 +151,7 @@ def _write(context: Any, builder: Any, signature: Any, values: Any) -> None:
 
 @primitive
 def pointer(_: Any, array: Any) -> Any:
-    """The first element of a contiguous array."""
+    """Return a pointer to the first element of a contiguous array."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         parts = context.make_array(array)(context, builder, values[0])
@@ -162,7 +162,7 @@ def pointer(_: Any, array: Any) -> Any:
 
 @primitive
 def narrowed(_: Any, source: Any, size: Any) -> Any:
-    """The same pointer, good for its next `size` bytes alone."""
+    """Return the same pointer, valid only for its next `size` bytes."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         _require_in_bounds(context, builder, *values)
@@ -173,20 +173,20 @@ def narrowed(_: Any, source: Any, size: Any) -> Any:
 
 @primitive
 def no_floats(_: Any) -> Any:
-    """A pointer to nothing, whose `address` is 0."""
+    """Return a null pointer, whose `address` is 0."""
     return PointerType(types.float64)(), lambda _, builder, *__: _bounded(builder, _RAW(None), WORD(0))
 
 
 @primitive
 def address(_: Any, source: Any) -> Any:
-    """An integer, to tell whether two pointers are the same."""
+    """Return a pointer's address as an integer, for comparing pointers."""
     return types.int64(source), lambda _, builder, __, values: builder.ptrtoint(
         _raw(builder, values[0]), WORD
     )
 
 
 def caster(target: AddressType) -> Any:
-    """A compiled function that takes any pointer as the given type."""
+    """Return a compiled function that casts any pointer to the given type."""
 
     @primitive
     def cast(_: Any, source: Any) -> Any:
@@ -217,7 +217,7 @@ def is_set(_: Any, flag: Any) -> Any:
 
 @primitive
 def prefetch(_: Any, source: Any) -> Any:
-    """Ask for memory that will soon be read. It is only a hint, so it may point anywhere."""
+    """Prefetch memory that will soon be read. It is only a hint, so it may point anywhere."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         arguments = [_raw(builder, values[0]), _FLAG(0), _FLAG(3), _FLAG(1)]  # To read; keep it near; data.
@@ -229,7 +229,7 @@ def prefetch(_: Any, source: Any) -> Any:
 
 @primitive
 def word_at(_: Any, text: Any, place: Any) -> Any:
-    """The eight bytes from `text[place]` on, the first in the lowest bits."""
+    """Return the eight bytes from `text[place]` on, the first in the lowest bits."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(
@@ -241,7 +241,7 @@ def word_at(_: Any, text: Any, place: Any) -> Any:
 
 @primitive
 def find_byte(_: Any, text: Any, start: Any, stop: Any, byte: Any) -> Any:
-    """The first place of a byte from `start` up to `stop`; `stop` if there is none."""
+    """Return the first place of a byte from `start` up to `stop`, or `stop` if there is none."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first, size = _moved(context, builder, signature, values), builder.sub(values[2], values[1])

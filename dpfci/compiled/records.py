@@ -69,7 +69,7 @@ def _set_field(context: Any, builder: Any, signature: Any, arguments: Any, name:
 
 
 class Record:
-    """Base of a record. A field is an int, a float, a pointer or a record; `record + k` is k records on.
+    """A record's field is an int, a float, a pointer or a record. `record + k` is k records on.
 
     Python sees the same memory through `dtype`, and compiled code gets at it with the function that `viewer`
     returns. A subclass has its base's fields first.
@@ -105,17 +105,17 @@ def _field_type(hint: Any) -> Any:
 
 
 class Pins:
-    """Makes records from Python, and keeps alive the arrays that they point to."""
+    """This makes records from Python, and keeps alive the arrays that they point to."""
 
     def __init__(self) -> None:
         self._kept: list[object] = []
 
     def keep(self, owner: object) -> None:
-        """Also keep alive something that holds memory which a record points into."""
+        """Keep alive an object that holds memory which a record points into."""
         self._kept.append(owner)
 
     def record(self, shape: type[Record], /, **fields: Any) -> NDArray[Any]:
-        """One record. Its pointers are given as arrays or records, and fields left out are 0."""
+        """Return one record. Its pointers are given as arrays or records, and fields left out are 0."""
         held = shape._type.fields
         if unknown := fields.keys() - held.keys():
             raise TypeError(f"{shape.__name__} has no field {min(unknown)!r}")

@@ -1,4 +1,4 @@
-"""Sorting words: in place, or faster with room from an arena."""
+"""Sorting words: in place, or faster with memory from an arena."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _RUN, _LARGEST = 128, (1 << 63) - 1
 
 @routine
 def sort_in_place(keys: Int64s, size: int) -> None:
-    """Shell sort."""
+    """Sort the keys by Shell's method."""
     stride = 1
     while 12 * stride < size:
         stride = 3 * stride + 1
@@ -28,10 +28,7 @@ def sort_in_place(keys: Int64s, size: int) -> None:
 
 @inlined
 def sorted_keys(arena: Arena, keys: Int64s, size: int) -> Int64s:
-    """The distinct keys in ascending order, by steps that leave no branch to mispredict.
-
-    Uses up `keys`, which must come from `take`.
-    """
+    """Return distinct keys sorted, with few branches. `keys` must come from `take`, and is overwritten."""
     if size > 4:
         return _sorted_many(arena, keys, size)
     keys[size] = keys[size + 1] = keys[size + 2] = keys[size + 3] = _LARGEST

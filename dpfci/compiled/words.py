@@ -13,7 +13,7 @@ from dpfci.compiled.pointers import WORD, primitive
 
 @primitive
 def lowest_bit(_: Any, word: Any) -> Any:
-    """The position of the lowest bit that is set, or 64."""
+    """Return the position of the lowest bit that is set, or 64."""
     return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], cgutils.false_bit)
 
 
@@ -27,7 +27,7 @@ def bit_length(_: Any, word: Any) -> Any:
 
 @primitive
 def chosen_bits(_: Any, word: Any, mask: Any) -> Any:
-    """The bits of a word that the mask has, moved together at the low end."""
+    """Return the bits of a word that the mask selects, moved together at the low end."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if has_feature(context, "bmi2"):

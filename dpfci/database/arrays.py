@@ -16,7 +16,7 @@ def to_arrow(numbers: NDArray[Any]) -> pa.Array:
 
 
 def to_numpy(numbers: pa.Array | pa.ChunkedArray, dtype: Any, missing: float = 0) -> NDArray[Any]:
-    """A writable copy, cast to a type of number."""
+    """Return a writable copy, cast to `dtype`, with `missing` for each null."""
     numbers = numbers.cast(pa.from_numpy_dtype(dtype))
     if numbers.null_count:
         numbers = numbers.fill_null(to_arrow(np.array([missing], dtype))[0])
@@ -30,7 +30,7 @@ def to_numpy(numbers: pa.Array | pa.ChunkedArray, dtype: Any, missing: float = 0
 
 
 def strings(offsets: NDArray[np.int32], text: Any) -> pa.Array:
-    """String `i` is the bytes `text[offsets[i]:offsets[i + 1]]`."""
+    """Return an array in which string `i` is the bytes `text[offsets[i]:offsets[i + 1]]`."""
     return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(text))
 
 
@@ -50,14 +50,14 @@ def row_of(offsets: NDArray[np.int64], entry: int) -> int:
 
 
 class Growing:
-    """An array that is filled from its start. Spare room costs no memory until it is written."""
+    """This array grows at its end. Spare capacity costs no memory until it is written."""
 
     def __init__(self, dtype: Any) -> None:
         self._buffer = np.empty(0, dtype)
         self.size = 0
 
     def more(self, count: int) -> NDArray[Any]:
-        """The next elements, to be written."""
+        """Append `count` elements, and return them to be written."""
         start, self.size = self.size, self.size + count
         if self.size > len(self._buffer):
             old, self._buffer = (
@@ -76,5 +76,5 @@ class Growing:
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """A view that cannot be written, nor be made writable again."""
+    """Return a view that cannot be written, nor be made writable again."""
     return np.frombuffer(memoryview(array).toreadonly(), array.dtype)  # type: ignore[arg-type]

@@ -18,32 +18,32 @@ MOST_LOG = 53.0
 
 @dataclass(frozen=True, eq=False)
 class Census:
-    """The last bits of its floats depend on how the rows were cut, so no result may."""
+    """A census holds a database's totals. Its floats' last bits depend on the parts, but no result may."""
 
     records: int
     rows: int
     entries: int
     possible: int
-    """The rows of a probability above 0."""
+    """This counts the rows with a probability above 0."""
     mass: float
-    """The sum of the rows' probabilities."""
+    """This is the sum of the rows' probabilities."""
     log_mass: float
-    """The sum of their -ln(1 - p), each up to MOST_LOG."""
+    """This is the sum of the rows' -ln(1 - p), each capped at MOST_LOG."""
     least: float
-    """Of the rows' probabilities above 0."""
+    """This is the least row probability above 0."""
     greatest: float
     longest: int
     fractional: bool
-    """Whether some row's probability is neither 0 nor 1."""
+    """This is true if some row's probability is neither 0 nor 1."""
     by_item: bool
-    """Whether items have probabilities."""
+    """This is true if items have probabilities."""
     versioned: bool
     item_rows: NDArray[np.int64]
-    """By code, the rows that hold the item with a probability above 0."""
+    """For each code, this counts the rows that hold the item with a probability above 0."""
     item_counts: NDArray[np.int64]
-    """By code, the records that do."""
+    """For each code, this counts the records that may hold the item."""
     item_means: NDArray[np.float64]
-    """By code, the expected support."""
+    """This gives each code's expected support."""
 
     @classmethod
     def of(cls, rows: Excerpt, labels: int) -> Census:
@@ -98,12 +98,12 @@ class Census:
 
     @property
     def typical(self) -> float:
-        """The mean probability of the rows that are possible."""
+        """Return the mean probability of the rows that are possible."""
         return self.mass / max(self.possible, 1)
 
     @property
     def has_plain_rows(self) -> bool:
-        """Whether the rows are independent, and each is true as a whole or not at all."""
+        """Return whether the rows are independent, and each is true as a whole or not at all."""
         return not (self.by_item or self.versioned)
 
     def __sizeof__(self) -> int:

@@ -19,13 +19,13 @@ class Excerpt(NamedTuple):
     offsets: NDArray[np.int64]
     items: NDArray[np.int32]
     chances: NDArray[np.float64] | None
-    """The items' probabilities."""
+    """These are the items' probabilities."""
     weights: NDArray[np.float64]
-    """The rows' probabilities."""
+    """These are the rows' probabilities."""
     records: NDArray[np.int32] | None = None
-    """By row, a number for its record that rises with the row. None if each row is a record."""
+    """This numbers each row's record, in ascending order. It is None if each row is a record."""
     patterns: NDArray[np.int32] | None = None
-    """By row, which list it holds. None if each row has its own."""
+    """This gives the list that each row holds. It is None if each row has its own."""
 
     @property
     def nbytes(self) -> int:
@@ -39,7 +39,7 @@ class Excerpt(NamedTuple):
         return Lists(arrays.read_only(self.offsets), arrays.read_only(self.items), arrays.read_only(chances))
 
     def holders(self, counts: NDArray[np.int64]) -> Lists:
-        """For each item, its ascending rows and its own probability in each, up to its number in `counts`."""
+        """Return each item's ascending rows, up to its number in `counts`, and its probability in each."""
         from dpfci.database.lists import Lists, transpose
 
         holders = Lists.sized(arrays.offsets_of(counts), self.chances is not None)

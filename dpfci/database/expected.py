@@ -27,38 +27,38 @@ _TABLE_BITS = 13
 
 
 class _Lookup(NamedTuple):
-    """Where to find an item's probability in a row."""
+    """These tables give an item's probability in a row."""
 
     holders: Lists
     row_chances: NDArray[np.float64]
     places: NDArray[np.int64]
-    """For the commonest items, their place in `dense`; for the others -1."""
+    """The commonest items have their place in `dense` here, and the others -1."""
     dense: NDArray[np.float64]
     bits: NDArray[np.int64]
-    """For the commonest items, their bit in `row_masks`; for the others 0."""
+    """The commonest items have their bit of `row_masks` here, and the others 0."""
     row_masks: NDArray[np.int64]
 
 
 class _Plan(NamedTuple):
     itemsets: Lists
-    """Their `chances` get the supports."""
+    """The supports are written to the itemsets' `chances`."""
     order: NDArray[np.int64]
     shared: NDArray[np.int64]
-    """By place in the order, the length of the prefix in common with the itemset before."""
+    """Each itemset in the order shares a prefix of this length with the one before."""
     needed: NDArray[np.int64]
-    """By entry, the bits of the items that follow it in this or a later itemset with the same prefix."""
+    """Each entry has the bits of the items after it, in this or a later itemset with the same prefix."""
 
 
 class _Merged(NamedTuple):
     masks: NDArray[np.int64]
-    """Beside the levels' entries, in place of their row numbers."""
+    """These masks stand beside the levels' entries, in place of their row numbers."""
     table: NDArray[np.int64]
 
 
 def by_prefix(
     offsets: NDArray[np.int64], items: NDArray[np.int32], by_count: NDArray[np.int32]
 ) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
-    """Each itemset's items in the order of `by_count`; and the itemsets in an order of their prefixes."""
+    """Return each itemset's items in the order of `by_count`, and an order that groups shared prefixes."""
     lengths, ranks = np.diff(offsets), np.argsort(by_count)
     keys = np.sort(np.repeat(np.arange(len(lengths)) << 32, lengths) | ranks[items]).astype(np.int32)
     buffers = [None, pa.py_buffer(4 * offsets), pa.py_buffer(keys)]
@@ -69,7 +69,7 @@ def by_prefix(
 def expected_supports(
     database: PlainDatabase, offsets: NDArray[np.int64], items: NDArray[np.int32]
 ) -> NDArray[np.float64]:
-    """Of each itemset `items[offsets[i]:offsets[i + 1]]` of distinct codes. The offsets start at 0.
+    """Return the expected support of each itemset `items[offsets[i]:offsets[i + 1]]` of distinct codes.
 
     No itemset may hold two rival labels.
     """
@@ -87,9 +87,8 @@ def expected_supports(
     _find_shared(plan, lookup.bits)
 
     capacity = np.diff(arrays.offsets_of(counts[items])[offsets]).max(initial=0) + 1
-    levels = Lists(
-        np.zeros(lengths.max(initial=0) + 1, np.int64), np.empty(capacity, np.int32), np.empty(capacity)
-    )
+    starts = np.zeros(lengths.max(initial=0) + 1, np.int64)
+    levels = Lists(starts, np.empty(capacity, np.int32), np.empty(capacity))
     merged = _Merged(np.zeros(capacity, np.int64), np.zeros(1 << _TABLE_BITS, np.int64))
     batch = _BATCH_ROWS // capacity + 1
     for first in range(0, len(lengths), batch):
@@ -161,7 +160,7 @@ def _sum_supports(
 
 @routine
 def _extend_merged(levels: Lists, depth: int, merged: _Merged, bit: int, needed: int) -> None:
-    """Fill level `depth` with the masks before it that have the bit. A clash only leaves two apart."""
+    """Fill level `depth` with the earlier masks that have the bit. A collision only leaves two apart."""
     masks, chances = merged.masks, levels.chances
     start = kept = levels.offsets[depth]
     for entry in range(levels.offsets[depth - 1], start):

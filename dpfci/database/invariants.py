@@ -26,7 +26,7 @@ def checked_copies(
     record_offsets: Any,
     rival_groups: Any,
 ) -> dict[str, Any]:
-    """Copies of the fields that the data's hash covers, in their own types, if they make a database."""
+    """Check that the arrays make a database, and return typed copies of those that its hash covers."""
     labels = _labels(labels)
     items = _copy("items", items, np.int32, 0, len(labels) - 1, "the code of a label")
     offsets = _offsets("offsets", offsets, len(items), "`items`")
@@ -80,7 +80,7 @@ def _invalid(cause: str) -> InputError:
 def _offsets(name: str, values: Any, end: int, things: str) -> NDArray[np.int64]:
     offsets = _copy(name, values, np.int64, 0, end, f"a place among the {things}")
     if not len(offsets) or offsets[0] != 0 or offsets[-1] != end or (np.diff(offsets) < 0).any():
-        raise _invalid(f"`{name}` must ascend from 0 to the number of {things}, {end:,}")
+        raise _invalid(f"`{name}` must rise from 0 to the number of {things}, {end:,}")
     return offsets
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dpfci.errors import InputError
 
 MOST = 2**31 - 1
-"""Of transactions, of items in all transactions together, and of a matrix's columns."""
+"""This limits the transactions, the items in all transactions together, and a matrix's columns."""
 
 LONGEST_LINE = 64 << 20
-"""In bytes."""
+"""A line of input may have this many bytes."""
 
 
 def check_size(count: int, what: str) -> None:

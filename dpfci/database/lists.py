@@ -1,4 +1,4 @@
-"""Lists of numbers with probabilities, end to end: a database by row, or turned round, by item."""
+"""Lists of numbers with probabilities, end to end: a database by row, or transposed, by item."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def count_records(
 
 @kernel
 def transpose(rows: Lists, row_chances: NDArray[np.float64], holders: Lists, ends: NDArray[np.int64]) -> None:
-    """Fill the list of each item that has room with its rows. `ends` starts as the lists' offsets."""
+    """Fill each item's list with its rows, as far as it has space. `ends` starts as the lists' offsets."""
     for row in range(len(row_chances)):
         if row_chances[row] > 0:
             for entry in range(rows.offsets[row], rows.offsets[row + 1]):
@@ -68,7 +68,7 @@ def transpose(rows: Lists, row_chances: NDArray[np.float64], holders: Lists, end
 
 @kernel
 def first_repeat(offsets: NDArray[np.int64], numbers: NDArray[np.int32], last_rows: NDArray[np.int32]) -> int:
-    """The first entry whose list holds its number twice, or -1. `last_rows` starts as -1 for each number."""
+    """Return the first entry that repeats a number in its list, or -1. `last_rows` starts as all -1."""
     for row in range(len(offsets) - 1):
         for entry in range(offsets[row], offsets[row + 1]):
             if last_rows[numbers[entry]] == row:

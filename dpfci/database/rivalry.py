@@ -13,16 +13,16 @@ from dpfci.database.arrays import read_only
 NO_GROUP = -1
 _FLOAT32 = 2.4e-7
 HALF_PRECISION = 2e-3
-"""Two of its steps above 1: a softmax rounds its divisor as well as its values."""
+"""This is two steps of float16 above 1: a softmax rounds its divisor as well as its values."""
 _MOST_ROUNDING = 0.05
 _EXACT = 1e-12
 
 
 class Excess(NamedTuple):
-    """A sum that passes 1 by more than rounding."""
+    """An excess is a sum that passes 1 by more than rounding explains."""
 
     owner: int
-    """The list that it is in."""
+    """The sum is in the list of this number."""
     group: int
     total: float
 
@@ -30,7 +30,7 @@ class Excess(NamedTuple):
 def fit_to_one(
     offsets: NDArray[np.int64], groups: NDArray[np.int32], values: NDArray[np.float64], scale: bool
 ) -> Excess | None:
-    """In each list `values[offsets[i]:offsets[i + 1]]`, sum the values of each of `groups`, one to a value.
+    """Sum the values of each group in each list `values[offsets[i]:offsets[i + 1]]`.
 
     Give the first sum that rounding does not explain: that of float32 or float16, or of printed digits.
     With `scale`, the sums before it that pass 1 are scaled back in place.
@@ -43,7 +43,7 @@ def fit_to_one(
 
 @inlined
 def _half_unit(value: float) -> float:
-    """How far rounding may have moved a value, judging by its decimals."""
+    """Return how far rounding may have moved a value, judging by its decimals."""
     scale = 100.0
     while scale < 1e7:
         if abs(value - int(value * scale + 0.5) / scale) < 6e-8 * value:
@@ -54,7 +54,7 @@ def _half_unit(value: float) -> float:
 
 @inlined
 def _is_coarse(value: float) -> bool:
-    """Whether a value above 0 has at most the 11 bits of float16, or 4 significant digits."""
+    """Return whether a value above 0 has at most the 11 bits of float16, or 4 significant digits."""
     bits = digits = value
     while bits < 1024.0:
         bits *= 2.0
@@ -71,7 +71,7 @@ def _fit(
     scaled: NDArray[np.float64],
     totals: NDArray[np.float64],
 ) -> tuple[int, int, float]:
-    """By group, `totals` has the sum, the number of values, the least `_half_unit`, and how many are fine."""
+    """Do `fit_to_one`. A group's `totals` are its sum, count, least `_half_unit`, and values not coarse."""
     for owner in range(len(offsets) - 1):
         start, stop, over = offsets[owner], offsets[owner + 1], False
         for entry in range(start, stop):

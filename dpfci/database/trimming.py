@@ -18,7 +18,7 @@ _KEPT, _REQUIRED = 1, 2
 
 
 def trimmed(rows: Excerpt, kept: NDArray[np.bool_], required: Iterable[int]) -> Excerpt:
-    """The rows that may exist and hold all the required items, with the kept items alone."""
+    """Return the rows that may exist and hold all the required items, with only the kept items."""
     roles, source = kept.astype(np.uint8), rows.lists
     roles[list(required)] |= _REQUIRED
     target = Lists(
@@ -58,7 +58,7 @@ def _trim(source: Lists, weights: Any, roles: Any, required: int, target: Lists,
 
 
 def merged(rows: Excerpt, labels: int, most_lists: int) -> Excerpt | None:
-    """With one pattern for all rows of the same items, unless that takes more lists than allowed."""
+    """Return the rows with one pattern for all equal ones, or None if that takes over `most_lists` lists."""
     lists = len(rows.offsets) - 1
     most = min(lists, most_lists)
     target = Lists(np.zeros(most + 1, np.int64), np.empty(len(rows.items), np.int32), np.empty(0))

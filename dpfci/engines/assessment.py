@@ -24,7 +24,7 @@ from dpfci.engines.values import SupportValues
 
 _ABSORBERS = 10
 _LEAST_NATS, _LEAST_CHANCE = 21.0, 7.6e-10
-"""An item that absorbs less often than this is not worth naming."""
+"""An item that absorbs with a lower probability than this is not worth naming."""
 
 
 def assess(
@@ -34,9 +34,9 @@ def assess(
     cancel: NDArray[np.int32] | None = None,
     records: int = 0,
 ) -> Assessment:
-    """Setting `cancel[0]` ends the work, and spoils the answer.
+    """Return an itemset's values and absorbers. Setting `cancel[0]` ends the work and spoils the answer.
 
-    The database may be just the itemset's rows, out of so many `records`, with the `contenders` alone.
+    The database may be just the itemset's rows, out of `records` in all, with only the `contenders`.
     """
     cancel = np.zeros(1, np.int32) if cancel is None else cancel
     if options.traits.by_worlds:
@@ -45,7 +45,7 @@ def assess(
 
 
 def contenders(options: Options, mean: float, means: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """By code, the items that bear on an itemset's assessment, from its expected support with each added."""
+    """Return by code which items can affect an assessment. `means` has the mean with each item added."""
     if not options.traits.absorption:
         return np.zeros(len(means), bool)
     if options.traits.by_worlds:
@@ -63,7 +63,7 @@ def contenders(options: Options, mean: float, means: NDArray[np.float64]) -> NDA
 def _by_worlds(
     database: PlainDatabase, codes: tuple[int, ...], options: Options, cancel: NDArray[np.int32]
 ) -> Assessment:
-    """The value comes from the kernel that mines, narrowed to this itemset."""
+    """Assess an itemset of kind closed, by running the search narrowed to that itemset."""
     rows, row_chances = database.rows_holding(codes)
     records, chances = database.by_record(rows, row_chances)
     columns, frequent = SupportValues(options, len(database)).of_one(chances)
@@ -126,7 +126,7 @@ def _extensions(
     least: float,
     least_rows: int,
 ) -> Iterator[tuple[int, NDArray[np.int64], NDArray[np.float64]]]:
-    """Each item that leaves so much support and so many rows, the most first; and the records left."""
+    """Yield each item that leaves `least` support in `least_rows` rows, most first, with its records."""
     weights = np.zeros(len(database.row_probabilities))
     weights[rows] = chances
     within = database.excerpt._replace(weights=weights)

@@ -16,31 +16,31 @@ from dpfci.engines.options import TIE, Options
 from dpfci.engines.row_buffer import add_row
 
 ACCURACY = 1e-6
-"""No computed value is further off."""
+"""No computed value is further off than this."""
 TOLERANCE, TIE_TOLERANCE = 0.8 * ACCURACY, 1e-13
-"""What a sum may lose by leaving terms out: as a rule, and when the threshold lies within its error."""
+"""A sum may lose this much by cutting terms: normally, and if the threshold lies within its error."""
 OUT_OF_REACH = math.inf
-"""The error of a sum that did not finish."""
+"""A sum that did not finish has this error."""
 BUDGET, _NO_BUDGET = 50_000_000, 1 << 60
 _BORDERLINE_WIDTH = 1e-4
 _FIRST_WORLDS = 256
 
 COMPUTED, BOUNDS, SAMPLED, BORDERLINE = range(4)
-"""The codes of the result's `method` column."""
+"""These are the codes of the result's `method` column."""
 _AUTO, _NEVER_SAMPLE, _ALWAYS_SAMPLE = range(3)
 
 
 class Accuracy(Record):
-    """What a frequent closed probability is wanted for, and how it may be had."""
+    """These settings say how accurate a frequent closed probability must be, and how to get it."""
 
     threshold: float
     """A probability must exceed this."""
     give_up_at: float
-    """Work on an itemset stops once its probability is known to be at most this. -1 reports every one."""
+    """Work on an itemset stops once its probability is known to be at most this. At -1, all are kept."""
     sampling: int
     epsilon: float
     log_confidence: float
-    """ln(4 / delta)."""
+    """This is ln(4 / delta)."""
     seed: int
 
 
@@ -56,11 +56,11 @@ def accuracy_of(options: Options, threshold_prunes: bool) -> dict[str, Any]:
 
 
 class Estimate(Record):
-    """A Karp-Luby estimate of P(frequent and not closed), as it grows. A sampler adds its own fields."""
+    """This is a running Karp-Luby estimate of P(frequent and not closed). A sampler adds its own fields."""
 
     frequent: float
     known_error: float
-    """Of `frequent`, and from the absorbers that were left out."""
+    """This bounds the error of `frequent`, plus that from the absorbers that were left out."""
     largest: float
     """No world's estimate is above this."""
     worlds: int
@@ -70,7 +70,7 @@ class Estimate(Record):
 
 @inlined
 def stream_key(seed: int, itemset: Any, length: int) -> int:
-    """An itemset's random stream is keyed by the seed and its own items, never by a task."""
+    """Return the key of an itemset's random stream. It depends only on the seed and the items."""
     key = mix(seed + GOLDEN)
     for place in range(length):
         key = mix(key + GOLDEN + itemset[place])
@@ -83,7 +83,7 @@ def make_closed_probability(
     new_sampler: Callable[..., Any],
     draw: Callable[..., None],
 ) -> Callable[..., tuple[float, float, int]]:
-    """The steps for one search, whose walk has `accuracy`. `known` is whatever it has worked out of the node.
+    """Build `closed_probability` from one search's steps. `known` is what it has worked out for the node.
 
     - `compute(walk, node, known, tolerance, budget)` gives the sum and its error.
     - `bound(walk, node, known, tolerance)` gives a lower and an upper bound, and whether anything may absorb.
@@ -92,7 +92,7 @@ def make_closed_probability(
 
     @routine
     def sample(walk: Any, node: Any) -> tuple[float, float]:
-        """Stop when the interval is within `epsilon`, and either leaves out the threshold or is very narrow.
+        """Sample until the interval is within `epsilon`, and excludes the threshold or is very narrow.
 
         It is the empirical Bernstein bound (Maurer and Pontil 2009). Look k gets δ / k(k+1) of the failure
         probability, so it holds at whichever look the sampling stops.
@@ -111,15 +111,14 @@ def make_closed_probability(
             drawn, absorbed = sampler.worlds, sampler.total / sampler.worlds
             variance = max(sampler.squares - sampler.total * absorbed, 0.0) / (drawn - 1)
             nats = accuracy.log_confidence + 0.6932 * bit_length(look * (look + 1) - 1)
-            width = math.sqrt(2.0 * variance * nats / drawn) + 7.0 * sampler.largest * nats / (
-                3.0 * (drawn - 1)
-            )
+            width = math.sqrt(2.0 * variance * nats / drawn)
+            width += 7.0 * sampler.largest * nats / (3.0 * (drawn - 1))
             if width <= accuracy.epsilon - known and (abs(absorbed - clear_of) > width or width <= fine):
                 return sampler.frequent - absorbed, width + known
 
     @inlined
     def closed_probability(walk: Any, node: Any, known: Any) -> tuple[float, float, int]:
-        """The value, a bound on its error, and its method.
+        """Return the frequent closed probability, a bound on its error, and its method.
 
         For an itemset that is found to be at most `give_up_at`, the value may be any number that is too.
         """
@@ -150,7 +149,7 @@ def make_closed_probability(
 def report_closed(
     walk: Any, node: Any, mean: float, frequent: float, outcome: tuple[float, float, int]
 ) -> None:
-    """Add the node's row, if what `closed_probability` gave is high enough."""
+    """Add the node's row, if the `outcome` of `closed_probability` is high enough."""
     found, (value, error, method) = walk.found, outcome
     if value <= walk.accuracy.threshold and walk.accuracy.give_up_at >= 0.0:
         found.borderline_out += method == BORDERLINE

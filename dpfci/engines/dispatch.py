@@ -1,4 +1,4 @@
-"""From a kind and a database to their search. A search's kernels are imported on first use."""
+"""Choosing the search for a kind and a database. A search's kernels are imported on first use."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from dpfci.engines.options import Options
 from dpfci.engines.protocol import Plan, Search
 
 _WORTH_MERGING = 1 << 18
-"""The row search merges fewer rows by itself, at less cost."""
+"""Below this many rows, it is cheaper to let the row search merge them by itself."""
 
 
 def plan_of(
@@ -40,7 +40,7 @@ def plan_of(
 
 
 def prepare(database: PlainDatabase, options: Options, *how: Any, **named: Any) -> Search:
-    """The search of a database in memory. It takes what `plan_of` does."""
+    """Return the search of a database in memory. The other arguments are those of `plan_of`."""
     plan, rows = plan_of(database, options, *how, **named), database.excerpt
     if plan.required:
         weights = np.zeros(len(rows.weights))

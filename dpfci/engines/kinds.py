@@ -14,23 +14,23 @@ Method = Literal["auto", "exact", "sample", "poisson"]
 class Kind:
     name: KindName
     definition: str
-    """In a phrase, with `{s}` for `min_support` and `{t}` for `min_probability`."""
+    """The definition is a phrase, with `{s}` for `min_support` and `{t}` for `min_probability`."""
     absorption: str = ""
-    """What the value beside an absorbing item is. Empty if no item absorbs."""
+    """This describes the value shown beside an absorbing item. It is empty if no item absorbs."""
     by_worlds: bool = False
-    """Whether absorption is judged in each possible world, and not by supports."""
+    """This is true if absorption is judged in each possible world, and not by supports."""
     methods: tuple[Method, ...] = ("auto", "exact", "poisson")
     columns: tuple[str, ...] = ()
-    """Of a result, beyond those that every kind has."""
+    """A result has these columns, beyond those that every kind has."""
     rank: Literal["expected_support", "probabilistic_support"] = "expected_support"
-    """What `top_k` ranks by. If it is the probabilistic support, that is also what an absorber must keep."""
+    """`top_k` ranks by this column. If it is the probabilistic support, an absorber must keep that."""
     exceeds: bool = False
-    """Whether a probability must be above `min_probability`, and not merely reach it."""
+    """This is true if a probability must be above `min_probability`, and not merely reach it."""
     nested: bool = True
-    """Whether a lower `min_support` loses no itemset."""
+    """This is true if lowering `min_support` loses no itemset."""
     default_for_item_probabilities: bool = True
     laxer: KindName | None = None
-    """The kind to suggest where this one admits nothing that is frequent."""
+    """This kind is suggested when some itemsets are frequent, but none qualifies."""
 
     @property
     def ranks_by_mean(self) -> bool:
@@ -71,7 +71,7 @@ MAXIMAL = Kind(
 )
 
 KINDS: dict[str, Kind] = {kind.name: kind for kind in (CLOSED, SUPPORT_CLOSED, FREQUENT, MAXIMAL)}
-"""The default is the first that may be the default for the data."""
+"""The default kind is the first here that is allowed as the default for the data."""
 
 BY_EXPECTED_SUPPORT = FREQUENT
-"""The one kind that `min_expected_support` finds."""
+"""`min_expected_support` finds only this kind."""

@@ -12,7 +12,7 @@ TIE = 1e-12
 
 @dataclass(frozen=True)
 class Options:
-    """What to mine. Items are codes of the database, and `min_support` is a count."""
+    """The options say what to mine. Items are codes of the database, and `min_support` is a count."""
 
     min_support: int = 1
     min_probability: float = 0.8
@@ -34,13 +34,13 @@ class Options:
 
     @property
     def columns(self) -> list[str]:
-        """The result's columns that follow `itemset`."""
+        """Return the names of the result's columns that follow `itemset`."""
         tail = ["frequent_probability"] if self.min_expected_support is None else []
         return ["count", "expected_support", *tail, *self.traits.columns]
 
     @property
     def definition(self) -> str:
-        """Says in a phrase which itemsets are asked for."""
+        """Return a phrase that says which itemsets are asked for."""
         if self.min_expected_support is not None:
             return f"{self.kind}: expected support >= {self.min_expected_support:.15g}"
         model = ", Poisson approximation" if self.method == "poisson" else ""

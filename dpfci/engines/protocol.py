@@ -19,11 +19,11 @@ from dpfci.database.excerpt import Excerpt
 Prefix = tuple[int, ...]
 
 METHODS = ("exact", "bounds", "sampled", "borderline")
-"""The words of the `method` column, by code."""
+"""These are the words of the `method` column, by code."""
 
 
 class Stretch(NamedTuple):
-    """The subtrees from prefix `start` up to, and without, prefix `stop`.
+    """A stretch is the subtrees from prefix `start` up to, but not including, prefix `stop`.
 
     All but the last number of either must lead to a node that a `WalkResult` has passed through.
     """
@@ -38,9 +38,9 @@ class Found(NamedTuple):
     offsets: NDArray[np.int32]
     items: NDArray[np.int32]
     columns: dict[str, NDArray[Any]]
-    """The result's other columns, by name and in order. `method` holds uint8 codes of METHODS."""
+    """These are the result's other columns, by name and in order. `method` holds codes of METHODS."""
     borderline_out: int = 0
-    """Sampled itemsets whose interval holds the threshold, and which their estimate left out."""
+    """This counts the itemsets left out by an estimate whose interval holds the threshold."""
 
     @property
     def nbytes(self) -> int:
@@ -48,7 +48,7 @@ class Found(NamedTuple):
 
     @classmethod
     def joined(cls, pieces: Sequence[Found]) -> Found:
-        """One after another. The offsets are 64 bits wide if they must be."""
+        """Return the pieces one after another. The offsets are 64 bits wide if they must be."""
         if len(pieces) == 1:
             return pieces[0]
         offsets = offsets_of(np.concatenate([np.diff(piece.offsets) for piece in pieces]))
@@ -61,13 +61,13 @@ class Found(NamedTuple):
 
 
 class WalkResult(NamedTuple):
-    """What one task did: it walked from its stretch's start up to, and without, `reached`."""
+    """A task walked from its stretch's start up to, but not including, `reached`, and found this."""
 
     found: Found
     reached: Prefix
-    """The stretch's `stop` if it finished; otherwise the first prefix that it did not visit."""
+    """This is the stretch's `stop` if the task finished, or else the first prefix that it did not visit."""
     widths: tuple[int, ...]
-    """If it did not finish, `widths[d]` is the number of branches of the node `reached[:d]`.
+    """If the task did not finish, `widths[d]` is the number of branches of the node `reached[:d]`.
 
     So `(*reached[:d], b)` is a place to cut for any `reached[d] < b < widths[d]` that lies before `stop`.
     """
@@ -75,62 +75,59 @@ class WalkResult(NamedTuple):
 
 
 class Fork(NamedTuple):
-    """A node in terms of items, which outlast any change to how branches are numbered."""
+    """A fork describes a node by items, which outlast any change to how branches are numbered."""
 
     itemset: NDArray[np.int32]
-    """Ascending codes. Every answer in the node's subtree holds them."""
+    """Every answer in the node's subtree holds these ascending codes."""
     branches: NDArray[np.int32]
-    """The item of each branch. No answer in the subtree is decided by an item that is not listed."""
+    """Each branch adds one of these items. No other item decides where an answer in the subtree lies."""
 
 
 OWN_ROW = -1
-"""In place of an item, for a root's branch 0 that only reports the root itself."""
+"""This stands in place of an item for a root's branch 0, which only reports the root itself."""
 
 
 class Ordering(NamedTuple):
-    """How a search deals itemsets out to branches."""
+    """An ordering says how a search assigns itemsets to branches."""
 
     decider: Literal["first", "last", "first, then last"]
     """An itemset lies under the first, or the last, of a node's branches whose item it holds; or under
     the first at the root, and the last further down."""
     name: str
-    """Of the order of the rows. Tuning that only prunes more or less keeps it; any other change may not."""
+    """This names the order of the rows. Tuning that only prunes more or less keeps the name valid."""
 
 
 class Assessment(NamedTuple):
-    """One itemset's values, however low, and whether its kind's definition admits it."""
+    """An assessment holds one itemset's values, however low, and whether its kind admits it."""
 
     qualifies: bool
     frequent: bool
-    """Whether it is frequent enough. If so and it does not qualify, the absorbers are why."""
+    """If the itemset is frequent and does not qualify, the absorbers are the reason."""
     columns: dict[str, Any]
-    """What its row of a result would hold, as Python numbers, with `method` as a word."""
+    """Its row of a result would hold these values, as Python numbers and with `method` as a word."""
     absorbers: list[tuple[int, float]]
-    """Items that stand against it, the strongest first, each as (code, value).
-
-    The kind's `absorption` says what the value is.
-    """
+    """These (code, value) pairs count against it, strongest first. `Kind.absorption` names the value."""
 
 
 class Search(Protocol):
-    """A database prepared for one set of options. It pickles, and threads may share it."""
+    """A search is a database prepared for one set of options. It pickles, and threads may share it."""
 
     ordering: Ordering
 
     @property
     def width(self) -> int:
-        """The root's branches, or more: `Stretch((0,), (width,))` is the whole search, cut at any `(b,)`."""
+        """Return at least the root's width. `Stretch((0,), (width,))` is all, and cuts at any `(b,)`."""
 
     def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> WalkResult:
         """Walk until the stretch ends or `budget` is spent, but visit at least one node.
 
         Work is counted, not timed, in units of very roughly a nanosecond. How the tree is cut never changes
         a bit of what is found. An empty stretch gives no rows and the right columns. Setting `cancel[0]`
-        from another thread ends even a long node at once; that harvest is then to be thrown away.
+        from another thread ends even a long node at once; that result must then be thrown away.
         """
 
     def fork(self, path: Prefix) -> Fork | None:
-        """The node at the end of a path. None if there is none, or its subtree is pruned."""
+        """Return the node at the end of a path, or None if there is none or its subtree is pruned."""
 
 
 class PairRule(NamedTuple):
@@ -143,39 +140,39 @@ class PairRule(NamedTuple):
 
 
 class Plan(Protocol):
-    """A search before it has seen a row: all that follows from the options and the census. It pickles.
+    """A plan is all of a search that follows from the options and the census, without rows. It pickles.
 
     With the root's branches known, each can be searched on its own rows, and gives the same bits.
     """
 
     ordering: Ordering
     dense: bool
-    """Whether the rows are best searched all together."""
+    """This is true if the rows are best searched all together."""
     merging: bool
-    """Whether the search is faster if equal rows come as `patterns`."""
+    """This is true if the search is faster when equal rows come as `patterns`."""
     required: tuple[int, ...]
-    """A row that lacks one of these items bears on nothing. The others are the *root's rows*."""
+    """A row that lacks one of these items affects nothing. The others are the *root's rows*."""
     pair_rule: PairRule
 
     @property
     def divisible(self) -> bool:
-        """Whether the root's branches may be searched apart."""
+        """Return whether the root's branches may be searched apart."""
 
     @property
     def takes_patterns(self) -> bool:
-        """Whether its excerpt may have `patterns`."""
+        """Return whether the search accepts an excerpt with `patterns`."""
 
     def relevant(self, root: Census) -> NDArray[np.bool_]:
-        """By code, whether the item may bear on the result, given the census of the root's rows."""
+        """Return by code whether each item may affect the result, given the census of the root's rows."""
 
     def root(self, root: Census) -> Fork:
-        """With the branches that may hold an answer. Some may turn out to hold none."""
+        """Return the root, with the branches that may hold an answer. Some may turn out to hold none."""
 
     def branch(self, root: Fork, index: int) -> Plan:
-        """The plan for one branch's rows. Its own root is that branch's node, or has it as its one branch."""
+        """Return the plan for one branch's rows. Its root is that branch's node, or leads only to it."""
 
     def room(self, rows: int, lists: int, entries: int, merged: bool) -> int:
-        """About the bytes that one thread's search takes, with its excerpt."""
+        """Estimate the bytes that one thread's search takes, including its excerpt."""
 
     def search(self, rows: Excerpt) -> Search:
-        """On the root's rows, with at least their relevant items."""
+        """Return the search of the root's rows, which must have at least their relevant items."""

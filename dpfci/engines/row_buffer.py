@@ -11,12 +11,12 @@ from dpfci.compiled.records import Record
 
 
 class RowBuffer(Record):
-    """The itemsets end to end, and the result's columns under their own names."""
+    """The buffer holds the itemsets end to end, and the result's columns under their own names."""
 
     size: int
     capacity: int
     item_capacity: int
-    """Past this there is still room for the longest itemset."""
+    """Past this many items, `items` still has space for the longest itemset."""
     borderline_out: int
     offsets: Int32s
     items: Int32s
@@ -36,7 +36,7 @@ def is_full(found: RowBuffer) -> bool:
 
 @inlined
 def add_row(found: RowBuffer, itemset: Any, length: int) -> int:
-    """Append an itemset, which has room up to a whole sixteen, and return the row for its values."""
+    """Append an itemset and return its row. The itemset is read in whole blocks of sixteen items."""
     row, items = found.size, found.items + found.offsets[found.size]
     for first in range(0, length, 16):
         copy_16(items + first, itemset + first)

@@ -1,4 +1,4 @@
-"""The models of a support, and what each takes for one to be reached."""
+"""The models of a support, and the threshold at which each counts a support as reached."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _LEAST_THRESHOLD = 1e-18
 
 
 class SupportModel:
-    """What it takes to reach a support."""
+    """This holds the model that the options choose, and its threshold with ties allowed for."""
 
     def __init__(self, options: Options, threshold_prunes: bool = True) -> None:
         if options.min_expected_support is not None:
@@ -28,7 +28,7 @@ class SupportModel:
         self.normal_quantile = normal_quantile(self.threshold)
 
     def least_mean(self, support: int) -> float:
-        """No itemset of a lower expected support reaches this support."""
+        """Return an expected support below which no itemset reaches `support`."""
         if self.code == EXPECTED or not self.threshold:
             return self.threshold
         if self.code == POISSON:

@@ -13,40 +13,40 @@ from dpfci.engines.row_buffer import RowBuffer, is_full
 
 FINISHED = 0
 PRUNED = -1
-"""The width of a node whose subtree holds no answer, not even the node itself."""
+"""A node has this width if its subtree holds no answer, not even the node itself."""
 _REPLAY_SHARE = 4
-"""A replay is no progress, so it is not counted, and a task goes on for at least this many times as long."""
+"""A replay is not counted as work, and a task goes on for at least this many times as long."""
 
 
 class PathNode(Record):
-    """What the loop needs of a node. A search adds its own fields."""
+    """These are the fields of a node that the loop needs. A search adds its own."""
 
     width: int
     branch: int
-    """The one being walked."""
+    """This branch is being walked."""
     opened_by: int
-    """The parent's branch that leads here."""
+    """This branch of the parent leads here."""
     top: int
-    """Where the arena's free part starts while the node is open."""
+    """The arena's free part starts here while the node is open."""
 
 
 class Walk(Record):
-    """One thread's state. A search adds its own fields, and `path`: its nodes, from the root down."""
+    """A walk is one thread's state. A search adds its own fields, and `path`: its nodes from the root."""
 
     arena: Arena
     found: RowBuffer
     cancel: Int32s
     spent: int
-    """The work done, in the units of a budget."""
+    """This counts the work done, in the units of a budget."""
     frequencies: Floats
     lanes: Floats
-    """Room for `series.tail`, and for `float_sums`."""
+    """`series.tail` keeps its tables in `frequencies`, and `float_sums` uses this as scratch."""
     open_depth: int
     """The path down to this depth is still laid out in the arena."""
 
 
 def depth_first(enter: Callable[[Any, int, bool], bool]) -> Callable[..., int]:
-    """The loop for one search.
+    """Build the depth-first loop for one search.
 
     `enter(walk, depth, reporting)` makes the child on the current branch of the node at that depth, sets its
     `width` and `top`, and if `reporting` adds its row. It returns False if the child's subtree is pruned.
@@ -54,7 +54,7 @@ def depth_first(enter: Callable[[Any, int, bool], bool]) -> Callable[..., int]:
 
     @inlined
     def traverse(walk: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
-        """Return FINISHED at `stop`. Otherwise so many nodes' branches make the next prefix."""
+        """Return FINISHED at `stop`, or else how many nodes of the path give the next prefix."""
         node, depth, replays, replayed, visited = walk.path, 0, len(start) - 1, 0, False
         node.branch, walk.cancel = start[0], pointer(cancel)
         walk.spent = walk.found.size = walk.found.borderline_out = 0

@@ -37,9 +37,8 @@ class SupportValues:
             probability, support = frequent_probability(chances, options.min_support), 0
             frequent = probability > options.min_probability + TIE
         else:
-            probability, support = (
-                self._poisson(mean, True) if model.code == POISSON else self._exact(chances)
-            )
+            exact = model.code == EXACT
+            probability, support = self._exact(chances) if exact else self._poisson(mean, with_support=True)
             frequent = support >= options.min_support
         return self._columns(len(chances), mean, probability, support), frequent
 

@@ -1,4 +1,4 @@
-"""The Python side of a compiled search. Kernels allocate nothing, so each thread brings its own room."""
+"""The Python side of a compiled search. Kernels allocate nothing, so each thread has its own buffers."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from dpfci.engines.tails.series import KEPT_WORDS
 from dpfci.engines.traversal import PRUNED, Walk
 
 BUFFER_ROWS = 1 << 15
-"""A walk ends early when it has found this many."""
+"""A walk ends early when it has found this many itemsets."""
 ARENA_BYTES = 16 << 20
 _LARGE_ARENA = 128 << 20
 """A full arena grows eightfold up to this size, and then twofold."""
@@ -33,26 +33,26 @@ Answer = TypeVar("Answer")
 
 
 class WalkerSpec(NamedTuple):
-    """How to make and run one search's walkers."""
+    """A spec says how to make and run one search's walkers."""
 
     walk: Callable[..., int]
-    """The kernel around `traversal.depth_first`."""
+    """This kernel wraps `traversal.depth_first`."""
     write_fork: Callable[..., tuple[int, int]]
-    """A kernel that writes an open node's itemset and then its branches' items, and counts each."""
+    """This kernel writes an open node's itemset and then its branches' items, and counts each."""
     record_type: type[Walk]
     extra_fields: Callable[[Pins], dict[str, Any]]
-    """Makes one thread's values for the fields that the search adds."""
+    """This makes one thread's values for the fields that the search adds to `Walk`."""
     root: NDArray[Any]
-    """Its node. What that points to is shared by all threads, and only read."""
+    """All threads share what the root node points to, and only read it."""
     columns: list[str]
     longest: int
-    """No itemset has more items."""
+    """No itemset has more items than this."""
     items: int
-    """Nor has any node more branches."""
+    """No node has more branches than this."""
 
 
 class Walker:
-    """One thread's room for one search. Any method may raise ArenaFull, which leaves it in no known state."""
+    """A walker is one thread's memory for one search. After raising ArenaFull, it cannot be used again."""
 
     def __init__(self, spec: WalkerSpec, arena_bytes: int) -> None:
         self._spec, self._pins = spec, Pins()
@@ -83,7 +83,7 @@ class Walker:
             **spec.extra_fields(self._pins),
         )
         self.state = self._walk.view(np.int64)
-        """The `Walk`, as kernels take it."""
+        """Kernels take the `Walk` record in this form."""
 
     def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> WalkResult:
         path = self._path[: self._run(stretch, budget, cancel)]
@@ -91,7 +91,7 @@ class Walker:
         return WalkResult(self._found(), reached, tuple(path["width"].tolist()), self._walk["spent"].item())
 
     def node(self, path: Prefix) -> NDArray[Any] | None:
-        """Lay out a path and give its last node, unless it is pruned. That lasts until the next call."""
+        """Lay out a path and return its last node, or None if pruned. It is valid until the next call."""
         if path:
             self._run(Stretch((*path, 0), (0,)), 1, np.zeros(1, np.int32))
             opened = self._path["opened_by"][1 : min(len(path), self._walk["open_depth"].item()) + 1]
@@ -125,7 +125,7 @@ class Walker:
 
 
 def _copy_out(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
-    """A copy.
+    """Return a copy of the values with the given type.
 
     Long ones are cut from a slab of Arrow's pool, which keeps its pages: fresh ones cost more than the copy.
     """
@@ -140,7 +140,7 @@ def _copy_out(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
 
 
 class WalkerCache:
-    """Keeps a walker, and makes a larger one whenever its arena is full."""
+    """This keeps one walker, and retries with a larger one whenever its arena is full."""
 
     def __init__(self, spec: WalkerSpec, arena_bytes: int) -> None:
         self._spec, self._arena_bytes = spec, arena_bytes
@@ -159,7 +159,7 @@ class WalkerCache:
 
 
 class _ProcessState:
-    """What a search keeps in one process, and does not pickle."""
+    """A search keeps this state in one process, and does not pickle it."""
 
     def __init__(self) -> None:
         self.lock, self.threads = threading.Lock(), threading.local()
@@ -171,7 +171,7 @@ class _ProcessState:
 
 
 class CompiledSearch(abc.ABC):
-    """The `walk` and `fork` of a `Search`, from its blueprint."""
+    """This base class gives a `Search` its `walk` and `fork`, from a `WalkerSpec`."""
 
     def __init__(self, rows: Excerpt) -> None:
         self._rows, self._process = rows, _ProcessState()
@@ -181,7 +181,7 @@ class CompiledSearch(abc.ABC):
 
     @abc.abstractmethod
     def _build_spec(self, pins: Pins) -> WalkerSpec:
-        """Called by a process's first task: a coordinator never needs it, and stays free for Ctrl-C."""
+        """Build the spec, in a process's first task. A coordinator never does, and stays free for Ctrl-C."""
 
     def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> WalkResult:
         return self._walkers().use(lambda walker: walker.walk(stretch, budget, cancel))

@@ -19,12 +19,12 @@ from dpfci.results.headroom import Growth
 
 Numbers = NDArray[np.int32]
 EMPTY = 0
-"""The number of the empty itemset."""
+"""The empty itemset has this number."""
 
 
 class _HashIndex(NamedTuple):
     table: NDArray[np.int32]
-    """1 + an itemset's number, at or after the place that its key gives; or 0."""
+    """A bucket holds 0, or 1 + an itemset's number. Collisions go to the next free bucket."""
     keys: NDArray[np.int64]
     offsets: NDArray[np.int64]
     items: NDArray[np.int32]
@@ -46,7 +46,7 @@ class Catalog:
         return int(self._index.offsets[self._size])
 
     def add(self, itemsets: Itemsets) -> Numbers:
-        """The numbers of itemsets whose codes ascend."""
+        """Add itemsets whose codes ascend, and return their numbers."""
         numbers = self._reserve(itemsets.size, len(itemsets.items))
         self._size = _add(self._index, self._size, itemsets, numbers)
         return numbers
@@ -61,13 +61,13 @@ class Catalog:
         self._supports[numbers] = supports
 
     def find(self, itemsets: Itemsets) -> Numbers:
-        """As `add`, but with -1 for an itemset that has no number yet."""
+        """Return the itemsets' numbers, with -1 for one that has no number yet."""
         numbers = np.empty(itemsets.size, np.int32)
         _find(self._index, itemsets, numbers)
         return numbers
 
     def toggled(self, numbers: Numbers, items: NDArray[np.int32]) -> Numbers:
-        """Each itemset with the item beside it; or, if it has that item, without."""
+        """Return the number of each itemset with its item added, or removed if it has that item."""
         found = self._reserve(len(numbers), int(self.lengths(numbers).sum()) + len(numbers))
         self._size = _toggle(self._index, self._size, numbers, items, found)
         return found
@@ -76,14 +76,14 @@ class Catalog:
         return self._index.offsets[1:].take(numbers) - self._index.offsets.take(numbers)
 
     def item(self, numbers: Numbers, places: NDArray[np.int64] | int) -> NDArray[np.int32]:
-        """Of each itemset, the item at a place."""
+        """Return each itemset's item at the given place."""
         return self._index.items.take(self._index.offsets.take(numbers) + places)
 
     def itemsets(self, numbers: Numbers) -> Itemsets:
         return Itemsets(self._index.offsets, self._index.items).take(numbers)
 
     def supports(self, numbers: Numbers) -> NDArray[np.float64]:
-        """This goes to the data for all the itemsets that are new since the last time."""
+        """Return the expected supports. One pass over the data measures all itemsets that are new."""
         if len(self._supports) < self._size:
             new = Itemsets(self._index.offsets, self._index.items).between(len(self._supports), self._size)
             self._supports = np.concatenate([self._supports, self._measure(new)])
@@ -91,7 +91,7 @@ class Catalog:
         return self._supports.take(numbers)
 
     def _reserve(self, itemsets: int, entries: int) -> Numbers:
-        """Make room, and give an array for the numbers."""
+        """Make space for more itemsets, and return an empty array for their numbers."""
         table, keys, offsets, items = self._index
         size, wanted = self._size, self._size + itemsets
         if wanted >= len(keys):
@@ -128,7 +128,7 @@ def _key(itemsets: Itemsets, place: int) -> tuple[int, int]:
 
 @inlined
 def _slot(index: _HashIndex, first: int, second: int) -> int:
-    """Where the table has this key, or has room for it."""
+    """Return the bucket that holds this key, or the free one where it belongs."""
     table, keys, mask = index.table, index.keys, len(index.table) - 1
     slot = first & mask
     while table[slot] and (keys[table[slot] - 1, 0] != first or keys[table[slot] - 1, 1] != second):
@@ -138,7 +138,7 @@ def _slot(index: _HashIndex, first: int, second: int) -> int:
 
 @inlined
 def _insert(index: _HashIndex, size: int, first: int, second: int) -> int:
-    """The number that has this key. If none has, that is now `size`."""
+    """Return the number that has this key. A new key gets the number `size`."""
     slot = _slot(index, first, second)
     if not index.table[slot]:
         index.table[slot], index.keys[size, 0], index.keys[size, 1] = size + 1, first, second

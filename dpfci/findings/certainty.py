@@ -1,6 +1,6 @@
 """The probability that a rule reaches both its support and its confidence.
 
-Each step is dearer than the one before, and takes only the rules that are left:
+Each step costs more than the one before, and takes only the rules that are left:
 
 1. Bernstein's bound from the expected supports shows that the confidence is all but sure. The probability is
    then the itemset's frequent probability.
@@ -28,14 +28,14 @@ from dpfci.findings.splits import Splits
 from dpfci.findings.threads import in_threads, shares
 
 _NATS, _FAR = 17.0, 4.14e-8
-"""A count passes its reach on one side with probability e^-_NATS at most, which is below _FAR."""
+"""A count passes its `_tail_radius` on one side with probability at most e^-_NATS, which is below _FAR."""
 _SURE_NATS, _SHORTFALL = 14.55, 4.8e-7
-"""The same for the chance that a rule which is frequent falls short in confidence, if that is left out."""
+"""A frequent rule counts as confident if it falls short with at most this chance, e^-_SURE_NATS."""
 _CUT_NATS = 18.0
-"""A grid ends where the bound on φ has fallen by so many."""
+"""A grid ends where the bound on φ has fallen by this many nats."""
 _SERIES_ERROR = 6e-7
 _LIGHT, _LIGHT_IF_JOINT = 0.08, 0.108
-"""Times the root of the damping, the probability up to which the series is first tried."""
+"""The series is first tried on probabilities up to this times the root of the damping."""
 _FEW = 48
 """Up to this many records, all are heavy."""
 _RULES_AT_ONCE = 1 << 13
@@ -51,7 +51,7 @@ class Thresholds(NamedTuple):
 def rule_probabilities(
     passes: Passes, catalog: Catalog, rules: Splits, frequent: Floats | None, thresholds: Thresholds
 ) -> tuple[Floats, Floats]:
-    """The probabilities, and bounds on their errors. `frequent` is P(support ≥ `min_support`), if known."""
+    """Return the rules' probabilities and error bounds. `frequent` is P(support ≥ s), if it is known."""
     support, confidence = thresholds.min_support, max(thresholds.min_confidence - TIE, 0.0)
     hits = catalog.supports(rules.whole)
     misses = np.maximum(catalog.supports(rules.antecedent) - hits, 0)
@@ -87,7 +87,7 @@ def rule_probabilities(
 def by_spectra(
     passes: Passes, antecedents: Itemsets, consequents: Itemsets, sums: Floats, thresholds: Thresholds
 ) -> tuple[Floats, Floats]:
-    """Where the series is not accurate enough, more records are heavy in the next round, and at last all."""
+    """Return probabilities and errors by inversion. Rules left inaccurate retry with more heavy records."""
     probability, error = np.empty((2, len(sums)))
     left = np.arange(len(sums))
     for lightness in (1, 0.75, 0.5, 0.25, 0):
@@ -110,7 +110,7 @@ def _is_confident(
     parts: tuple[Floats, Floats, Floats | float],
     centred: bool,
 ) -> NDArray[np.bool_]:
-    """Whether a rule all but never reaches its support s and yet misses its confidence c.
+    """Return whether each rule almost never reaches its support s and yet misses its confidence c.
 
     That would take c·misses - λ·hits > (1 - c - λ)·s, for any λ from 0 to 1 - c. The left side has the
     variance λ²·parts[0] + c²·parts[1] + (c + λ)²·parts[2]; or, if not `centred`, its terms' squares have
@@ -125,13 +125,13 @@ def _is_confident(
 
 
 def _tail_radius(variance: Floats, nats: float = _NATS, step: Floats | float = 1.0) -> Floats:
-    """Bernstein's bound, for a sum of independent terms that each pass their mean by `step` at most."""
+    """Return Bernstein's radius for a sum of independent terms that pass their means by `step` at most."""
     third = step * (nats / 3)
     return third + np.sqrt(third * third + 2 * nats * variance)
 
 
 def _plan(sums: Floats, lightness: float) -> tuple[Grids, Windows, Floats]:
-    """The grids, the windows, and the chance of lying outside them. Only roots are taken, for equal bits."""
+    """Return the grids, the windows, and the chance of lying outside. Using only roots keeps bits equal."""
     records, rules = sums[:, [RECORDS]], np.arange(len(sums))[:, None]
     # Count the two outcomes that compete least, so that φ falls along both axes and on the diagonal.
     products = sums[:, [HIT_MISS, HIT_BLANK, MISS_BLANK]]

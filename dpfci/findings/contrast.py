@@ -38,12 +38,12 @@ _CELLS_AT_ONCE = 1 << 23
 _DENSE = 24
 """An itemset goes through a matrix product if this, times its records, reaches the bytes of its row there."""
 _CLOSE = 1e-7
-"""A statistic this near another reaches it."""
+"""A statistic this near another counts as reaching it."""
 ANY_GROUP = -1
 
 
 class Tested(NamedTuple):
-    """One entry for each itemset."""
+    """Each array has one entry for each itemset."""
 
     group: NDArray[np.int64]
     share: NDArray[np.float64]
@@ -60,7 +60,7 @@ def contrasts(
     groups_of: Callable[[pa.RecordBatch], NDArray[np.int64]] | None,
     advance: Callable[[int], Any],
 ) -> tuple[pa.ListArray | None, Tested, NDArray[np.float64]]:
-    """The itemsets whose adjusted p-value is `alpha` at most, in their order, and with those values.
+    """Return the itemsets whose adjusted p-value is at most `alpha`, their tests, and those p-values.
 
     Each is tested in the group where it stands out most, or else in that which `groups_of` gives it.
     """
@@ -98,7 +98,7 @@ def _test(
     shuffles: Shuffles,
     maxima: NDArray[np.float64],
 ) -> Tested:
-    """Also raises each permutation's greatest statistic in `maxima`."""
+    """Test the itemsets, and raise each permutation's greatest statistic in `maxima`."""
     held, totals = passes.holdings(itemsets), np.empty((itemsets.size, 3))
     scale = 1.0 if passes.is_certain else 2.0 ** (51 - passes.records.bit_length())
     _scale_to_integers(held, scale, totals)
@@ -127,7 +127,7 @@ def _members(tile: NDArray[np.uint8], kind: np.dtype, group: int) -> NDArray[Any
 
 @kernel
 def _scale_to_integers(held: Lists, scale: float, totals: NDArray[np.float64]) -> None:
-    """Scale the chances in place. Give each itemset Σa and Σa², both times the scale, and the rounding."""
+    """Scale the chances in place. Write each itemset's scaled Σa and Σa², and a bound on their rounding."""
     chances = pointer(held.chances)
     for itemset in range(len(totals)):
         total = squares = 0

@@ -33,7 +33,7 @@ _SECONDS_PER_ITEMSET = 3e-5
 def evaluated(
     batches: Iterable[pa.RecordBatch], passes: Passes, options: Options, executor_factory: ExecutorFactory
 ) -> Iterator[tuple[pa.RecordBatch, Found]]:
-    """Each batch, and the `options.columns` of its itemsets. Those that no record can hold come out empty."""
+    """Yield each batch with its `options.columns`. An itemset that no record can hold comes out empty."""
     support_values = SupportValues(options, passes.records)
     for batch in batches:
         itemsets = passes.match(batch["itemset"])
@@ -49,7 +49,7 @@ def evaluated(
 def _closed_values(
     itemsets: Itemsets, known: Values, passes: Passes, options: Options, executor_factory: ExecutorFactory
 ) -> Values:
-    """P(frequent and closed), from the search that mines, narrowed to a group of the itemsets.
+    """Return P(frequent and closed), by running the search narrowed to one group of itemsets at a time.
 
     A search that meets too few of them in its time is given up, and the rest of the group is split in two.
     Narrowing changes no value, so the route makes no difference.
@@ -104,7 +104,7 @@ def _narrowed(options: Options, group: Itemsets, labels: int) -> Options:
 
 
 def _halves(catalog: Catalog, group: NDArray[np.int32]) -> list[NDArray[np.int32]]:
-    """Those with the item that parts them most evenly, and those without."""
+    """Split a group into those with and those without the item that divides it most evenly."""
     if len(group) < 2:
         return [group] if len(group) else []
     itemsets, holding = catalog.itemsets(group), np.zeros(len(group), bool)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def held_blocks(batches: Iterable[pa.RecordBatch], passes: Passes) -> Iterator[tuple[pa.RecordBatch, Lists]]:
-    """Runs of a table's rows, each with the holdings of its itemsets."""
+    """Yield runs of a table's rows, each with the records that may hold its itemsets."""
     for batch in batches:
         itemsets = passes.match(batch["itemset"])
         for block in passes.blocks(itemsets):
@@ -35,7 +35,7 @@ def feature_matrix(batches: Iterable[pa.RecordBatch], passes: Passes) -> csr_arr
     for _, held in held_blocks(batches, passes):
         blocks.append(held)
         entries += len(held.numbers)
-        # Joining the blocks, and turning them round, takes as much again.
+        # Joining the blocks, and transposing them, takes as much again.
         growth.add(24 * len(held.numbers), f"the features have grown to {entries:,} values")
     offsets = offsets_of(np.concatenate([np.diff(held.offsets) for held in blocks]))
     records, chances = (np.concatenate([held[field] for held in blocks]) for field in (1, 2))
@@ -48,7 +48,7 @@ def feature_matrix(batches: Iterable[pa.RecordBatch], passes: Passes) -> csr_arr
 def feature_rows(
     batches: Iterable[pa.RecordBatch], passes: Passes, ids: pa.Array | None
 ) -> Iterator[pa.RecordBatch]:
-    """The same as a long table, with a row for each value above 0. Without `ids`, records go by position."""
+    """Yield the features as a long table of the values above 0. Without `ids`, records go by position."""
     for batch, held in held_blocks(batches, passes):
         owners = np.arange(len(batch), dtype=np.int32).repeat(np.diff(held.offsets))
         for run in runs(np.diff(unwrap(batch["itemset"].offsets))[owners] + 1, BATCH_SIZE):

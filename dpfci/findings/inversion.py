@@ -35,36 +35,36 @@ _BINOMIALS = np.array([math.comb(ORDER + 1, j) for j in range(ORDER + 2)], np.fl
 
 
 class Windows(NamedTuple):
-    """For each rule. A window is as long as its grid's period."""
+    """Each rule has a window of counts, which is as long as its grid's period."""
 
     records: NDArray[np.int64]
     lowest: NDArray[np.int64]
     damping: NDArray[np.float64]
-    """S₀ and S₁."""
+    """These are S₀ and S₁."""
 
 
 class Inversions(NamedTuple):
     probability: NDArray[np.float64]
     left_out: NDArray[np.float64]
-    """A bound on the error from the frequencies beyond the grid."""
+    """This bounds the error from the frequencies beyond the grid."""
     series_error: NDArray[np.float64]
 
 
 class _Tables(NamedTuple):
     turns: NDArray[np.float64]
-    """The cosine and the sine at each step of the first period."""
+    """These are the cosine and the sine at each step of the first period."""
     running: NDArray[np.float64]
-    """Lanes of Σ e^(-ivc) over the second window's counts c before each one; real, then imaginary."""
+    """These lanes hold the prefix sums of e^(-ivc) over the second window: real, then imaginary."""
     folded: NDArray[np.float64]
-    """For each k, lanes of φ(k) + φ(-k) and of φ(k) - φ(-k)."""
+    """Each k has lanes of φ(k) + φ(-k) and of φ(k) - φ(-k) here."""
     envelopes: NDArray[np.float64]
-    """For each axis, the bound on |φ| and |x| at each frequency."""
+    """Each axis has the bound on |φ|, and |x|, at each frequency here."""
 
 
 def invert(
     grids: Grids, windows: Windows, spectra: Spectra, min_support: int, min_confidence: float
 ) -> Inversions:
-    """P(hits ≥ `min_support` and hits ≥ `min_confidence` · (hits + misses))."""
+    """Return P(hits ≥ `min_support` and hits ≥ `min_confidence` · (hits + misses)), with error bounds."""
     periods, top = grids.periods.max(axis=0) + LANES, grids.tops.max() + LANES
     tables = _Tables(
         np.empty((2, periods[0])),
@@ -110,7 +110,7 @@ def _sum_independent(
     confidence: float,
     tables: _Tables,
 ) -> float:
-    """One sum over two distributions, each times its period."""
+    """Return the rule's probability times both periods, from the distributions of independent counts."""
     masses, below, start = pointer(tables.turns[0]), pointer(tables.running), grids.offsets[rule]
     for axis in range(2):
         period, top, lowest = grids.periods[rule, axis], grids.tops[rule, axis], windows.lowest[rule, axis]
@@ -141,7 +141,7 @@ def _sum_joint(
     confidence: float,
     tables: _Tables,
 ) -> float:
-    """The sum over the region, times both periods."""
+    """Return the rule's probability times both periods, from the joint distribution of the counts."""
     period, mass = grids.periods[rule, 0], 0.0
     for step in range(0, period, LANES):
         cosine, sine = cis_pi((lane_numbers() + float(step)) * (2.0 / period))
@@ -168,7 +168,7 @@ def _fold(grids: Grids, spectra: Spectra, rule: int, at: int, tables: _Tables) -
 
 @routine
 def _fill_prefix_sums(at: int, top: int, period: int, lowest: int, tables: _Tables) -> None:
-    """A frequency above 0 stands for its negative too, and so counts twice."""
+    """Fill `tables.running`. A frequency above 0 stands for its negative too, and so counts twice."""
     numbers, running = lane_numbers() + float(at), pointer(tables.running)
     weights = where(numbers > float(top), 0.0, where(numbers > 0.0, splat(2.0), 1.0))
     step = cis_pi(numbers * (-2.0 / period))
@@ -186,7 +186,7 @@ def _fill_prefix_sums(at: int, top: int, period: int, lowest: int, tables: _Tabl
 def _allowed(
     grids: Grids, windows: Windows, rule: int, count: int, support: int, confidence: float
 ) -> tuple[int, int]:
-    """Given the first count, the start and stop of the second window's part in which the rule holds."""
+    """Return the start and stop of the second window's part in which the rule holds at a first count."""
     counted, records, least = grids.counted[rule], windows.records[rule], 0
     if counted == MISSES_AND_BLANKS:
         hits = math.ceil(min(confidence * count / (1.0 - confidence), records + 1.0))
@@ -205,7 +205,7 @@ def _allowed(
 def _sum_region(
     grids: Grids, windows: Windows, rule: int, support: int, confidence: float, tables: _Tables
 ) -> float:
-    """Counts that leave opposite remainders by the period go together: their sines differ only in sign."""
+    """Sum over the region. Counts of opposite remainders go together, as their sines differ only in sign."""
     period, lowest, folded = grids.periods[rule, 0], windows.lowest[rule, 0], pointer(tables.folded)
     cosines, sines, running, mass = (
         pointer(tables.turns[0]),
@@ -245,7 +245,7 @@ def _within(running: Floats, allowed: tuple[int, int], factor: Any) -> Any:
 
 @routine
 def _envelope(envelope: NDArray[np.float64], period: int, top: int, damping: float) -> tuple[float, float]:
-    """Fill one axis. Give the sums of the squared bound over the grid's frequencies, and over the others."""
+    """Fill one axis. Return the sums of the squared bound over the grid's frequencies, and the others."""
     kept = beyond = splat(0.0)
     for k in range(0, period // 2 + 1, LANES):
         numbers = lane_numbers() + float(k)
@@ -263,7 +263,7 @@ def _envelope(envelope: NDArray[np.float64], period: int, top: int, damping: flo
 
 @routine
 def _series_error(grids: Grids, spectra: Spectra, rule: int, tables: _Tables) -> float:
-    """With t = p|x| + q|y|, a record's series leaves t^(ORDER + 1) / ((ORDER + 1)(1 - t)) at most."""
+    """Bound the error. With t = p|x| + q|y|, a record leaves t^(ORDER + 1) / ((ORDER + 1)(1 - t)) at most."""
     residues, first, second = pointer(spectra.residues[rule]), tables.envelopes[0], tables.envelopes[1]
     if residues[0] == residues[ORDER + 1] == 0.0:
         return 0.0

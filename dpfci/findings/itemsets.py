@@ -15,7 +15,7 @@ from dpfci.database.arrays import offsets_of, to_numpy
 from dpfci.results.batches import coded_lists, split_lists
 
 MISSING = -1
-"""The code of an item that the data lacks."""
+"""An item that the data lacks has this code."""
 
 
 class Itemsets(NamedTuple):
@@ -34,7 +34,7 @@ class Itemsets(NamedTuple):
 
     @property
     def owners(self) -> NDArray[np.int64]:
-        """By entry, its itemset."""
+        """Return the itemset that each entry belongs to."""
         return np.repeat(np.arange(self.size), self.lengths)
 
     def between(self, start: int, stop: int) -> Itemsets:
@@ -48,7 +48,7 @@ class Itemsets(NamedTuple):
         return taken
 
     def sorted(self) -> Itemsets:
-        """With the codes of each in ascending order."""
+        """Return the itemsets with the codes of each in ascending order."""
         keys = self.owners << 32 | self.items
         return Itemsets(
             self.offsets, (keys if (keys[1:] > keys[:-1]).all() else np.sort(keys)).astype(np.int32)
@@ -59,7 +59,7 @@ class Itemsets(NamedTuple):
 
 
 def matched(lists: pa.ListArray, labels: pa.Array, rival_groups: NDArray[np.int32] | None) -> Itemsets:
-    """A column of itemsets in the codes of other data. One that no record of it can hold becomes empty.
+    """Return a column of itemsets in the codes of other data. One that no record can hold becomes empty.
 
     An integer and its digits name the same item.
     """

@@ -40,9 +40,9 @@ class Passes:
         self._by_count = np.argsort(census.item_rows, kind="stable").astype(np.int32)
         self.is_certain = not (census.by_item or census.fractional)
         self.mass = census.mass
-        """The expected number of records. Unless the data is certain, its last bits depend on the parts."""
+        """This is the expected number of records. On uncertain data its last bits depend on the parts."""
         self.itemsets_at_once = max(_CELLS_AT_ONCE // max(self.records, 1), 1024)
-        """So many take about a second at most, and are worth turning the data round for."""
+        """This many itemsets take about a second at most, and are worth transposing the data for."""
 
     def match(self, lists: pa.ListArray) -> Itemsets:
         return matched(lists, self.labels, self._database.rival_groups)
@@ -57,7 +57,7 @@ class Passes:
         return runs(np.maximum(bounds, -(-capacity // most)), capacity)
 
     def supports(self, itemsets: Itemsets) -> NDArray[np.float64]:
-        """That of the empty itemset is the expected number of records."""
+        """Return the expected supports. That of the empty itemset is the expected number of records."""
 
         capacity = max(_ITEMS_AT_ONCE, self.entries)  # Each run passes over the data.
 
@@ -72,7 +72,7 @@ class Passes:
         return np.concatenate(in_threads(measure, shares(itemsets.size, 4096, 1 << 18)))
 
     def holdings(self, itemsets: Itemsets) -> Lists:
-        """For each itemset, the ascending records that may hold it, and the probability that each does."""
+        """Return each itemset's ascending records that may hold it, with the probability that each does."""
         return _end_to_end(list(self._database.each_part(_sized_holdings, self._by_count, itemsets)))
 
     def moments(self, antecedents: Itemsets, consequents: Itemsets) -> NDArray[np.float64]:
@@ -88,7 +88,7 @@ class Passes:
     def search(
         self, options: Options, floor: float, executor_factory: ExecutorFactory
     ) -> AbstractContextManager[Iterator[tuple[Prefix, Found]]]:
-        """The rows of a search that reports every itemset from the floor up, however low its probability."""
+        """Stream the rows of a search that reports every itemset from the floor up, however unlikely."""
         search, shards = search_of(self._database, options, floor, threshold_prunes=False)
         return stream(search, executor_factory, shards)
 

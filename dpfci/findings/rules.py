@@ -21,17 +21,17 @@ from dpfci.results.rules import RuleOptions
 
 _ADVICE = "raise `min_confidence`, lower `max_consequent`, or mine fewer itemsets"
 _CATALOG_ENTRIES = 1 << 25
-"""A catalog that has grown to so many items is replaced by an empty one."""
+"""A catalog that has grown to this many items is replaced by an empty one."""
 _ITEMS_IN_BATCH = 1 << 23
 
 
 class Trust(NamedTuple):
-    """What of the itemsets' own columns can be taken as it stands."""
+    """This says which of the itemsets' own columns can be reused."""
 
     supports: bool
-    """They were counted in this very data."""
+    """This is true if the supports were counted in this same data."""
     tails: bool
-    """Their frequent probabilities are exact, and are those at the rules' `min_support`."""
+    """This is true if the frequent probabilities are exact, and are those at the rules' `min_support`."""
 
 
 def form_rules(
@@ -41,7 +41,7 @@ def form_rules(
     targets: tuple[int, ...],
     trust: Trust,
 ) -> list[pa.RecordBatch]:
-    """The rules in the order of their itemsets, then by the consequent's length and items.
+    """Return the rules in the order of their itemsets, then by the consequent's length and items.
 
     `targets` are the codes of `options.consequent`.
     """
@@ -74,7 +74,7 @@ def form_rules(
 def _splits(
     itemsets: Itemsets, stored: np.ndarray, catalog: Catalog, options: RuleOptions, targets: tuple[int, ...]
 ) -> Iterator[Splits]:
-    """The rules of some itemsets that pass every test but that of their probability."""
+    """Yield the rules of some itemsets that pass every test but that of their probability."""
     if (stored[itemsets.lengths == 0] > 0).any():
         raise InputError("`data` is not what this result was mined from: it lacks some of the result's items")
     eligible = itemsets

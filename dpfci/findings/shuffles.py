@@ -11,7 +11,7 @@ from dpfci.compiled.hashing import GOLDEN, mix
 from dpfci.compiled.jit import kernel
 
 Tile = tuple[int, NDArray[np.uint8]]
-"""A first record; and for it and those after it, the true group followed by that in each permutation."""
+"""A tile is a first record, and a row for each record from there: its true group, then its shuffled ones."""
 
 _TILE_CELLS = 1 << 23
 _KEPT_CELLS = 1 << 28
@@ -38,7 +38,7 @@ class Shuffles:
 
 @kernel
 def _draw(seed: int, records: int, left: NDArray[np.int64], tile: NDArray[np.uint8]) -> None:
-    """Each record takes one of the places that are left in a permutation, all of them equally likely."""
+    """Fill a tile. Each record takes one of the places left in a permutation, all equally likely."""
     for row in range(len(tile)):
         stream = mix(mix(seed + GOLDEN) + (records - row) * GOLDEN)
         scale = (records - row) * 2.0**-52

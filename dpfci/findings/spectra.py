@@ -38,10 +38,10 @@ from dpfci.findings.itemsets import Itemsets
 from dpfci.findings.walk import PrefixWalk, Ranking, descend, joint_chances, start_walk
 
 ORDER = 10
-"""Of the series."""
+"""The logarithm's series is taken to this order."""
 HITS_AND_MISSES, HITS_AND_BLANKS, MISSES_AND_BLANKS = range(3)
 RECORDS, HITS, MISSES, HIT_MISS, HIT_BLANK, MISS_BLANK = range(6)
-"""The columns of `moments`: a count, two means, and three sums of a product of two probabilities."""
+"""These are the columns of `moments`: a count, two means, and three sums of products of probabilities."""
 
 _SIDE = ORDER + 2
 _SERIES = np.array(
@@ -54,41 +54,41 @@ _SERIES = np.array(
     ]
 )
 _BATCH = 8192
-"""Records are summed so many at a time, which keeps the rounding small."""
+"""Records are summed this many at a time, which keeps the rounding small."""
 
 
 class Grids(NamedTuple):
-    """By rule: u = 2πk / periods[0] for |k| ≤ tops[0], and v = 2πl / periods[1] for 0 ≤ l ≤ tops[1]."""
+    """A rule's grid is u = 2πk / periods[0] for |k| ≤ tops[0], by v = 2πl / periods[1] for l ≤ tops[1]."""
 
     counted: NDArray[np.int64]
-    """Which two outcomes."""
+    """This says which two outcomes are counted."""
     joint: NDArray[np.bool_]
-    """Whether some record can have either. If not, the counts are independent: φ(u, v) = φ(u, 0)·φ(0, v)."""
+    """This is true if some record can have either outcome. Otherwise φ(u, v) = φ(u, 0)·φ(0, v)."""
     periods: NDArray[np.int64]
     tops: NDArray[np.int64]
     weights: NDArray[np.float64]
     """A record is light if p times the first of these, and q times the second, come to 1 at most."""
     offsets: NDArray[np.int64]
-    """Into a spectrum: a line of whole lanes for each k upwards; or, if not joint, for each axis."""
+    """A rule's spectrum starts here, with a line of whole lanes for each k; or if not joint, each axis."""
 
 
 class Spectra(NamedTuple):
     real: NDArray[np.float64]
     imaginary: NDArray[np.float64]
     residues: NDArray[np.float64]
-    """By rule and j, Σ pⁱqʲ over the light records for i + j = ORDER + 1. They bound the series' error."""
+    """Entry [rule, j] is Σ pⁱqʲ over the light records for i + j = ORDER + 1, which bounds the error."""
 
     def joined(self, other: Spectra) -> Spectra:
-        """Those of two disjoint sets of records together."""
+        """Return the spectra of two disjoint sets of records together."""
         real, imaginary = cmul((self.real, self.imaginary), (other.real, other.imaginary))
         return Spectra(real, imaginary, self.residues + other.residues)
 
 
 class _Scratch(NamedTuple):
     lists: NDArray[np.float64]
-    """Two lines each for the records of a rule, the light ones and the heavy ones."""
+    """This has two lines each for a rule's records, for the light ones, and for the heavy ones."""
     axes: NDArray[np.float64]
-    """By axis: x, and the product over the heavy records that count on it alone; real, then imaginary."""
+    """Each axis has x, and the product over the heavy records on it alone: real, then imaginary."""
     partial: NDArray[np.float64]
     sums: NDArray[np.float64]
     terms: NDArray[np.float64]
@@ -97,7 +97,7 @@ class _Scratch(NamedTuple):
 def moments(
     database: PlainDatabase, by_count: Ranking, antecedents: Itemsets, consequents: Itemsets
 ) -> NDArray[np.float64]:
-    """Six sums for each rule, over the records that may hold its antecedent."""
+    """Return six sums for each rule, over the records that may hold its antecedent."""
     sums = np.zeros((antecedents.size, 6))
     _sum_moments(
         start_walk(database, by_count, antecedents, consequents.items), consequents, _lines(database, 2), sums
@@ -205,7 +205,7 @@ def _at(axis: NDArray[np.float64], line: int, k: int) -> tuple[Any, Any]:
 
 @inlined
 def cis_pi(half_turns: Any) -> tuple[Any, Any]:
-    """e^(iπ·half_turns)."""
+    """Return e^(iπ·half_turns) as a (real, imaginary) pair."""
     return sin_pi(half_turns + 0.5), sin_pi(half_turns)
 
 
@@ -213,7 +213,7 @@ def cis_pi(half_turns: Any) -> tuple[Any, Any]:
 def _split_light_heavy(
     scratch: _Scratch, size: int, counted: int, weights: NDArray[np.float64]
 ) -> tuple[int, int]:
-    """List the p and q of the light records and of the heavy."""
+    """List the p and q of the light records and of the heavy ones. Return how many there are of each."""
     held, both, light, heavy = pointer(scratch.lists[0]), pointer(scratch.lists[1]), 0, 0
     light_p, light_q = pointer(scratch.lists[2]), pointer(scratch.lists[3])
     heavy_p, heavy_q = pointer(scratch.lists[4]), pointer(scratch.lists[5])
@@ -234,7 +234,7 @@ def _split_light_heavy(
 
 @routine
 def _sum_powers(scratch: _Scratch, size: int, joint: bool) -> None:
-    """Σ pⁱqʲ over the light records, for i + j ≤ ORDER + 1."""
+    """Sum pⁱqʲ over the light records, for i + j ≤ ORDER + 1."""
     ps, qs, partial, sums = (
         pointer(scratch.lists[2]),
         pointer(scratch.lists[3]),
@@ -290,7 +290,7 @@ def _start_axis(axis: NDArray[np.float64], period: int, top: int) -> None:
 
 @routine
 def _multiply_axes(scratch: _Scratch, heavy: int, top: int, width: int) -> int:
-    """Take in the heavy records that count on one axis alone. Give the number of those left in the list."""
+    """Multiply in the heavy records that count on one axis alone. Return how many others are left."""
     ps, qs, left = pointer(scratch.lists[4]), pointer(scratch.lists[5]), 0
     for entry in range(heavy):
         p, q = ps[entry], qs[entry]
@@ -308,7 +308,7 @@ def _multiply_axes(scratch: _Scratch, heavy: int, top: int, width: int) -> int:
 
 @routine
 def _expand(scratch: _Scratch, k: int) -> None:
-    """At frequency k of the first axis, the light records' log φ as a polynomial in y."""
+    """Write the light records' log φ, at frequency k of the first axis, as a polynomial in y."""
     x = scratch.axes[0, 0, k], scratch.axes[0, 1, k]
     for j in range(ORDER + 1):
         real = imaginary = 0.0
@@ -329,7 +329,7 @@ def _exponential(real: Any, imaginary: Any) -> tuple[Any, Any]:
 def _fill_axis(
     axis: NDArray[np.float64], sums: Floats, step: int, width: int, reals: Floats, imaginaries: Floats
 ) -> None:
-    """φ along one axis, whose sums of powers lie `step` apart."""
+    """Write φ along one axis, whose sums of powers lie `step` apart."""
     for at in range(0, width, LANES):
         x, value = _at(axis, 0, at), (splat(0.0), splat(0.0))
         for i in range(ORDER, 0, -1):
@@ -343,7 +343,7 @@ def _fill_axis(
 def _fill_lines(
     scratch: _Scratch, k: int, width: int, heavy: int, reals: Floats, imaginaries: Floats
 ) -> None:
-    """φ at frequencies k and -k of the first axis, and all of the second. Line 0 is at the pointers."""
+    """Write φ at frequencies k and -k of the first axis, and all of the second. The pointers are line 0."""
     first, ps, qs, terms = (
         scratch.axes[0],
         pointer(scratch.lists[4]),

@@ -20,22 +20,22 @@ Columns = TypeVar("Columns", bound=tuple[NDArray[Any], ...])
 
 class Splits(NamedTuple):
     owner: NDArray[np.int64]
-    """The itemset's row."""
+    """This is the row of the rule's itemset."""
     next: NDArray[np.int64]
-    """The first of the eligible items that may still join the consequent."""
+    """This is the first of the eligible items that may still join the consequent."""
     whole: Numbers
     antecedent: Numbers
     consequent: Numbers
 
 
 class _Subsets(NamedTuple):
-    """Antecedents from which some items were dropped. Each array has the consequent's items too, but one."""
+    """These are antecedents with some items dropped. `whole` and `core` also hold the consequent."""
 
     rule: NDArray[np.int64]
     antecedent: Numbers
     whole: Numbers
     core: Numbers
-    """The consequent, and the items that were looked at and kept: all further subsets hold them."""
+    """All further subsets hold these items: the consequent, and those that were considered and kept."""
 
 
 def pick(columns: Columns, rows: NDArray[np.intp] | NDArray[np.bool_] | slice) -> Columns:
@@ -76,7 +76,7 @@ def confident_splits(
 
 
 def improving(catalog: Catalog, rules: Splits, min_improvement: float) -> NDArray[np.bool_]:
-    """Whether each rule is so much more confident than all with a part of its antecedent, or none of it."""
+    """Return whether each rule beats, by `min_improvement`, all rules with a subset of its antecedent."""
     ceilings = confidences(catalog, rules.whole, rules.antecedent) - min_improvement + TIE
     alive = confidences(catalog, rules.consequent, np.full_like(rules.consequent, EMPTY)) <= ceilings
     lengths = catalog.lengths(rules.antecedent)
@@ -84,7 +84,7 @@ def improving(catalog: Catalog, rules: Splits, min_improvement: float) -> NDArra
     start = pick(start, alive & (lengths > 1) & (ceilings < 1))
 
     def drop(subsets: _Subsets, items: NDArray[np.int32]) -> _Subsets:
-        """Drop an item from each, and strike out the rules that one of these smaller ones matches."""
+        """Drop an item from each subset, and reject the rules that do not improve on the smaller one."""
         fewer = subsets._replace(
             antecedent=catalog.toggled(subsets.antecedent, items), whole=catalog.toggled(subsets.whole, items)
         )

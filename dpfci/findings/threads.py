@@ -26,7 +26,7 @@ def shares(size: int, least: int, most: int) -> list[slice]:
 
 
 def in_threads(function: Callable[[Piece], Value], pieces: Sequence[Piece]) -> list[Value]:
-    """The function of each piece. Ctrl-C is heard meanwhile, and drops the pieces that have not begun."""
+    """Return the function's value for each piece. Ctrl-C cancels the pieces that have not begun."""
     if len(pieces) < 2:
         return list(map(function, pieces))
     pool = ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS), thread_name_prefix="dpfci")

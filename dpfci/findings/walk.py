@@ -27,11 +27,11 @@ from dpfci.database.plain import PlainDatabase
 from dpfci.findings.itemsets import Itemsets
 
 Ranking = NDArray[np.int32]
-"""All codes, rarest first in the whole data. It orders the products, so parts of the data give equal bits."""
+"""This lists all codes, rarest first in the whole data. It orders the products, so parts give equal bits."""
 
 _COLUMN_CELLS = 1 << 21
 _SPARSE = 8
-"""A level is listed once it has fewer than one in so many of the frame's rows."""
+"""A level is listed once it has fewer than one in this many of the frame's rows."""
 _WHOLE = -1
 _DEPTH, _FIRST_ENTRY, _ROWS, _STRIDE, _COLUMNS = range(5)
 
@@ -40,29 +40,29 @@ class PrefixWalk(NamedTuple):
     holders: Lists
     row_chances: NDArray[np.float64]
     records: NDArray[np.int32]
-    """By row; empty if each row is a record."""
+    """This gives each row's record. It is empty if each row is a record."""
     itemsets: Itemsets
     order: NDArray[np.int64]
     state: NDArray[np.int64]
-    """The levels that are filled; the frame's start in `holders`, rows and padded rows; the columns made."""
+    """This holds the levels filled, the frame's start in `holders`, its rows, its stride, and the columns."""
     path: NDArray[np.int32]
     sizes: NDArray[np.int64]
-    """By level, the places that it lists, or _WHOLE."""
+    """This gives the number of places that each level lists, or _WHOLE."""
     chances: NDArray[np.float64]
     places: NDArray[np.int32]
     columns: NDArray[np.float64]
     slots: NDArray[np.int32]
-    """By item, the number of its column, or -1."""
+    """This gives the number of each item's column, or -1."""
     made: NDArray[np.int32]
-    """The items that have columns."""
+    """These items have columns."""
     in_frame: NDArray[np.int32]
-    """By row, 1 + its place in the frame, or 0."""
+    """This gives 1 + each row's place in the frame, or 0."""
 
 
 def start_walk(
     database: PlainDatabase, by_count: Ranking, itemsets: Itemsets, further: NDArray[np.int32] | None = None
 ) -> PrefixWalk:
-    """Make room for a walk over the itemsets, which may also look at the `further` items."""
+    """Allocate a walk over the itemsets, which may also look at the `further` items."""
     counts, lengths = database.item_rows, itemsets.lengths
     items, order = by_prefix(itemsets.offsets, itemsets.items, by_count)
     strides = counts[items[itemsets.offsets[:-1][lengths > 0]]] + 2 * LANES
@@ -86,7 +86,7 @@ def start_walk(
 
 
 def holdings(database: PlainDatabase, by_count: Ranking, itemsets: Itemsets) -> Lists:
-    """For each itemset, the ascending records that may hold it, and the probability that each does."""
+    """Return each itemset's ascending records that may hold it, with the probability that each does."""
     walk, counts = start_walk(database, by_count, itemsets), np.zeros(itemsets.size, np.int64)
     _list_holdings(walk, Lists.sized(np.zeros(1, np.int64)), counts)
     held = Lists.sized(offsets_of(counts))
@@ -96,7 +96,7 @@ def holdings(database: PlainDatabase, by_count: Ranking, itemsets: Itemsets) -> 
 
 @kernel
 def _list_holdings(walk: PrefixWalk, held: Lists, counts: NDArray[np.int64]) -> None:
-    """If `held` has no room, only count."""
+    """Write each itemset's records into `held`. If `held` is empty, only count them."""
     for itemset in walk.order:
         level = descend(walk, itemset)
         if level < 0:
@@ -131,7 +131,7 @@ def _list_holdings(walk: PrefixWalk, held: Lists, counts: NDArray[np.int64]) -> 
 
 @routine
 def descend(walk: PrefixWalk, itemset: int) -> int:
-    """Fill the levels of an itemset. Give its last, which is -1 for an empty one."""
+    """Fill the levels of an itemset. Return its last level, which is -1 for an empty itemset."""
     offsets, items = walk.itemsets
     start, length, shared = offsets[itemset], offsets[itemset + 1] - offsets[itemset], 0
     while shared < min(length, walk.state[_DEPTH]) and walk.path[shared] == items[start + shared]:
@@ -149,7 +149,7 @@ def descend(walk: PrefixWalk, itemset: int) -> int:
 def joint_chances(
     walk: PrefixWalk, level: int, further: Itemsets, which: int, held: Floats, both: Floats
 ) -> int:
-    """By record, write the chance of a level, and of it with further items. Give how many; zeros follow."""
+    """Write each record's chance of a level, and of it with further items, then zeros. Return how many."""
     chances, size, places = _level(walk, level), _size(walk, level), _places(walk, level)
     for entry in range(0, size, LANES):
         store(held + entry, load(chances + entry))
@@ -179,7 +179,7 @@ def joint_chances(
 
 @inlined
 def _level(walk: PrefixWalk, level: int) -> Floats:
-    """A level's chances. Zeros follow them to the end of their lanes."""
+    """Return a level's chances. Zeros follow them to the end of their lanes."""
     return pointer(walk.chances) + level * walk.state[_STRIDE]
 
 
@@ -224,7 +224,7 @@ def _forget_columns(walk: PrefixWalk) -> None:
 
 @routine
 def _column(walk: PrefixWalk, item: int) -> Floats:
-    """An item's probability at each place of the frame. It holds until the next column is asked for."""
+    """Return an item's probability at each place of the frame. It is valid until the next call."""
     state, holders, stride = walk.state, walk.holders, walk.state[_STRIDE]
     if walk.slots[item] >= 0:
         return pointer(walk.columns) + (walk.slots[item] * stride + LANES)

@@ -14,7 +14,7 @@ from dpfci.generator.synthetic import draw_probabilities
 
 _SYNTHETIC = "T20I10D30KP40"
 _SHORT = "T12I8D200P14"
-"""Dense, and so short that closedness is often in doubt. It also stands in for Mushroom."""
+"""This data is dense, and so short that closedness is often in doubt. It also stands in for Mushroom."""
 _FOR_PETERSON = ("T12I8D3KP20", "T10I6D8KP24")
 
 

@@ -35,12 +35,12 @@ _STYLES = {
     "precision": ("C0", "o"),
     "recall": ("C1", "s"),
 }
-"""A colour and a marker for each system, and for each column that is drawn without one."""
+"""This gives a colour and a marker to each system, and to each column that is drawn without one."""
 _TIME_OUT: dict[str, Any] = {"marker": "x", "markersize": 7, "markeredgewidth": 2, "linestyle": "none"}
 
 
 class Panel(NamedTuple):
-    """A line for each column in `ys`, and for each system if the table has that column."""
+    """A panel has a line for each column in `ys`, and for each system if the table has that column."""
 
     title: str
     x: str
@@ -51,13 +51,13 @@ class Panel(NamedTuple):
 class Chart(NamedTuple):
     title: str
     table: pd.DataFrame
-    """Its column `panel` has the letter of the panel that shows the row."""
+    """The column `panel` has the letter of the panel that shows the row."""
     panels: Sequence[Panel]
     columns: int
 
 
 def _draw_line(axes: Axes, rows: pd.DataFrame, panel: Panel, system: str, place: int) -> None:
-    """A line that ends in a cross stopped at the time limit. Crosses at one point are stacked above it."""
+    """Draw one line, ending in a cross if it hit the time limit. Crosses at one point are stacked."""
     measure = panel.ys[place].removesuffix("seconds").rstrip("_")
     colour, marker = _STYLES[system or measure]
     xs, ys = rows[panel.x].astype(float), rows[panel.ys[place]].astype(float)

@@ -33,11 +33,11 @@ _THRESHOLDS = (0.9, 0.7, 0.5, 0.3, 0.1)
 _TOLERANCES = (0.3, 0.25, 0.2, 0.15, 0.1, 0.05)
 _MUSHROOM, _SYNTHETIC = Setting(0.4), Setting(0.3)
 _LOW = Setting(0.1)
-"""On Mushroom, where the curves of all the prunings have parted."""
+"""At this setting on Mushroom, the curves of all the prunings have parted."""
 _SAMPLING = Setting(0.01)
-"""On Mushroom, where the bounds leave itemsets to be sampled."""
+"""At this setting on Mushroom, the bounds leave itemsets to be sampled."""
 _SHORT = Setting(0.1)
-"""On the short data, where they leave many."""
+"""At this setting on the short data, the bounds leave many itemsets to be sampled."""
 _PRUNINGS = ("MPFCI", "NoCH", "NoSuper", "NoSub", "NoBound")
 _NO_TIME_LIMIT = 1e6
 
@@ -59,14 +59,14 @@ class Sweep(NamedTuple):
 
 
 class Study:
-    """The data and limits of one run of the script. Figures that share a point share its measurement."""
+    """A study holds the data and limits of one run. Figures that share a point share its measurement."""
 
     def __init__(self, datasets: Datasets, quick: bool, time_limit: float) -> None:
         self.datasets, self.quick = datasets, quick
         self.time = functools.cache(functools.partial(time_system, time_limit=time_limit))
 
     def points(self, values: Sequence[float]) -> Sequence[float]:
-        """If quick, every other one."""
+        """Return the values, or every other one in a quick run."""
         return values[::2] if self.quick else values
 
     def support_sweeps(self) -> list[Sweep]:
@@ -76,20 +76,20 @@ class Study:
         ]
 
     def sweeps(self, varied: str, values: Sequence[float]) -> list[Sweep]:
-        """At the paper's two default supports, and at a lower one."""
+        """Return sweeps at the paper's two default supports, and at a lower one."""
         mushroom, synthetic = self.datasets.mushroom, self.datasets.synthetic
         cases = (mushroom, _MUSHROOM), (synthetic, _SYNTHETIC), (mushroom, _LOW)
         return [Sweep(dataset, setting, varied, self.points(values)) for dataset, setting in cases]
 
 
 def _chart(title: str, columns: int, parts: Sequence[tuple[Panel, Sequence[Row]]]) -> Chart:
-    """Each panel with its own rows, which the table marks with the panel's letter."""
+    """Return a chart of panels and their rows. Its table marks each row with its panel's letter."""
     rows = [{"panel": letter, **row} for letter, (_, own) in zip(LETTERS, parts, strict=False) for row in own]
     return Chart(title, pd.DataFrame(rows).convert_dtypes(), [panel for panel, _ in parts], columns)
 
 
 def _timings(study: Study, sweep: Sweep, system: str) -> Iterator[Row]:
-    """After a time-out, the sweep's harder points are skipped."""
+    """Yield a system's times along a sweep. After a time-out, the harder points are skipped."""
     numbers = {"status": FINISHED}
     for setting in sweep.settings():
         in_time = numbers["status"] == FINISHED
@@ -149,7 +149,7 @@ def compression(study: Study) -> Chart:
 
 @functools.cache
 def _quality(system: str, database: dpfci.Database, setting: Setting) -> Row:
-    """`largest_error` is over the itemsets that both answers hold."""
+    """Compare a system with the exact answer. `largest_error` is over the itemsets that both hold."""
     result = mine(database, setting, method="exact")
     exact = dict(zip(itemsets(result), result.to_arrow()["probability"].to_pylist(), strict=True))
     outcome = systems.run(system, database, setting.options(database), _NO_TIME_LIMIT)
@@ -163,7 +163,7 @@ def _quality(system: str, database: dpfci.Database, setting: Setting) -> Row:
 
 
 def approximation(study: Study) -> Chart:
-    """At the paper's support the bounds leave MPFCI nothing to sample, so NoBound is there too."""
+    """Chart Fig. 11. At the paper's support MPFCI has nothing to sample, so NoBound is there too."""
     cases = (
         (study.datasets.mushroom, _MUSHROOM, ("MPFCI", "NoBound")),
         (study.datasets.mushroom, _SAMPLING, ("MPFCI",)),
@@ -190,7 +190,7 @@ def breadth_first(study: Study) -> Chart:
 
 
 def _poisson_point(dataset: Dataset, min_support: int, min_probability: float) -> tuple[Row, Row]:
-    """The row of times, and the row of precision and recall."""
+    """Return the row of times, and the row of precision and recall."""
     thresholds = {"min_support": min_support, "min_probability": min_probability}
     mine_by = functools.partial(
         dpfci.mine, dataset.database, min_support, min_probability, workers=1, progress=False
@@ -203,7 +203,7 @@ def _poisson_point(dataset: Dataset, min_support: int, min_probability: float) -
 
 
 def poisson(study: Study) -> Chart:
-    """Two panels to a sweep: its times, and below them its precision and recall."""
+    """Chart the slides, with two panels to a sweep: its times, and below them precision and recall."""
     support, probability = 300, 0.9
     sweeps = {
         "min_support": (

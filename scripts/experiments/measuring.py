@@ -17,7 +17,7 @@ from scripts.benchmarks.measure import medians
 from scripts.experiments import systems
 
 DEFAULT = "dpfci"
-"""`dpfci.mine` with its defaults, but on one core like the paper's systems."""
+"""This system is `dpfci.mine` with its defaults, but on one core like the paper's systems."""
 FINISHED, TIMED_OUT, SKIPPED = "finished", "timed out", "skipped"
 _REPEATS = 5
 _SHORT = 0.06
@@ -25,7 +25,7 @@ _SHORT = 0.06
 
 
 class Setting(NamedTuple):
-    """The paper's parameters, under its names and with its defaults. `min_sup` is a share of the rows."""
+    """A setting has the paper's parameters, names and defaults. `min_sup` is a share of the rows."""
 
     min_sup: float
     pfct: float = 0.8
@@ -51,7 +51,7 @@ def median_seconds(runs: Mapping[str, Callable[[], Any]]) -> dict[str, float]:
 
 
 def time_system(system: str, database: Database, setting: Setting, time_limit: float) -> dict[str, Any]:
-    """The status, seconds, itemsets and counters. A short run is repeated, for the median of its times."""
+    """Return the status, seconds, itemsets and counters. A short run is repeated, for its median time."""
     if system == DEFAULT:
         run = partial(mine, database, setting)
         found = len(run())  # This call may compile.
@@ -71,7 +71,7 @@ def itemsets(result: Result) -> list[frozenset[Any]]:
 
 
 def agreement(found: Collection[frozenset[Any]], exact: Collection[frozenset[Any]]) -> dict[str, Any]:
-    """Precision and recall are NaN where there is nothing to divide by."""
+    """Return the counts, precision and recall. The last two are NaN where there is nothing to divide by."""
     common = len(set(found) & set(exact))
     return {
         "itemsets": len(found),

@@ -25,7 +25,7 @@ from dpfci.engines.rows.workbench import (
 
 
 class System(NamedTuple):
-    """A row of the paper's Table VII."""
+    """A system is a row of the paper's Table VII."""
 
     chernoff: bool = True
     superset: bool = True
@@ -49,14 +49,14 @@ _ROOT = -1
 
 
 class Problem(NamedTuple):
-    """The database and the parameters, and the rows of the itemset in hand."""
+    """A problem holds the database, the parameters, and the rows of the current itemset."""
 
     state: NDArray[np.int64]
-    """Of a `ItemsetContext`."""
+    """This is the `state` of an `ItemsetContext`."""
     holders: NDArray[np.int64]
-    """For each item, words with a bit for each row that holds it."""
+    """Each item has words with a bit for each row that holds it."""
     lacks: NDArray[np.int64]
-    """For each row, words with a bit for each item that it lacks."""
+    """Each row has words with a bit for each item that it lacks."""
     probabilities: NDArray[np.float64]
     min_support: int
     threshold: float
@@ -66,11 +66,11 @@ class Problem(NamedTuple):
     cancel: NDArray[np.int32]
 
     holding: NDArray[np.int64]
-    """A bit for each row that holds the itemset; `rows` lists them, and `chances` their probabilities."""
+    """This masks the rows that hold the itemset. `rows` lists them, and `chances` their probabilities."""
     rows: NDArray[np.int64]
     chances: NDArray[np.float64]
     counts: NDArray[np.int64]
-    """The count of the itemset with each item added."""
+    """This gives the count of the itemset with each item added."""
 
 
 # Not cached: a cache would not notice a change to dpfci's kernels.
@@ -109,7 +109,7 @@ def _count_extensions(problem: Problem, itemset: NDArray[np.int32]) -> None:
 def _frequent(
     problem: Problem, itemset: NDArray[np.int32], chernoff: bool, superset: bool
 ) -> tuple[int, float]:
-    """The itemset's count, and its frequent probability, or 0 if its subtree is pruned."""
+    """Return the itemset's count, and its frequent probability or 0 if its subtree is pruned."""
     count, mean = _find_rows(problem, itemset)
     if count < problem.min_support:
         return count, 0.0
@@ -130,7 +130,7 @@ def _frequent(
 def _closed(
     problem: Problem, itemset: NDArray[np.int32], count: int, frequent: float, use_bounds: bool
 ) -> float:
-    """The frequent closed probability by Lemma 4.4, or else by ApproxFCP (Fig. 2) over all the events."""
+    """Return the frequent closed probability by Lemma 4.4, or else by ApproxFCP (Fig. 2) over all events."""
     events = load_itemset(
         problem.state, itemset, problem.rows[:count], problem.lacks, problem.counts, problem.cancel
     )

@@ -32,7 +32,7 @@ class Outcome:
     seconds: float
     counters: dict[str, int]
     itemsets: dict[frozenset[Any], float] | None
-    """With their frequent closed probabilities; None if the time ran out."""
+    """This maps itemsets to their frequent closed probabilities. It is None if the time ran out."""
 
 
 def _packed_bits(matrix: NDArray[np.bool_]) -> NDArray[np.int64]:

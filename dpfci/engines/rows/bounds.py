@@ -11,7 +11,7 @@ from dpfci.engines.rows.terms import empty_gap, first_term, prepare_members
 
 @routine
 def bounds(walk: RowsWalk, rows: Units) -> tuple[float, float]:
-    """The lower bound (Kwerel) and the upper bound (de Caen, or Bonferroni where that is better)."""
+    """Return the lower bound (Kwerel) and the upper bound (de Caen, or Bonferroni if that is better)."""
     gaps, frequent = walk.gaps, walk.support.frequent
     error = walk.support.error + gaps.error
     if gaps.count == 0:

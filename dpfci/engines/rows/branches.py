@@ -15,7 +15,7 @@ _RANK = (1 << 32) - 1
 
 @inlined
 def branch_key(walk: RowsWalk, tally: int, rank: int) -> int:
-    """Sorts items into the order of their branches. `rank_in` gives the rank back."""
+    """Return a key that sorts items into the order of their branches. `rank_in` gives the rank back."""
     return (~tally & walk.goal.count_mask & -walk.goal.by_count) << 32 | rank
 
 
@@ -26,7 +26,7 @@ def rank_in(key: int) -> int:
 
 @inlined
 def count_branches(walk: RowsWalk, node: RowsNode) -> bool:
-    """Set the width. False if an item that the subtree never takes in has a gap that is too often empty.
+    """Set the width. Return False if an item that never joins has a gap that is too often empty.
 
     This is superset pruning with probabilities: the gap only shrinks further down, so all of it is out.
     """
@@ -47,7 +47,7 @@ def count_branches(walk: RowsWalk, node: RowsNode) -> bool:
 
 @routine
 def list_branches(walk: RowsWalk, node: RowsNode, in_order: bool) -> None:
-    """`in_order` promises that the slots are in the order of their branches."""
+    """Fill `node.branches`. `in_order` promises that the slots are already in branch order."""
     node.branches = branches = as_int32s(take(walk.arena, node.width >> 1))
     branch = 0
     for plane in range(planes_of(node) if node.width else 0):
@@ -69,7 +69,7 @@ def list_branches(walk: RowsWalk, node: RowsNode, in_order: bool) -> None:
 
 @inlined
 def slots_of(walk: RowsWalk, node: RowsNode, first: int, end: int) -> Int64s:
-    """A bit for the slot of each branch from `first` up to `end`."""
+    """Return a bit mask of the slots of the branches from `first` up to `end`."""
     slots = take(walk.arena, planes_of(node))
     if node.slots <= 64 and not walk.goal.by_count:  # The branches are in the order of their slots.
         slots[0] = (
@@ -94,7 +94,7 @@ def slots_of(walk: RowsWalk, node: RowsNode, first: int, end: int) -> Int64s:
 
 @inlined
 def inherit_slots(walk: RowsWalk, parent: RowsNode, child: RowsNode, at: int) -> None:
-    """The items that stay in play on a branch, before any is looked at."""
+    """Give the child on a branch its parent's slots, with the items that may still be live or extend it."""
     child.slots, child.ranks = parent.slots, parent.ranks
     child.extending, child.live = slots_of(walk, parent, 0, at), take(walk.arena, 2 * planes_of(parent))
     child.short = child.live + planes_of(parent)

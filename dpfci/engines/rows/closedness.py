@@ -1,4 +1,4 @@
-"""A node's frequent closed probability from its gaps, as the steps of `closed_probability`."""
+"""A node's frequent closed probability from its gaps: the row search's steps for `closed_probability`."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from dpfci.engines.rows.units import row_probabilities
 _QUICK_BUDGET = 200_000
 
 _Listed = tuple[Int64s, int]
-"""What `list_gaps` gives."""
+"""`list_gaps` returns this pair of keys and their number."""
 
 
 @inlined
@@ -41,7 +41,7 @@ def _compute(
 def _sum_gaps(
     walk: RowsWalk, node: RowsNode, gaps: _Listed, tolerance: float, budget: int
 ) -> tuple[float, float]:
-    """The sum over the units as they are; failing that, from the rows, by groups of gaps or else whole."""
+    """Return the sum and its error: over the units, or failing that over the rows, by groups or whole."""
     keys, listed = gaps
     if tolerance == TOLERANCE:
         units = node.units if walk.support.blocks == ADDITIVE else rows_of(walk, node)
@@ -82,7 +82,7 @@ _closed_probability = make_closed_probability(_compute, bound_by_gaps, _new_samp
 
 @routine
 def report_if_closed(walk: RowsWalk, node: RowsNode) -> None:
-    """After `may_be_frequent`."""
+    """Add the node's row if it is likely enough to be closed. Call `may_be_frequent` first."""
     support, gaps = walk.support, list_gaps(walk, node)
     walk.spent += 60
     if gaps[1] != REJECTED and (support.measured or measure_support(walk, node)):

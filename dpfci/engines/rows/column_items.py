@@ -18,7 +18,7 @@ from dpfci.engines.rows.state import ROW_WORDS, TALLY, RowsNode, RowsWalk, far_t
 
 @inlined
 def _gap_total(values: Bytes, mask: Int64s, column: Int64s, first: int, end: int) -> int:
-    """The sum of the bytes of a gap's rows in some words."""
+    """Return the sum of the byte values of a gap's rows, in the words from `first` up to `end`."""
     lanes = splat(0)
     for word in range(first, end):
         lanes += chosen_bytes(values + 64 * word, mask[word] & ~column[word])
@@ -79,7 +79,7 @@ def _measure_gaps(walk: RowsWalk, node: RowsNode, plane: int, words: int) -> int
 
 @inlined
 def _make_tallies_exact(walk: RowsWalk, node: RowsNode, plane: int, items: int) -> None:
-    """Whether a short gap counts must not hang on the layout: make its tally exact where that may tell."""
+    """Make these items' tallies exact where a bound could decide otherwise than another layout does."""
     goal, least = walk.goal, far_tally(walk.goal, walk.gap_limit)
     if goal.live_tally:
         least = min(least, (node.tally >> goal.count_bits) - (goal.live_tally >> goal.count_bits))
@@ -108,7 +108,7 @@ def _measure_items(walk: RowsWalk, node: RowsNode, tallied: bool, words: int) ->
 
 @routine
 def measure_items(walk: RowsWalk, node: RowsNode, tallied: bool) -> None:
-    """From the counts to `gap_lengths`, and to `tallies` unless they are `tallied` already.
+    """Fill `gap_lengths` from the counts, and `tallies` too unless the items are `tallied` already.
 
     Clear the bits of items too rare to stay live, or to extend.
     """

@@ -56,7 +56,7 @@ def _copy_row(goal: RowsGoal, columns: Columns, pool: Int64s, row: int, sums: In
 
 @inlined
 def _new_columns(walk: RowsWalk, node: RowsNode) -> Columns:
-    """Room for the node's rows and slots, after a spare column; and for its pool."""
+    """Allocate the node's pool, and a column for each slot after one spare column."""
     arena, words = walk.arena, (node.count + 63) >> 6
     columns, units = _as_columns(take(arena, _COLUMNS_WORDS)), _as_units(take(arena, _UNITS_WORDS))
     columns.words, columns.bits = words, take(arena, (node.slots + 1) * words + LANES) + words
@@ -156,7 +156,7 @@ def chances_of(walk: RowsWalk, node: RowsNode) -> Floats:
 
 @inlined
 def _narrow(walk: RowsWalk, node: RowsNode, before: Int64s, count: int) -> None:
-    """The node had the rows `before`, and keeps the `count` that are now in its `row_mask`."""
+    """Update a node that had the rows `before`, and keeps the `count` now in its `row_mask`."""
     pool, words, after, had = node.units.pool, node.columns.words, node.row_mask, node.count
     node.count = count
     _record_delta(walk, node, before)
@@ -177,14 +177,14 @@ def _narrow(walk: RowsWalk, node: RowsNode, before: Int64s, count: int) -> None:
 
 @inlined
 def builds_on_parent(node: RowsNode) -> bool:
-    """Whether its sums are best had from those of the node before it on the path."""
+    """Return whether the node's sums are best found by subtracting from its parent's."""
     delta = node.delta
     return address(delta.before) != address(delta.after) and 2 * node.count > (node + -1).count
 
 
 @routine
 def incremental_sums(walk: RowsWalk, node: RowsNode) -> Int64s:
-    """The sixteen words of its rows together. Its ancestors keep theirs, for its cousins to start from."""
+    """Return the sixteen sums of the node's rows. Its ancestors keep theirs, for other nodes to reuse."""
     step = node
     while not step.delta.summed and builds_on_parent(step):
         step = step + -1
@@ -238,7 +238,7 @@ def pick_rows(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int) -> N
 def _count_in_lanes(
     walk: RowsWalk, columns: Columns, mask: Int64s, plane: int, items: int, counts: Int64s
 ) -> None:
-    """For some items of a plane, by bit, count the rows of a mask that hold them. Zeros follow the mask."""
+    """Count the rows of a mask that hold each of some items of a plane. Zeros must follow the mask."""
     words = columns.words
     bits = columns.bits + 64 * plane * words
     walk.spent += 10 + popcount(items) * (8 + words) // 4
@@ -262,7 +262,7 @@ def _count_in_lanes(
 def _count_items(
     walk: RowsWalk, parent: RowsNode, child: RowsNode, mask: Int64s, joining: Int64s, last_pruner: Int64s
 ) -> bool:
-    """False if all its rows hold an item that cannot extend it: no branch but another may have that."""
+    """Count the child's items. Return False if all its rows hold an item that belongs to another branch."""
     goal, words, slot = walk.goal, parent.columns.words, last_pruner[0]
     if words > 2 and parent.closing and slot < parent.slots:
         lacking = has_bit(child.extending, slot) | has_bit(joining, slot) | 1 - has_bit(child.live, slot)
@@ -319,7 +319,7 @@ def open_child(
 
 @inlined
 def _gather_bits(source: Int64s, mask: Int64s, words: int, target: Int64s, step: int, flip: int) -> None:
-    """Move the bits that a mask chooses together, into words `step` apart. One past the last is written."""
+    """Pack the bits that a mask selects into words `step` apart. One word past the last may be written."""
     used = pending = 0
     for word in range(words):
         bits = chosen_bits(source[word] ^ flip, mask[word])
@@ -364,7 +364,7 @@ def shrink(walk: RowsWalk, node: RowsNode) -> None:
 
 @routine
 def frequent_together(walk: RowsWalk, node: RowsNode) -> None:
-    """Find `node.together`."""
+    """Set `node.together`, by intersecting the first branches' columns while they are surely frequent."""
     trial, top = node + 1, walk.arena.top
     while node.together < node.width:
         pick_rows(walk, trial if node.together else node, trial, node.branches[node.together])
@@ -376,7 +376,7 @@ def frequent_together(walk: RowsWalk, node: RowsNode) -> None:
 
 @routine
 def gap_members(walk: RowsWalk, node: RowsNode, keys: Int64s) -> Int64s:
-    """Their mask."""
+    """List the rows that lie in some gap as the members of `walk.gaps`, and return their bit mask."""
     gaps, bits, words, members = walk.gaps, node.columns.bits, node.columns.words, 0
     lacked, places = take(walk.arena, words), take(walk.arena, node.count)
     for word in range(words):

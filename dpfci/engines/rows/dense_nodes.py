@@ -69,7 +69,7 @@ def _take_chosen(
 
 @routine
 def _open_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int, bits: int) -> bool:
-    """As `_pick_units`, and find its itemset. False if Lemma 4.2 prunes it. It has inherited its slots.
+    """Pick the child's units and find its itemset. Return False if Lemma 4.2 prunes it.
 
     Taking in every item that all its rows hold is subset pruning (Lemma 4.3).
     """
@@ -116,12 +116,12 @@ def pick_rows(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int) -> N
 
 
 _ItemFlags = tuple[int, int, int]
-"""Of a plane's items, bits for those that are live, that are likely enough to extend, and that are short."""
+"""These mask a plane's items that are live, that are likely enough to extend, and whose gaps are short."""
 
 
 @inlined
 def _flag_item(walk: RowsWalk, flags: _ItemFlags, items: int, tally: int, length: int) -> _ItemFlags:
-    """With the item of the lowest bit, if there is one."""
+    """Return the flags with those of the lowest item in `items` added, if there is one."""
     goal, (live, likely, short), bit = walk.goal, flags, items & -items
     alive = (tally & goal.count_mask >= goal.min_support) & (tally >= goal.live_tally)
     return (
@@ -133,7 +133,7 @@ def _flag_item(walk: RowsWalk, flags: _ItemFlags, items: int, tally: int, length
 
 @inlined
 def _held(lacks: Any, items: int, values: Any) -> Any:
-    """The values of those of eight units that hold the item of the lowest bit."""
+    """Return the values of those of eight units that hold the lowest item in `items`, and else 0."""
     return where(lacks & (items & -items) == 0, values, 0)
 
 
@@ -165,7 +165,7 @@ def _total_tallies(walk: RowsWalk, node: RowsNode, plane: int) -> _ItemFlags:
 
 @inlined
 def _total_with_gaps(walk: RowsWalk, node: RowsNode, plane: int) -> _ItemFlags:
-    """The same, with their gaps' lengths. More than two items a pass would not fit in the registers."""
+    """Do `_total_tallies` and sum the gaps' lengths. Only two items a pass fit in the registers."""
     units, items, flags = node.units, node.live[plane], (0, 0, 0)
     tallies, lengths = node.tallies + 64 * plane, node.gap_lengths + 64 * plane
     lacks, unit_tallies, unit_lengths = units.lacks + plane * units.stride, units.tallies, units.lengths
@@ -278,7 +278,7 @@ def shrink(walk: RowsWalk, node: RowsNode) -> None:
 
 @routine
 def frequent_together(walk: RowsWalk, node: RowsNode) -> None:
-    """Find `node.together`, for a node of one plane."""
+    """Set `node.together`, if the node has only one plane."""
     units, bits, goal = node.units, 0, walk.goal
     while node.together < node.width and units.planes == 1:
         bits |= 1 << node.branches[node.together]
@@ -290,7 +290,7 @@ def frequent_together(walk: RowsWalk, node: RowsNode) -> None:
 
 @inlined
 def _tally_with(units: Units, bits: int) -> int:
-    """Of the units that hold all these items of the first plane."""
+    """Return the tally of the units that hold all these items of the first plane."""
     tally = splat(0)
     for first in range(0, units.size, LANES):
         tally += where(load(units.lacks + first) & bits == 0, load(units.tallies + first), 0)

@@ -10,7 +10,7 @@ from dpfci.engines.rows.state import ADDITIVE, FEW, MEAN, SUM_WORDS, RowsNode, R
 from dpfci.engines.tails.series import FAR, NATS, is_surely_reached
 
 _SERIES_ERROR, _LONG_SERIES_ERROR = 3e-8, 1.5e-7
-"""The second is for millions of rows, whose sums have fewer digits to spare."""
+"""The series may be off by this much. The second is for millions of rows, whose sums keep fewer digits."""
 
 
 @inlined
@@ -45,6 +45,6 @@ def measure_support(walk: RowsWalk, node: RowsNode) -> bool:
 
 @inlined
 def may_be_frequent(walk: RowsWalk, node: RowsNode) -> bool:
-    """`measure_support`, unless the tally tells: a gap may yet rule the node out."""
+    """Run `measure_support`, unless the tally shows the node frequent: a gap may yet rule it out."""
     walk.support.measured, walk.gap_limit = 0, walk.goal.ignored_length
     return is_sure(walk.goal, node.tally) or measure_support(walk, node)

@@ -28,7 +28,7 @@ REJECTED = -1
 
 @inlined
 def list_gaps(walk: RowsWalk, node: RowsNode) -> tuple[Int64s, int]:
-    """The keys of the gaps that can be empty, likeliest first, and how many; or REJECTED by a single gap."""
+    """Return the keys of the gaps that can be empty, likeliest first, and their number or REJECTED."""
     goal, keys, listed, rejected = walk.goal, take(walk.arena, node.slots), 0, False
     far = far_tally(goal, goal.ignored_length)
     for plane in range(planes_of(node) if goal.ignored_length else 0):

@@ -20,7 +20,7 @@ _LONG = 2048
 
 
 def _last_mean(holds: Callable[[float], bool], top: float) -> float:
-    """Nearly the largest mean in [0, top] for which a condition that holds for small means still does."""
+    """Return nearly the largest mean in [0, top] that meets a condition which holds for small means."""
     low, high = 0.0, top
     while high - low > 0.01:
         middle = (low + high) / 2
@@ -29,7 +29,7 @@ def _last_mean(holds: Callable[[float], bool], top: float) -> float:
 
 
 def chernoff_means(min_support: int, threshold: float, negligible_nats: float) -> tuple[float, float]:
-    """Chernoff-Hoeffding pruning (Lemma 4.1, mended) as two thresholds on an itemset's expected support.
+    """Return Chernoff-Hoeffding pruning (Lemma 4.1, corrected) as two thresholds on the expected support.
 
     At or below the first, it is too rarely frequent. Below the second, its last item absorbs any subset that
     is frequent enough with a probability under e^-nats: that takes both an empty gap and a frequent superset.
@@ -45,17 +45,17 @@ def chernoff_means(min_support: int, threshold: float, negligible_nats: float) -
 
 
 def _bits_above(total: float) -> int:
-    """Of a sum. The margin keeps a whole number from falling to either side, by the order of adding."""
+    """Return the bits that a sum needs. The margin keeps the order of adding from changing the answer."""
     return int(total * (1 + 1e-8) + 1).bit_length()
 
 
 def least_mean(goal: dict[str, Any], tally: str, count: Any = 0) -> Any:
-    """With a lower expected support, so many rows do not reach the goal's tally of this name."""
+    """Return the expected support below which `count` rows do not reach the goal's named tally."""
     return ((goal[tally] >> goal["count_bits"]) - count) / goal["tally_scale"] * (1 - 1e-6)
 
 
 def _sure_mean(census: Census, support: int, threshold: float) -> float:
-    """With this expected support, an itemset is frequent."""
+    """Return an expected support from which an itemset is surely frequent."""
     if not census.fractional:
         return support - 0.5
     if threshold <= 0.5:  # The median is at least the mean, rounded down.
@@ -67,7 +67,7 @@ def _sure_mean(census: Census, support: int, threshold: float) -> float:
 def _by_supports(
     census: Census, options: Options, floor: float, threshold_prunes: bool
 ) -> tuple[float, float, dict[str, Any]]:
-    """The least means of an answer and of an item that may absorb one, and what those kinds' goals add."""
+    """Return the least means of an answer and of an absorber, and the goal's fields for these kinds."""
     model, kind, support = SupportModel(options, threshold_prunes), options.traits, options.min_support
     floor_support = 0 if kind.ranks_by_mean else min(math.ceil(floor), census.records + 1)
     live = model.least_mean(max(support, floor_support))
@@ -81,7 +81,7 @@ def _by_supports(
 
 
 def _gap_fields(census: Census, options: Options, nats: float, threshold_prunes: bool) -> dict[str, Any]:
-    """How gaps are measured, and which lengths tell."""
+    """Return the goal's fields that say how gaps are measured, and which lengths matter."""
     kind, threshold = options.traits, options.min_probability + TIE
     log_bits = min(62 - _bits_above(census.log_mass), 52)
     # A typical row is 8 steps or more, but every row's probability must fit in a byte's worth.
@@ -105,7 +105,7 @@ def _gap_fields(census: Census, options: Options, nats: float, threshold_prunes:
 
 
 def rows_goal(census: Census, options: Options, floor: float, threshold_prunes: bool) -> dict[str, Any]:
-    """The numbers of a `RowsGoal`."""
+    """Return the numeric fields of a `RowsGoal`."""
     kind, support, nats = options.traits, options.min_support, portable_log((census.labels + 1) / _IGNORED)
     count_bits, gaps = census.records.bit_length(), _gap_fields(census, options, nats, threshold_prunes)
     tally_scale = 2.0 ** min(62 - 2 * count_bits, 30)

@@ -30,7 +30,7 @@ def split_rows(walk: RowsWalk, rows: Units, members: Floats, others: Floats) -> 
 
 @routine
 def _grow_group(walk: RowsWalk, seed: int, waiting: Int64s, group: Int64s, linked: Int64s) -> int:
-    """Move the waiting gaps that rows link to the seed into `linked`, and their members to `group`.
+    """Move the waiting gaps that rows link to the seed into `linked`, and their members into `group`.
 
     Return how many.
     """
@@ -54,7 +54,7 @@ def _grow_group(walk: RowsWalk, seed: int, waiting: Int64s, group: Int64s, linke
 
 @routine
 def sum_by_groups(walk: RowsWalk, rows: Units, tolerance: float, deadline: int) -> tuple[float, float]:
-    """`sum_all_gaps` as a product over groups of gaps that share no row. Needs two groups or more.
+    """Compute `sum_all_gaps` as a product over two or more groups of gaps that share no row.
 
     The support still couples the groups, so their whole spectra are multiplied before one tail is taken.
     """

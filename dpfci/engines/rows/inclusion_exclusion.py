@@ -35,20 +35,20 @@ from dpfci.engines.rows.terms import Term, empty_gap, first_term, prepare_member
 
 
 class _Level(Record):
-    """The branches of one f."""
+    """A level holds the branches of one f."""
 
     absent: Int64s
-    """For each, U and its gap together. They are laid out as in `Gaps.bits`."""
+    """This has the union of U and each branch's gap, laid out as in `Gaps.bits`."""
     states: Int64s
     places: Int64s
-    """Where in `states` each one's is."""
+    """Each branch's state lies at this offset in `states`."""
     chances: Floats
     values: Floats
     kept: int
     opened: int
-    """The next branch to go into."""
+    """This branch is opened next."""
     top: int
-    """Where the arena's free part starts."""
+    """The arena's free part starts here."""
 
 
 _as_level, _LEVEL_WORDS = _Level.viewer(), _Level.WORDS
@@ -56,14 +56,14 @@ _as_level, _LEVEL_WORDS = _Level.viewer(), _Level.WORDS
 _MANY, _ONE = 128, 1023 << 52
 
 _Cuts = tuple[float, float]
-"""The sum and the number of the terms cut at every second depth. They all err to one side."""
+"""These are the sum and the number of the terms cut at every second depth, which all err to one side."""
 _Limits = tuple[float, int, Floats, int, int]
-"""The tolerance, how many members may be absent, the measure, and the words and blocks for `empty_gap`."""
+"""These are the tolerance, the most absent members, the measure, and `empty_gap`'s words and blocks."""
 
 
 @inlined
 def _work(gaps: int, words: int, blocks: int) -> int:
-    """Of a level. A deadline must not hang on merging, and so not on the words of merged members."""
+    """Return the work of one level. It ignores the words of merged members, so merging moves no deadline."""
     return 10 + gaps * (6 + LANES * max(blocks, 1) + (gaps * (1 if blocks == ADDITIVE else words) >> 4))
 
 
@@ -129,7 +129,7 @@ def _add_terms(
 
 @inlined
 def _next_scattered(place: int, size: int) -> int:
-    """From 0, steps of the golden ratio reach every other place below `size` once."""
+    """Return the next place. From 0, golden-ratio steps reach each other place below `size` once."""
     mask = (1 << bit_length(size)) - 1
     while True:
         place = place + (int(0.618 * mask) | 1) & mask
@@ -184,14 +184,14 @@ def _sum_levels(
 def alternating_sum(
     walk: RowsWalk, state: Int64s, gaps: Int64s, size: int, tolerance: float, deadline: int, measure: Floats
 ) -> tuple[float, float]:
-    """f for some gaps, and a bound on its error, unless `walk.spent` passes the deadline.
+    """Return f for some gaps and a bound on its error, unless `walk.spent` passes the deadline.
 
     It stops early, with an upper bound, at an itemset that cannot reach the threshold. Given a `measure`, it
     adds the terms' spectra to that instead, and returns their total mass, with an error in total variation up
     to twice as large.
     """
     support, words, term = walk.support, walk.gaps.words, (first_term(walk)[0], 1.0, state)
-    # Sums may be of merged members, and how many those are must not bear on a value.
+    # Sums may be of merged members, and how many those are must not affect a value.
     unlimited = address(measure) != 0 or support.sure != 0 or support.blocks == ADDITIVE
     spare = walk.gaps.members if unlimited else walk.gaps.spare
     if words == 1 and support.blocks == 1 and not address(measure):
@@ -203,7 +203,7 @@ def alternating_sum(
 
 @inlined
 def sum_all_gaps(walk: RowsWalk, units: Units, tolerance: float, deadline: int) -> tuple[float, float]:
-    """The frequent closed probability from `walk.support` and `walk.gaps`, and a bound on its error."""
+    """Return the frequent closed probability from `walk.support` and `walk.gaps`, and its error bound."""
     gaps, support = walk.gaps, walk.support
     value, error = support.frequent, 0.0
     if gaps.count:

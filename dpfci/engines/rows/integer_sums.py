@@ -61,10 +61,7 @@ def write_row(goal: RowsGoal, p: float, sums: Int64s) -> None:
 
 @kernel
 def fill_pool(goal_record: Any, weights: Any, patterns: Any, words: Any, lengths: Any) -> None:
-    """Write each row's sums; or, given `patterns`, add them and its length to its pattern's.
-
-    The last unit is scratch.
-    """
+    """Write each row's sums, or add them and its length to its pattern's. The last unit is scratch."""
     goal, pool = _as_goal(pointer(goal_record)), pointer(words)
     scratch = pool + (len(words) - SUM_WORDS)
     for row in range(len(weights)):
@@ -80,7 +77,7 @@ def fill_pool(goal_record: Any, weights: Any, patterns: Any, words: Any, lengths
 
 @inlined
 def all_sums(sums: Int64s, merged: int, scale: float) -> tuple[Any, Any]:
-    """A unit's sixteen words as two sets of lanes, worked out if it is a single row."""
+    """Return a unit's sixteen sums as two sets of lanes. For a single row they are computed from p."""
     if merged:
         return load(sums), load(sums + LANES)
     p = as_float(sums[PROBABILITY])
@@ -95,13 +92,13 @@ def all_sums(sums: Int64s, merged: int, scale: float) -> tuple[Any, Any]:
 
 @inlined
 def slack_of(goal: RowsGoal, rows: int) -> float:
-    """A bound on the rounding of each sum: of the integers, and of the floats that they were made from."""
+    """Return a bound on each sum's rounding: that of the integers, and of the floats they came from."""
     return rows * (0.5 * goal.sum_quantum + 2e-15)
 
 
 @inlined
 def write_floats(goal: RowsGoal, sums: Int64s, floats: Floats) -> None:
-    """From word MEAN on, they are what `series.tail` takes."""
+    """Convert the sums to floats. From word MEAN on, they are what `series.tail` takes."""
     store(floats, to_float(load(sums)) * goal.sum_quantum)
     store(floats + LANES, to_float(load(sums + LANES)) * goal.sum_quantum)
 
@@ -118,7 +115,7 @@ def _find_tail(walk: RowsWalk, sums: Int64s, answer: Floats) -> None:
 
 @inlined
 def tail_of_sums(walk: RowsWalk, sums: Int64s) -> tuple[float, float]:
-    """P(support ≥ min_support) for the rows with these sums, and a bound on its error.
+    """Return P(support ≥ min_support) for the rows with these sums, and a bound on its error.
 
     One itemset's terms are often those of its neighbours, or their own tails. So the latest are kept.
     """

@@ -16,7 +16,7 @@ _FEW = 32
 
 @inlined
 def inherit_items(walk: RowsWalk, parent: RowsNode, child: RowsNode, added: int) -> None:
-    """Copy the parent's itemset, with room for `added` more items."""
+    """Copy the parent's itemset, with space for `added` more items."""
     items = take(walk.arena, (parent.length + added) >> 1)
     for word in range(0, (parent.length + 1) >> 1, LANES):
         store(items + word, load(as_int64s(parent.itemset) + word))
@@ -45,7 +45,7 @@ def add_items(node: RowsNode, codes: Int64s, count: int) -> None:
 
 @inlined
 def extend_itemset(walk: RowsWalk, parent: RowsNode, child: RowsNode, joining: Int64s) -> bool:
-    """Give the child the parent's items, and those with a bit in `joining`. False if they are too many."""
+    """Give the child the parent's items and those in `joining`. Return False if they are too many."""
     added = 0
     for plane in range(planes_of(parent)):
         added += popcount(joining[plane])

@@ -64,7 +64,7 @@ def measure_items(walk: RowsWalk, node: RowsNode, measured: bool) -> None:
 
 @inlined
 def shrink(walk: RowsWalk, node: RowsNode) -> None:
-    """Drop the items and rows that the subtree does not need, where that pays. Lists hold none."""
+    """Drop the items and rows that the subtree does not need, where that pays. Lists have none to drop."""
     if node.layout == UNITS:
         dense_nodes.shrink(walk, node)
     elif node.layout == COLUMNS:

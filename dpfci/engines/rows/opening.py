@@ -17,13 +17,13 @@ from dpfci.engines.rows.state import RowsNode, RowsWalk
 
 @inlined
 def branch_at(node: RowsNode, branch: int) -> int:
-    """The place in `branches`."""
+    """Return the place in `node.branches` of a branch number."""
     return node.width - 1 - branch if node.backwards else branch - node.own_row
 
 
 @routine
 def _find_branches(walk: RowsWalk, node: RowsNode, measured: bool) -> bool:
-    """`measured` says that the items' tallies are known, and that their slots are in order."""
+    """Measure the node's items unless they are `measured`, and list its branches. Return False if pruned."""
     if walk.gap_limit or not measured:
         layouts.measure_items(walk, node, measured)
     if not count_branches(walk, node):
@@ -35,14 +35,11 @@ def _find_branches(walk: RowsWalk, node: RowsNode, measured: bool) -> bool:
 
 
 def make_open_child(measure: Callable[[RowsWalk, RowsNode], bool]) -> Callable[..., bool]:
-    """`measure(walk, node)` sets `walk.gap_limit`, and tells whether its subtree may hold an answer."""
+    """Build `open_child`. `measure(walk, node)` sets `walk.gap_limit`, and returns False to prune."""
 
     @inlined
     def open_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, first: int, at: int) -> bool:
-        """Lay out the child that adds the items of the branches from `first` to `at`.
-
-        False if it is pruned.
-        """
+        """Make the child that adds the items of branches `first` to `at`. Return False if it is pruned."""
         measured = layouts.measures_children(parent)
         if not (layouts.start_child(walk, parent, child, first, at) and measure(walk, child)):
             return False

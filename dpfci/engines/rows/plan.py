@@ -73,7 +73,7 @@ class RowsPlan:
         return live if self.divisible or not self._goal["ignored_length"] else live & near
 
     def root(self, root: Census) -> Fork:
-        """With nothing required, the items that all rows hold are the commonest, and may be branches."""
+        """Return the root. With nothing required, even the items that all rows hold may be branches."""
         roles, codes = self._setting.roles, self._setting.codes
         own = (
             (root.item_rows == root.possible) & bool(self.required)

@@ -29,14 +29,14 @@ _UNIT = 2.0**-53
 
 class Sampler(Estimate):
     generator: Int64s
-    """The four words of xoshiro256+, for each of eight lanes."""
+    """This holds the four words of xoshiro256+ for each of eight lanes."""
     probabilities: Floats
     cumulative: Floats
-    """Q₀ + … + Qᵢ."""
+    """Entry i is Q₀ + … + Qᵢ."""
     tails: Floats
-    """P(frequent), for each number of members that exist."""
+    """Entry k is P(frequent), given that k members exist."""
     exists: Int64s
-    """For each member, a bit for each world."""
+    """Each member has a word here, with a bit for each world in which it exists."""
     drawn: Int64s
     scratch: Int64s
 
@@ -47,7 +47,7 @@ _SAMPLER_WORDS = Sampler.WORDS
 
 @inlined
 def _next(state: Any) -> tuple[Any, Any]:
-    """Eight uniform integers below 2^53, and the generator's next state."""
+    """Return eight uniform integers below 2^53, and the generator's next state."""
     a, b, c, d = state
     drawn, c, d = (a + d) >> 11, c ^ a, d ^ b
     return drawn, (a ^ d, b ^ c, c ^ (b << 17), (d << 45) | (d >> 19))
@@ -55,7 +55,7 @@ def _next(state: Any) -> tuple[Any, Any]:
 
 @routine
 def new_sampler(walk: RowsWalk, node: RowsNode, rows: Units) -> Sampler:
-    """A sampler for `walk.gaps`."""
+    """Return a sampler for `walk.gaps`."""
     arena, gaps = walk.arena, walk.gaps
     sampler = _as_sampler(take(arena, _SAMPLER_WORDS))
     sampler.generator, sampler.scratch = take(arena, 4 * LANES), take(arena, 2 * WORLDS)

@@ -33,23 +33,23 @@ from dpfci.engines.walker import CompiledSearch, WalkerCache, WalkerSpec
 
 
 class RowsSetting(NamedTuple):
-    """What a search needs beside its rows."""
+    """A row search needs these values beside its rows."""
 
     goal: dict[str, Any]
     accuracy: dict[str, Any]
     columns: list[str]
     codes: NDArray[np.int32]
-    """By rank."""
+    """This gives the code of each rank."""
     roles: NDArray[np.int32]
-    """By code."""
+    """This gives the role of each code: EXCLUDED, REQUIRED or 0."""
     kind: Kind
     ordering: Ordering
     open_root: bool
-    """Whether the root is the empty itemset, whatever all rows hold, with its rarest item's branch first."""
+    """If true, the root is the empty itemset whatever all rows hold, and its rarest item comes first."""
 
 
 class RowsSearch(CompiledSearch):
-    """The tree of the itemsets that are closed with all rows present. See `Search`."""
+    """This `Search` walks the tree of the itemsets that are closed with all rows present."""
 
     def __init__(self, setting: RowsSetting, rows: Excerpt, width: int) -> None:
         if rows.patterns is not None and not (filled := np.diff(rows.offsets) > 0).all():
@@ -59,7 +59,7 @@ class RowsSearch(CompiledSearch):
         self._setting, self.width, self.ordering = setting, width, setting.ordering
 
     def above_root(self, pins: Pins) -> WalkerSpec:
-        """A blueprint whose first node is the rows as they are. Its one branch leads to the root."""
+        """Return a spec whose first node is the rows as they are. Its one branch leads to the root."""
         setting, rows = self._setting, self._rows
         items, lists, lengths = len(setting.codes), len(rows.offsets) - 1, np.diff(rows.offsets)
         goal = pins.record(RowsGoal, codes=setting.codes, roles=setting.roles[setting.codes], **setting.goal)

@@ -17,7 +17,7 @@ from dpfci.engines.rows.units import new_units
 
 @inlined
 def write_rows(walk: RowsWalk, node: RowsNode, entries: Int32s, size: int, live_entries: int) -> None:
-    """Choose the layout. Units are for rows that are merged or will merge well."""
+    """Choose the node's layout and write its rows. Units are for rows that are merged or will merge well."""
     goal, live, marks, kept = walk.goal, node.slots, walk.item_marks + 1, 0
     marks[-1] = -1
     for entry in range(size):
@@ -57,7 +57,7 @@ def _write_bits(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int) -> Non
 
 @routine
 def _write_columns(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int) -> None:
-    """Lay them out as in `column_nodes`. Each row's -1 falls into the spare column."""
+    """Lay the copied rows out as in `column_nodes`. Each row's -1 falls into the spare column."""
     start_columns(walk, node)
     words, row = node.columns.words, -1
     bits = node.columns.bits + -words
@@ -69,7 +69,7 @@ def _write_columns(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int) -> 
 
 @inlined
 def _write_lists(walk: RowsWalk, node: RowsNode, marks: Int32s, size: int) -> None:
-    """Lay them out by item, and by row in place."""
+    """Lay the copied rows out as in `sparse_nodes`: by item, and in place by row."""
     # `ends[mark]` runs from the start of the item's holders to their end, which is where the next slot's
     # start. Each row's -1 falls into place 0.
     arena, ends, kept = walk.arena, take(walk.arena, node.slots + 1), 0

@@ -46,7 +46,7 @@ from dpfci.engines.rows.units import close_units, new_units
 
 _AHEAD = 12
 _SCAN = 12
-"""A look at so many slots costs as much as a second look at an entry."""
+"""Scanning this many slots costs as much as reading one entry again."""
 
 
 @routine
@@ -122,7 +122,7 @@ def lay_out_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int)
 def _keep_short_gaps(
     walk: RowsWalk, leaf: RowsNode, keys: Int64s, live: int, tallies: Int64s
 ) -> tuple[int, int]:
-    """Of a leaf's items, only those whose gaps may be short matter. Count them, and their entries."""
+    """Keep only a leaf's items whose gaps may be short. Return their number, and that of their entries."""
     goal, far, kept, entries = walk.goal, far_tally(walk.goal, walk.gap_limit), 0, 0
     for place in range(live):
         keys[kept], tally = keys[place], tallies[walk.rank_slots[rank_in(keys[place])]]
@@ -133,7 +133,7 @@ def _keep_short_gaps(
 
 @inlined
 def _copy_rows(walk: RowsWalk, parent: RowsNode, holders: Int32s, rows: int) -> tuple[Int32s, int]:
-    """Some of the parent's rows end to end, each after a -1, and the length of that."""
+    """Copy some of the parent's rows end to end, each after a -1. Return the copy and its length."""
     starts, size = parent.starts, rows
     for row in range(rows):
         size += starts[holders[row] + 1] - starts[holders[row]]
@@ -187,7 +187,7 @@ def _scan_sums(walk: RowsWalk, width: int, slots: Int64s, tallies: Int64s) -> in
 
 @inlined
 def _fetch_sums(walk: RowsWalk, entries: Int32s, size: int, slots: Int64s, tallies: Int64s) -> int:
-    """The same in no order, for few entries among many slots."""
+    """Do what `_scan_sums` does, in no order. It is quicker for few entries among many slots."""
     sums, mask, min_support, listed = walk.item_sums + 1, walk.goal.count_mask, walk.goal.min_support, 0
     for entry in range(size):
         slot = entries[entry]

@@ -53,7 +53,7 @@ def multiply(target: Floats, left: Floats, right: Floats, blocks: int) -> None:
 
 @routine
 def add_rows(support: Distribution, spectrum: Floats, probabilities: Floats, rows: int) -> None:
-    """Multiply in the rows' factors 1 - p + p·z. Writes over `probabilities[rows]`.
+    """Multiply in the rows' factors 1 - p + p·z. This overwrites `probabilities[rows]`.
 
     Two rows' factors multiplied out take fewer products, but keep fewer digits when a row is taken out again.
     """
@@ -79,7 +79,7 @@ def add_rows(support: Distribution, spectrum: Floats, probabilities: Floats, row
 
 @inlined
 def removal(support: Distribution, p: float, factor: Floats) -> None:
-    """The factor (1-p) / (1 - p + p·z), which turns a row from uncertain to absent."""
+    """Write the factor (1-p) / (1 - p + p·z), which turns a row from uncertain to absent."""
     for block in range(support.blocks):
         points = support.circle + block * CIRCLE_BLOCK
         real, imaginary = load(points) * p + (1.0 - p), load(points + LANES) * -p
@@ -90,7 +90,7 @@ def removal(support: Distribution, p: float, factor: Floats) -> None:
 
 @inlined
 def tail_of_spectrum(support: Distribution, spectrum: Floats, mass: float) -> float:
-    """The part of a measure, of the given total mass, that lies at min_support or above."""
+    """Return the part of a measure, of the given total mass, that lies at min_support or above."""
     imaginary = splat(0.0)
     for block in range(support.blocks):
         imaginary += load(spectrum + block * BLOCK + LANES)
@@ -122,7 +122,7 @@ def _fill_circle(circle: Floats, blocks: int, period: int, min_support: int) -> 
 
 @routine
 def _fill_small_circle(circle: Floats, blocks: int, needed: int) -> None:
-    """Points z with z^M = -e^(-_DAMPING_NATS), and weights -(2i/M) Σ z^-k over the k below what is needed."""
+    """Write points z with z^M = -e^(-_DAMPING_NATS), and weights -(2i/M) Σ z^-k over k below `needed`."""
     period = blocks * BLOCK
     radius = exp(-_DAMPING_NATS / period)
     for block in range(blocks):

@@ -16,7 +16,7 @@ from dpfci.engines.traversal import PathNode, Walk
 
 TALLY, LOG, MEAN, PROBABILITY = range(4)
 LISTS, UNITS, COLUMNS = range(3)
-"""How a node is laid out: as in `sparse_nodes`, in `dense_nodes`, or in `column_nodes`."""
+"""A node has one of these layouts: see `layouts`."""
 ADDITIVE = -1
 KEY_SLOT = 0xFFFFFFFF
 """A gap's key holds its length above these bits, and its item's slot in them."""
@@ -24,39 +24,39 @@ EXCLUDED, REQUIRED = 1, 2
 FEW = 96
 """Up to this many rows, their product is cheaper than the series, and never needs a second try."""
 ROW_WORDS, SUM_WORDS = 4, 16
-"""The words of a row's sums, and how many a row and a merged unit have: see `integer_sums`."""
+"""A row's sums take the first number of words, and a merged unit's the second: see `integer_sums`."""
 
 
 class RowsGoal(Record):
-    """What is searched for, in the units of the sums. An item's rank is 0 for the commonest."""
+    """The goal says what is searched for, in the units of the sums. The commonest item has rank 0."""
 
     min_support: int
     floor: float
     min_length: int
     max_length: int
     codes: Int32s
-    """The database's code for each rank."""
+    """This gives the database's code for each rank."""
     roles: Int32s
-    """For each rank: EXCLUDED if no result may hold it, REQUIRED if all must, and otherwise 0."""
+    """A rank's role is EXCLUDED if no result may hold it, REQUIRED if all must, and otherwise 0."""
     absorbing: int
-    """1 if a further item can absorb an itemset. One that all its rows hold then joins it at once."""
+    """This is 1 if a further item can absorb an itemset. One that all its rows hold then joins at once."""
     by_count: int
-    """1 if each node orders its branches by their counts, and 0 if all go by rank."""
+    """This is 1 if each node orders its branches by their counts, and 0 if all go by rank."""
     certain: int
-    """1 if every row that may exist does."""
+    """This is 1 if every row that may exist does."""
     threshold: float
-    """The least frequent probability. It and the next two are for the kinds that supports define."""
+    """This least frequent probability, and the next two fields, serve the kinds that supports define."""
     normal_quantile: float
     floor_support: int
     sure_tally: int
-    """Rows that are known to have this much are frequent."""
+    """Rows whose tally is known to reach this are frequent."""
     least_row: int
     greatest_row: int
-    """A row's tally, less its count, lies between the two."""
+    """A row's tally, less its count, lies between `least_row` and this."""
     level_bits: int
-    """Without so many low bits, it is 128 at most."""
+    """Without this many low bits, a row's tally, less its count, is 128 at most."""
     prune_by_tally: int
-    """1 if an item's tally rules out much more than its count."""
+    """This is 1 if the items' tallies rule out much more than their counts do."""
     count_bits: int
     count_mask: int
     tally_scale: float
@@ -66,34 +66,34 @@ class RowsGoal(Record):
     merge_from: int
     """Nodes with this many rows merge them."""
     merging_items: int
-    """They are laid out for that only if they have so many live items at most."""
+    """A node is laid out for merging only if it has at most this many live items."""
     few_items: int
     dense_share: int
-    """A node stays in lists if it has more than a few live items, and its rows hold under one in so many."""
+    """A node stays in lists if it has over `few_items` live items, and rows hold under 1 in this many."""
     sum_scale: float
     sum_quantum: float
     tally_quantum: float
-    """One over each scale."""
+    """Each quantum is one over its scale."""
     quantum: float
-    """LOG counts in units of so many nats."""
+    """LOG counts in units of this many nats."""
     most_log: float
-    """That of a row which is certain, in nats."""
+    """A row that is certain has this LOG, in nats."""
     step_bits: int
     step: float
-    """A row's *length* is its LOG in whole steps, up to 255. A step is so many of its bits, or nats.
+    """A row's *length* is its LOG in whole steps, up to 255. A step is `step_bits` bits, or `step` nats.
 
     Lengths choose and order the gaps. Unlike a LOG, one fits in a byte.
     """
     ignored_length: int
     """A gap this long is as good as never empty. It is 0 for the kinds that look at no gap."""
     ignored_error: float
-    """What all such gaps, and all items that are not live, can amount to."""
+    """All such gaps, and all items that are not live, move a probability by at most this."""
     rejecting_length: int
-    """A gap that is no longer, with a step more for each row, is empty so often that the itemset is out."""
+    """A gap no longer than this, with one step added for each row, is so often empty that it prunes."""
 
 
 class Units(Record):
-    """Units as *strips* of a word to a unit, `stride` apart: `places`, `tallies`, `lengths` and `lacks`.
+    """Units lie in *strips* of one word each, `stride` apart: `places`, `tallies`, `lengths` and `lacks`.
 
     The strips end in padding up to whole lanes: no tally, and every item lacking.
     """
@@ -102,7 +102,7 @@ class Units(Record):
     merged: int
     pool: Int64s
     places: Int64s
-    """Where in the pool each unit's sums are. Their TALLY is repeated below."""
+    """Each unit's sums lie at this offset in the pool. `tallies` repeats their TALLY."""
     tallies: Int64s
     lengths: Int64s
     lacks: Int64s
@@ -112,66 +112,63 @@ class Units(Record):
 
 
 class Columns(Record):
-    """Some rows as a bit each, in a column of `words` words for each slot.
-
-    Row r's sums are the r-th in `pool`.
-    """
+    """Each slot has a column of `words` words, with a bit for each row. Row r is the r-th in the pool."""
 
     words: int
     bits: Int64s
     levels: Bytes
-    """By row, its tally, less its count and `level_bits`, rounded up."""
+    """Each row has a byte here: its tally, less its count and `level_bits`, rounded up."""
     lengths: Bytes
 
 
 class RowDelta(Record):
-    """Which of its parent's rows a node of columns kept, so that its sums can be had from the parent's."""
+    """A delta says which of its parent's rows a node of columns kept, so that sums can be subtracted."""
 
     pool: Int64s
     words: int
     before: Int64s
-    """The parent's `row_mask`; or the node's own, if the parent has no columns."""
+    """This is the parent's `row_mask`, or the node's own if the parent has no columns."""
     after: Int64s
     summed: int
-    """1 once the sixteen words that follow this record's cache line are its sums."""
+    """This is 1 once the sixteen words after this record's cache line hold the node's sums."""
 
 
 class RowsNode(PathNode):
-    """An itemset with its units. Its live items sit in *slots*."""
+    """A node is an itemset with its units. Its live items sit in *slots*."""
 
     itemset: Int32s
     length: int
     count: int
-    """Of its rows; -1 for the node above the root."""
+    """This counts the node's rows. It is -1 for the node above the root."""
     tally: int
     layout: int
     units: Units
-    """In a node of columns, those of the columns: its own are the ones in `row_mask`."""
+    """In a node of columns these are all the columns' rows, and `row_mask` picks the node's own."""
     slots: int
     ranks: Int32s
     tallies: Int64s
-    """By slot, of the units that hold the item. In a node of columns, the mean in it may be too high."""
+    """Each slot has the tally of the units that hold its item. In columns, the mean may be too high."""
     gap_lengths: Int64s
-    """By slot: the sum of its rows' lengths. From `walk.gap_limit` up, any value that is as high."""
+    """Each slot has its gap's length. From `walk.gap_limit` up, the value is only known to be that high."""
     live: Int64s
-    """A bit for each slot whose item is live."""
+    """This has a bit for each slot whose item is live."""
     short: Int64s
-    """Of those, the ones whose gaps are below `walk.gap_limit`."""
+    """This has a bit for each live slot whose gap is below `walk.gap_limit`."""
     extending: Int64s
-    """A bit for each slot whose item may extend the itemset."""
+    """This has a bit for each slot whose item may extend the itemset."""
     branches: Int32s
-    """Lists them. The child on a branch is extended by the items of the branches before it alone."""
+    """This lists the extending slots. Only the items of earlier branches extend a branch's child."""
     own_row: int
-    """1 for the root, whose branch 0 is its own row, and comes before those of `branches`."""
+    """This is 1 for the root, whose branch 0 is its own row and comes before those of `branches`."""
     backwards: int
-    """1 for a root whose `branches` are walked from the last to the first."""
+    """This is 1 for a root whose `branches` are walked from the last to the first."""
     closing: int
-    """1 if its children take in every item that all their rows hold."""
+    """This is 1 if the node's children take in every item that all their rows hold."""
     together: int
-    """For kind maximal: so many of its first branches are known to be frequent all together."""
+    """For kind maximal, this many of the first branches are known to be frequent all together."""
 
     rows: Units
-    """Unmerged units, its own or an ancestor's. Those that lack none of `row_bits` are its rows.
+    """These are its own or an ancestor's unmerged units. Those that lack none of `row_bits` are its rows.
 
     If they are merged, as all are where rows came as patterns, its rows are found in `walk.patterns`.
     """
@@ -181,45 +178,45 @@ class RowsNode(PathNode):
     """In sparse nodes, row r holds `entries[starts[r]:starts[r + 1]]`, and `holders` is the transpose."""
     entries: Int32s
     entry_count: int
-    """How many entries may be read."""
+    """This many entries may be read."""
     holder_starts: Int64s
     holders: Int32s
 
     columns: Columns
     row_mask: Int64s
     mass: int
-    """In a node of columns, the sum of its rows' MEAN."""
+    """In a node of columns, this is the sum of its rows' MEAN."""
     chances: Floats
-    """In a node of columns with FEW uncertain rows, their probabilities. `rows` then has their places."""
+    """A node of columns with FEW uncertain rows lists their probabilities here, and places in `rows`."""
 
     delta: RowDelta
 
     mean: float
-    """From here on, for the kinds that supports define."""
+    """The fields from here on serve the kinds that supports define."""
     frequent: float
     support: int
-    """The probabilistic support."""
+    """This is the probabilistic support."""
     sums: Floats
-    """What `series.tail` takes, with `order` and `slack`."""
+    """`series.tail` takes these sums, with `order` and `slack`."""
     order: int
     slack: float
 
 
 class Distribution(Record):
-    """Of a node's support: a spectrum of some `blocks`; or its sums, if those are ADDITIVE."""
+    """A node's support is held as a spectrum of some `blocks`, or as its sums if `blocks` is ADDITIVE."""
 
     measured: int
-    """0 while the latest node has had no need of it."""
+    """This is 0 while the latest node has not needed its distribution."""
     mean: float
     frequent: float
     error: float
     sure: int
-    """Whether the node is frequent beyond doubt, so that no tail needs computing."""
+    """This is 1 if the node is surely frequent, so that no tail needs computing."""
     state: Int64s
     words: int
-    """The length of `state`."""
+    """This is the length of `state`."""
     fine: int
-    """1 if a spectrum is to keep all its digits."""
+    """This is 1 if a spectrum is to keep all its digits."""
     circle: Floats
     blocks: int
     constant: float
@@ -228,38 +225,38 @@ class Distribution(Record):
     """A spectrum's tail is off by at most `rounding` times its total mass, plus `aliasing`."""
     aliasing: float
     known: Int64s
-    """For `tail_of_sums`."""
+    """`tail_of_sums` caches its latest answers here."""
     circles: Floats
     circle_supports: Int64s
-    """The short circles are kept, each with the support that it was made for."""
+    """The short circles are cached in `circles`, and this has the support that each was made for."""
 
 
 class Gaps(Record):
-    """A node's gaps that matter, likeliest to be empty first, as bitsets over the *members* of any gap."""
+    """A node's gaps that matter are bitsets over the *members* of any gap, likeliest to be empty first."""
 
     count: int
     bits: Int64s
     """Word w of gap g is `bits[w * stride + g]`. The last in a stride has no member."""
     used: Int64s
-    """The members of any gap. There may be others."""
+    """This masks the members that lie in a gap that was kept."""
     words: int
     stride: int
     members: int
     member_places: Int64s
-    """Where in their pool the members' sums are."""
+    """Each member's sums lie at this offset in their pool."""
     spare: int
     """With more members absent than this, the node cannot be frequent."""
     error: float
-    """What the gaps that were left out can amount to."""
+    """The gaps that were left out move the probability by at most this."""
     absent: Floats
-    """1 - p for each member."""
+    """This has 1 - p for each member."""
     removals: Int64s
-    """What takes each member out of `Distribution.state`. Sums lie at `removal_places`."""
+    """These take each member out of `Distribution.state`. If they are sums, see `removal_places`."""
     removal_places: Int64s
 
 
 class Patterns(Record):
-    """Rows that came merged: row r has probability `weights[r]`, and holds list `lists[r]` of the `count`."""
+    """These rows came merged: row r has probability `weights[r]`, and holds list `lists[r]` of `count`."""
 
     rows: int
     lists: Int32s
@@ -270,8 +267,6 @@ class Patterns(Record):
 
 
 class RowsWalk(Walk):
-    """One thread's state."""
-
     goal: RowsGoal
     accuracy: Accuracy
     path: RowsNode
@@ -281,14 +276,14 @@ class RowsWalk(Walk):
     gap_limit: int
     """The node that is being laid out needs the length of every gap below this."""
     item_sums: Int64s
-    """A word for each slot. It is all zeros between uses, as is `item_marks`. Both start at slot -1."""
+    """This has a word for each slot from -1 on, as has `item_marks`. Both are all zeros between uses."""
     item_marks: Int32s
     rank_slots: Int32s
-    """Scratch, by rank."""
+    """This is scratch, indexed by rank."""
     last_pruners: Int64s
-    """By rank, the slot that last pruned that item's branch in columns. It often does so again."""
+    """Each rank has the slot that last pruned its item's branch in columns, and often does so again."""
     masses: Floats
-    """With the next three, for `decisions`."""
+    """`decisions` uses this field and the next three."""
     lowest: int
     band: int
     convolved: int
@@ -304,7 +299,7 @@ def sums_of(units: Units, unit: int) -> Int64s:
 
 @inlined
 def planes_of(node: RowsNode) -> int:
-    """The words in `live` and in `extending`."""
+    """Return the number of words in `live` and in `extending`."""
     return (node.slots + 63) >> 6
 
 
@@ -315,19 +310,19 @@ def has_bit(words: Int64s, place: int) -> int:
 
 @inlined
 def length_of(goal: RowsGoal, sums: Int64s) -> int:
-    """Of a single row."""
+    """Return the length of a single row from its sums."""
     return min(sums[LOG] >> goal.step_bits, 255)
 
 
 @inlined
 def far_tally(goal: RowsGoal, length: int) -> int:
-    """A gap's LOG is at least its mean. So with this `least_mass`, it is as good as that long."""
+    """Return the `least_mass` from which a gap counts as this long, since its LOG is at least its mean."""
     return int(length * goal.step * goal.tally_scale) + 1
 
 
 @inlined
 def least_mass(goal: RowsGoal, tally: int) -> int:
-    """Of the rows of a tally, without what rounding added."""
+    """Return the scaled mean of a tally's rows, less the most that rounding can have added."""
     return (tally >> goal.count_bits) - (tally & goal.count_mask)
 
 
@@ -339,7 +334,7 @@ def rejects(goal: RowsGoal, node: RowsNode, slot: int) -> bool:
 
 @inlined
 def is_sure(goal: RowsGoal, tally: int) -> bool:
-    """Whether rows of this tally are frequent, though each row's share of it was rounded up."""
+    """Return whether rows of this tally are frequent, though each row's share of it was rounded up."""
     count = tally & goal.count_mask
     return count >= goal.min_support and tally - (count << goal.count_bits) >= goal.sure_tally
 

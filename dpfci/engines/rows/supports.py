@@ -70,7 +70,7 @@ def measure_frequency(walk: RowsWalk, node: RowsNode) -> bool:
 
 @routine
 def reaches(walk: RowsWalk, node: RowsNode, support: int) -> bool:
-    """With the threshold's probability. It leaves the node's own values unknown."""
+    """Return whether the node reaches a support with the threshold's probability. This spoils its values."""
     goal = walk.goal
     if node.count < support or node.tally < goal.live_tally:
         return False
@@ -82,7 +82,7 @@ def reaches(walk: RowsWalk, node: RowsNode, support: int) -> bool:
 
 @routine
 def probabilistic_support(walk: RowsWalk, node: RowsNode) -> int:
-    """After `measure_frequency`. It sets `walk.gap_limit`: no item with a longer gap keeps that support."""
+    """Return the probabilistic support of a measured node. No gap from `walk.gap_limit` up keeps it."""
     goal, mean = walk.goal, node.mean
     if goal.certain:
         walk.gap_limit = 0

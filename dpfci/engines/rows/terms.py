@@ -14,7 +14,7 @@ from dpfci.engines.rows.spectrum import BLOCK
 from dpfci.engines.rows.state import ADDITIVE, LOG, PROBABILITY, SUM_WORDS, TALLY, RowsWalk, Units
 
 Term = tuple[Int64s, float, Int64s]
-"""Some members, laid out as one gap of `Gaps.bits`; the chance that all are absent; the others' support."""
+"""A term is some members (as a gap of `Gaps.bits`), the chance that all are absent, and the rest's state."""
 
 
 @routine
@@ -52,7 +52,7 @@ def prepare_members(walk: RowsWalk, units: Units) -> None:
 
 @inlined
 def first_term(walk: RowsWalk) -> Term:
-    """The term with no member absent."""
+    """Return the term with no member absent."""
     gaps = walk.gaps
     return gaps.bits + (gaps.stride - 1), 1.0, walk.support.state
 

@@ -28,7 +28,7 @@ _TABLE_BITS = 20
 
 @inlined
 def new_units(walk: RowsWalk, capacity: int, planes: int, source: Units) -> Units:
-    """Room for units whose sums lie in the same pool as the source's."""
+    """Allocate units whose sums lie in the same pool as the source's."""
     units, stride = _as_units(take(walk.arena, _UNITS_WORDS)), (capacity + 2 * LANES - 1) & -LANES
     units.places = take(walk.arena, (3 + planes) * stride - 1)
     units.tallies = units.places + stride
@@ -50,7 +50,7 @@ def close_units(units: Units, size: int) -> None:
 
 @inlined
 def select(walk: RowsWalk, units: Units, chosen: Int64s, size: int) -> Units:
-    """The `size` units that have their bit set in `chosen`, which has a word for each eight."""
+    """Return the `size` units whose bit is set in `chosen`, which has a word for each eight."""
     selection, kept = new_units(walk, size, units.planes, units), 0
     source, stride, target, new_stride = units.places, units.stride, selection.places, selection.stride
     for first in range(0, units.size, LANES):
@@ -82,7 +82,7 @@ def new_listing(walk: RowsWalk, pool: Int64s, size: int) -> Units:
 
 @routine
 def _rows_of_patterns(walk: RowsWalk, node: RowsNode) -> Units:
-    """Make the node's rows anew. A mark is -1 for one of its items, and otherwise 1 + the item's slot."""
+    """Rebuild the node's rows from the patterns. A mark is -1 for its own items, else 1 + the slot."""
     source, goal, marks, planes = walk.patterns, walk.goal, walk.item_marks + 1, node.units.planes
     rows = new_units(walk, node.count, planes, node.units)
     rows.pool, rows.merged = take(walk.arena, node.count * ROW_WORDS + SUM_WORDS), 0
@@ -138,7 +138,7 @@ def unmerged(walk: RowsWalk, node: RowsNode) -> Units:
 
 @routine
 def merge(walk: RowsWalk, units: Units, live: int) -> Units:
-    """Add up units of one plane that lack the same live items. A clash in the table leaves two apart."""
+    """Add up units of one plane that lack the same live items. A hash collision leaves two apart."""
     arena, table_bits = walk.arena, min(bit_length(units.size) + 1, _TABLE_BITS)
     result, table = new_units(walk, units.size, 1, units), take(arena, 1 << table_bits - 1)
     for word in range(0, 1 << table_bits - 1, LANES):
@@ -172,7 +172,7 @@ def merge(walk: RowsWalk, units: Units, live: int) -> Units:
 
 @routine
 def row_probabilities(walk: RowsWalk, rows: Units) -> Floats:
-    """The probability of each of the unmerged units."""
+    """Return the probability of each of the unmerged units."""
     probabilities, pool, places = as_floats(take(walk.arena, rows.size + LANES)), rows.pool, rows.places
     for row in range(rows.size):
         probabilities[row] = as_float(pool[places[row] + PROBABILITY])

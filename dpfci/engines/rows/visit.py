@@ -1,4 +1,4 @@
-"""One node of the search, for each kind. Each has a kernel of its own, so that none waits for the others'."""
+"""One node of the search, for each kind. Each has its own kernel, so a run compiles only what it needs."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from dpfci.engines.traversal import depth_first
 
 
 def _traversal(measure: Any, report: Any, branch_out: Any = None) -> Any:
-    """`report(walk, node)` adds the node's row if it is an answer. It may rely on the latest `measure`."""
+    """Build a kind's loop. `report(walk, node)` adds an answer's row, and may use the latest `measure`."""
     branch_out = branch_out(make_open_child(measure)) if branch_out else _one_item(make_open_child(measure))
 
     @inlined
@@ -61,7 +61,7 @@ def _add(walk: RowsWalk, node: RowsNode) -> int:
 
 @inlined
 def _is_absorbed(walk: RowsWalk, node: RowsNode, support: int, by_gaps: bool) -> bool:
-    """Whether it reaches the support with a further item. `by_gaps` tries only those with short gaps."""
+    """Return whether the node reaches the support with a further item. `by_gaps` tries short gaps only."""
     top = walk.arena.top
     for plane in range(planes_of(node)):
         items = node.short[plane] if by_gaps else node.live[plane]
@@ -114,7 +114,7 @@ def walk_support_closed(state: Any, start: Any, stop: Any, budget: int, cancel: 
 
 @inlined
 def _measure_above_floor(walk: RowsWalk, node: RowsNode) -> bool:
-    """Rounding can lift a superset's mean a little above the node's."""
+    """Return whether the node is frequent and near the floor: rounding can lift a superset's mean."""
     return (
         measure_frequency(walk, node)
         and node.mean * (1 + 1e-12) + node.count * walk.goal.sum_quantum >= walk.goal.floor

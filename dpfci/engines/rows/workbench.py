@@ -1,8 +1,7 @@
 """The mathematics of one itemset, for compiled code that runs a search of its own.
 
-This is all that `scripts/experiments` may use of the kernels. `Workbench.state` is the first argument of
-every routine. `load_itemset` comes first, and `closed_bounds` and `sample_absorbed` are then about that
-itemset.
+This is all that `scripts/experiments` may use of the kernels. Every routine takes `ItemsetContext.state`
+first. After `load_itemset`, `closed_bounds` and `sample_absorbed` are about that itemset.
 """
 
 from __future__ import annotations
@@ -30,7 +29,7 @@ from dpfci.engines.walker import Walker
 
 __all__ = [
     "ACCURACY",
-    "Workbench",
+    "ItemsetContext",
     "closed_bounds",
     "load_itemset",
     "lowest_bit",
@@ -43,7 +42,7 @@ _ARENA_BYTES_PER_ROW = 1 << 13
 
 
 class ItemsetContext:
-    """One thread's room, with none of dpfci's own prunings. It must outlive the use of its `state`."""
+    """This is one thread's memory, with none of dpfci's prunings. It must outlive the use of `state`."""
 
     def __init__(self, database: PlainDatabase, options: Options) -> None:
         plan, self._pins = RowsPlan(database.census, options, 0.0, threshold_prunes=False), Pins()
@@ -59,7 +58,7 @@ class ItemsetContext:
 
 @routine
 def tail_by_recurrence(state: Any, chances: Any) -> float:
-    """P(frequent) for rows of these probabilities. It unloads the itemset."""
+    """Return P(frequent) for rows of these probabilities. This unloads the itemset."""
     walk = as_rows_walk(pointer(state))
     walk.arena.top = 0
     masses = as_floats(take(walk.arena, len(chances) + PADDING))
@@ -120,7 +119,7 @@ def _measure_events(walk: RowsWalk, node: RowsNode, counts: Any) -> int:
 
 @routine
 def closed_bounds(state: Any) -> tuple[float, float]:
-    """Lemma 4.4's bounds on the frequent closed probability."""
+    """Return Lemma 4.4's bounds on the frequent closed probability."""
     walk = as_rows_walk(pointer(state))
     lower, upper, _ = bound_by_gaps(walk, walk.path + 1, list_gaps(walk, walk.path + 1), ACCURACY)
     return lower, upper
@@ -128,7 +127,7 @@ def closed_bounds(state: Any) -> tuple[float, float]:
 
 @routine
 def sample_absorbed(state: Any, worlds: int) -> tuple[float, int]:
-    """The Karp-Luby estimate of P(frequent and not closed) from at least so many worlds, and how many."""
+    """Return the Karp-Luby estimate of P(frequent and not closed), and the worlds drawn: `worlds` or more."""
     walk = as_rows_walk(pointer(state))
     node = walk.path + 1
     keys, listed = list_gaps(walk, node)

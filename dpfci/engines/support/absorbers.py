@@ -26,7 +26,7 @@ from dpfci.engines.support.state import (
 )
 
 NOTHING, ABSORBED, ALWAYS = range(3)
-"""ALWAYS is an item that absorbs the itemset's supersets too, as one that is certain beside it does."""
+"""ALWAYS means that the item absorbs the itemset's supersets too, as one that is certain beside it does."""
 _PROBE_BLOCKS = LANES
 PROBE_WORDS = (_PROBE_BLOCKS + 1) * LANES
 
@@ -49,13 +49,13 @@ def try_slot(walk: SupportWalk, node: SupportNode, slot: int, code: int, target:
 
 @inlined
 def allowed_loss(node: SupportNode, needed: float) -> float:
-    """The expected support that a node can lose and still have what is needed."""
+    """Return the expected support that a node can lose and still have what is needed."""
     return max(node.mean * (1.0 + MARGIN) - needed, 0.0)
 
 
 @routine
 def _make_probe(walk: SupportWalk, node: SupportNode, enough: float) -> tuple[int, float]:
-    """Pick the heaviest block of each of a few short runs, until they are enough. Count them and sum them."""
+    """Pick the heaviest block of a few short runs until they are `enough`. Return their number and mass."""
     run, chances, size, mass = min(node.size // _PROBE_BLOCKS, 8), as_floats(node.values), 0, 0.0
     while size < _PROBE_BLOCKS and mass <= enough:
         heaviest = 0
@@ -72,7 +72,7 @@ def _make_probe(walk: SupportWalk, node: SupportNode, enough: float) -> tuple[in
 
 @inlined
 def _probed_mean(walk: SupportWalk, slot: int, size: int) -> float:
-    """What an item leaves of the probe's blocks."""
+    """Return the expected support that an item leaves in the probe's blocks."""
     factors, kept = as_floats(walk.projection.vectors + slot * walk.projection.stride), splat(0.0)
     for block in range(size):
         kept += load(as_floats(walk.probe) + LANES * (block + 1)) * load(factors + walk.probe[block])
@@ -146,7 +146,7 @@ def _write_scratch_vector(walk: SupportWalk, node: SupportNode, code: int, limit
 
 @routine
 def any_later(walk: SupportWalk, node: SupportNode, target: int, limit: float) -> bool:
-    """Whether one of the node's own candidates absorbs it."""
+    """Return whether one of the node's own candidates absorbs it."""
     for position in range(node.candidate_count - 1, -1, -1):
         key = node.candidates[position]
         if mean_of(key) < node.mean - limit:
@@ -158,7 +158,7 @@ def any_later(walk: SupportWalk, node: SupportNode, target: int, limit: float) -
 
 @routine
 def all_later(walk: SupportWalk, node: SupportNode, target: int, needed: float) -> bool:
-    """Whether the node's candidates absorb it all together. If so, the next node is their union with it."""
+    """Return whether the node's candidates absorb it all together. If so, the next node is the union."""
     if node.candidate_count < 2 or mean_of(node.candidates[0]) < needed:
         return False
     union = node + 1

@@ -34,17 +34,17 @@ _TERM_ERROR = 1e-9
 
 
 class _Stage(Record):
-    """One f."""
+    """A stage holds one f."""
 
     chances: Floats
-    """For each version of a member, that it is true and holds the itemset with S."""
+    """Each version of a member is true, and holds the itemset with S, with this probability."""
     term: float
     items: Int32s
     size: int
     terms: Floats
-    """With each of the items."""
+    """These are the terms of S with each of the items added."""
     opened: int
-    """The next item to go into. The first has none before it, so its f is its term."""
+    """This item is opened next. The first is never opened, since its f is just its term."""
     top: int
 
 
@@ -53,9 +53,9 @@ _as_stage, _STAGE_WORDS = _Stage.viewer(), _Stage.WORDS
 
 @inlined
 def absorbing_chance(walk: SupportWalk, chances: Floats, item: int) -> tuple[float, int, bool]:
-    """Π (1 - a + b) with one more item. List the members that may then hold the itemset in `scratch`.
+    """Return Π (1 - a + b) with one more item, a number of members, and whether the item takes anything.
 
-    Also return how many those are, and whether the item takes anything.
+    Those members may then still hold the itemset, and their chances are written to `scratch`.
     """
     absorbers, chance, size, takes = walk.absorbers, 1.0, 0, False
     factors, firsts, held, given = (
@@ -82,7 +82,7 @@ def absorbing_chance(walk: SupportWalk, chances: Floats, item: int) -> tuple[flo
 def tail_with_members(
     walk: SupportWalk, node: SupportNode, size: int, accuracy: float
 ) -> tuple[float, float]:
-    """P(frequent), if so many members hold the itemset with the chances in `scratch`; and its error."""
+    """Return P(frequent) and its error, if `size` members hold the itemset with the chances in `scratch`."""
     absorbers, rest, support = walk.absorbers, walk.absorbers.rest, walk.goal.min_support
     if rest.count + size < support:
         return 0.0, 0.0
@@ -127,7 +127,7 @@ def _open_item(walk: SupportWalk, stage: _Stage) -> None:
 def sum_absorbers(
     walk: SupportWalk, node: SupportNode, tolerance: float, deadline: int, by_series: bool
 ) -> tuple[float, float]:
-    """f with no S and all the absorbers, and a bound on its error, unless `walk.spent` passes the deadline.
+    """Return f with no S and all the absorbers, and its error, unless `walk.spent` passes the deadline.
 
     It stops early, with an upper bound, at an itemset that cannot reach the threshold.
     """

@@ -27,7 +27,6 @@ from dpfci.engines.thresholds import EXACT
 
 @inlined
 def allocate_blocks(walk: SupportWalk, node: SupportNode, blocks: int) -> None:
-    """Give a node room for so many blocks."""
     words = blocks * block_words(walk.data.uncertainty)
     memory = take(walk.arena, float_sums.WORDS + words + blocks // 2)
     node.sums, node.values = as_floats(memory), memory + float_sums.WORDS
@@ -44,7 +43,7 @@ def put(uncertainty: int, vector: Int64s, row: int, chance: float) -> None:
 
 @inlined
 def loss(walk: SupportWalk, node: SupportNode, slot: int, limit: float) -> float:
-    """The expected support that a slot's item takes from a node; once past `limit`, any value above it.
+    """Return the expected support that a slot's item takes from a node, or any value above `limit`.
 
     It is 0 only if the item is certain wherever the node's itemset may occur.
     """
@@ -74,7 +73,7 @@ def _lost_chances(walk: SupportWalk, node: SupportNode, factors: Floats, limit: 
 
 @inlined
 def _count_lost(node: SupportNode, others: Int64s, most: int) -> int:
-    """The rows that lack an item; once past `most`, any number above it."""
+    """Count the node's rows that lack an item, but stop once past `most`."""
     blocks, words, lost, start = node.blocks, node.values, 0, 0
     while start < node.size and lost <= most:
         for i in range(start, min(start + 16, node.size)):
@@ -85,7 +84,7 @@ def _count_lost(node: SupportNode, others: Int64s, most: int) -> int:
 
 @routine
 def _lost_rows(walk: SupportWalk, node: SupportNode, others: Int64s, limit: float) -> float:
-    """Counting rows is cheaper than adding their probabilities, and tells which side has fewer to add."""
+    """Return `loss` for whole rows. A cheap count first tells which side has fewer rows to add up."""
     size, blocks, words, chances = node.size, node.blocks, node.values, walk.projection.chances
     certain, spare = walk.data.uncertainty == CERTAIN, int(min(node.rows - node.mean + limit, node.rows))
     rows = _count_lost(node, others, spare) if certain or 4.0 * limit > node.mean else 0
@@ -110,7 +109,7 @@ def _lost_rows(walk: SupportWalk, node: SupportNode, others: Int64s, limit: floa
 
 @routine
 def _multiply(walk: SupportWalk, parent: SupportNode, others: Int64s, node: SupportNode) -> None:
-    """`extend` for item probabilities."""
+    """Do `extend` for item probabilities."""
     size, blocks, chances, factors = parent.size, parent.blocks, as_floats(parent.values), as_floats(others)
     kept_blocks, kept_chances, kept, count = node.blocks, as_floats(node.values), 0, 0
     exact = walk.goal.model == EXACT and not walk.data.versioned
@@ -166,7 +165,7 @@ def _sum_by_record(walk: SupportWalk, node: SupportNode) -> None:
 
 @routine
 def _intersect(walk: SupportWalk, parent: SupportNode, others: Int64s, node: SupportNode) -> None:
-    """`extend` for whole rows. If few are lost, the sums are the parent's less those rows."""
+    """Do `extend` for whole rows. If few are lost, the sums are the parent's less those rows."""
     size, blocks, words = parent.size, parent.blocks, parent.values
     kept_blocks, kept_words = node.blocks, node.values
     uncertain, lost_chances, row_chances = (
@@ -176,9 +175,9 @@ def _intersect(walk: SupportWalk, parent: SupportNode, others: Int64s, node: Sup
     )
     # The root has no sums.
     lost, spare = 0, parent.count // 2 if uncertain and address(parent) != address(walk.path) else -1
-    left, room = 0, spare
+    left, most_listed = 0, spare
     if walk.data.versioned:
-        spare, room = spare // 4, -1
+        spare, most_listed = spare // 4, -1
         few = _count_lost(parent, others, parent.rows // 8) <= parent.rows // 8
         lost, left = _changed_records(walk, parent, others, spare) if few else (spare + 1, 0)
     kept = count = 0
@@ -187,7 +186,7 @@ def _intersect(walk: SupportWalk, parent: SupportNode, others: Int64s, node: Sup
         word, gone = words[i] & others[block], words[i] & ~others[block]
         kept_words[kept] = word
         kept, count = kept + (word != 0), count + popcount(word)
-        while gone and lost <= room:
+        while gone and lost <= most_listed:
             lost_chances[lost] = row_chances[64 * block + lowest_bit(gone)]
             lost, gone = lost + 1, gone & (gone - 1)
     node.size, node.rows, node.count = kept, count, parent.count - lost + left if uncertain else count
@@ -205,7 +204,7 @@ def _intersect(walk: SupportWalk, parent: SupportNode, others: Int64s, node: Sup
 
 @routine
 def _changed_records(walk: SupportWalk, node: SupportNode, others: Int64s, most: int) -> tuple[int, int]:
-    """Count the records that lose a row to an item, but stop past `most`; and those of them that keep one.
+    """Count the records that lose a row to an item, stopping past `most`, and those that still keep one.
 
     Their chances before go into `walk.chances`, and those that are left into `walk.new_chances`.
     """

@@ -1,4 +1,4 @@
-"""A node's frequent closed probability from the items that may absorb it, as the steps of `closed_probability`."""
+"""A node's frequent closed probability from its absorbers: this search's steps for `closed_probability`."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def _compute(
 
 @routine
 def _bound(walk: SupportWalk, node: SupportNode, _: int, tolerance: float) -> tuple[float, float, bool]:
-    """Bonferroni's bounds: some item absorbs as often as the likeliest, or up to as all together."""
+    """Return Bonferroni's lower and upper bounds on the probability, and whether any item may absorb."""
     absorbers, likeliest, together = walk.absorbers, 0.0, 0.0
     if not find_absorbers(walk, node, tolerance):
         return 0.0, 0.0, False

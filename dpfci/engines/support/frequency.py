@@ -35,7 +35,7 @@ _tail_at = make_tail_at(_chances_of, _order_of)
 
 @routine
 def value_at(walk: SupportWalk, node: SupportNode, support: int, accuracy: float) -> tuple[float, float]:
-    """A value that reaches `goal.threshold` if and only if the node reaches the support, and its error.
+    """Return a value that reaches `goal.threshold` just when the node reaches the support, and its error.
 
     Under the exact model that is P(S ≥ support): from the series where its bound allows, else from the rows.
     """
@@ -59,7 +59,7 @@ def value_at(walk: SupportWalk, node: SupportNode, support: int, accuracy: float
 
 @routine
 def _compensated_mean(walk: SupportWalk, node: SupportNode) -> float:
-    """The expected support without the rounding of a long sum (Knuth's two-sum), to settle a tie."""
+    """Return the expected support without a long sum's rounding (Knuth's two-sum), to settle a tie."""
     list_rows(walk, node)
     mean = residue = 0.0
     for row in range(node.rows):
@@ -72,7 +72,7 @@ def _compensated_mean(walk: SupportWalk, node: SupportNode) -> float:
 
 @routine
 def poisson_mean(walk: SupportWalk, support: int) -> float:
-    """The table of means. It is filled on demand, since most of a large table is never read."""
+    """Return the least mean that reaches a support, from a table that is filled on demand."""
     if walk.poisson_means[support] == 0.0:
         walk.poisson_means[support] = poisson.least_mean(
             support, walk.goal.threshold, walk.goal.normal_quantile
@@ -83,7 +83,7 @@ def poisson_mean(walk: SupportWalk, support: int) -> float:
 
 @inlined
 def needed_mean(walk: SupportWalk, node: SupportNode) -> float:
-    """No superset of the node with a lower expected support is frequent.
+    """Return an expected support below which no superset of the node is frequent.
 
     A support's variance is its mean less the sum of its records' squares. A superset has no more of those.
     """
@@ -98,7 +98,7 @@ def needed_mean(walk: SupportWalk, node: SupportNode) -> float:
 
 @routine
 def _failing_mean(walk: SupportWalk, squares: float) -> float:
-    """A mean that is too low, by halving. Rows of vanishing probability could lift any lower one to it."""
+    """Find a mean that is too low, by bisection. Rows of tiny probability could lift a lower one to it."""
     goal = walk.goal
     low, high = goal.least_mean, goal.min_support + 5.0 * math.sqrt(goal.min_support)
     for _ in range(_HALVINGS if high > low else 0):
@@ -121,7 +121,7 @@ _highest_reached = make_highest_reached(value_at)
 
 @routine
 def probabilistic_support(walk: SupportWalk, node: SupportNode) -> tuple[int, float]:
-    """A frequent node's probabilistic support, and the least expected support of a superset that keeps it."""
+    """Return a frequent node's probabilistic support, and the least mean of a superset that keeps it."""
     goal = walk.goal
     if goal.model == EXACT and walk.data.uncertainty == CERTAIN:
         return node.count, node.mean

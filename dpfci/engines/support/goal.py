@@ -22,7 +22,7 @@ def uncertainty_of(census: Census) -> int:
 def support_goal(
     census: Census, options: Options, floor: float, threshold_prunes: bool
 ) -> tuple[dict[str, Any], float]:
-    """The fields of a SupportGoal, and what its `least_mean` would be with no floor."""
+    """Return the fields of a `SupportGoal`, and what its `least_mean` would be with no floor."""
     model, kind = SupportModel(options, threshold_prunes), options.traits
     floor_support = 0 if kind.ranks_by_mean else min(math.ceil(floor), census.records + 1)
     floor_mean = floor if kind.ranks_by_mean else 0.0

@@ -24,12 +24,12 @@ _WORLDS = 64
 class RecordSampler(Estimate):
     stream: int
     cumulative: Floats
-    """Q₀ + … + Qᵢ."""
+    """Entry i is Q₀ + … + Qᵢ."""
     tails: Floats
     leaders: Int32s
-    """For each absorber, the first of its group of rival labels, or itself. A group shares one draw."""
+    """Each absorber has the first of its group of rival labels here, or itself. A group shares one draw."""
     starts: Floats
-    """Laid out as `factors`: an absorber is there if its group's draw is within its factor from here on."""
+    """An absorber is present if its group's draw lies from here to its factor above. See `factors`."""
     absorbing: Int32s
 
 
@@ -76,7 +76,7 @@ def new_record_sampler(walk: SupportWalk, node: SupportNode) -> RecordSampler:
 
 @inlined
 def _draw_version(walk: SupportWalk, member: int, factors: Floats, draw: float) -> int:
-    """The member's version that holds the itemset, given that the item with these factors absorbs; or -1."""
+    """Draw the member's version that holds the itemset, or -1, given that the item of `factors` absorbs."""
     absorbers, kept = walk.absorbers, 0.0
     first, stop = absorbers.firsts[member], absorbers.firsts[member + 1]
     for version in range(first, stop):

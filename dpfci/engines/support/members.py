@@ -1,4 +1,4 @@
-"""Fills `Absorbers`: the items that may absorb a node in some world, and the records on which that depends.
+"""Filling `Absorbers`: the items that may absorb a node in some world, and the records that decide it.
 
 An item absorbs when no record holds the itemset without it. If the item takes L from the expected support,
 that has a probability of at most e^-L, so only items that take little need a closer look.
@@ -40,14 +40,14 @@ from dpfci.engines.tails import float_sums
 from dpfci.engines.tails.recurrence import convolve, tails_given
 
 _LEFT_OUT = 0.1
-"""The share of the tolerance that all the items left out may come to."""
+"""All the items that are left out may use up this share of the tolerance."""
 _HEAVY, _LIGHT = 1.2, 0.5
 _CODE = 0xFFFFFFFF
 
 
 @inlined
 def _may_matter(walk: SupportWalk, node: SupportNode, code: int, lost: float, nats: float) -> bool:
-    """Whether P(it absorbs, and the node is frequent) may be above e^-nats, if it takes `lost` or more."""
+    """Return whether P(the item absorbs, and the node is frequent) may exceed e^-nats, given its loss."""
     kept, support = node.mean - lost + 1e-12 * node.mean, walk.goal.min_support
     if kept < support:  # Chernoff's bound, from 1 - a + b·z ≤ e^(b·z - a).
         lost = node.mean - support + support * log(support / max(kept, 1e-290))
@@ -61,7 +61,7 @@ def _may_matter(walk: SupportWalk, node: SupportNode, code: int, lost: float, na
 
 @routine
 def _heaviest_first(walk: SupportWalk, node: SupportNode) -> SupportNode:
-    """The node with its blocks in three tiers, by their likeliest rows. Most items soon take too much."""
+    """Return the node with its likeliest blocks first, in three tiers, so that losses show early."""
     ordered, chances, tiers = node + 1, as_floats(node.values), take(walk.arena, 3 * node.size)
     allocate_blocks(walk, ordered, node.size)
     typical = max(
@@ -86,7 +86,7 @@ def _heaviest_first(walk: SupportWalk, node: SupportNode) -> SupportNode:
 
 @inlined
 def _quick_loss(walk: SupportWalk, node: SupportNode, factors: Floats, limit: float) -> float:
-    """As `loss`, with a look at the limit after every few blocks."""
+    """Return what `loss` does, but check the limit after every few blocks."""
     lost, start = splat(0.0), 0
     while start < node.size and total(lost) <= limit:
         for i in range(start, min(start + 8, node.size)):
@@ -98,7 +98,7 @@ def _quick_loss(walk: SupportWalk, node: SupportNode, factors: Floats, limit: fl
 
 @routine
 def _list_by_vectors(walk: SupportWalk, node: SupportNode, nats: float, keys: Int64s) -> int:
-    """In a whole projection, every item that can matter has a slot."""
+    """List and count the possible absorbers in a whole projection, where each of them has a slot."""
     root, count, projection, by_item = walk.path, 0, walk.projection, walk.data.uncertainty == BY_ITEM
     ordered = _heaviest_first(walk, node) if by_item else node
     for position in range(root.candidate_count):
@@ -119,7 +119,7 @@ def _list_by_vectors(walk: SupportWalk, node: SupportNode, nats: float, keys: In
 
 @routine
 def _list_by_rows(walk: SupportWalk, node: SupportNode, nats: float, keys: Int64s) -> int:
-    """Otherwise some of the node's rows show which can. One in none of them takes all their chances."""
+    """List and count the possible absorbers from some of the node's rows. Items in none take too much."""
     (touched, mass), count = tally_first_rows(walk, node, 3.0 * nats), 0
     for i in range(touched):
         code = walk.touched[i]
@@ -131,7 +131,7 @@ def _list_by_rows(walk: SupportWalk, node: SupportNode, nats: float, keys: Int64
 
 @routine
 def _own_vectors(walk: SupportWalk, node: SupportNode) -> Int64s:
-    """Each absorber's vector, for the node's blocks alone, as in `node.values`."""
+    """Return each absorber's vector for the node's blocks only, laid out as `node.values`."""
     absorbers, data, projection, words = (
         walk.absorbers,
         walk.data,
@@ -266,7 +266,7 @@ def find_absorbers(walk: SupportWalk, node: SupportNode, tolerance: float) -> bo
 
 @routine
 def frequent_given(walk: SupportWalk, node: SupportNode) -> Floats:
-    """`absorbers.tails`, from the recurrence over the records that are no members."""
+    """Return `absorbers.tails`. The first call fills it, by the recurrence over the other records."""
     absorbers, member, others = walk.absorbers, 0, 0
     if math.isnan(absorbers.tails[0]):
         for at in range(list_records(walk, node) if absorbers.rest.count else 0):

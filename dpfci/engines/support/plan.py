@@ -24,7 +24,7 @@ _LIVE_NATS = 54.0
 
 
 def _is_dense(entries: int, cells: int, census: Census) -> bool:
-    """Whether one projection should serve the whole search. A cell of it is a bit, or a float."""
+    """Return whether one projection should serve the whole search. A cell of it is a bit, or a float."""
     cheap_cells = cells <= _SMALL_PROJECTION if census.by_item else not census.versioned
     return cells <= entries * (_CELLS_PER_ENTRY if cheap_cells else _CELLS_PER_ENTRY // 4)
 
@@ -32,7 +32,7 @@ def _is_dense(entries: int, cells: int, census: Census) -> bool:
 def _branch_order(
     census: Census, options: Options, goal: dict[str, Any], means: NDArray[np.float64], live: Any
 ) -> tuple[NDArray[np.int32], int]:
-    """The candidate items, and how many at the front can only absorb. The others come by rising count."""
+    """Return the candidate items by rising count, and how many at the front can only absorb."""
     counts = census.item_counts
     absorb_only = means < max(goal["floor_mean"], goal["least_mean"])
     absorb_only[list(options.exclude)] = True
@@ -42,7 +42,7 @@ def _branch_order(
 
 
 def _most_selective(census: Census, codes: NDArray[np.intp]) -> NDArray[np.intp]:
-    """The 32 items at most that best tell rows apart: those that come nearest to being in half of them."""
+    """Return up to 32 items that best tell rows apart: those nearest to being in half of them."""
     missing = census.possible - census.item_rows[codes]
     order = np.argsort(abs(2 * missing - census.possible), kind="stable")
     return codes[order[missing[order] > 0][:32]]
@@ -71,7 +71,7 @@ class SupportPlan:
         live = (
             (means >= unfloored - _LIVE_NATS) & (census.item_counts >= options.min_support) & kind.by_worlds
         )
-        # The layout decides the order of the sums, so nothing that narrows the search may bear on it.
+        # The layout decides the order of the sums, so nothing that narrows the search may affect it.
         usable = np.flatnonzero(((means >= unfloored) & (counts > 0)) | live)
         self.dense = _is_dense(int(counts[usable].sum()), len(usable) * census.possible, census)
         sorting = _most_selective(

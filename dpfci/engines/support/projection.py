@@ -27,7 +27,7 @@ _AHEAD = 8
 
 @inlined
 def _look_ahead(data: SupportData, rows: Int32s, left: int) -> None:
-    """Ask for the rows that come next. They lie far apart, and large data would wait for each."""
+    """Prefetch the rows that come next. They lie far apart, and large data would wait for each."""
     if left > 2 * _AHEAD:
         prefetch(data.offsets + rows[2 * _AHEAD])
         start, stop = data.offsets[rows[_AHEAD]], data.offsets[rows[_AHEAD] + 1]
@@ -54,7 +54,7 @@ def _fill(data: SupportData, projection: Projection) -> None:
 
 @kernel
 def fill(data: Any, projection: Any) -> None:
-    """`_fill` for records that Python holds."""
+    """Run `_fill` on records that Python holds."""
     _fill(_as_data(pointer(data)), _as_projection(pointer(projection)))
 
 
@@ -80,7 +80,7 @@ def tally(walk: SupportWalk, rows: Int32s, chances: Floats, size: int) -> int:
 
 @routine
 def tally_first_rows(walk: SupportWalk, node: SupportNode, enough: float) -> tuple[int, float]:
-    """`tally` a node's rows until their chances come to more than `enough`. Also return what they came to."""
+    """Run `tally` on a node's rows until their chances pass `enough`. Return its result, and their sum."""
     rows, mass = 0, 0.0
     for i in range(node.size):
         left = rows_in(walk, node, i)

@@ -24,7 +24,7 @@ def block_words(uncertainty: int) -> int:
 
 @inlined
 def rows_in(walk: SupportWalk, node: SupportNode, i: int) -> int:
-    """A bit for each row of the node's i-th block that may hold its itemset."""
+    """Return a bit for each row of the node's i-th block that may hold its itemset."""
     if walk.data.uncertainty == BY_ITEM:
         return load(as_floats(node.values) + LANES * i) > 0.0
     return node.values[i]
@@ -32,13 +32,13 @@ def rows_in(walk: SupportWalk, node: SupportNode, i: int) -> int:
 
 @inlined
 def row_at(walk: SupportWalk, node: SupportNode, place: int) -> int:
-    """The row of the projection."""
+    """Return the projection's row at a place of the node."""
     return block_rows(walk.data.uncertainty) * node.blocks[place >> 6] + (place & 63)
 
 
 @inlined
 def chance_at(walk: SupportWalk, node: SupportNode, place: int) -> float:
-    """That the row is true and holds the node's itemset."""
+    """Return the probability that the row at a place is true and holds the node's itemset."""
     if walk.data.uncertainty == BY_ITEM:
         return as_floats(node.values)[LANES * (place >> 6) + (place & 63)]
     return walk.projection.chances[row_at(walk, node, place)]
@@ -46,7 +46,7 @@ def chance_at(walk: SupportWalk, node: SupportNode, place: int) -> float:
 
 @inlined
 def record_of(walk: SupportWalk, row: int) -> int:
-    """A number for the record of a projection's row. It rises with the row."""
+    """Return a number for the record of a projection's row. It rises with the row."""
     return walk.projection.records[row] if walk.data.versioned else row
 
 
@@ -94,7 +94,7 @@ def list_rows(walk: SupportWalk, node: SupportNode) -> None:
 
 @routine
 def list_records(walk: SupportWalk, node: SupportNode) -> int:
-    """As `list_rows`, with one row standing for each record, and the sum of its rows' chances. Count them."""
+    """Do `list_rows` with one row for each record, which gets its rows' summed chance. Return how many."""
     list_rows(walk, node)
     if not walk.data.versioned:
         return node.rows

@@ -24,15 +24,15 @@ from dpfci.engines.walker import CompiledSearch, WalkerSpec
 
 
 class SupportSetting(NamedTuple):
-    """What a search needs beside its rows."""
+    """A support search needs these values beside its rows."""
 
     kind: Kind
     goal: dict[str, Any]
     accuracy: dict[str, Any] | None
-    """For kind closed alone."""
+    """Only kind closed has this."""
     columns: list[str]
     data: dict[str, Any]
-    """The fields of `SupportData` that are about the items."""
+    """These are the fields of `SupportData` that are about the items."""
     dense: bool
     sorting: NDArray[np.intp]
     """Dense rows are put in order of which of these items they hold, so that more blocks are all zeros."""
@@ -40,12 +40,12 @@ class SupportSetting(NamedTuple):
 
 
 class SupportSearch(CompiledSearch):
-    """The tree of the frequent itemsets, less those that a certain item absorbs. See `Search`."""
+    """This `Search` walks the tree of the frequent itemsets, less those that a certain item absorbs."""
 
     ordering = Ordering("first", "first items by rising count, later ones by rising expected support")
 
     def __init__(self, setting: SupportSetting, rows: Excerpt, item_rows: NDArray[np.int64]) -> None:
-        """`item_rows` has, for the item of each of the root's branches, how many of the rows hold it."""
+        """Set up the search. `item_rows` counts the rows that hold each item of the root's branches."""
         super().__init__(rows)
         self._setting, self.width = setting, setting.width
         self._data: dict[str, Any] = setting.data | {
@@ -124,7 +124,7 @@ class SupportSearch(CompiledSearch):
 def _whole_projection(
     data: NDArray[Any], fields: dict[str, Any], patterns: NDArray[np.int32] | None, sorting: NDArray[np.intp]
 ) -> dict[str, Any]:
-    """The fields of a Projection of all the rows that may exist, in which an item's slot is 1 + its rank."""
+    """Return the fields of a `Projection` of all possible rows, in which an item's slot is 1 + its rank."""
     uncertainty, order, chances = fields["uncertainty"], fields["order"], fields["row_chances"]
     kept = np.flatnonzero(chances).astype(np.int32)
     if len(sorting):

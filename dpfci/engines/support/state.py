@@ -10,25 +10,23 @@ from dpfci.engines.closed_probability import Accuracy
 from dpfci.engines.traversal import PathNode, Walk
 
 BY_ITEM, BY_ROW, CERTAIN = range(3)
-"""Where the data has its uncertainty."""
+"""These codes say where the data has its uncertainty."""
 
 MARGIN = 1e-8
-"""The share by which an expected support is raised before it rules anything out, to cover rounding."""
+"""An expected support is raised by this share before it rules anything out, to cover rounding."""
 
 
 class SupportGoal(Record):
-    """What is asked for."""
-
     absorbing: int
-    """1 if a further item can absorb an itemset."""
+    """This is 1 if a further item can absorb an itemset."""
     keeping: int
-    """1 if it must keep the itemset's probabilistic support to do so, and not just `min_support`."""
+    """This is 1 if an absorber must keep the itemset's probabilistic support, and not just `min_support`."""
     rejecting_loss: float
     """An item that takes at most this from an itemset's expected support rules out its supersets too."""
     model: int
     min_support: int
     threshold: float
-    """The least frequent probability, or expected support, that counts: ties are allowed for already."""
+    """This is the least frequent probability, or expected support, that counts. It allows for ties."""
     normal_quantile: float
     """A standard normal variable exceeds this with the threshold's probability."""
     transactions: int
@@ -39,12 +37,12 @@ class SupportGoal(Record):
     min_length: int
     max_length: int
     included: Int32s
-    """By code, 1 for an item that every answer must hold."""
+    """This has a 1 at the code of each item that every answer must hold."""
     included_count: int
 
 
 class SupportData(Record):
-    """The database by row, and for each candidate item the rows that hold it."""
+    """This holds the database by row, and for each candidate item the rows that hold it."""
 
     uncertainty: int
     offsets: Int64s
@@ -52,27 +50,27 @@ class SupportData(Record):
     item_chances: Floats
     row_chances: Floats
     versioned: int
-    """1 if a record may have several rows. `records` then has each row's."""
+    """This is 1 if a record may have several rows. `records` then gives each row's record."""
     records: Int32s
     grouped: int
-    """1 if there are rival labels. `groups` then has each code's."""
+    """This is 1 if there are rival labels. `groups` then gives each code's group."""
     groups: Int32s
     labels: int
     holder_offsets: Int64s
     holder_rows: Int32s
     holder_chances: Floats
     order: Int32s
-    """The candidate items: first those that only absorb, then one for each branch of the root."""
+    """These are the candidate items: first those that only absorb, then one for each branch of the root."""
     order_size: int
     means: Floats
-    """By code, the expected support."""
+    """This gives each code's expected support."""
     ranks: Int32s
-    """By code, the place in `order`, or -1."""
+    """This gives each code's place in `order`, or -1."""
     first_rank: int
 
 
 class Projection(Record):
-    """Some rows, with a *slot* for each item that matters in them, and in it the item's dense *vector*.
+    """A projection is some rows, with a *slot* for each item that matters, which holds a dense *vector*.
 
     A vector is a list of blocks. With item probabilities a block is the probabilities in 8 rows, and
     otherwise a word with a bit for each of 64 rows. For the rows {a: .9, b: .5}, {a: .4} and {b: 1}:
@@ -83,55 +81,55 @@ class Projection(Record):
     """
 
     whole: int
-    """1 if this projection serves the whole search; otherwise each branch of the root makes its own."""
+    """This is 1 if the projection serves the whole search, and 0 if each branch of the root makes its own."""
     size: int
     rows: Int32s
     chances: Floats
-    """The probability of each row."""
+    """This gives each row's probability."""
     records: Int32s
-    """The record of each row, if the data is `versioned`. A record's rows lie together."""
+    """This gives each row's record, if the data is `versioned`. A record's rows lie together."""
     joins: Int64s
-    """For blocks of 8 such rows: bit i, up to 8, is set if row i has the record of the row before."""
+    """In a block of 8 such rows, bit i, up to 8, is set if row i has the record of the row before."""
     vectors: Int64s
     stride: int
     codes: Int32s
-    """The item of each slot."""
+    """This gives each slot's item."""
     slots: Int32s
-    """By code; 0 for an item that has none."""
+    """This gives each code's slot, or 0 if it has none."""
     branch: int
-    """The branch of the root that it was made for, or -1."""
+    """The projection was made for this branch of the root, or for none if -1."""
     outside_mean: float
-    """The greatest expected support, in these rows, of an earlier item that has no slot."""
+    """No earlier item without a slot has a greater expected support in these rows."""
 
 
 class SupportNode(PathNode):
-    """An itemset on the path, as the blocks of the projection in which it may occur."""
+    """A node is an itemset on the path, held as the blocks of the projection in which it may occur."""
 
     size: int
     blocks: Int32s
     values: Int64s
-    """The itemset's own vector, for the listed blocks alone."""
+    """This is the itemset's own vector, for the listed blocks only."""
     rows: int
     count: int
-    """Of its records."""
+    """This counts the node's records."""
     mean: float
     sums: Floats
-    """What `series.tail` takes. Only the exact model, on uncertain data, may read more than the mean."""
+    """`series.tail` takes these. Only the exact model, on uncertain data, may read more than the mean."""
     slack: float
-    """A bound on the rounding error of the mean and of each sum."""
+    """This bounds the rounding error of the mean and of each sum."""
     itemset: Int32s
     length: int
     missing: int
-    """The included items that it lacks."""
+    """This counts the included items that the itemset lacks."""
     candidates: Int64s
-    """The later items that may extend it, as keys in ascending order."""
+    """These later items may extend the itemset. They are keys in ascending order."""
     candidate_count: int
     position: int
-    """The candidate that `branch` stands for."""
+    """`branch` stands for the candidate at this position."""
 
 
 class Absorbers(Record):
-    """The items that may absorb a node, likeliest first, and the *members*: records that may lack one.
+    """These items may absorb a node, likeliest first. The *members* are the records that may lack one.
 
     For the members {a 1, b .5} and, in two versions of weights .6 and .3, {a 1, c 1} or {a .5, b 1}, at node
     {a}:
@@ -146,7 +144,7 @@ class Absorbers(Record):
     count: int
     codes: Int32s
     error: float
-    """What the items that were left out can amount to."""
+    """The items that were left out move the probability by at most this."""
     members: int
     versions: int
     member_records: Int32s
@@ -157,52 +155,50 @@ class Absorbers(Record):
     frequent: float
     frequent_error: float
     rest: SupportNode
-    """The count and sums of the node's other records."""
+    """This holds the count and sums of the node's other records."""
     tails: Floats
-    """P(frequent), for each number of members that hold the itemset. NaN at 0 until it is first needed."""
+    """Entry k is P(frequent) if k members hold the itemset. Entry 0 is NaN until they are first needed."""
     scratch: Floats
 
 
 class SupportWalk(Walk):
-    """One thread's search."""
-
     goal: SupportGoal
     accuracy: Accuracy
     absorbers: Absorbers
-    """With `accuracy`, for kind closed alone."""
+    """Only kind closed uses this and `accuracy`."""
     data: SupportData
     projection: Projection
     path: SupportNode
-    """The two nodes past its end are for trials."""
+    """The two nodes past the path's end are for trials."""
     rows: Int32s
     chances: Floats
-    """With `rows`, scratch for one itemset's rows, spelled out."""
+    """This and `rows` are scratch, in which `list_rows` lists one itemset's rows."""
     new_chances: Floats
     places: Int64s
-    """Scratch for records that change, and for one record's rows."""
+    """`new_chances` is scratch for the records that change, and this for one record's rows."""
     masses: Floats
     lowest: int
     band: int
     convolved: int
-    """The address of the node whose distribution is in `masses`, from `lowest` on."""
+    """`masses` holds the distribution, from `lowest` on, of the node at this address."""
     probe: Int64s
-    """Where a few of a node's blocks start in a vector, and their values. They rule out most absorbers."""
+    """This holds the offsets and values of a few of a node's blocks, which rule out most absorbers."""
     tallies: Floats
-    """By code; all 0 between uses."""
+    """This is indexed by code, and is all 0 between uses."""
     touched: Int32s
     keys: Int64s
-    """Scratch, with room for every item."""
+    """This is scratch, with space for every item."""
     marks: Int32s
-    """By code; all 0 between uses."""
+    """This is indexed by code, and is all 0 between uses."""
     needed_means: Floats
-    """For `needed_mean`; 0 until first needed."""
+    """`needed_mean` caches its answers here. An entry is 0 until it is first needed."""
     poisson_means: Floats
-    """By support, the least mean that reaches it under the Poisson model; 0 until it is first needed."""
+    """`poisson_mean` caches its answers here, by support. An entry is 0 until it is first needed."""
 
 
 @inlined
 def candidate(mean: float, slot: int) -> int:
-    """A key that sorts by expected support, rounded up to 20 bits, and then by slot."""
+    """Return a key that sorts by expected support, rounded up to 20 bits, and then by slot."""
     return (((as_bits(mean) >> 32) + 1) << 32) | slot
 
 
@@ -226,7 +222,7 @@ def are_rivals(data: SupportData, code: int, other: int) -> bool:
 
 @inlined
 def is_rival_of(data: SupportData, node: SupportNode, code: int) -> bool:
-    """Whether the item is a rival label of one of the node's."""
+    """Return whether the item is a rival label of one of the node's items."""
     for place in range(node.length if data.grouped else 0):
         if are_rivals(data, code, node.itemset[place]):
             return True

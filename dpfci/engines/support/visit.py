@@ -33,7 +33,7 @@ from dpfci.engines.traversal import depth_first
 
 @routine
 def _open(walk: SupportWalk, parent_depth: int) -> float:
-    """Make a node from its parent's branch. Return its `value_at` the least support, or -1 if it is out."""
+    """Make a node from its parent's branch. Return its `value_at` for `min_support`, or -1 if pruned."""
     goal, projection = walk.goal, walk.projection
     parent, node = walk.path + parent_depth, walk.path + (parent_depth + 1)
     parent.position = parent.branch
@@ -60,7 +60,7 @@ def _open(walk: SupportWalk, parent_depth: int) -> float:
 
 @routine
 def _enter(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool:
-    """For the kinds that supports define."""
+    """Make and report a node of a kind that supports define. Return False if its subtree is pruned."""
     goal, depth, probability = walk.goal, parent_depth + 1, _open(walk, parent_depth)
     if probability < 0.0:
         return False
@@ -97,7 +97,7 @@ def _enter(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool:
 
 @routine
 def _enter_closed(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool:
-    """For kind closed. A low value drops its own itemset alone, since a superset can be likelier."""
+    """Do `_enter` for kind closed. A low value drops only its own itemset: a superset can be likelier."""
     goal, parent, node = walk.goal, walk.path + parent_depth, walk.path + (parent_depth + 1)
     if _open(walk, parent_depth) < 0.0:
         return False
@@ -112,7 +112,7 @@ def _enter_closed(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool
 
 @routine
 def _branch_out(walk: SupportWalk, parent: SupportNode, node: SupportNode) -> bool:
-    """Find a node's candidates among its parent's later ones. False if no answer can hold its itemset.
+    """Find a node's candidates among its parent's later ones. Return False if no answer can hold it.
 
     Where items absorb, one that is certain in the node's rows joins its itemset at once.
     """
@@ -172,7 +172,7 @@ def walk_by_supports(state: Any, start: Any, stop: Any, budget: int, cancel: Any
 
 @kernel
 def walk_closed(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
-    """A kernel of its own, so that the other kinds need not wait for it to be compiled."""
+    """Walk for kind closed. The other kinds have their own kernel, and need not compile this one."""
     return _traverse_closed(as_support_walk(pointer(state)), start, stop, budget, cancel)
 
 
@@ -181,7 +181,7 @@ KERNELS = {CLOSED: walk_closed} | dict.fromkeys((SUPPORT_CLOSED, FREQUENT, MAXIM
 
 @kernel
 def write_support_fork(state: Any, depth: int, codes: Any) -> tuple[int, int]:
-    """Candidates past a node's width are listed too: answers hold them, though none holds them first."""
+    """Write a node's itemset and all its candidates. Answers hold those past its width too, never first."""
     walk = as_support_walk(pointer(state))
     node, data = walk.path + depth, walk.data
     for place in range(node.length):

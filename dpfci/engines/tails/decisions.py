@@ -19,16 +19,16 @@ from dpfci.engines.tails.far import far_tail
 from dpfci.engines.tails.recurrence import convolve
 
 TAIL_ACCURACY = 5e-7
-"""Of a reported probability."""
+"""A reported probability is no further off than this."""
 FEW_ROWS = 48
-"""Up to so many, the series is seldom accurate enough, or quicker. So only the first three sums are read."""
+"""Up to this many rows the series is seldom accurate or quicker, so only the first three sums are read."""
 _LOG_047 = -0.755
 CERTAIN_NATS = 37.0
 """A chance of e^-this is lost in the rounding of 1."""
 
 
 def normal_quantile(threshold: float) -> float:
-    """A standard normal variable exceeds this with the threshold's probability, or nearly so at the ends."""
+    """Return the value that a standard normal exceeds with this probability, clipped near 0 and 1."""
     return -NormalDist().inv_cdf(min(max(threshold, 1e-18), 1 - 1e-12))
 
 
@@ -43,7 +43,7 @@ def _sum(masses: Floats, size: int) -> float:
 def make_tail_at(
     chances_of: Callable[..., Any], order_of: Callable[..., int]
 ) -> Callable[..., tuple[float, float]]:
-    """`chances_of(walk, node)` lists its records' probabilities, and sees that `walk.masses` has room."""
+    """Build `tail_at`. `chances_of(walk, node)` lists the records' chances, and sizes `walk.masses`."""
 
     @routine
     def by_series(walk: Any, node: Any, support: int) -> tuple[float, float]:
@@ -72,7 +72,7 @@ def make_tail_at(
 
     @inlined
     def tail_at(walk: Any, node: Any, support: int, accuracy: float) -> tuple[float, float]:
-        """P(S ≥ support) and its error, which leaves no doubt of its side of the threshold."""
+        """Return P(S ≥ support) and an error bound that settles its side of the threshold."""
         variance, threshold = 0.25 * node.sums[1], walk.goal.threshold
         if walk.convolved != address(node):
             if variance > normal.LEAST_VARIANCE and accuracy >= 1.0:
@@ -91,14 +91,14 @@ def make_tail_at(
 
 @inlined
 def moments(node: Any) -> tuple[float, float]:
-    """The variance of its support, and the third cumulant over that; or zeros, where they are of no use."""
+    """Return the support's variance, and its third cumulant over that; or zeros if the variance is tiny."""
     return (0.25 * node.sums[1], -node.sums[2] / node.sums[1]) if node.sums[1] > 1.0 else (0.0, 0.0)
 
 
 def make_highest_reached(value_at: Callable[..., tuple[float, float]]) -> Callable[..., tuple[int, float]]:
     @routine
     def highest_reached(walk: Any, node: Any, variance: float, skew: float, most: int) -> tuple[int, float]:
-        """A frequent node's probabilistic support, and the most that the chance of one more can be."""
+        """Return a frequent node's probabilistic support, and a bound on the chance of one more."""
         goal, z = walk.goal, walk.goal.normal_quantile
         guess = int(node.mean + 0.5 + z * math.sqrt(variance) + skew * (z * z - 1.0) / 6.0)  # Cornish-Fisher
         # `low` is reached and `high` is not. Steps from the guess double until they have passed the answer.
@@ -118,7 +118,7 @@ def make_highest_reached(value_at: Callable[..., tuple[float, float]]) -> Callab
 
 @inlined
 def max_gap_nats(shortfall: float, variance: float) -> float:
-    """A superset keeps an itemset's probabilistic support only if it loses no row with a chance of e^-this.
+    """Return x such that a superset keeps the probabilistic support only if P(it loses no row) ≥ e^-x.
 
     It has that support only if the itemset has more, which falls short of the threshold, or has just that and
     loses no row. Given that it loses none, no one support has a probability above 0.47 / σ (Baillon,
@@ -135,5 +135,5 @@ def max_gap_nats(shortfall: float, variance: float) -> float:
 
 @inlined
 def _below_log(x: float) -> float:
-    """ln x, or up to 0.06 less: the chords between the powers of 2."""
+    """Return ln x, or up to 0.06 less, from the chords between the powers of 2."""
     return (as_bits(x) - (1023 << 52)) * (0.6931471805599453 / (1 << 52))

@@ -25,7 +25,7 @@ _FREQUENCIES = 2 * LANES
 
 @routine
 def far_tail(sums: Any, min_support: int, slack: float) -> tuple[float, float]:
-    """As `series.tail` of order 3 or more. The bound is 1 unless the variance is large, and s far out."""
+    """Return what `series.tail` does. The bound is 1 unless the variance is large and s is far out."""
     variance, distance = 0.25 * sums[1], (min_support - 0.5) - sums[0]
     if (
         variance < _LEAST_VARIANCE

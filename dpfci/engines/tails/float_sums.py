@@ -13,7 +13,7 @@ from dpfci.compiled.pointers import Floats
 
 ORDER = 5
 WORDS = 2 * LANES
-"""Room for the 2 * ORDER sums."""
+"""This many words hold the 2 * ORDER sums."""
 SCRATCH_WORDS = (2 * ORDER + 1) * LANES
 BATCH = 256
 """Sets of lanes are summed in batches, which keeps the rounding error small for any number of rows."""
@@ -74,7 +74,7 @@ def clear(node: Any) -> None:
 
 @routine
 def add_listed(walk: Any, node: Any, chances: Floats, rows: int, sign: float) -> None:
-    """Add some records to a node's sums, or take them away. Writes over the lanes after them."""
+    """Add some records to a node's sums, or subtract them. The lanes after them are overwritten."""
     store(chances + rows, splat(0.0))
     for start in range(0, rows, LANES * BATCH):
         terms, blocks = no_terms(walk), min((rows - start + LANES - 1) >> 3, BATCH)
@@ -93,7 +93,7 @@ def copy(source: Any, node: Any) -> None:
 
 @inlined
 def first_sums(node: Any, chances: Floats, rows: int) -> None:
-    """Set just the mean, A₁ and B₁, of a few rows."""
+    """Set only the mean, A₁ and B₁ of a node, from a few rows."""
     mean = a1 = b1 = splat(0.0)
     for first in range(0, rows, LANES):
         p = where(low_bits(rows - first), load(chances + first), 0.0)

@@ -21,9 +21,9 @@ _ACCURACY = 1e-7
 class Tails(NamedTuple):
     mean: NDArray[np.float64]
     probability: NDArray[np.float64]
-    """Of reaching `min_support`."""
+    """This is the probability of reaching `min_support`."""
     support: NDArray[np.int64]
-    """The greatest that is reached with the threshold's probability."""
+    """This is the greatest support that is reached with the threshold's probability."""
 
 
 class _Goal(Record):
@@ -33,7 +33,7 @@ class _Goal(Record):
 
 
 class _Workspace(Record):
-    """Both the walk and the node, as `decisions` knows them."""
+    """This record serves as both the walk and the node that `decisions` expects."""
 
     goal: _Goal
     frequencies: Floats
@@ -54,7 +54,7 @@ _as_workspace = _Workspace.viewer()
 
 
 def tails_of(held: Lists, min_support: int | None, threshold: float | None) -> Tails:
-    """What is not asked for, by a `min_support` or a `threshold`, is left at 0."""
+    """Return each list's tails. A field stays 0 if its `min_support` or `threshold` is None."""
     size, longest = len(held.offsets) - 1, np.diff(held.offsets).max(initial=0) + PADDING
     tails, pins = Tails(np.zeros(size), np.zeros(size), np.zeros(size, np.int64)), Pins()
     work = pins.record(

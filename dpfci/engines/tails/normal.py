@@ -1,4 +1,4 @@
-"""P(support ≥ s) roughly but soon: the normal tail, corrected for continuity and for skew.
+"""A quick, rough P(support ≥ s): the normal tail, corrected for continuity and for skew.
 
 That is the inversion of `series` with the first term of each of its two sums, and with θ for sin θ. The other
 terms have bounds in the variance alone, which integrate to less than ERROR over the variance.
@@ -15,12 +15,12 @@ from dpfci.compiled.jit import inlined
 ERROR, LEAST_VARIANCE = 0.12, 2.0
 _CURVE_ERROR = 1e-7
 _MOST_SKEW = 0.0665
-"""Over the deviation."""
+"""The correction for skew is at most this over the standard deviation."""
 
 
 @inlined
 def curve(z: float) -> tuple[float, float]:
-    """P(a standard normal variable is below z), by Abramowitz and Stegun's 26.2.17; and its density there."""
+    """Return the standard normal distribution function (Abramowitz and Stegun 26.2.17) and density."""
     t, density = 1.0 / (1.0 + 0.2316419 * abs(z)), 0.3989422804014327 * rough_exp(max(-0.5 * z * z, -700.0))
     t2 = t * t
     tail = (
@@ -33,7 +33,7 @@ def curve(z: float) -> tuple[float, float]:
 
 @inlined
 def normal_tail(sums: Any, min_support: int, slack: float) -> tuple[float, float]:
-    """As `series.tail` of order 2 or more. The variance must be above LEAST_VARIANCE."""
+    """Return the tail and its error bound, as `series.tail`. The variance must exceed LEAST_VARIANCE."""
     inverse = 4.0 / sums[1]
     over_deviation = math.sqrt(inverse)
     z = (sums[0] - (min_support - 0.5)) * over_deviation
@@ -44,7 +44,7 @@ def normal_tail(sums: Any, min_support: int, slack: float) -> tuple[float, float
 
 @inlined
 def most_tail(mean: float, least_variance: float, min_support: int) -> float:
-    """For any support of this mean."""
+    """Return an upper bound on the tail of any support with this mean and at least this variance."""
     if least_variance < LEAST_VARIANCE:
         return 1.0
     excess, deviation = mean - (min_support - 0.5), math.sqrt(least_variance)

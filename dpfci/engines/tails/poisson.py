@@ -10,10 +10,10 @@ from dpfci.engines.tails.series import NATS, tail_radius
 
 @routine
 def _split(mean: float, support: int, least_mass: float) -> tuple[float, float, float]:
-    """P(N < support), P(N ≥ support) and P(N = support - 1), for N Poisson with this mean.
+    """Return P(N < support), P(N ≥ support) and P(N = support - 1), for N Poisson with this mean.
 
-    Masses are taken relative to the greatest, out to where they fall below `least_mass`. That needs no exponential
-    and no factorial, and gives either side to full precision, however small it is.
+    Masses are taken relative to the greatest, down to `least_mass`. That needs no exponential and no
+    factorial, and gives either side to full precision, however small it is.
     """
     mode = int(mean)
     below = above = edge = 0.0
@@ -34,13 +34,13 @@ def _split(mean: float, support: int, least_mass: float) -> tuple[float, float, 
 
 @kernel
 def at_least(mean: float, support: int) -> float:
-    """P(N ≥ support), within 1e-8."""
+    """Return P(N ≥ support), within 1e-8."""
     return 1.0 if mean - support > tail_radius(mean, NATS) else _split(mean, support, 1e-9)[1]
 
 
 @kernel
 def least_mean(support: int, threshold: float, normal_quantile: float) -> float:
-    """The mean at which P(N ≥ support) equals the threshold: the slides' μᵢ."""
+    """Return the mean at which P(N ≥ support) equals the threshold: Peterson and Tang's μᵢ."""
     if threshold <= 0.0:
         return 5e-324
     # Newton's method converges from the point of inflection; Wilson and Hilferty's start is nearer.

@@ -13,7 +13,7 @@ from dpfci.compiled.pointers import Floats, pointer
 from dpfci.compiled.words import lowest_bit
 
 PADDING = 6 * LANES
-"""`convolve` needs room for this many floats more than it has rows."""
+"""`convolve` needs space for this many floats more than it has rows."""
 LEAST_MASS = 1e-30
 """Masses below this leave the band. They would soon be denormal numbers, which are very slow."""
 _STEP, _RUN = LANES - 1, 8192
@@ -21,7 +21,7 @@ _STEP, _RUN = LANES - 1, 8192
 
 @routine
 def _convolve_run(probabilities: Floats, rows: int, masses: Floats) -> tuple[int, int]:
-    """Seven rows a step: their own distribution fits in one set of lanes."""
+    """Do `convolve` for one run, seven rows a step: their own distribution fits in one set of lanes."""
     band, lowest, size = masses + LANES, 0, 1
     store(masses, splat(0.0))
     store(band, where(1, 1.0, 0.0))
@@ -51,7 +51,7 @@ def _convolve_run(probabilities: Floats, rows: int, masses: Floats) -> tuple[int
 
 @routine
 def _join(left: Floats, left_size: int, right_size: int) -> tuple[int, int]:
-    """Put the band of a sum in the place of the two that lie end to end. Return its shift and its size."""
+    """Convolve two bands that lie end to end, in place. Return the new band's shift and size."""
     right, size = left + left_size, left_size + right_size - 1
     padded = right + 2 * right_size
     band = padded + (size + LANES)
@@ -81,7 +81,7 @@ def convolve(probabilities: Floats, rows: int, masses: Floats) -> tuple[int, int
     """Return (lowest, size), and leave P(S = lowest + k) in `masses[k]` for each k below size.
 
     A band is about the root of its rows wide. So long runs are done apart, and joined like the digits of a
-    binary counter, which keeps the time nearly linear. Their sizes wait at the far end of the room.
+    binary counter, which keeps the time nearly linear. Their sizes are stacked at the far end of `masses`.
     """
     runs = rows // _RUN
     if runs < 2:
@@ -111,7 +111,7 @@ def tails_given(masses: Floats, lowest: int, size: int, support: int, tails: Flo
 
 @kernel
 def _convolve_arrays(probabilities: Any, masses: Any) -> tuple[int, int]:
-    """`convolve` for arrays. `masses` starts as zeros."""
+    """Run `convolve` on arrays. `masses` must start as zeros."""
     return convolve(pointer(probabilities), len(probabilities), pointer(masses))
 
 
@@ -124,6 +124,6 @@ def support_distribution(probabilities: ArrayLike) -> tuple[int, NDArray[np.floa
 
 
 def frequent_probability(probabilities: ArrayLike, min_support: int) -> float:
-    """P(support ≥ min_support)."""
+    """Return P(support ≥ min_support)."""
     lowest, masses = support_distribution(probabilities)
     return min(float(masses[max(min_support - lowest, 0) :].sum()), 1.0)

@@ -28,12 +28,12 @@ from dpfci.compiled.words import bit_length
 
 NATS = 21.0
 FAR = 7.6e-10
-"""e^-NATS, rounded up: the chance that the support lies beyond `reach(variance, NATS)` on one side."""
+"""The support passes `tail_radius(variance, NATS)` on one side with at most this chance: e^-NATS."""
 _NEXT_NATS, _BEYOND_NATS = 18.8, 23.3
 """After a block, the next 1/(M sin θⱼ) is below 1/17, and all sum to under 12 for any M below 2^32. With |φ|
 below e^-these at the next frequency and at the one after, that makes less than 2·FAR."""
 _ROUGH = 2e-10
-"""Twelve times what the shorter series for exp and sin can be off."""
+"""This is twelve times the greatest error of `rough_exp` and `rough_sin_pi`."""
 
 _MOST_ORDER, _KEPT_BLOCKS = 7, 128
 _COEFFICIENTS = (2 * _MOST_ORDER + 4) * LANES
@@ -47,20 +47,20 @@ KEPT_WORDS = _KEPT_BLOCKS * _BLOCK_WORDS
 
 @inlined
 def tail_radius(variance: float, nats: float) -> float:
-    """The support is this far above its mean, or below, with probability at most e^-nats (Bernstein)."""
+    """Return a distance from its mean that a support passes with chance at most e^-nats (Bernstein)."""
     third = nats / 3.0
     return third + math.sqrt(third * third + 2.0 * nats * variance)
 
 
 @inlined
 def is_surely_reached(mean: float, rows: int, support: int, nats: float) -> bool:
-    """Whether Chernoff's bound or Hoeffding's puts P(S < support) below e^-nats, whatever the variance."""
+    """Return whether Chernoff's or Hoeffding's bound puts P(S < support) below e^-nats."""
     return (mean - support) * abs(mean - support) > nats * min(2.0 * mean, 0.5 * rows)
 
 
 @routine
 def _fill_block(block: Floats, period: int, first: int) -> None:
-    """Write all that depends on eight frequencies alone."""
+    """Write the tables that depend only on a block of eight frequencies."""
     turn = (lane_numbers() + (first + 0.5)) * (1.0 / period)
     inside = splat(0.5) > turn
     turn = where(inside, turn, 0.25)
@@ -90,7 +90,7 @@ def _fill_block(block: Floats, period: int, first: int) -> None:
 
 @inlined
 def tail(sums: Any, order: int, min_support: int, slack: float, blocks: Floats) -> tuple[float, float]:
-    """P(S ≥ min_support) and a bound on its error.
+    """Return P(S ≥ min_support) and a bound on its error.
 
     `sums` holds the 2·order floats mean, A₁, B₁, A₂, B₂, ..., A_order, each off by at most `slack`.
     The order is at most 7. The bound is large where the series is of no use. `blocks` is KEPT_WORDS floats,
