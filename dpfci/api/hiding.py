@@ -1,4 +1,4 @@
-"""An item that is in every transaction absorbs all others. `exclude` and `max_length` then hide them."""
+"""The note that an item in every transaction, with `exclude` or `max_length`, has hidden itemsets."""
 
 from __future__ import annotations
 
@@ -23,38 +23,39 @@ _SHOWN = 5
 
 
 def why_hidden(database: AnyDatabase, options: Options) -> str:
-    """Say that itemsets were hidden in that way, if any were."""
+    """Return a note if an item in every transaction made these options hide itemsets, or else ""."""
     if not options.traits.absorption or not (options.exclude or options.max_length):
         return ""
     everywhere = (database.item_expected_supports > database.census.mass - _ABSENCES) & (
         database.item_counts > 0
     )
-    ever = set(np.flatnonzero(everywhere).tolist()).difference(options.include)
-    if excluded := ever.intersection(options.exclude):
-        option, shortest = "exclude", len(ever) + 1
-    elif ever and options.max_length:
-        option, shortest = "max_length", max(options.max_length, len(ever)) + 1
+    universal = set(np.flatnonzero(everywhere).tolist()).difference(options.include)
+    if excluded := universal.intersection(options.exclude):
+        option, shortest = "exclude", len(universal) + 1
+    elif universal and options.max_length:
+        option, shortest = "max_length", max(options.max_length, len(universal)) + 1
     else:
         return ""
-    lifted = replace(
+    relaxed = replace(
         options,
-        exclude=tuple(code for code in options.exclude if code not in ever),
-        min_length=max(shortest, options.min_length + len(ever)),
-        max_length=options.max_length and options.max_length + len(ever),
+        exclude=tuple(code for code in options.exclude if code not in universal),
+        min_length=max(shortest, options.min_length + len(universal)),
+        max_length=options.max_length and options.max_length + len(universal),
         top_k=None,
     )
-    if (hidden := _finds_any(database, within_reach(lifted, database))) is False:
+    if (hidden := _finds_any(database, within_reach(relaxed, database))) is False:
         return ""
-    items = [database.labels[code].as_py() for code in sorted(excluded or ever)]
+    items = [database.labels[code].as_py() for code in sorted(excluded or universal)]
+    shown = show(items[:_SHOWN]) + (" ..." if len(items) > _SHOWN else "")
     remedy = spelled({"ignore": items}) if len(items) <= _SHOWN else "`ignore`"
     return (
         f"`{option}` {'hid' if hidden else 'may hide'} itemsets that are absorbed by what is in every "
-        f"transaction, {show(items[:_SHOWN])}{' ...' * (len(items) > _SHOWN)}: drop that with {remedy}"
+        f"transaction, {shown}: drop that with {remedy}"
     )
 
 
 def _finds_any(database: AnyDatabase, options: Options) -> bool | None:
-    """None if a short search does not tell. It is cut by work and not by time, so every run says the same."""
+    """Return whether any itemset qualifies, or None if a fixed, small amount of work does not tell."""
     if not isinstance(database, PlainDatabase):
         return None
     search = prepare(database, options)

@@ -35,8 +35,12 @@ _POLICY: dict[str, Any] = {
 }
 
 
-_IDLE_STEPS = (untyped_passes.InlineClosureLikes, typed_passes.InlineOverloads, typed_passes.NopythonRewrites)
-"""They are for closures and for whole arrays, which no kernel has, and take a tenth of the time."""
+_UNUSED_PASSES = (
+    untyped_passes.InlineClosureLikes,
+    typed_passes.InlineOverloads,
+    typed_passes.NopythonRewrites,
+)
+"""These passes serve closures and whole arrays, which no kernel has, and take a tenth of the time."""
 
 
 class _Pipeline(compiler.CompilerBase):
@@ -45,7 +49,7 @@ class _Pipeline(compiler.CompilerBase):
         pipeline.passes = [
             (checks.LOWERING if step is typed_passes.NativeLowering else step, name)
             for step, name in pipeline.passes
-            if step not in _IDLE_STEPS
+            if step not in _UNUSED_PASSES
         ]
         pipeline.finalize()
         return [pipeline]
@@ -53,7 +57,7 @@ class _Pipeline(compiler.CompilerBase):
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: free of the GIL, and cached on disk."""
-    checks.watch(function)
+    checks.trace_lines(function)
     dispatcher = numba.njit(**_POLICY, pipeline_class=_Pipeline)(function)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
@@ -65,12 +69,12 @@ def routine(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Like `routine`, for a small function in a hot loop."""
+    """Compile a function as `routine` does, but inline it. This is for small functions in hot loops."""
     return _register_part(function, "alwaysinline")
 
 
 class _PartLibrary(codegen.JITCodeLibrary):
-    """Code that is only ever linked into a kernel.
+    """This library holds code that is only ever linked into a kernel.
 
     numba would optimise and assemble each function anew with all that it calls, at every level of calls.
     Doing that once, for the kernel, makes the first run several times shorter.
@@ -80,7 +84,7 @@ class _PartLibrary(codegen.JITCodeLibrary):
         super().__init__(cpu_target.target_context.codegen(), function.__qualname__)
         self._inlining = inlining
         self.needs: dict[Any, None] = {self: None}
-        """Itself and all that it calls, for the kernel to link."""
+        """A kernel must link these libraries: this one, and all that it calls."""
 
     def add_linking_library(self, library: Any) -> None:
         self.needs[library] = None
@@ -98,20 +102,20 @@ class _PartLibrary(codegen.JITCodeLibrary):
 
 
 def _keep_loops_plain(module: Any) -> None:
-    """Most loops here are short, and the long ones use `lanes`.
+    """Stop LLVM from vectorising or unrolling loops. Most are short, and the long ones use `lanes`.
 
     LLVM would make each into two or three, for whole vectors and for the rest, all with unpredictable ends.
     """
-    wishes = ["llvm.loop.unroll.runtime.disable"], ["llvm.loop.isvectorized", ir.IntType(32)(1)]
-    loop = module.add_metadata([module.add_metadata(wish) for wish in wishes])
+    hints = ["llvm.loop.unroll.runtime.disable"], ["llvm.loop.isvectorized", ir.IntType(32)(1)]
+    loop = module.add_metadata([module.add_metadata(hint) for hint in hints])
     loop.operands = (loop, *loop.operands)
     for function in module.functions:
         for block in function.blocks:
             block.terminator.set_metadata("llvm.loop", loop)
 
 
-class _Types:
-    """numba's typing context, which would try all its rules again for every sum of two integers."""
+class _CachedTypingContext:
+    """This caches numba's typing, which would try all its rules again for every sum of two integers."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[Any, ...], Any] = {}
@@ -126,11 +130,11 @@ class _Types:
         return self._known[key]
 
 
-_TYPES = _Types()
+_TYPING = _CachedTypingContext()
 
 
 def _register_part(function: Function, inlining: str) -> Function:
-    checks.watch(function)
+    checks.trace_lines(function)
 
     @functools.cache
     def compile_for(arguments: tuple[Any, ...]) -> Any:
@@ -141,7 +145,7 @@ def _register_part(function: Function, inlining: str) -> Function:
         library = _PartLibrary(function, inlining)
         with ConfigStack().enter(flags.copy()), collector_paused():
             return compiler.compile_extra(
-                _TYPES,
+                _TYPING,
                 context,
                 function,
                 arguments,

@@ -1,4 +1,4 @@
-"""From a kind and a database to their search. A search's kernels are imported on first use."""
+"""Choosing the search for a kind and a database. A search's kernels are imported on first use."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from dpfci.database.base import AnyDatabase
+from dpfci.database.excerpt import Excerpt
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Plan, Search
 
 _WORTH_MERGING = 1 << 18
-"""The row search merges fewer rows by itself, at less cost."""
+"""Below this many rows, it is cheaper to let the row search merge them by itself."""
 
 
 def plan_of(
@@ -39,15 +40,22 @@ def plan_of(
 
 
 def prepare(database: PlainDatabase, options: Options, *how: Any, **named: Any) -> Search:
-    """The search of a database in memory. It takes what `plan_of` does."""
+    """Return the search of a database in memory. The other arguments are those of `plan_of`."""
     plan, rows = plan_of(database, options, *how, **named), database.excerpt
     if plan.required:
         weights = np.zeros(len(rows.weights))
         holders, weights[holders] = database.rows_holding(plan.required)
         rows = rows._replace(weights=weights)
     if plan.merging and len(rows.weights) >= _WORTH_MERGING:
-        from dpfci.database.trimming import merged, trimmed
+        from dpfci.database.trimming import trimmed
 
         fewer = trimmed(rows, plan.relevant(database.census), ())
-        rows = merged(fewer, len(database.labels), len(fewer.weights) // 4 + 1) or fewer
+        rows = merged_if_repetitive(fewer, len(database.labels)) or fewer
     return plan.search(rows)
+
+
+def merged_if_repetitive(rows: Excerpt, labels: int) -> Excerpt | None:
+    """Return the rows with equal ones merged, or None if more than about a quarter are distinct."""
+    from dpfci.database.trimming import merged
+
+    return merged(rows, labels, len(rows.weights) // 4 + 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,62 +14,64 @@ Method = Literal["auto", "exact", "sample", "poisson"]
 class Kind:
     name: KindName
     definition: str
-    """In a phrase, with `{s}` for `min_support` and `{t}` for `min_probability`."""
+    """The definition is a phrase, with `{s}` for `min_support` and `{t}` for `min_probability`."""
     absorption: str = ""
-    """What the value beside an absorbing item is. Empty if no item absorbs."""
+    """This describes the value shown beside an absorbing item. It is empty if no item absorbs."""
     by_worlds: bool = False
-    """Whether absorption is judged in each possible world, and not by supports."""
+    """This is true if absorption is judged in each possible world, and not by supports."""
     methods: tuple[Method, ...] = ("auto", "exact", "poisson")
     columns: tuple[str, ...] = ()
-    """Of a result, beyond those that every kind has."""
+    """A result has these columns, beyond those that every kind has."""
     rank: Literal["expected_support", "probabilistic_support"] = "expected_support"
-    """What `top_k` ranks by. If it is the probabilistic support, that is also what an absorber must keep."""
+    """`top_k` ranks by this column. If it is the probabilistic support, an absorber must keep that."""
     exceeds: bool = False
-    """Whether a probability must be above `min_probability`, and not merely reach it."""
+    """This is true if a probability must be above `min_probability`, and not merely reach it."""
     nested: bool = True
-    """Whether a lower `min_support` loses no itemset."""
+    """This is true if lowering `min_support` loses no itemset."""
     default_for_item_probabilities: bool = True
     laxer: KindName | None = None
-    """The kind to suggest where this one admits nothing that is frequent."""
+    """This kind is suggested when some itemsets are frequent, but none qualifies."""
 
     @property
     def ranks_by_mean(self) -> bool:
         return self.rank == "expected_support"
 
+    def check_in(self, kernels: Container[Kind], search: str) -> None:
+        """Raise unless a search's table of kernels has an entry for this kind."""
+        if self not in kernels:
+            raise NotImplementedError(f"the {search} search has no kernel for kind {self.name!r}")
+
 
 _FREQUENT = "P(support >= {s}) >= {t}"
 
-KINDS: dict[str, Kind] = {
-    kind.name: kind
-    for kind in (
-        Kind(
-            name="closed",
-            definition="P(support >= {s} and closed) > {t}",
-            absorption="the probability that it is frequent and never occurs without the item",
-            by_worlds=True,
-            methods=("auto", "exact", "sample"),
-            columns=("probability", "error", "method"),
-            exceeds=True,
-            default_for_item_probabilities=False,
-            laxer="support-closed",
-        ),
-        Kind(
-            name="support-closed",
-            definition=f"{_FREQUENT}, and every superset has a lower probabilistic support",
-            absorption="the probabilistic support that it keeps with the item",
-            columns=("probabilistic_support",),
-            rank="probabilistic_support",
-        ),
-        Kind(name="frequent", definition=_FREQUENT),
-        Kind(
-            name="maximal",
-            definition=f"{_FREQUENT}, and no superset is frequent",
-            absorption="the probability that it is still frequent with the item",
-            nested=False,
-        ),
-    )
-}
-"""The default is the first that may be the default for the data."""
+CLOSED = Kind(
+    name="closed",
+    definition="P(support >= {s} and closed) > {t}",
+    absorption="the probability that it is frequent and never occurs without the item",
+    by_worlds=True,
+    methods=("auto", "exact", "sample"),
+    columns=("probability", "error", "method"),
+    exceeds=True,
+    default_for_item_probabilities=False,
+    laxer="support-closed",
+)
+SUPPORT_CLOSED = Kind(
+    name="support-closed",
+    definition=f"{_FREQUENT}, and every superset has a lower probabilistic support",
+    absorption="the probabilistic support that it keeps with the item",
+    columns=("probabilistic_support",),
+    rank="probabilistic_support",
+)
+FREQUENT = Kind(name="frequent", definition=_FREQUENT)
+MAXIMAL = Kind(
+    name="maximal",
+    definition=f"{_FREQUENT}, and no superset is frequent",
+    absorption="the probability that it is still frequent with the item",
+    nested=False,
+)
 
-BY_EXPECTED_SUPPORT = KINDS["frequent"]
-"""The one kind that `min_expected_support` finds."""
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (CLOSED, SUPPORT_CLOSED, FREQUENT, MAXIMAL)}
+"""The default kind is the first here that is allowed as the default for the data."""
+
+BY_EXPECTED_SUPPORT = FREQUENT
+"""`min_expected_support` finds only this kind."""

@@ -1,4 +1,4 @@
-"""The Python side of a compiled search. Kernels allocate nothing, so each thread brings its own room."""
+"""The Python side of a compiled search. Kernels allocate nothing, so each thread has its own buffers."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from dpfci.engines.tails.series import KEPT_WORDS
 from dpfci.engines.traversal import PRUNED, Walk
 
 BUFFER_ROWS = 1 << 15
-"""A walk ends early when it has found this many."""
+"""A walk ends early when it has found this many itemsets."""
 ARENA_BYTES = 16 << 20
 _LARGE_ARENA = 128 << 20
 """A full arena grows eightfold up to this size, and then twofold."""
@@ -32,38 +32,38 @@ _INTEGER_COLUMNS = {"count": np.int64, "method": np.uint8, "probabilistic_suppor
 Answer = TypeVar("Answer")
 
 
-class Blueprint(NamedTuple):
-    """How to make and run one search's walkers."""
+class WalkerSpec(NamedTuple):
+    """A spec says how to make and run one search's walkers."""
 
     walk: Callable[..., int]
-    """The kernel around `traversal.depth_first`."""
-    spell_fork: Callable[..., tuple[int, int]]
-    """A kernel that writes an open node's itemset and then its branches' items, and counts each."""
-    shape: type[Walk]
-    own_fields: Callable[[Pins], dict[str, Any]]
-    """Makes one thread's values for the fields that the search adds."""
+    """This kernel wraps `traversal.depth_first`."""
+    write_fork: Callable[..., tuple[int, int]]
+    """This kernel writes an open node's itemset and then its branches' items, and counts each."""
+    record_type: type[Walk]
+    extra_fields: Callable[[Pins], dict[str, Any]]
+    """This makes one thread's values for the fields that the search adds to `Walk`."""
     root: NDArray[Any]
-    """Its node. What that points to is shared by all threads, and only read."""
+    """All threads share what the root node points to, and only read it."""
     columns: list[str]
     longest: int
-    """No itemset has more items."""
+    """No itemset has more items than this."""
     items: int
-    """Nor has any node more branches."""
+    """No node has more branches than this."""
 
 
 class Walker:
-    """One thread's room for one search. Any method may raise ArenaFull, which leaves it in no known state."""
+    """A walker is one thread's memory for one search. After raising ArenaFull, it cannot be used again."""
 
-    def __init__(self, blueprint: Blueprint, arena_bytes: int) -> None:
-        self._blueprint, self._pins = blueprint, Pins()
-        self._path = np.zeros(blueprint.longest + 4, blueprint.root.dtype)
-        self._path[:1] = blueprint.root
+    def __init__(self, spec: WalkerSpec, arena_bytes: int) -> None:
+        self._spec, self._pins = spec, Pins()
+        self._path = np.zeros(spec.longest + 4, spec.root.dtype)
+        self._path[:1] = spec.root
         self._path["top"] = 0
         self._offsets = np.zeros(BUFFER_ROWS + 1, np.int32)
-        self._items = np.empty(16 * BUFFER_ROWS + blueprint.longest + 16, np.int32)
+        self._items = np.empty(16 * BUFFER_ROWS + spec.longest + 16, np.int32)
         self._columns = {
             name: np.empty(BUFFER_ROWS, np.int64 if name in _INTEGER_COLUMNS else float)
-            for name in blueprint.columns
+            for name in spec.columns
         }
         self._buffer = self._pins.record(
             RowBuffer,
@@ -74,16 +74,16 @@ class Walker:
             **self._columns,
         )
         self._walk = self._pins.record(
-            blueprint.shape,
+            spec.record_type,
             arena=new_arena(self._pins, arena_bytes),
             found=self._buffer,
             path=self._path,
             frequencies=aligned(8 * KEPT_WORDS, np.zeros).view(float),
             lanes=aligned(8 * SCRATCH_WORDS).view(float),
-            **blueprint.own_fields(self._pins),
+            **spec.extra_fields(self._pins),
         )
         self.state = self._walk.view(np.int64)
-        """The `Walk`, as kernels take it."""
+        """Kernels take the `Walk` record in this form."""
 
     def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> WalkResult:
         path = self._path[: self._run(stretch, budget, cancel)]
@@ -91,7 +91,7 @@ class Walker:
         return WalkResult(self._found(), reached, tuple(path["width"].tolist()), self._walk["spent"].item())
 
     def node(self, path: Prefix) -> NDArray[Any] | None:
-        """Lay out a path and give its last node, unless it is pruned. That lasts until the next call."""
+        """Lay out a path and return its last node, or None if pruned. It is valid until the next call."""
         if path:
             self._run(Stretch((*path, 0), (0,)), 1, np.zeros(1, np.int32))
             opened = self._path["opened_by"][1 : min(len(path), self._walk["open_depth"].item()) + 1]
@@ -103,29 +103,29 @@ class Walker:
     def fork(self, path: Prefix) -> Fork | None:
         if self.node(path) is None:
             return None
-        codes = np.empty(self._blueprint.longest + self._blueprint.items + 1, np.int32)
-        length, width = self._blueprint.spell_fork(self.state, len(path), codes)
+        codes = np.empty(self._spec.longest + self._spec.items + 1, np.int32)
+        length, width = self._spec.write_fork(self.state, len(path), codes)
         return Fork(codes[:length].copy(), codes[length : length + width].copy())
 
     def _run(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> int:
         start, stop = (np.array(prefix, np.int64) for prefix in stretch)
-        depth = self._blueprint.walk(self.state, start, stop, min(budget, _MOST_BUDGET), cancel)
+        depth = self._spec.walk(self.state, start, stop, min(budget, _MOST_BUDGET), cancel)
         if cancel[0]:  # Its nodes may be half made.
             self._walk["open_depth"] = 0
         return depth
 
     def _found(self) -> Found:
         size, borderline_out = self._buffer[["size", "borderline_out"]].item()
-        offsets = _kept(self._offsets[: size + 1], np.int32)
+        offsets = _copy_out(self._offsets[: size + 1], np.int32)
         columns = {
-            name: _kept(values[:size], _INTEGER_COLUMNS.get(name, float))
+            name: _copy_out(values[:size], _INTEGER_COLUMNS.get(name, float))
             for name, values in self._columns.items()
         }
-        return Found(offsets, _kept(self._items[: offsets[-1]], np.int32), columns, borderline_out)
+        return Found(offsets, _copy_out(self._items[: offsets[-1]], np.int32), columns, borderline_out)
 
 
-def _kept(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
-    """A copy.
+def _copy_out(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
+    """Return a copy of the values with the given type.
 
     Long ones are cut from a slab of Arrow's pool, which keeps its pages: fresh ones cost more than the copy.
     """
@@ -139,16 +139,16 @@ def _kept(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
     return copy
 
 
-class Berth:
-    """Keeps a walker, and makes a larger one whenever its arena is full."""
+class WalkerCache:
+    """This keeps one walker, and retries with a larger one whenever its arena is full."""
 
-    def __init__(self, blueprint: Blueprint, arena_bytes: int) -> None:
-        self._blueprint, self._arena_bytes = blueprint, arena_bytes
+    def __init__(self, spec: WalkerSpec, arena_bytes: int) -> None:
+        self._spec, self._arena_bytes = spec, arena_bytes
         self._walker: Walker | None = None
 
     def use(self, action: Callable[[Walker], Answer]) -> Answer:
         while True:
-            walker, self._walker = self._walker or Walker(self._blueprint, self._arena_bytes), None
+            walker, self._walker = self._walker or Walker(self._spec, self._arena_bytes), None
             try:
                 answer = action(walker)
             except ArenaFull:
@@ -158,41 +158,41 @@ class Berth:
                 return answer
 
 
-class _Process:
-    """What a search keeps in one process, and does not pickle."""
+class _ProcessState:
+    """A search keeps this state in one process, and does not pickle it."""
 
     def __init__(self) -> None:
         self.lock, self.threads = threading.Lock(), threading.local()
         self.pins = Pins()
-        self.blueprint: Blueprint | None = None
+        self.spec: WalkerSpec | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Process, ()
+        return _ProcessState, ()
 
 
 class CompiledSearch(abc.ABC):
-    """The `walk` and `fork` of a `Search`, from its blueprint."""
+    """This base class gives a `Search` its `walk` and `fork`, from a `WalkerSpec`."""
 
     def __init__(self, rows: Excerpt) -> None:
-        self._rows, self._process = rows, _Process()
+        self._rows, self._process = rows, _ProcessState()
 
     def __sizeof__(self) -> int:
         return self._rows.nbytes
 
     @abc.abstractmethod
-    def _draw_blueprint(self, pins: Pins) -> Blueprint:
-        """Called by a process's first task: a coordinator never needs it, and stays free for Ctrl-C."""
+    def _build_spec(self, pins: Pins) -> WalkerSpec:
+        """Build the spec, in a process's first task. A coordinator never does, and stays free for Ctrl-C."""
 
     def walk(self, stretch: Stretch, budget: int, cancel: NDArray[np.int32]) -> WalkResult:
-        return self._berth().use(lambda walker: walker.walk(stretch, budget, cancel))
+        return self._walkers().use(lambda walker: walker.walk(stretch, budget, cancel))
 
     def fork(self, path: Prefix) -> Fork | None:
-        return self._berth().use(lambda walker: walker.fork(path))
+        return self._walkers().use(lambda walker: walker.fork(path))
 
-    def _berth(self) -> Berth:
+    def _walkers(self) -> WalkerCache:
         process = self._process
-        if not hasattr(process.threads, "berth"):
+        if not hasattr(process.threads, "walkers"):
             with process.lock:
-                process.blueprint = process.blueprint or self._draw_blueprint(process.pins)
-            process.threads.berth = Berth(process.blueprint, ARENA_BYTES)
-        return process.threads.berth
+                process.spec = process.spec or self._build_spec(process.pins)
+            process.threads.walkers = WalkerCache(process.spec, ARENA_BYTES)
+        return process.threads.walkers

@@ -1,6 +1,6 @@
 """The probability that a rule reaches both its support and its confidence.
 
-Each step is dearer than the one before, and takes only the rules that are left:
+Each step costs more than the one before, and takes only the rules that are left:
 
 1. Bernstein's bound from the expected supports shows that the confidence is all but sure. The probability is
    then the itemset's frequent probability.
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from dpfci.compiled.lanes import LANES
 from dpfci.database.arrays import offsets_of
 from dpfci.engines.options import TIE
-from dpfci.engines.tails.verdicts import TAIL_ACCURACY
+from dpfci.engines.tails.decisions import TAIL_ACCURACY
 from dpfci.findings.catalog import Catalog
 from dpfci.findings.inversion import Windows, invert
 from dpfci.findings.itemsets import Itemsets
@@ -28,14 +28,14 @@ from dpfci.findings.splits import Splits
 from dpfci.findings.threads import in_threads, shares
 
 _NATS, _FAR = 17.0, 4.14e-8
-"""A count passes its reach on one side with probability e^-_NATS at most, which is below _FAR."""
-_SURE_NATS, _UNSURE = 14.55, 4.8e-7
-"""The same for the chance that a rule which is frequent falls short in confidence, if that is left out."""
+"""A count passes its `_tail_radius` on one side with probability at most e^-_NATS, which is below _FAR."""
+_SURE_NATS, _SHORTFALL = 14.55, 4.8e-7
+"""A frequent rule counts as confident if it falls short with at most this chance, e^-_SURE_NATS."""
 _CUT_NATS = 18.0
-"""A grid ends where the bound on φ has fallen by so many."""
+"""A grid ends where the bound on φ has fallen by this many nats."""
 _SERIES_ERROR = 6e-7
 _LIGHT, _LIGHT_IF_JOINT = 0.08, 0.108
-"""Times the root of the damping, the probability up to which the series is first tried."""
+"""The series is first tried on probabilities up to this times the root of the damping."""
 _FEW = 48
 """Up to this many records, all are heavy."""
 _RULES_AT_ONCE = 1 << 13
@@ -51,7 +51,7 @@ class Thresholds(NamedTuple):
 def rule_probabilities(
     passes: Passes, catalog: Catalog, rules: Splits, frequent: Floats | None, thresholds: Thresholds
 ) -> tuple[Floats, Floats]:
-    """The probabilities, and bounds on their errors. `frequent` is P(support ≥ `min_support`), if known."""
+    """Return the rules' probabilities and error bounds. `frequent` is P(support ≥ s), if it is known."""
     support, confidence = thresholds.min_support, max(thresholds.min_confidence - TIE, 0.0)
     hits = catalog.supports(rules.whole)
     misses = np.maximum(catalog.supports(rules.antecedent) - hits, 0)
@@ -59,16 +59,16 @@ def rule_probabilities(
         return ((hits >= support) & (hits >= confidence * (hits + misses))).astype(float), np.zeros(len(hits))
     # NaN stands for a probability that is not known yet.
     if frequent is None:
-        frequent = np.where(hits - support >= _reach(hits), 1.0, np.nan)
+        frequent = np.where(hits - support >= _tail_radius(hits), 1.0, np.nan)
     thresholds = Thresholds(support, confidence)
     # The mean of a term's square stands in for its variance.
     sure = _is_confident(thresholds, hits, misses, (hits, misses, 0.0), centred=False)
-    probability = np.where(sure | (misses < _UNSURE) | (not confidence), frequent, np.nan)
-    error = np.full(len(hits), TAIL_ACCURACY + _UNSURE)
+    probability = np.where(sure | (misses < _SHORTFALL) | (not confidence), frequent, np.nan)
+    error = np.full(len(hits), TAIL_ACCURACY + _SHORTFALL)
 
-    def settle(chosen: NDArray[np.intp]) -> None:
+    def compute(chosen: NDArray[np.intp]) -> None:
         sides = catalog.itemsets(rules.antecedent[chosen]), catalog.itemsets(rules.consequent[chosen])
-        sums = passes.spreads(*sides)
+        sums = passes.moments(*sides)
         variances = sums[:, HIT_BLANK], sums[:, MISS_BLANK], sums[:, HIT_MISS]
         sure = _is_confident(thresholds, hits[chosen], misses[chosen], variances, centred=True)
         probability[chosen] = np.where(sure, frequent[chosen], np.nan)
@@ -80,14 +80,14 @@ def rule_probabilities(
     left = np.flatnonzero(np.isnan(probability))
     left = left[np.argsort(rules.antecedent[left], kind="stable")]
     most = max(min(_RULES_AT_ONCE, passes.itemsets_at_once // 8), 1)
-    in_threads(settle, [left[share] for share in shares(len(left), 64, most)])
+    in_threads(compute, [left[share] for share in shares(len(left), 64, most)])
     return probability, error
 
 
 def by_spectra(
     passes: Passes, antecedents: Itemsets, consequents: Itemsets, sums: Floats, thresholds: Thresholds
 ) -> tuple[Floats, Floats]:
-    """Where the series is not accurate enough, more records are heavy in the next round, and at last all."""
+    """Return probabilities and errors by inversion. Rules left inaccurate retry with more heavy records."""
     probability, error = np.empty((2, len(sums)))
     left = np.arange(len(sums))
     for lightness in (1, 0.75, 0.5, 0.25, 0):
@@ -95,11 +95,11 @@ def by_spectra(
             break
         grids, windows, outside = _plan(sums[left], lightness)
         spectra = passes.spectra(antecedents.take(left), consequents.take(left), grids)
-        verdicts = invert(grids, windows, spectra, *thresholds)
+        inversions = invert(grids, windows, spectra, *thresholds)
         rounding = 1e-15 * windows.records + 1e-12 * np.sqrt(windows.records)
-        probability[left] = verdicts.probability
-        error[left] = outside + verdicts.left_out + verdicts.series_error + rounding
-        left = left[~(verdicts.series_error <= _SERIES_ERROR)]
+        probability[left] = inversions.probability
+        error[left] = outside + inversions.left_out + inversions.series_error + rounding
+        left = left[~(inversions.series_error <= _SERIES_ERROR)]
     return probability, error
 
 
@@ -110,28 +110,28 @@ def _is_confident(
     parts: tuple[Floats, Floats, Floats | float],
     centred: bool,
 ) -> NDArray[np.bool_]:
-    """Whether a rule all but never reaches its support s and yet misses its confidence c.
+    """Return whether each rule almost never reaches its support s and yet misses its confidence c.
 
     That would take c·misses - λ·hits > (1 - c - λ)·s, for any λ from 0 to 1 - c. The left side has the
     variance λ²·parts[0] + c²·parts[1] + (c + λ)²·parts[2]; or, if not `centred`, its terms' squares have
     that mean. λ would be the best for normal and independent counts.
     """
     support, c = thresholds
-    room, spare = (1 - c) * support - c * misses, hits - support
-    best = spare * (c * c) * (parts[1] + parts[2]) / np.maximum(room * (parts[0] + parts[2]), 1e-100)
-    weight = np.where(room > 0, np.clip(best, 0, 1 - c), 1 - c)
+    margin, spare = (1 - c) * support - c * misses, hits - support
+    best = spare * (c * c) * (parts[1] + parts[2]) / np.maximum(margin * (parts[0] + parts[2]), 1e-100)
+    weight = np.where(margin > 0, np.clip(best, 0, 1 - c), 1 - c)
     variance = weight * weight * parts[0] + c * c * parts[1] + (c + weight) * (c + weight) * parts[2]
-    return room + weight * spare >= _reach(variance, _SURE_NATS, c + weight if centred else c)
+    return margin + weight * spare >= _tail_radius(variance, _SURE_NATS, c + weight if centred else c)
 
 
-def _reach(variance: Floats, nats: float = _NATS, step: Floats | float = 1.0) -> Floats:
-    """Bernstein's bound, for a sum of independent terms that each pass their mean by `step` at most."""
+def _tail_radius(variance: Floats, nats: float = _NATS, step: Floats | float = 1.0) -> Floats:
+    """Return Bernstein's radius for a sum of independent terms that pass their means by `step` at most."""
     third = step * (nats / 3)
     return third + np.sqrt(third * third + 2 * nats * variance)
 
 
 def _plan(sums: Floats, lightness: float) -> tuple[Grids, Windows, Floats]:
-    """The grids, the windows, and the chance of lying outside them. Only roots are taken, for equal bits."""
+    """Return the grids, the windows, and the chance of lying outside. Using only roots keeps bits equal."""
     records, rules = sums[:, [RECORDS]], np.arange(len(sums))[:, None]
     # Count the two outcomes that compete least, so that φ falls along both axes and on the diagonal.
     products = sums[:, [HIT_MISS, HIT_BLANK, MISS_BLANK]]
@@ -141,8 +141,8 @@ def _plan(sums: Floats, lightness: float) -> tuple[Grids, Windows, Floats]:
     damping = products[rules, np.array([[1, 2], [0, 2], [0, 1]])[counted]]
     variances = damping + products.min(axis=1, keepdims=True)
     # A count of no variance is its mean, which rounding may have moved.
-    reach = np.where(variances > 0, _reach(variances), 0.5)
-    lowest, highest = np.maximum(np.ceil(means - reach), 0), np.minimum(np.floor(means + reach), records)
+    radius = np.where(variances > 0, _tail_radius(variances), 0.5)
+    lowest, highest = np.maximum(np.ceil(means - radius), 0), np.minimum(np.floor(means + radius), records)
     outside = _FAR * ((variances > 0) * ((lowest > 0) * 1 + (highest < records))).sum(axis=1)
     periods = (highest - lowest).astype(np.int64) + 1 | 1
     # The bound has fallen far enough at the angle with this squared sine. The polynomial is above arcsin.

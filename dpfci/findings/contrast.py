@@ -38,12 +38,12 @@ _CELLS_AT_ONCE = 1 << 23
 _DENSE = 24
 """An itemset goes through a matrix product if this, times its records, reaches the bytes of its row there."""
 _CLOSE = 1e-7
-"""A statistic this near another reaches it."""
+"""A statistic this near another counts as reaching it."""
 ANY_GROUP = -1
 
 
 class Tested(NamedTuple):
-    """One entry for each itemset."""
+    """Each array has one entry for each itemset."""
 
     group: NDArray[np.int64]
     share: NDArray[np.float64]
@@ -60,7 +60,7 @@ def contrasts(
     groups_of: Callable[[pa.RecordBatch], NDArray[np.int64]] | None,
     advance: Callable[[int], Any],
 ) -> tuple[pa.ListArray | None, Tested, NDArray[np.float64]]:
-    """The itemsets whose adjusted p-value is `alpha` at most, in their order, and with those values.
+    """Return the itemsets whose adjusted p-value is at most `alpha`, their tests, and those p-values.
 
     Each is tested in the group where it stands out most, or else in that which `groups_of` gives it.
     """
@@ -98,10 +98,10 @@ def _test(
     shuffles: Shuffles,
     maxima: NDArray[np.float64],
 ) -> Tested:
-    """Also raises each permutation's greatest statistic in `maxima`."""
+    """Test the itemsets, and raise each permutation's greatest statistic in `maxima`."""
     held, totals = passes.holdings(itemsets), np.empty((itemsets.size, 3))
     scale = 1.0 if passes.is_certain else 2.0 ** (51 - passes.records.bit_length())
-    _make_whole(held, scale, totals)
+    _scale_to_integers(held, scale, totals)
     sums = np.zeros((len(shuffles.sizes) - 1, itemsets.size, shuffles.width))
     # Within a tile, counts stay below 2^24.
     kind = np.dtype(np.float32 if passes.is_certain else np.float64)
@@ -113,11 +113,11 @@ def _test(
         members = functools.lru_cache(1)(functools.partial(_members, tile, kind))
         for share in shares(len(dense), _CELLS_AT_ONCE, max(_CELLS_AT_ONCE // len(tile), 1)):
             chances = np.zeros((share.stop - share.start, len(tile)), kind)
-            _spread(held, ends, first, dense[share], chances)
+            _densify(held, ends, first, dense[share], chances)
             for group, own in enumerate(sums):
                 own[dense[share]] += chances @ members(group)
     tested = Tested(groups.copy(), *np.empty((4, itemsets.size)))
-    _judge(sums, totals, scale, shuffles.sizes, np.empty((2, shuffles.width)), maxima, tested)
+    _fill_statistics(sums, totals, scale, shuffles.sizes, np.empty((2, shuffles.width)), maxima, tested)
     return tested
 
 
@@ -126,8 +126,8 @@ def _members(tile: NDArray[np.uint8], kind: np.dtype, group: int) -> NDArray[Any
 
 
 @kernel
-def _make_whole(held: Lists, scale: float, totals: NDArray[np.float64]) -> None:
-    """Scale the chances in place. Give each itemset Σa and Σa², both times the scale, and the rounding."""
+def _scale_to_integers(held: Lists, scale: float, totals: NDArray[np.float64]) -> None:
+    """Scale the chances in place. Write each itemset's scaled Σa and Σa², and a bound on their rounding."""
     chances = pointer(held.chances)
     for itemset in range(len(totals)):
         total = squares = 0
@@ -162,7 +162,7 @@ def _add_sparse(
 
 
 @kernel
-def _spread(
+def _densify(
     held: Lists, ends: NDArray[np.int64], first: int, itemsets: NDArray[np.int64], chances: NDArray[Any]
 ) -> None:
     records, values, stop = pointer(held.numbers), pointer(held.chances), first + chances.shape[1]
@@ -175,7 +175,7 @@ def _spread(
 
 
 @kernel
-def _judge(
+def _fill_statistics(
     sums: NDArray[np.float64],
     totals: NDArray[np.float64],
     scale: float,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
-import functools
 import math
 import time
 from collections.abc import Iterable, Iterator
@@ -16,9 +14,7 @@ from numpy.typing import NDArray
 
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import METHODS, Found
-from dpfci.engines.tails import poisson
-from dpfci.engines.tails.lists import tails_of
-from dpfci.engines.thresholds import SupportModel
+from dpfci.engines.values import SupportValues
 from dpfci.findings.catalog import Catalog
 from dpfci.findings.itemsets import Itemsets
 from dpfci.findings.passes import Passes
@@ -37,11 +33,12 @@ _SECONDS_PER_ITEMSET = 3e-5
 def evaluated(
     batches: Iterable[pa.RecordBatch], passes: Passes, options: Options, executor_factory: ExecutorFactory
 ) -> Iterator[tuple[pa.RecordBatch, Found]]:
-    """Each batch, and the `options.columns` of its itemsets. Those that no record can hold come out empty."""
+    """Yield each batch with its `options.columns`. An itemset that no record can hold comes out empty."""
+    support_values = SupportValues(options, passes.records)
     for batch in batches:
         itemsets = passes.match(batch["itemset"])
-        measure = functools.partial(_support_values, itemsets, passes, options)
-        blocks = in_threads(measure, list(passes.blocks(itemsets)))
+        some = [itemsets.between(block.start, block.stop) for block in passes.blocks(itemsets)]
+        blocks = in_threads(lambda block: support_values.of_many(passes.holdings(block)), some)
         values = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
         if options.traits.by_worlds:
             values |= _closed_values(itemsets, values, passes, options, executor_factory)
@@ -49,31 +46,10 @@ def evaluated(
         yield batch, Found(itemsets.offsets.astype(np.int32), itemsets.items, columns)
 
 
-def _support_values(itemsets: Itemsets, passes: Passes, options: Options, block: slice) -> Values:
-    held, model = passes.holdings(itemsets.between(block.start, block.stop)), SupportModel(options)
-    support = options.min_support if options.min_expected_support is None else None
-    ranked = not options.traits.ranks_by_mean
-    if options.method == "poisson":
-        means = tails_of(held, None, None).mean
-        least_mean, supports = functools.cache(model.least_mean), range(1, passes.records * ranked + 1)
-        probability = np.array([mean and poisson.at_least(mean, options.min_support) for mean in means])
-        reached = np.array(
-            [mean and bisect.bisect_right(supports, mean, key=least_mean) for mean in means], np.int64
-        )
-    else:
-        means, probability, reached = tails_of(held, support, model.threshold if ranked else None)
-    return {
-        "count": np.diff(held.offsets),
-        "expected_support": means,
-        "frequent_probability": probability,
-        "probabilistic_support": reached,
-    }
-
-
 def _closed_values(
     itemsets: Itemsets, known: Values, passes: Passes, options: Options, executor_factory: ExecutorFactory
 ) -> Values:
-    """P(frequent and closed), from the search that mines, narrowed to a group of the itemsets.
+    """Return P(frequent and closed), by running the search narrowed to one group of itemsets at a time.
 
     A search that meets too few of them in its time is given up, and the rest of the group is split in two.
     Narrowing changes no value, so the route makes no difference.
@@ -89,8 +65,8 @@ def _closed_values(
         "error": np.zeros(size),
         "method": np.zeros(size, np.uint8),
     }
-    faint = numbers[(frequent < _NEGLIGIBLE) & (known["count"] >= options.min_support)]
-    values["error"][faint], values["method"][faint] = _TAIL_ERROR, METHODS.index("bounds")
+    negligible = numbers[(frequent < _NEGLIGIBLE) & (known["count"] >= options.min_support)]
+    values["error"][negligible], values["method"][negligible] = _TAIL_ERROR, METHODS.index("bounds")
     set_up = _SECONDS_PER_SEARCH + _SECONDS_PER_ENTRY * passes.entries
     groups = list(filter(len, [np.unique(numbers[frequent >= _NEGLIGIBLE])]))
     while groups:
@@ -100,7 +76,7 @@ def _closed_values(
             _narrowed(options, catalog.itemsets(group), len(passes.labels)),
         )
         waiting[group] = True
-        credit, began = set_up + _SECONDS_PER_ITEMSET * len(group), math.inf
+        allowed, began = set_up + _SECONDS_PER_ITEMSET * len(group), math.inf
         with passes.search(narrowed, means[group].min() * (1 - 1e-6), executor_factory) as tasks:
             for _, found in tasks:
                 began = min(began, time.monotonic())  # The first task may have waited for the compiler.
@@ -108,8 +84,8 @@ def _closed_values(
                 rows = np.flatnonzero(waiting[met])
                 for name, column in values.items():
                     column[met[rows]] = found.columns[name][rows]
-                waiting[met], credit = False, credit + set_up * len(rows)
-                if len(group) > 1 and time.monotonic() - began > credit:
+                waiting[met], allowed = False, allowed + set_up * len(rows)
+                if len(group) > 1 and time.monotonic() - began > allowed:
                     groups += _halves(catalog, np.flatnonzero(waiting).astype(np.int32))
                     break
     values = {name: column[numbers] for name, column in values.items()}
@@ -128,9 +104,9 @@ def _narrowed(options: Options, group: Itemsets, labels: int) -> Options:
 
 
 def _halves(catalog: Catalog, group: NDArray[np.int32]) -> list[NDArray[np.int32]]:
-    """Those with the item that parts them most evenly, and those without."""
+    """Split a group into those with and those without the item that divides it most evenly."""
     if len(group) < 2:
-        return [group] * len(group)
+        return [group] if len(group) else []
     itemsets, holding = catalog.itemsets(group), np.zeros(len(group), bool)
     item = np.abs(2 * np.bincount(itemsets.items) - len(group)).argmin()
     holding[itemsets.owners[itemsets.items == item]] = True

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.compiled.elementary import exp, sin_pi
+from dpfci.compiled.elementary import cmul, exp, sin_pi
 from dpfci.compiled.jit import inlined, kernel, routine
 from dpfci.compiled.lanes import LANES, lane_numbers, load, splat, store, total, where
 from dpfci.compiled.pointers import Floats, pointer
@@ -27,45 +27,44 @@ from dpfci.findings.spectra import (
     ORDER,
     Grids,
     Spectra,
+    cis_pi,
     padded,
-    times,
-    turned,
 )
 
 _BINOMIALS = np.array([math.comb(ORDER + 1, j) for j in range(ORDER + 2)], np.float64)
 
 
 class Windows(NamedTuple):
-    """For each rule. A window is as long as its grid's period."""
+    """Each rule has a window of counts, which is as long as its grid's period."""
 
     records: NDArray[np.int64]
     lowest: NDArray[np.int64]
     damping: NDArray[np.float64]
-    """S₀ and S₁."""
+    """These are S₀ and S₁."""
 
 
-class Verdicts(NamedTuple):
+class Inversions(NamedTuple):
     probability: NDArray[np.float64]
     left_out: NDArray[np.float64]
-    """A bound on the error from the frequencies beyond the grid."""
+    """This bounds the error from the frequencies beyond the grid."""
     series_error: NDArray[np.float64]
 
 
 class _Tables(NamedTuple):
     turns: NDArray[np.float64]
-    """The cosine and the sine at each step of the first period."""
+    """These are the cosine and the sine at each step of the first period."""
     running: NDArray[np.float64]
-    """Lanes of Σ e^(-ivc) over the second window's counts c before each one; real, then imaginary."""
+    """These lanes hold the prefix sums of e^(-ivc) over the second window: real, then imaginary."""
     folded: NDArray[np.float64]
-    """For each k, lanes of φ(k) + φ(-k) and of φ(k) - φ(-k)."""
+    """Each k has lanes of φ(k) + φ(-k) and of φ(k) - φ(-k) here."""
     envelopes: NDArray[np.float64]
-    """For each axis, the bound on |φ| and |x| at each frequency."""
+    """Each axis has the bound on |φ|, and |x|, at each frequency here."""
 
 
 def invert(
     grids: Grids, windows: Windows, spectra: Spectra, min_support: int, min_confidence: float
-) -> Verdicts:
-    """P(hits ≥ `min_support` and hits ≥ `min_confidence` · (hits + misses))."""
+) -> Inversions:
+    """Return P(hits ≥ `min_support` and hits ≥ `min_confidence` · (hits + misses)), with error bounds."""
     periods, top = grids.periods.max(axis=0) + LANES, grids.tops.max() + LANES
     tables = _Tables(
         np.empty((2, periods[0])),
@@ -73,9 +72,9 @@ def invert(
         np.empty(4 * LANES * top),
         np.empty((2, 2, periods.max())),
     )
-    verdicts = Verdicts(*np.empty((3, len(grids.counted))))
-    _invert(grids, windows, spectra, min_support, min_confidence, tables, verdicts)
-    return verdicts
+    inversions = Inversions(*np.empty((3, len(grids.counted))))
+    _invert(grids, windows, spectra, min_support, min_confidence, tables, inversions)
+    return inversions
 
 
 @kernel
@@ -86,7 +85,7 @@ def _invert(
     support: int,
     confidence: float,
     tables: _Tables,
-    verdicts: Verdicts,
+    inversions: Inversions,
 ) -> None:
     for rule in range(len(grids.counted)):
         period, other_period = grids.periods[rule, 0], grids.periods[rule, 1]
@@ -94,11 +93,11 @@ def _invert(
             mass = _sum_joint(grids, windows, spectra, rule, support, confidence, tables)
         else:
             mass = _sum_independent(grids, windows, spectra, rule, support, confidence, tables)
-        verdicts.probability[rule] = min(max(mass / (period * other_period), 0.0), 1.0)
+        inversions.probability[rule] = min(max(mass / (period * other_period), 0.0), 1.0)
         kept, beyond = _envelope(tables.envelopes[0], period, grids.tops[rule, 0], windows.damping[rule, 0])
         other = _envelope(tables.envelopes[1], other_period, grids.tops[rule, 1], windows.damping[rule, 1])
-        verdicts.left_out[rule] = math.sqrt(beyond * (other[0] + other[1]) + kept * other[1])
-        verdicts.series_error[rule] = _series_error(grids, spectra, rule, tables)
+        inversions.left_out[rule] = math.sqrt(beyond * (other[0] + other[1]) + kept * other[1])
+        inversions.series_error[rule] = _series_error(grids, spectra, rule, tables)
 
 
 @routine
@@ -111,15 +110,15 @@ def _sum_independent(
     confidence: float,
     tables: _Tables,
 ) -> float:
-    """One sum over two distributions, each times its period."""
+    """Return the rule's probability times both periods, from the distributions of independent counts."""
     masses, below, start = pointer(tables.turns[0]), pointer(tables.running), grids.offsets[rule]
     for axis in range(2):
         period, top, lowest = grids.periods[rule, axis], grids.tops[rule, axis], windows.lowest[rule, axis]
         for count in range(0, period, LANES):
-            turn = turned((lane_numbers() + float(lowest % period + count)) * (-2.0 / period))
+            turn = cis_pi((lane_numbers() + float(lowest % period + count)) * (-2.0 / period))
             value = splat(0.0), splat(0.0)
             for k in range(start + top, start, -1):
-                value = times((value[0] + spectra.real[k], value[1] + spectra.imaginary[k]), turn)
+                value = cmul((value[0] + spectra.real[k], value[1] + spectra.imaginary[k]), turn)
             store((below + 1 if axis else masses) + count, 1.0 + 2.0 * value[0])
         start += padded(top + 1)
     below[0], mass = 0.0, 0.0
@@ -142,15 +141,15 @@ def _sum_joint(
     confidence: float,
     tables: _Tables,
 ) -> float:
-    """The sum over the region, times both periods."""
+    """Return the rule's probability times both periods, from the joint distribution of the counts."""
     period, mass = grids.periods[rule, 0], 0.0
     for step in range(0, period, LANES):
-        cosine, sine = turned((lane_numbers() + float(step)) * (2.0 / period))
+        cosine, sine = cis_pi((lane_numbers() + float(step)) * (2.0 / period))
         store(pointer(tables.turns[0]) + step, cosine)
         store(pointer(tables.turns[1]) + step, sine)
     for at in range(0, grids.tops[rule, 1] + 1, LANES):
         _fold(grids, spectra, rule, at, tables)
-        _run_up(at, grids.tops[rule, 1], grids.periods[rule, 1], windows.lowest[rule, 1], tables)
+        _fill_prefix_sums(at, grids.tops[rule, 1], grids.periods[rule, 1], windows.lowest[rule, 1], tables)
         mass += _sum_region(grids, windows, rule, support, confidence, tables)
     return mass
 
@@ -168,26 +167,26 @@ def _fold(grids: Grids, spectra: Spectra, rule: int, at: int, tables: _Tables) -
 
 
 @routine
-def _run_up(at: int, top: int, period: int, lowest: int, tables: _Tables) -> None:
-    """A frequency above 0 stands for its negative too, and so counts twice."""
+def _fill_prefix_sums(at: int, top: int, period: int, lowest: int, tables: _Tables) -> None:
+    """Fill `tables.running`. A frequency above 0 stands for its negative too, and so counts twice."""
     numbers, running = lane_numbers() + float(at), pointer(tables.running)
     weights = where(numbers > float(top), 0.0, where(numbers > 0.0, splat(2.0), 1.0))
-    step = turned(numbers * (-2.0 / period))
-    real, imaginary = turned(numbers * (-2.0 * (lowest % period) / period))
+    step = cis_pi(numbers * (-2.0 / period))
+    real, imaginary = cis_pi(numbers * (-2.0 * (lowest % period) / period))
     real, imaginary = real * weights, imaginary * weights
     real_sum = imaginary_sum = splat(0.0)
     for count in range(period + 1):
         store(running + 2 * count * LANES, real_sum)
         store(running + (2 * count + 1) * LANES, imaginary_sum)
         real_sum, imaginary_sum = real_sum + real, imaginary_sum + imaginary
-        real, imaginary = times((real, imaginary), step)
+        real, imaginary = cmul((real, imaginary), step)
 
 
 @inlined
 def _allowed(
     grids: Grids, windows: Windows, rule: int, count: int, support: int, confidence: float
 ) -> tuple[int, int]:
-    """Given the first count, the start and stop of the second window's part in which the rule holds."""
+    """Return the start and stop of the second window's part in which the rule holds at a first count."""
     counted, records, least = grids.counted[rule], windows.records[rule], 0
     if counted == MISSES_AND_BLANKS:
         hits = math.ceil(min(confidence * count / (1.0 - confidence), records + 1.0))
@@ -206,7 +205,7 @@ def _allowed(
 def _sum_region(
     grids: Grids, windows: Windows, rule: int, support: int, confidence: float, tables: _Tables
 ) -> float:
-    """Counts that leave opposite remainders by the period go together: their sines differ only in sign."""
+    """Sum over the region. Counts of opposite remainders go together, as their sines differ only in sign."""
     period, lowest, folded = grids.periods[rule, 0], windows.lowest[rule, 0], pointer(tables.folded)
     cosines, sines, running, mass = (
         pointer(tables.turns[0]),
@@ -241,12 +240,12 @@ def _within(running: Floats, allowed: tuple[int, int], factor: Any) -> Any:
     if allowed[0] >= allowed[1]:
         return splat(0.0)
     before, through = running + 2 * allowed[0] * LANES, running + 2 * allowed[1] * LANES
-    return times(factor, (load(through) - load(before), load(through + LANES) - load(before + LANES)))[0]
+    return cmul(factor, (load(through) - load(before), load(through + LANES) - load(before + LANES)))[0]
 
 
 @routine
 def _envelope(envelope: NDArray[np.float64], period: int, top: int, damping: float) -> tuple[float, float]:
-    """Fill one axis. Give the sums of the squared bound over the grid's frequencies, and over the others."""
+    """Fill one axis. Return the sums of the squared bound over the grid's frequencies, and the others."""
     kept = beyond = splat(0.0)
     for k in range(0, period // 2 + 1, LANES):
         numbers = lane_numbers() + float(k)
@@ -264,7 +263,7 @@ def _envelope(envelope: NDArray[np.float64], period: int, top: int, damping: flo
 
 @routine
 def _series_error(grids: Grids, spectra: Spectra, rule: int, tables: _Tables) -> float:
-    """With t = p|x| + q|y|, a record's series leaves t^(ORDER + 1) / ((ORDER + 1)(1 - t)) at most."""
+    """Bound the error. With t = p|x| + q|y|, a record leaves t^(ORDER + 1) / ((ORDER + 1)(1 - t)) at most."""
     residues, first, second = pointer(spectra.residues[rule]), tables.envelopes[0], tables.envelopes[1]
     if residues[0] == residues[ORDER + 1] == 0.0:
         return 0.0

@@ -21,17 +21,17 @@ from dpfci.results.rules import RuleOptions
 
 _ADVICE = "raise `min_confidence`, lower `max_consequent`, or mine fewer itemsets"
 _CATALOG_ENTRIES = 1 << 25
-"""A catalog that has grown to so many items is replaced by an empty one."""
+"""A catalog that has grown to this many items is replaced by an empty one."""
 _ITEMS_IN_BATCH = 1 << 23
 
 
 class Trust(NamedTuple):
-    """What of the itemsets' own columns can be taken as it stands."""
+    """This says which of the itemsets' own columns can be reused."""
 
     supports: bool
-    """They were counted in this very data."""
+    """This is true if the supports were counted in this same data."""
     tails: bool
-    """Their frequent probabilities are exact, and are those at the rules' `min_support`."""
+    """This is true if the frequent probabilities are exact, and are those at the rules' `min_support`."""
 
 
 def form_rules(
@@ -41,7 +41,7 @@ def form_rules(
     targets: tuple[int, ...],
     trust: Trust,
 ) -> list[pa.RecordBatch]:
-    """The rules in the order of their itemsets, then by the consequent's length and items.
+    """Return the rules in the order of their itemsets, then by the consequent's length and items.
 
     `targets` are the codes of `options.consequent`.
     """
@@ -54,7 +54,7 @@ def form_rules(
         # Sums of probabilities are all taken anew, so that rounding cannot cost a rule its confidence of 1.
         if trust.supports and passes.is_certain:
             held = np.flatnonzero(itemsets.lengths)
-            catalog.learn(itemsets.take(held), stored[held], passes.mass)
+            catalog.add_known(itemsets.take(held), stored[held], passes.mass)
         pieces, count = [], sum(map(len, batches))
         for splits in _splits(itemsets, stored, catalog, options, targets):
             pieces.append(splits)
@@ -74,7 +74,7 @@ def form_rules(
 def _splits(
     itemsets: Itemsets, stored: np.ndarray, catalog: Catalog, options: RuleOptions, targets: tuple[int, ...]
 ) -> Iterator[Splits]:
-    """The rules of some itemsets that pass every test but that of their probability."""
+    """Yield the rules of some itemsets that pass every test but that of their probability."""
     if (stored[itemsets.lengths == 0] > 0).any():
         raise InputError("`data` is not what this result was mined from: it lacks some of the result's items")
     eligible = itemsets
@@ -114,19 +114,19 @@ def _measured(
     passes: Passes,
     catalog: Catalog,
     options: RuleOptions,
-    tails_hold: bool,
+    reuse_tails: bool,
 ) -> pa.RecordBatch:
-    odds = {}
+    probabilities = {}
     if options.min_rule_probability is not None:
         from dpfci.findings.certainty import Thresholds, rule_probabilities
 
         assert options.min_support is not None
-        frequent = unwrap(batch["frequent_probability"])[rules.owner] if tails_hold else None
+        frequent = unwrap(batch["frequent_probability"])[rules.owner] if reuse_tails else None
         thresholds = Thresholds(options.min_support, options.min_confidence)
         probability, error = rule_probabilities(passes, catalog, rules, frequent, thresholds)
         kept = probability >= options.min_rule_probability - TIE
-        rules, odds = pick(rules, kept), {"probability": probability[kept], "error": error[kept]}
-    values = _measures(catalog, rules) | odds
+        rules, probabilities = pick(rules, kept), {"probability": probability[kept], "error": error[kept]}
+    values = _measures(catalog, rules) | probabilities
     sides = [catalog.itemsets(side).labelled(passes.labels) for side in (rules.antecedent, rules.consequent)]
     return pa.RecordBatch.from_arrays(
         [*sides, *map(to_arrow, values.values())], ["antecedent", "consequent", *values]

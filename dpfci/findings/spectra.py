@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.compiled.elementary import exp, sin_pi
+from dpfci.compiled.elementary import cmul, exp, sin_pi
 from dpfci.compiled.jit import inlined, kernel, routine
 from dpfci.compiled.lanes import (
     LANES,
@@ -35,13 +35,13 @@ from dpfci.compiled.lanes import (
 from dpfci.compiled.pointers import Floats, pointer
 from dpfci.database.plain import PlainDatabase
 from dpfci.findings.itemsets import Itemsets
-from dpfci.findings.walk import Ranking, Trail, descend, pair_up, start_walk
+from dpfci.findings.walk import PrefixWalk, Ranking, descend, joint_chances, start_walk
 
 ORDER = 10
-"""Of the series."""
+"""The logarithm's series is taken to this order."""
 HITS_AND_MISSES, HITS_AND_BLANKS, MISSES_AND_BLANKS = range(3)
 RECORDS, HITS, MISSES, HIT_MISS, HIT_BLANK, MISS_BLANK = range(6)
-"""The columns of `spreads`: a count, two means, and three sums of a product of two probabilities."""
+"""These are the columns of `moments`: a count, two means, and three sums of products of probabilities."""
 
 _SIDE = ORDER + 2
 _SERIES = np.array(
@@ -53,54 +53,53 @@ _SERIES = np.array(
         for i in range(_SIDE)
     ]
 )
-_STRETCH = 8192
-"""Records are summed so many at a time, which keeps the rounding small."""
+_BATCH = 8192
+"""Records are summed this many at a time, which keeps the rounding small."""
 
 
 class Grids(NamedTuple):
-    """By rule: u = 2πk / periods[0] for |k| ≤ tops[0], and v = 2πl / periods[1] for 0 ≤ l ≤ tops[1]."""
+    """A rule's grid is u = 2πk / periods[0] for |k| ≤ tops[0], by v = 2πl / periods[1] for l ≤ tops[1]."""
 
     counted: NDArray[np.int64]
-    """Which two outcomes."""
+    """This says which two outcomes are counted."""
     joint: NDArray[np.bool_]
-    """Whether some record can have either. If not, the counts are independent: φ(u, v) = φ(u, 0)·φ(0, v)."""
+    """This is true if some record can have either outcome. Otherwise φ(u, v) = φ(u, 0)·φ(0, v)."""
     periods: NDArray[np.int64]
     tops: NDArray[np.int64]
     weights: NDArray[np.float64]
     """A record is light if p times the first of these, and q times the second, come to 1 at most."""
     offsets: NDArray[np.int64]
-    """Into a spectrum: a line of whole lanes for each k upwards; or, if not joint, for each axis."""
+    """A rule's spectrum starts here, with a line of whole lanes for each k; or if not joint, each axis."""
 
 
 class Spectra(NamedTuple):
     real: NDArray[np.float64]
     imaginary: NDArray[np.float64]
     residues: NDArray[np.float64]
-    """By rule and j, Σ pⁱqʲ over the light records for i + j = ORDER + 1. They bound the series' error."""
+    """Entry [rule, j] is Σ pⁱqʲ over the light records for i + j = ORDER + 1, which bounds the error."""
 
     def joined(self, other: Spectra) -> Spectra:
-        """Those of two disjoint sets of records together."""
-        real = self.real * other.real - self.imaginary * other.imaginary
-        imaginary = self.real * other.imaginary + self.imaginary * other.real
+        """Return the spectra of two disjoint sets of records together."""
+        real, imaginary = cmul((self.real, self.imaginary), (other.real, other.imaginary))
         return Spectra(real, imaginary, self.residues + other.residues)
 
 
-class _Desk(NamedTuple):
+class _Scratch(NamedTuple):
     lists: NDArray[np.float64]
-    """Two lines each for the records of a rule, the light ones and the heavy ones."""
+    """This has two lines each for a rule's records, for the light ones, and for the heavy ones."""
     axes: NDArray[np.float64]
-    """By axis: x, and the product over the heavy records that count on it alone; real, then imaginary."""
+    """Each axis has x, and the product over the heavy records on it alone: real, then imaginary."""
     partial: NDArray[np.float64]
     sums: NDArray[np.float64]
     terms: NDArray[np.float64]
 
 
-def spreads(
+def moments(
     database: PlainDatabase, by_count: Ranking, antecedents: Itemsets, consequents: Itemsets
 ) -> NDArray[np.float64]:
-    """Six sums for each rule, over the records that may hold its antecedent."""
+    """Return six sums for each rule, over the records that may hold its antecedent."""
     sums = np.zeros((antecedents.size, 6))
-    _sum_spreads(
+    _sum_moments(
         start_walk(database, by_count, antecedents, consequents.items), consequents, _lines(database, 2), sums
     )
     return sums
@@ -112,7 +111,7 @@ def spectra(
     found = Spectra(
         np.empty(grids.offsets[-1]), np.empty(grids.offsets[-1]), np.zeros((antecedents.size, _SIDE))
     )
-    desk = _Desk(
+    scratch = _Scratch(
         _lines(database, 6),
         np.empty((2, 4, grids.tops.max(initial=0) + LANES)),
         np.empty(_SIDE * _SIDE * LANES),
@@ -120,7 +119,7 @@ def spectra(
         np.empty((2, _SIDE)),
     )
     _fill_spectra(
-        start_walk(database, by_count, antecedents, consequents.items), consequents, grids, desk, found
+        start_walk(database, by_count, antecedents, consequents.items), consequents, grids, scratch, found
     )
     return found
 
@@ -135,12 +134,12 @@ def _outcomes(held: Any, both: Any) -> tuple[Any, Any, Any]:
 
 
 @kernel
-def _sum_spreads(
-    walk: Trail, consequents: Itemsets, lists: NDArray[np.float64], sums: NDArray[np.float64]
+def _sum_moments(
+    walk: PrefixWalk, consequents: Itemsets, lists: NDArray[np.float64], sums: NDArray[np.float64]
 ) -> None:
     held, both = pointer(lists[0]), pointer(lists[1])
     for rule in walk.order:
-        size, records = pair_up(walk, descend(walk, rule), consequents, rule, held, both), 0
+        size, records = joint_chances(walk, descend(walk, rule), consequents, rule, held, both), 0
         hits = misses = hit_miss = hit_blank = miss_blank = splat(0.0)
         for entry in range(0, size, LANES):
             hit, miss, blank = _outcomes(load(held + entry), load(both + entry))
@@ -158,31 +157,35 @@ def _sum_spreads(
 
 
 @kernel
-def _fill_spectra(walk: Trail, consequents: Itemsets, grids: Grids, desk: _Desk, found: Spectra) -> None:
+def _fill_spectra(
+    walk: PrefixWalk, consequents: Itemsets, grids: Grids, scratch: _Scratch, found: Spectra
+) -> None:
     for rule in walk.order:
         level = descend(walk, rule)
-        size = pair_up(walk, level, consequents, rule, pointer(desk.lists[0]), pointer(desk.lists[1]))
-        light, heavy = _sort_out(desk, size, grids.counted[rule], grids.weights[rule])
-        _sum_powers(desk, light, grids.joint[rule])
+        size = joint_chances(
+            walk, level, consequents, rule, pointer(scratch.lists[0]), pointer(scratch.lists[1])
+        )
+        light, heavy = _split_light_heavy(scratch, size, grids.counted[rule], grids.weights[rule])
+        _sum_powers(scratch, light, grids.joint[rule])
         for j in range(_SIDE):
-            found.residues[rule, j] = desk.sums[ORDER + 1 - j, j]
+            found.residues[rule, j] = scratch.sums[ORDER + 1 - j, j]
         top, width = grids.tops[rule, 0], padded(grids.tops[rule, 1] + 1)
         for axis in range(2):
-            _start_axis(desk.axes[axis], grids.periods[rule, axis], grids.tops[rule, axis])
-        heavy = _multiply_axes(desk, heavy, top, width)
+            _start_axis(scratch.axes[axis], grids.periods[rule, axis], grids.tops[rule, axis])
+        heavy = _multiply_axes(scratch, heavy, top, width)
         reals, imaginaries = (
             pointer(found.real) + grids.offsets[rule],
             pointer(found.imaginary) + grids.offsets[rule],
         )
         if grids.joint[rule]:
             for k in range(top + 1):
-                _expand(desk, k)
-                _fill_lines(desk, k, width, heavy, reals + top * width, imaginaries + top * width)
+                _expand(scratch, k)
+                _fill_lines(scratch, k, width, heavy, reals + top * width, imaginaries + top * width)
         else:
-            _fill_axis(desk.axes[0], pointer(desk.sums), _SIDE, top + 1, reals, imaginaries)
+            _fill_axis(scratch.axes[0], pointer(scratch.sums), _SIDE, top + 1, reals, imaginaries)
             _fill_axis(
-                desk.axes[1],
-                pointer(desk.sums),
+                scratch.axes[1],
+                pointer(scratch.sums),
                 1,
                 width,
                 reals + padded(top + 1),
@@ -196,28 +199,24 @@ def padded(count: int) -> int:
 
 
 @inlined
-def times(one: Any, other: Any) -> tuple[Any, Any]:
-    """The product of two complex numbers, each a pair."""
-    return one[0] * other[0] - one[1] * other[1], one[0] * other[1] + one[1] * other[0]
-
-
-@inlined
 def _at(axis: NDArray[np.float64], line: int, k: int) -> tuple[Any, Any]:
     return load(pointer(axis[line]) + k), load(pointer(axis[line + 1]) + k)
 
 
 @inlined
-def turned(half_turns: Any) -> tuple[Any, Any]:
-    """e^(iπ·half_turns)."""
+def cis_pi(half_turns: Any) -> tuple[Any, Any]:
+    """Return e^(iπ·half_turns) as a (real, imaginary) pair."""
     return sin_pi(half_turns + 0.5), sin_pi(half_turns)
 
 
 @routine
-def _sort_out(desk: _Desk, size: int, counted: int, weights: NDArray[np.float64]) -> tuple[int, int]:
-    """List the p and q of the light records and of the heavy."""
-    held, both, light, heavy = pointer(desk.lists[0]), pointer(desk.lists[1]), 0, 0
-    light_p, light_q = pointer(desk.lists[2]), pointer(desk.lists[3])
-    heavy_p, heavy_q = pointer(desk.lists[4]), pointer(desk.lists[5])
+def _split_light_heavy(
+    scratch: _Scratch, size: int, counted: int, weights: NDArray[np.float64]
+) -> tuple[int, int]:
+    """List the p and q of the light records and of the heavy ones. Return how many there are of each."""
+    held, both, light, heavy = pointer(scratch.lists[0]), pointer(scratch.lists[1]), 0, 0
+    light_p, light_q = pointer(scratch.lists[2]), pointer(scratch.lists[3])
+    heavy_p, heavy_q = pointer(scratch.lists[4]), pointer(scratch.lists[5])
     for entry in range(0, size, LANES):
         hit, miss, blank = _outcomes(load(held + entry), load(both + entry))
         p, q = miss if counted == MISSES_AND_BLANKS else hit, miss if counted == HITS_AND_MISSES else blank
@@ -234,20 +233,20 @@ def _sort_out(desk: _Desk, size: int, counted: int, weights: NDArray[np.float64]
 
 
 @routine
-def _sum_powers(desk: _Desk, size: int, joint: bool) -> None:
-    """Σ pⁱqʲ over the light records, for i + j ≤ ORDER + 1."""
+def _sum_powers(scratch: _Scratch, size: int, joint: bool) -> None:
+    """Sum pⁱqʲ over the light records, for i + j ≤ ORDER + 1."""
     ps, qs, partial, sums = (
-        pointer(desk.lists[2]),
-        pointer(desk.lists[3]),
-        pointer(desk.partial),
-        pointer(desk.sums),
+        pointer(scratch.lists[2]),
+        pointer(scratch.lists[3]),
+        pointer(scratch.partial),
+        pointer(scratch.sums),
     )
     for place in range(_SIDE * _SIDE):
         sums[place] = 0.0
-    for first in range(0, size, _STRETCH):
+    for first in range(0, size, _BATCH):
         for place in range(_SIDE * _SIDE):
             store(partial + place * LANES, splat(0.0))
-        for entry in range(first, min(first + _STRETCH, size), 4 * LANES):
+        for entry in range(first, min(first + _BATCH, size), 4 * LANES):
             p, q = _four(ps + entry), _four(qs + entry)
             _add_powers(partial + LANES, q, q, ORDER + 1, 1)
             _add_powers(partial + _SIDE * LANES, p, p, ORDER + 1, _SIDE)
@@ -282,7 +281,7 @@ def _products(one: Any, other: Any) -> Any:
 def _start_axis(axis: NDArray[np.float64], period: int, top: int) -> None:
     for k in range(0, top + 1, LANES):
         numbers = lane_numbers() + float(k)
-        cosine, sine = turned(where(numbers > float(top), 0.0, numbers) / float(period))
+        cosine, sine = cis_pi(where(numbers > float(top), 0.0, numbers) / float(period))
         store(pointer(axis[0]) + k, -2.0 * sine * sine)
         store(pointer(axis[1]) + k, 2.0 * sine * cosine)
         store(pointer(axis[2]) + k, splat(1.0))
@@ -290,39 +289,39 @@ def _start_axis(axis: NDArray[np.float64], period: int, top: int) -> None:
 
 
 @routine
-def _multiply_axes(desk: _Desk, heavy: int, top: int, width: int) -> int:
-    """Take in the heavy records that count on one axis alone. Give the number of those left in the list."""
-    ps, qs, left = pointer(desk.lists[4]), pointer(desk.lists[5]), 0
+def _multiply_axes(scratch: _Scratch, heavy: int, top: int, width: int) -> int:
+    """Multiply in the heavy records that count on one axis alone. Return how many others are left."""
+    ps, qs, left = pointer(scratch.lists[4]), pointer(scratch.lists[5]), 0
     for entry in range(heavy):
         p, q = ps[entry], qs[entry]
         if p > 0.0 and q > 0.0:
             ps[left], qs[left], left = p, q, left + 1
             continue
-        axis = desk.axes[0 if p > 0.0 else 1]
+        axis = scratch.axes[0 if p > 0.0 else 1]
         for k in range(0, top + 1 if p > 0.0 else width, LANES):
             x = _at(axis, 0, k)
-            product = times(_at(axis, 2, k), (1.0 + (p + q) * x[0], (p + q) * x[1]))
+            product = cmul(_at(axis, 2, k), (1.0 + (p + q) * x[0], (p + q) * x[1]))
             store(pointer(axis[2]) + k, product[0])
             store(pointer(axis[3]) + k, product[1])
     return left
 
 
 @routine
-def _expand(desk: _Desk, k: int) -> None:
-    """At frequency k of the first axis, the light records' log φ as a polynomial in y."""
-    x = desk.axes[0, 0, k], desk.axes[0, 1, k]
+def _expand(scratch: _Scratch, k: int) -> None:
+    """Write the light records' log φ, at frequency k of the first axis, as a polynomial in y."""
+    x = scratch.axes[0, 0, k], scratch.axes[0, 1, k]
     for j in range(ORDER + 1):
         real = imaginary = 0.0
         for i in range(ORDER - j, -1, -1):
-            real, imaginary = times((real, imaginary), x)
-            real += _SERIES[i, j] * desk.sums[i, j]
-        desk.terms[0, j], desk.terms[1, j] = real, imaginary
+            real, imaginary = cmul((real, imaginary), x)
+            real += _SERIES[i, j] * scratch.sums[i, j]
+        scratch.terms[0, j], scratch.terms[1, j] = real, imaginary
 
 
 @inlined
 def _exponential(real: Any, imaginary: Any) -> tuple[Any, Any]:
     modulus = exp(where(real > 0.0, 0.0, where(real > -200.0, real, -200.0)))
-    cosine, sine = turned(imaginary * (1.0 / math.pi))
+    cosine, sine = cis_pi(imaginary * (1.0 / math.pi))
     return modulus * cosine, modulus * sine
 
 
@@ -330,33 +329,40 @@ def _exponential(real: Any, imaginary: Any) -> tuple[Any, Any]:
 def _fill_axis(
     axis: NDArray[np.float64], sums: Floats, step: int, width: int, reals: Floats, imaginaries: Floats
 ) -> None:
-    """φ along one axis, whose sums of powers lie `step` apart."""
+    """Write φ along one axis, whose sums of powers lie `step` apart."""
     for at in range(0, width, LANES):
         x, value = _at(axis, 0, at), (splat(0.0), splat(0.0))
         for i in range(ORDER, 0, -1):
-            value = times((value[0] + _SERIES[i, 0] * sums[i * step], value[1]), x)
-        value = times(_exponential(value[0], value[1]), _at(axis, 2, at))
+            value = cmul((value[0] + _SERIES[i, 0] * sums[i * step], value[1]), x)
+        value = cmul(_exponential(value[0], value[1]), _at(axis, 2, at))
         store(reals + at, value[0])
         store(imaginaries + at, value[1])
 
 
 @routine
-def _fill_lines(desk: _Desk, k: int, width: int, heavy: int, reals: Floats, imaginaries: Floats) -> None:
-    """φ at frequencies k and -k of the first axis, and all of the second. Line 0 is at the pointers."""
-    first, ps, qs, terms = desk.axes[0], pointer(desk.lists[4]), pointer(desk.lists[5]), desk.terms
+def _fill_lines(
+    scratch: _Scratch, k: int, width: int, heavy: int, reals: Floats, imaginaries: Floats
+) -> None:
+    """Write φ at frequencies k and -k of the first axis, and all of the second. The pointers are line 0."""
+    first, ps, qs, terms = (
+        scratch.axes[0],
+        pointer(scratch.lists[4]),
+        pointer(scratch.lists[5]),
+        scratch.terms,
+    )
     for at in range(0, width, LANES):
-        y, alone = _at(desk.axes[1], 0, at), _at(desk.axes[1], 2, at)
+        y, alone = _at(scratch.axes[1], 0, at), _at(scratch.axes[1], 2, at)
         above = below = splat(0.0), splat(0.0)
         for j in range(ORDER, -1, -1):
-            above, below = times(above, y), times(below, y)
+            above, below = cmul(above, y), cmul(below, y)
             above = above[0] + terms[0, j], above[1] + terms[1, j]
             below = below[0] + terms[0, j], below[1] - terms[1, j]
-        above = times(times(_exponential(above[0], above[1]), alone), (first[2, k], first[3, k]))
-        below = times(times(_exponential(below[0], below[1]), alone), (first[2, k], -first[3, k]))
+        above = cmul(cmul(_exponential(above[0], above[1]), alone), (first[2, k], first[3, k]))
+        below = cmul(cmul(_exponential(below[0], below[1]), alone), (first[2, k], -first[3, k]))
         for entry in range(heavy):
             real, imaginary = (1.0 + ps[entry] * first[0, k]) + qs[entry] * y[0], qs[entry] * y[1]
-            above = times(above, (real, imaginary + ps[entry] * first[1, k]))
-            below = times(below, (real, imaginary - ps[entry] * first[1, k]))
+            above = cmul(above, (real, imaginary + ps[entry] * first[1, k]))
+            below = cmul(below, (real, imaginary - ps[entry] * first[1, k]))
         store(reals + (at - k * width), below[0])
         store(imaginaries + (at - k * width), below[1])
         store(reals + (at + k * width), above[0])

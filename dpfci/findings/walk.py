@@ -27,47 +27,47 @@ from dpfci.database.plain import PlainDatabase
 from dpfci.findings.itemsets import Itemsets
 
 Ranking = NDArray[np.int32]
-"""All codes, rarest first in the whole data. It orders the products, so parts of the data give equal bits."""
+"""This lists all codes, rarest first in the whole data. It orders the products, so parts give equal bits."""
 
 _COLUMN_CELLS = 1 << 21
 _SPARSE = 8
-"""A level is listed once it has fewer than one in so many of the frame's rows."""
+"""A level is listed once it has fewer than one in this many of the frame's rows."""
 _WHOLE = -1
 _DEPTH, _FIRST_ENTRY, _ROWS, _STRIDE, _COLUMNS = range(5)
 
 
-class Trail(NamedTuple):
+class PrefixWalk(NamedTuple):
     holders: Lists
     row_chances: NDArray[np.float64]
     records: NDArray[np.int32]
-    """By row; empty if each row is a record."""
+    """This gives each row's record. It is empty if each row is a record."""
     itemsets: Itemsets
     order: NDArray[np.int64]
     state: NDArray[np.int64]
-    """The levels that are filled; the frame's start in `holders`, rows and padded rows; the columns made."""
+    """This holds the levels filled, the frame's start in `holders`, its rows, its stride, and the columns."""
     path: NDArray[np.int32]
     sizes: NDArray[np.int64]
-    """By level, the places that it lists, or _WHOLE."""
+    """This gives the number of places that each level lists, or _WHOLE."""
     chances: NDArray[np.float64]
     places: NDArray[np.int32]
     columns: NDArray[np.float64]
     slots: NDArray[np.int32]
-    """By item, the number of its column, or -1."""
+    """This gives the number of each item's column, or -1."""
     made: NDArray[np.int32]
-    """The items that have columns."""
+    """These items have columns."""
     in_frame: NDArray[np.int32]
-    """By row, 1 + its place in the frame, or 0."""
+    """This gives 1 + each row's place in the frame, or 0."""
 
 
 def start_walk(
     database: PlainDatabase, by_count: Ranking, itemsets: Itemsets, further: NDArray[np.int32] | None = None
-) -> Trail:
-    """Make room for a walk over the itemsets, which may also look at the `further` items."""
+) -> PrefixWalk:
+    """Allocate a walk over the itemsets, which may also look at the `further` items."""
     counts, lengths = database.item_rows, itemsets.lengths
     items, order = by_prefix(itemsets.offsets, itemsets.items, by_count)
     strides = counts[items[itemsets.offsets[:-1][lengths > 0]]] + 2 * LANES
-    room, longest = (strides * lengths[lengths > 0]).max(initial=0), lengths.max(initial=0)
-    return Trail(
+    capacity, longest = (strides * lengths[lengths > 0]).max(initial=0), lengths.max(initial=0)
+    return PrefixWalk(
         database.holders(items if further is None else np.concatenate([items, further])),
         database.row_probabilities,
         read_only(np.empty(0, np.int32)) if database.record_offsets is None else database.records,
@@ -76,8 +76,8 @@ def start_walk(
         np.zeros(5, np.int64),
         np.zeros(longest, np.int32),
         np.zeros(longest, np.int64),
-        np.empty(room),
-        np.empty(room, np.int32),
+        np.empty(capacity),
+        np.empty(capacity, np.int32),
         np.empty(max(_COLUMN_CELLS, strides.max(initial=0))),
         np.full(len(counts), -1, np.int32),
         np.empty(len(counts), np.int32),
@@ -86,7 +86,7 @@ def start_walk(
 
 
 def holdings(database: PlainDatabase, by_count: Ranking, itemsets: Itemsets) -> Lists:
-    """For each itemset, the ascending records that may hold it, and the probability that each does."""
+    """Return each itemset's ascending records that may hold it, with the probability that each does."""
     walk, counts = start_walk(database, by_count, itemsets), np.zeros(itemsets.size, np.int64)
     _list_holdings(walk, Lists.sized(np.zeros(1, np.int64)), counts)
     held = Lists.sized(offsets_of(counts))
@@ -95,8 +95,8 @@ def holdings(database: PlainDatabase, by_count: Ranking, itemsets: Itemsets) -> 
 
 
 @kernel
-def _list_holdings(walk: Trail, held: Lists, counts: NDArray[np.int64]) -> None:
-    """If `held` has no room, only count."""
+def _list_holdings(walk: PrefixWalk, held: Lists, counts: NDArray[np.int64]) -> None:
+    """Write each itemset's records into `held`. If `held` is empty, only count them."""
     for itemset in walk.order:
         level = descend(walk, itemset)
         if level < 0:
@@ -130,8 +130,8 @@ def _list_holdings(walk: Trail, held: Lists, counts: NDArray[np.int64]) -> None:
 
 
 @routine
-def descend(walk: Trail, itemset: int) -> int:
-    """Fill the levels of an itemset. Give its last, which is -1 for an empty one."""
+def descend(walk: PrefixWalk, itemset: int) -> int:
+    """Fill the levels of an itemset. Return its last level, which is -1 for an empty itemset."""
     offsets, items = walk.itemsets
     start, length, shared = offsets[itemset], offsets[itemset + 1] - offsets[itemset], 0
     while shared < min(length, walk.state[_DEPTH]) and walk.path[shared] == items[start + shared]:
@@ -146,8 +146,10 @@ def descend(walk: Trail, itemset: int) -> int:
 
 
 @routine
-def pair_up(walk: Trail, level: int, further: Itemsets, which: int, held: Floats, both: Floats) -> int:
-    """By record, write the chance of a level, and of it with further items. Give how many; zeros follow."""
+def joint_chances(
+    walk: PrefixWalk, level: int, further: Itemsets, which: int, held: Floats, both: Floats
+) -> int:
+    """Write each record's chance of a level, and of it with further items, then zeros. Return how many."""
     chances, size, places = _level(walk, level), _size(walk, level), _places(walk, level)
     for entry in range(0, size, LANES):
         store(held + entry, load(chances + entry))
@@ -176,29 +178,29 @@ def pair_up(walk: Trail, level: int, further: Itemsets, which: int, held: Floats
 
 
 @inlined
-def _level(walk: Trail, level: int) -> Floats:
-    """A level's chances. Zeros follow them to the end of their lanes."""
+def _level(walk: PrefixWalk, level: int) -> Floats:
+    """Return a level's chances. Zeros follow them to the end of their lanes."""
     return pointer(walk.chances) + level * walk.state[_STRIDE]
 
 
 @inlined
-def _places(walk: Trail, level: int) -> Int32s:
+def _places(walk: PrefixWalk, level: int) -> Int32s:
     return pointer(walk.places) + level * walk.state[_STRIDE]
 
 
 @inlined
-def _size(walk: Trail, level: int) -> int:
+def _size(walk: PrefixWalk, level: int) -> int:
     return walk.state[_ROWS] if walk.sizes[level] == _WHOLE else walk.sizes[level]
 
 
 @inlined
-def _row(walk: Trail, level: int, entry: int) -> int:
+def _row(walk: PrefixWalk, level: int, entry: int) -> int:
     place = entry if walk.sizes[level] == _WHOLE else _places(walk, level)[entry]
     return (pointer(walk.holders.numbers) + walk.state[_FIRST_ENTRY])[place]
 
 
 @routine
-def _frame(walk: Trail, item: int) -> None:
+def _frame(walk: PrefixWalk, item: int) -> None:
     state, holders = walk.state, walk.holders
     for entry in range(state[_FIRST_ENTRY], state[_FIRST_ENTRY] + state[_ROWS]):
         walk.in_frame[holders.numbers[entry]] = 0
@@ -214,15 +216,15 @@ def _frame(walk: Trail, item: int) -> None:
 
 
 @routine
-def _forget_columns(walk: Trail) -> None:
+def _forget_columns(walk: PrefixWalk) -> None:
     for slot in range(walk.state[_COLUMNS]):
         walk.slots[walk.made[slot]] = -1
     walk.state[_COLUMNS] = 0
 
 
 @routine
-def _column(walk: Trail, item: int) -> Floats:
-    """An item's probability at each place of the frame. It holds until the next column is asked for."""
+def _column(walk: PrefixWalk, item: int) -> Floats:
+    """Return an item's probability at each place of the frame. It is valid until the next call."""
     state, holders, stride = walk.state, walk.holders, walk.state[_STRIDE]
     if walk.slots[item] >= 0:
         return pointer(walk.columns) + (walk.slots[item] * stride + LANES)
@@ -251,7 +253,7 @@ def _column(walk: Trail, item: int) -> Floats:
 
 
 @routine
-def _extend(walk: Trail, level: int, column: Floats) -> None:
+def _extend(walk: PrefixWalk, level: int, column: Floats) -> None:
     above, chances, places = _level(walk, level - 1), _level(walk, level), _places(walk, level)
     kept, rows = 0, walk.state[_ROWS]
     if walk.sizes[level - 1] == _WHOLE:

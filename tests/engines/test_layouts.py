@@ -1,5 +1,6 @@
 """The row search gives the same rows, to the bit and in the same order, however its nodes are laid out."""
 
+import ast
 import random
 from functools import partial
 
@@ -13,6 +14,7 @@ from dpfci.engines.kinds import KINDS
 from tests.engines.layouts import ROW_LAYOUTS, lay_out
 from tests.engines.model_cases import PALETTES
 from tests.shards.test_same_bits import baskets, narrowing
+from tests.test_layout import MODULES
 
 SKEWED = [[0.002] * 8 + [0.007, 0.05, 1.0], [0.06, 0.061, 0.062]]
 """A gap's length says little of such rows."""
@@ -67,14 +69,15 @@ def test_merging_first_and_floors_change_no_bit(kind, monkeypatch):
     assert itemsets > 100
 
 
-def test_bit_rows_of_many_items(monkeypatch):
-    rng = random.Random(0)
-    rows = [rng.sample(range(900), 40) + rng.sample(range(895, 905), 5) for _ in range(700)]
-    database, tables = dpfci.Database.from_rows(rows, [rng.uniform(0.6, 1) for _ in rows]), []
-    for layout in ("lists", "bit rows"):
-        lay_out(monkeypatch, layout)
-        tables.append([dpfci.mine(database, 9, 0.5, kind=kind).to_arrow() for kind in KINDS])
-    assert tables[0] == tables[1] and min(map(len, tables[0])) > 1000
+def test_one_file_reads_a_nodes_layout():
+    readers = {
+        name
+        for name, tree in MODULES.items()
+        for node in ast.walk(tree)
+        if name.startswith("dpfci.engines") and isinstance(node, ast.Attribute)
+        if node.attr == "layout" and isinstance(node.ctx, ast.Load)
+    }
+    assert readers == {"dpfci.engines.rows.layouts"}
 
 
 @pytest.mark.parametrize("has_instruction", [True, False])

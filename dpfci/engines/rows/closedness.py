@@ -1,24 +1,31 @@
-"""A node's frequent closed probability from its gaps, as the steps of the `ladder`."""
+"""A node's frequent closed probability from its gaps: the row search's steps for `closed_probability`."""
 
 from __future__ import annotations
 
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.pointers import Int64s
-from dpfci.engines.ladder import ACCURACY, BUDGET, TOLERANCE, ladder, report_closed
+from dpfci.engines.closed_probability import (
+    ACCURACY,
+    BUDGET,
+    TOLERANCE,
+    make_closed_probability,
+    report_closed,
+)
 from dpfci.engines.rows.bounds import bounds
 from dpfci.engines.rows.frequency import measure_support
 from dpfci.engines.rows.gaps import REJECTED, collect_gaps, list_gaps
 from dpfci.engines.rows.groups import sum_by_groups
 from dpfci.engines.rows.inclusion_exclusion import sum_all_gaps
+from dpfci.engines.rows.layouts import rows_of
 from dpfci.engines.rows.sampling import Sampler, draw_worlds, new_sampler
 from dpfci.engines.rows.spectrum import transform
 from dpfci.engines.rows.state import ADDITIVE, RowsNode, RowsWalk
-from dpfci.engines.rows.units import row_probabilities, rows_of
+from dpfci.engines.rows.units import row_probabilities
 
 _QUICK_BUDGET = 200_000
 
 _Listed = tuple[Int64s, int]
-"""What `list_gaps` gives."""
+"""`list_gaps` returns this pair of keys and their number."""
 
 
 @inlined
@@ -34,7 +41,7 @@ def _compute(
 def _sum_gaps(
     walk: RowsWalk, node: RowsNode, gaps: _Listed, tolerance: float, budget: int
 ) -> tuple[float, float]:
-    """The sum over the units as they are; failing that, from the rows, by groups of gaps or else whole."""
+    """Return the sum and its error: over the units, or failing that over the rows, by groups or whole."""
     keys, listed = gaps
     if tolerance == TOLERANCE:
         units = node.units if walk.support.blocks == ADDITIVE else rows_of(walk, node)
@@ -70,12 +77,12 @@ def _new_sampler(walk: RowsWalk, node: RowsNode) -> Sampler:
     return new_sampler(walk, node, rows_of(walk, node))
 
 
-_closed_probability = ladder(_compute, bound_by_gaps, _new_sampler, draw_worlds)
+_closed_probability = make_closed_probability(_compute, bound_by_gaps, _new_sampler, draw_worlds)
 
 
 @routine
 def report_if_closed(walk: RowsWalk, node: RowsNode) -> None:
-    """After `may_be_frequent`."""
+    """Add the node's row if it is likely enough to be closed. Call `may_be_frequent` first."""
     support, gaps = walk.support, list_gaps(walk, node)
     walk.spent += 60
     if gaps[1] != REJECTED and (support.measured or measure_support(walk, node)):

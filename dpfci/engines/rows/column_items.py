@@ -18,7 +18,7 @@ from dpfci.engines.rows.state import ROW_WORDS, TALLY, RowsNode, RowsWalk, far_t
 
 @inlined
 def _gap_total(values: Bytes, mask: Int64s, column: Int64s, first: int, end: int) -> int:
-    """The sum of the bytes of a gap's rows in some words."""
+    """Return the sum of the byte values of a gap's rows, in the words from `first` up to `end`."""
     lanes = splat(0)
     for word in range(first, end):
         lanes += chosen_bytes(values + 64 * word, mask[word] & ~column[word])
@@ -36,10 +36,10 @@ def _gap_tally(node: RowsNode, column: Int64s) -> int:
 
 
 @inlined
-def _weigh_items(walk: RowsWalk, node: RowsNode, plane: int, words: int) -> None:
+def _bound_tallies(walk: RowsWalk, node: RowsNode, plane: int, words: int) -> None:
     """Bound the tallies of the items that may extend, or of all where that pays."""
     goal, columns, tallies = walk.goal, node.columns, node.tallies + 64 * plane
-    items = node.live[plane] & (node.extending[plane] | -goal.weighing)
+    items = node.live[plane] & (node.extending[plane] | -goal.prune_by_tally)
     mass, rare, likely = node.tally >> goal.count_bits, 0, 0
     walk.spent += 10 + popcount(items) * (4 + words)
     while items:
@@ -78,8 +78,8 @@ def _measure_gaps(walk: RowsWalk, node: RowsNode, plane: int, words: int) -> int
 
 
 @inlined
-def _clear_doubts(walk: RowsWalk, node: RowsNode, plane: int, items: int) -> None:
-    """Whether a short gap counts must not hang on the layout: make its tally exact where that may tell."""
+def _make_tallies_exact(walk: RowsWalk, node: RowsNode, plane: int, items: int) -> None:
+    """Make these items' tallies exact where a bound could decide otherwise than another layout does."""
     goal, least = walk.goal, far_tally(walk.goal, walk.gap_limit)
     if goal.live_tally:
         least = min(least, (node.tally >> goal.count_bits) - (goal.live_tally >> goal.count_bits))
@@ -96,24 +96,24 @@ def _clear_doubts(walk: RowsWalk, node: RowsNode, plane: int, items: int) -> Non
 
 
 @inlined
-def _measure_items(walk: RowsWalk, node: RowsNode, weighed: bool, words: int) -> None:
+def _measure_items(walk: RowsWalk, node: RowsNode, tallied: bool, words: int) -> None:
     for plane in range(planes_of(node)):
-        if not weighed:
-            _weigh_items(walk, node, plane, words)
+        if not tallied:
+            _bound_tallies(walk, node, plane, words)
         if walk.gap_limit:
             node.short[plane] = short = _measure_gaps(walk, node, plane, words)
-            if not (weighed or walk.goal.by_count):
-                _clear_doubts(walk, node, plane, short)
+            if not (tallied or walk.goal.by_count):
+                _make_tallies_exact(walk, node, plane, short)
 
 
 @routine
-def measure_items(walk: RowsWalk, node: RowsNode, weighed: bool) -> None:
-    """From the counts to `gap_lengths`, and to `tallies` unless they are `weighed` already.
+def measure_items(walk: RowsWalk, node: RowsNode, tallied: bool) -> None:
+    """Fill `gap_lengths` from the counts, and `tallies` too unless the items are `tallied` already.
 
     Clear the bits of items too rare to stay live, or to extend.
     """
     node.gap_lengths = take(walk.arena, node.slots)
     if node.columns.words == 1:
-        _measure_items(walk, node, weighed, 1)
+        _measure_items(walk, node, tallied, 1)
     else:
-        _measure_items(walk, node, weighed, node.columns.words)
+        _measure_items(walk, node, tallied, node.columns.words)

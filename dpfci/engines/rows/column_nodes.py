@@ -13,34 +13,38 @@ from __future__ import annotations
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, popcount, splat, store, total
-from dpfci.compiled.pointers import Int64s, address, as_bytes, as_floats, as_int32s, as_int64s
+from dpfci.compiled.pointers import Floats, Int64s, address, as_bytes, as_floats, as_int32s, as_int64s
 from dpfci.compiled.words import bit_length, chosen_bits, lowest_bit
 from dpfci.engines.rows.branches import move_slot
 from dpfci.engines.rows.integer_sums import all_sums
-from dpfci.engines.rows.itemsets import take_in
+from dpfci.engines.rows.itemsets import extend_itemset
 from dpfci.engines.rows.state import (
     COLUMNS,
+    FEW,
+    KEY_SLOT,
     MEAN,
     PROBABILITY,
     ROW_WORDS,
     SUM_WORDS,
     TALLY,
     Columns,
-    Descent,
+    RowDelta,
     RowsGoal,
     RowsNode,
     RowsWalk,
     Units,
+    allocate_gaps,
     has_bit,
     is_sure,
     length_of,
     planes_of,
 )
-from dpfci.engines.rows.units import is_listed, new_listing
+from dpfci.engines.rows.units import new_listing
 
 _as_columns, _as_units = Columns.viewer(), Units.viewer()
 _COLUMNS_WORDS, _UNITS_WORDS = Columns.WORDS, Units.WORDS
-_as_descent, _SUMS_AT = Descent.viewer(), Descent.WORDS + LANES - 1 & -LANES
+_as_delta, _SUMS_AT = RowDelta.viewer(), RowDelta.WORDS + LANES - 1 & -LANES
+_PLACES, _CHANCES = 1, 2
 
 
 @inlined
@@ -52,7 +56,7 @@ def _copy_row(goal: RowsGoal, columns: Columns, pool: Int64s, row: int, sums: In
 
 @inlined
 def _new_columns(walk: RowsWalk, node: RowsNode) -> Columns:
-    """Room for the node's rows and slots, after a spare column; and for its pool."""
+    """Allocate the node's pool, and a column for each slot after one spare column."""
     arena, words = walk.arena, (node.count + 63) >> 6
     columns, units = _as_columns(take(arena, _COLUMNS_WORDS)), _as_units(take(arena, _UNITS_WORDS))
     columns.words, columns.bits = words, take(arena, (node.slots + 1) * words + LANES) + words
@@ -66,10 +70,10 @@ def _new_columns(walk: RowsWalk, node: RowsNode) -> Columns:
 
 
 @inlined
-def _note_descent(walk: RowsWalk, node: RowsNode, before: Int64s) -> None:
-    node.descent = descent = _as_descent(take(walk.arena, _SUMS_AT + SUM_WORDS - 1))
-    descent.pool, descent.words, descent.summed = node.units.pool, node.columns.words, 0
-    descent.before, descent.after = before, node.row_mask
+def _record_delta(walk: RowsWalk, node: RowsNode, before: Int64s) -> None:
+    node.delta = delta = _as_delta(take(walk.arena, _SUMS_AT + SUM_WORDS - 1))
+    delta.pool, delta.words, delta.summed = node.units.pool, node.columns.words, 0
+    delta.before, delta.after = before, node.row_mask
 
 
 @routine
@@ -85,37 +89,81 @@ def start_columns(walk: RowsWalk, node: RowsNode) -> None:
         _copy_row(goal, columns, pool, row, sums)
         mass += sums[MEAN]
     node.mass = mass
-    if is_listed(walk, node):
+    if _is_listed(walk, node):
         _list_rows(walk, node)
-    _note_descent(walk, node, node.row_mask)
+    _record_delta(walk, node, node.row_mask)
     walk.spent += 3 * rows.size
 
 
 @inlined
-def _list_rows(walk: RowsWalk, node: RowsNode) -> None:
-    """Fill `rows` and `chances`, and add up `tally` and `mass`."""
+def _is_listed(walk: RowsWalk, node: RowsNode) -> bool:
+    """Return whether the node keeps its `rows` and `chances` as lists."""
+    return node.count <= FEW and not walk.goal.certain
+
+
+@inlined
+def _scan_rows(node: RowsNode, places: Int64s, chances: Int64s, outputs: int) -> tuple[int, int]:
+    """Write the rows' places, their probabilities, or both. Return the sums of their TALLY and their MEAN.
+
+    `outputs` is a constant, so each caller's loop is compiled with only the work that it uses.
+    """
     pool, mask, size, tally, mass = node.units.pool, node.row_mask, 0, 0, 0
-    node.rows, chances = new_listing(walk, pool, node.count), take(walk.arena, node.count + LANES)
-    places = node.rows.places
     for word in range(node.columns.words):
         rows = mask[word]
         while rows:
             place, rows = (64 * word + lowest_bit(rows)) * ROW_WORDS, rows & rows - 1
-            places[size], chances[size], size = place, pool[place + PROBABILITY], size + 1
-            tally, mass = tally + pool[place + TALLY], mass + pool[place + MEAN]
-    node.chances, node.tally, node.mass = as_floats(chances), tally, mass
+            if outputs & _PLACES:
+                places[size] = place
+            if outputs & _CHANCES:
+                chances[size] = pool[place + PROBABILITY]
+            size, tally, mass = size + 1, tally + pool[place + TALLY], mass + pool[place + MEAN]
+    return tally, mass
+
+
+@inlined
+def _list_rows(walk: RowsWalk, node: RowsNode) -> None:
+    """Fill the node's `rows`, `chances`, `tally` and `mass`."""
+    node.rows, chances = new_listing(walk, node.units.pool, node.count), take(walk.arena, node.count + LANES)
+    node.tally, node.mass = _scan_rows(node, node.rows.places, chances, _PLACES | _CHANCES)
+    node.chances = as_floats(chances)
+
+
+@routine
+def _masked_rows(walk: RowsWalk, node: RowsNode) -> Units:
+    rows = new_listing(walk, node.units.pool, node.count)
+    _scan_rows(node, rows.places, rows.places, _PLACES)
+    walk.spent += node.count
+    return rows
+
+
+@routine
+def _masked_chances(walk: RowsWalk, node: RowsNode) -> Floats:
+    chances = take(walk.arena, node.count + LANES)
+    _scan_rows(node, chances, chances, _CHANCES)
+    walk.spent += node.count
+    return as_floats(chances)
+
+
+@inlined
+def rows_of(walk: RowsWalk, node: RowsNode) -> Units:
+    return node.rows if _is_listed(walk, node) else _masked_rows(walk, node)
+
+
+@inlined
+def chances_of(walk: RowsWalk, node: RowsNode) -> Floats:
+    return node.chances if _is_listed(walk, node) else _masked_chances(walk, node)
 
 
 @inlined
 def _narrow(walk: RowsWalk, node: RowsNode, before: Int64s, count: int) -> None:
-    """The node had the rows `before`, and keeps the `count` that are now in its `row_mask`."""
+    """Update a node that had the rows `before`, and keeps the `count` now in its `row_mask`."""
     pool, words, after, had = node.units.pool, node.columns.words, node.row_mask, node.count
     node.count = count
-    _note_descent(walk, node, before)
+    _record_delta(walk, node, before)
     walk.spent += 10 + words + min(count, had - count)
     if walk.goal.certain:
         node.tally = count * pool[TALLY]
-    elif is_listed(walk, node):
+    elif _is_listed(walk, node):
         _list_rows(walk, node)
     else:  # Add up the rows that stay, or those that go, whichever are fewer.
         going, tally, mass = -(2 * count > had), 0, 0
@@ -129,36 +177,36 @@ def _narrow(walk: RowsWalk, node: RowsNode, before: Int64s, count: int) -> None:
 
 @inlined
 def builds_on_parent(node: RowsNode) -> bool:
-    """Whether its sums are best had from those of the node before it on the path."""
-    descent = node.descent
-    return address(descent.before) != address(descent.after) and 2 * node.count > (node + -1).count
+    """Return whether the node's sums are best found by subtracting from its parent's."""
+    delta = node.delta
+    return address(delta.before) != address(delta.after) and 2 * node.count > (node + -1).count
 
 
 @routine
-def sums_by_descent(walk: RowsWalk, node: RowsNode) -> Int64s:
-    """The sixteen words of its rows together. Its ancestors keep theirs, for its cousins to start from."""
+def incremental_sums(walk: RowsWalk, node: RowsNode) -> Int64s:
+    """Return the sixteen sums of the node's rows. Its ancestors keep theirs, for other nodes to reuse."""
     step = node
-    while not step.descent.summed and builds_on_parent(step):
+    while not step.delta.summed and builds_on_parent(step):
         step = step + -1
     while address(step) <= address(node):
-        descent, building = step.descent, builds_on_parent(step)
-        sums, low, high = as_int64s(descent) + _SUMS_AT, splat(0), splat(0)
-        for word in range(0 if descent.summed else descent.words):
-            rows = descent.before[word] & ~descent.after[word] if building else descent.after[word]
+        delta, building = step.delta, builds_on_parent(step)
+        sums, low, high = as_int64s(delta) + _SUMS_AT, splat(0), splat(0)
+        for word in range(0 if delta.summed else delta.words):
+            rows = delta.before[word] & ~delta.after[word] if building else delta.after[word]
             walk.spent += 3 * popcount(rows)
             while rows:
                 own = all_sums(
-                    descent.pool + (64 * word + lowest_bit(rows)) * ROW_WORDS, 0, walk.goal.sum_scale
+                    delta.pool + (64 * word + lowest_bit(rows)) * ROW_WORDS, 0, walk.goal.sum_scale
                 )
                 low, high, rows = low + own[0], high + own[1], rows & rows - 1
-        if not descent.summed:
+        if not delta.summed:
             if building:
-                above = as_int64s((step + -1).descent) + _SUMS_AT
+                above = as_int64s((step + -1).delta) + _SUMS_AT
                 low, high = load(above) - low, load(above + LANES) - high
             store(sums, low)
             store(sums + LANES, high)
-        descent.summed, step = 1, step + 1
-    return as_int64s(node.descent) + _SUMS_AT
+        delta.summed, step = 1, step + 1
+    return as_int64s(node.delta) + _SUMS_AT
 
 
 @inlined
@@ -166,24 +214,31 @@ def column_of(node: RowsNode, slot: int) -> Int64s:
     return node.columns.bits + slot * node.columns.words
 
 
+@inlined
+def _intersect(target: Int64s, mask: Int64s, column: Int64s, words: int) -> int:
+    """Write the rows that are in both a mask and a column, and return their count."""
+    count = 0
+    for word in range(words):
+        target[word] = rows = mask[word] & column[word]
+        count += popcount(rows)
+    return count
+
+
 @routine
 def pick_rows(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int) -> None:
     """Give the child the parent's rows that hold a slot's item. The two may be the same node."""
-    before, column, count = parent.row_mask, column_of(parent, slot), 0
+    before, column = parent.row_mask, column_of(parent, slot)
     child.layout, child.columns, child.units = COLUMNS, parent.columns, parent.units
     child.count, child.tally, child.mass = parent.count, parent.tally, parent.mass
     child.row_mask = mask = take(walk.arena, parent.columns.words)
-    for word in range(parent.columns.words):
-        mask[word] = rows = before[word] & column[word]
-        count += popcount(rows)
-    _narrow(walk, child, before, count)
+    _narrow(walk, child, before, _intersect(mask, before, column, parent.columns.words))
 
 
 @inlined
 def _count_in_lanes(
     walk: RowsWalk, columns: Columns, mask: Int64s, plane: int, items: int, counts: Int64s
 ) -> None:
-    """For some items of a plane, by bit, count the rows of a mask that hold them. Zeros follow the mask."""
+    """Count the rows of a mask that hold each of some items of a plane. Zeros must follow the mask."""
     words = columns.words
     bits = columns.bits + 64 * plane * words
     walk.spent += 10 + popcount(items) * (8 + words) // 4
@@ -205,10 +260,10 @@ def _count_in_lanes(
 
 @inlined
 def _count_items(
-    walk: RowsWalk, parent: RowsNode, child: RowsNode, mask: Int64s, joining: Int64s, suspect: Int64s
+    walk: RowsWalk, parent: RowsNode, child: RowsNode, mask: Int64s, joining: Int64s, last_pruner: Int64s
 ) -> bool:
-    """False if all its rows hold an item that cannot extend it: no branch but another may have that."""
-    goal, words, slot = walk.goal, parent.columns.words, suspect[0]
+    """Count the child's items. Return False if all its rows hold an item that belongs to another branch."""
+    goal, words, slot = walk.goal, parent.columns.words, last_pruner[0]
     if words > 2 and parent.closing and slot < parent.slots:
         lacking = has_bit(child.extending, slot) | has_bit(joining, slot) | 1 - has_bit(child.live, slot)
         for word in range(words):
@@ -228,7 +283,7 @@ def _count_items(
             store(counts + first, held | parent.tally & ~goal.count_mask)
         shared &= items & -parent.closing
         if shared & ~child.extending[plane]:
-            suspect[0] = 64 * plane + bit_length(shared & ~child.extending[plane]) - 1
+            last_pruner[0] = 64 * plane + bit_length(shared & ~child.extending[plane]) - 1
             return False
         joining[plane], child.live[plane] = own | shared, items & live & ~shared
     return True
@@ -247,15 +302,13 @@ def open_child(
     source = parent.row_mask
     store(mask + (words & -LANES), splat(0))
     for branch in range(first, end):
-        column, count = column_of(parent, parent.branches[branch]), 0
-        for word in range(words):
-            mask[word] = rows = source[word] & column[word]
-            count += popcount(rows)
+        count = _intersect(mask, source, column_of(parent, parent.branches[branch]), words)
         source = mask
     child.count = count
-    suspect = walk.suspects + parent.ranks[parent.branches[end - 1]]
+    last_pruner = walk.last_pruners + parent.ranks[parent.branches[end - 1]]
     if not (
-        _count_items(walk, parent, child, mask, joining, suspect) and take_in(walk, parent, child, joining)
+        _count_items(walk, parent, child, mask, joining, last_pruner)
+        and extend_itemset(walk, parent, child, joining)
     ):
         return False
     child.columns, child.units, child.row_mask = parent.columns, parent.units, mask
@@ -265,8 +318,8 @@ def open_child(
 
 
 @inlined
-def gather_bits(source: Int64s, mask: Int64s, words: int, target: Int64s, step: int, flip: int) -> None:
-    """Move the bits that a mask chooses together, into words `step` apart. One past the last is written."""
+def _gather_bits(source: Int64s, mask: Int64s, words: int, target: Int64s, step: int, flip: int) -> None:
+    """Pack the bits that a mask selects into words `step` apart. One word past the last may be written."""
     used = pending = 0
     for word in range(words):
         bits = chosen_bits(source[word] ^ flip, mask[word])
@@ -295,7 +348,7 @@ def shrink(walk: RowsWalk, node: RowsNode) -> None:
         while rows:
             _copy_row(walk.goal, new, pool, row, old_pool + (64 * word + lowest_bit(rows)) * ROW_WORDS)
             row, rows = row + 1, rows & rows - 1
-    if is_listed(walk, node):
+    if _is_listed(walk, node):
         _list_rows(walk, node)
     for plane in range(planes):
         items, extending, short = node.live[plane], node.extending[plane], node.short[plane]
@@ -303,7 +356,7 @@ def shrink(walk: RowsWalk, node: RowsNode) -> None:
         while items:
             bit, items = lowest_bit(items), items & items - 1
             before = 64 * plane + bit
-            gather_bits(old.bits + before * old.words, mask, old.words, new.bits + slot * new.words, 1, 0)
+            _gather_bits(old.bits + before * old.words, mask, old.words, new.bits + slot * new.words, 1, 0)
             move_slot(node, old_ranks, before, slot, extending >> bit & 1, short >> bit & 1)
             slot += 1
     walk.spent += 30 + node.count + live * (4 + 2 * old.words)
@@ -311,7 +364,7 @@ def shrink(walk: RowsWalk, node: RowsNode) -> None:
 
 @routine
 def frequent_together(walk: RowsWalk, node: RowsNode) -> None:
-    """Find `node.together`."""
+    """Set `node.together`, by intersecting the first branches' columns while they are surely frequent."""
     trial, top = node + 1, walk.arena.top
     while node.together < node.width:
         pick_rows(walk, trial if node.together else node, trial, node.branches[node.together])
@@ -319,3 +372,28 @@ def frequent_together(walk: RowsWalk, node: RowsNode) -> None:
             break
         node.together += 1
     walk.arena.top = top
+
+
+@routine
+def gap_members(walk: RowsWalk, node: RowsNode, keys: Int64s) -> Int64s:
+    """List the rows that lie in some gap as the members of `walk.gaps`, and return their bit mask."""
+    gaps, bits, words, members = walk.gaps, node.columns.bits, node.columns.words, 0
+    lacked, places = take(walk.arena, words), take(walk.arena, node.count)
+    for word in range(words):
+        held = -1
+        for gap in range(gaps.count):
+            held &= bits[(keys[gap] & KEY_SLOT) * words + word]
+        lacked[word] = rows = node.row_mask[word] & ~held
+        while rows:
+            places[members] = (64 * word + lowest_bit(rows)) * ROW_WORDS
+            members, rows = members + 1, rows & rows - 1
+    gaps.member_places, gaps.members = places, members
+    return lacked
+
+
+@inlined
+def write_gaps(walk: RowsWalk, node: RowsNode, keys: Int64s, members: Int64s, words: int) -> None:
+    gaps, bits = walk.gaps, node.columns.bits
+    allocate_gaps(walk, gaps.members)
+    for gap in range(gaps.count):
+        _gather_bits(bits + (keys[gap] & KEY_SLOT) * words, members, words, gaps.bits + gap, gaps.stride, -1)

@@ -20,13 +20,25 @@ from typing import Any
 
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, is_zero, load, popcount, signs, splat, store, total, union, where
+from dpfci.compiled.lanes import (
+    LANES,
+    is_zero,
+    load,
+    low_bits,
+    popcount,
+    signs,
+    splat,
+    store,
+    total,
+    union,
+    where,
+)
 from dpfci.compiled.pointers import Int64s, as_int32s
 from dpfci.compiled.words import lowest_bit
 from dpfci.engines.rows.branches import move_slot
-from dpfci.engines.rows.itemsets import take_in
-from dpfci.engines.rows.state import RowsNode, RowsWalk, Units, is_sure
-from dpfci.engines.rows.units import close_units, merge, new_units, rows_of, select
+from dpfci.engines.rows.itemsets import add_item, extend_itemset, inherit_items
+from dpfci.engines.rows.state import KEY_SLOT, UNITS, RowsNode, RowsWalk, Units, allocate_gaps, is_sure
+from dpfci.engines.rows.units import close_units, merge, new_units, select, unmerged
 
 _MERGE_BITS = 18
 """Sums are four times a row's size, so a longer node merges only if few items tell its units apart."""
@@ -35,7 +47,7 @@ _LONG = 100
 
 
 @routine
-def pick_units(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int, bits: int) -> None:
+def _pick_units(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int, bits: int) -> None:
     """Give the child the units that hold some items of one plane: that of `slot`, which is one of them."""
     units, size = parent.units, 0
     chosen, lacks = take(walk.arena, units.size >> 3), units.lacks + (slot >> 6) * units.stride
@@ -52,12 +64,12 @@ def _take_chosen(
     child.units, child.rows, child.row_bits = parent.units, parent.rows, parent.row_bits | bits
     # A short node needs its rows one by one, so it goes back to those from before the merging.
     short = parent.units.merged and child.count < walk.goal.merge_from
-    child.units = rows_of(walk, child) if short else select(walk, parent.units, chosen, size)
+    child.units = unmerged(walk, child) if short else select(walk, parent.units, chosen, size)
 
 
 @routine
-def open_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int, bits: int) -> bool:
-    """As `pick_units`, and find its itemset. False if Lemma 4.2 prunes it. It has inherited its slots.
+def _open_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int, bits: int) -> bool:
+    """Pick the child's units and find its itemset. Return False if Lemma 4.2 prunes it.
 
     Taking in every item that all its rows hold is subset pruning (Lemma 4.3).
     """
@@ -76,20 +88,41 @@ def open_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int, bit
         if shared & ~own & ~child.extending[plane]:  # An item whose own branch has this itemset, if any has.
             return False
         child.live[plane] &= ~shared
-    if not take_in(walk, parent, child, joining):
+    if not extend_itemset(walk, parent, child, joining):
         return False
     _take_chosen(walk, parent, child, chosen, size, bits)
     return True
 
 
-_Verdicts = tuple[int, int, int]
-"""Of a plane's items, bits for those that are live, that are likely enough to extend, and that are short."""
+@inlined
+def open_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, first: int, at: int) -> bool:
+    slot, bits = parent.branches[at], 0
+    for branch in range(first, at + 1):
+        bits |= 1 << (parent.branches[branch] & 63)
+    child.tally = parent.tallies[slot] if first == at else _tally_with(parent.units, bits)
+    child.count = child.tally & walk.goal.count_mask
+    return _open_child(walk, parent, child, slot, bits)
 
 
 @inlined
-def _judged(walk: RowsWalk, verdicts: _Verdicts, items: int, tally: int, length: int) -> _Verdicts:
-    """With the item of the lowest bit, if there is one."""
-    goal, (live, likely, short), bit = walk.goal, verdicts, items & -items
+def pick_rows(walk: RowsWalk, parent: RowsNode, child: RowsNode, slot: int) -> None:
+    """Give the child the parent's units that hold a slot's item."""
+    child.layout, child.slots, child.ranks = UNITS, parent.slots, parent.ranks
+    child.tally = parent.tallies[slot]
+    child.count = child.tally & walk.goal.count_mask
+    inherit_items(walk, parent, child, 1)  # Rows that came as patterns are found by their items.
+    add_item(child, walk.goal.codes[parent.ranks[slot]])
+    _pick_units(walk, parent, child, slot, 1 << (slot & 63))
+
+
+_ItemFlags = tuple[int, int, int]
+"""These mask a plane's items that are live, that are likely enough to extend, and whose gaps are short."""
+
+
+@inlined
+def _flag_item(walk: RowsWalk, flags: _ItemFlags, items: int, tally: int, length: int) -> _ItemFlags:
+    """Return the flags with those of the lowest item in `items` added, if there is one."""
+    goal, (live, likely, short), bit = walk.goal, flags, items & -items
     alive = (tally & goal.count_mask >= goal.min_support) & (tally >= goal.live_tally)
     return (
         live | bit & -alive,
@@ -100,7 +133,7 @@ def _judged(walk: RowsWalk, verdicts: _Verdicts, items: int, tally: int, length:
 
 @inlined
 def _held(lacks: Any, items: int, values: Any) -> Any:
-    """The values of those of eight units that hold the item of the lowest bit."""
+    """Return the values of those of eight units that hold the lowest item in `items`, and else 0."""
     return where(lacks & (items & -items) == 0, values, 0)
 
 
@@ -110,9 +143,9 @@ def _lacking(lacks: Any, items: int, values: Any) -> Any:
 
 
 @inlined
-def _total_tallies(walk: RowsWalk, node: RowsNode, plane: int) -> _Verdicts:
+def _total_tallies(walk: RowsWalk, node: RowsNode, plane: int) -> _ItemFlags:
     """For the live items of a plane, add up the tallies of the units that hold them."""
-    units, items, tallies, verdicts = node.units, node.live[plane], node.tallies + 64 * plane, (0, 0, 0)
+    units, items, tallies, flags = node.units, node.live[plane], node.tallies + 64 * plane, (0, 0, 0)
     lacks, unit_tallies = units.lacks + plane * units.stride, units.tallies
     while items:
         # Four items a pass, which share its loads. One that is not there lands on 64.
@@ -125,15 +158,15 @@ def _total_tallies(walk: RowsWalk, node: RowsNode, plane: int) -> _Verdicts:
             a, b = a + _held(words, items, tally), b + _held(words, second, tally)
             c, d = c + _held(words, third, tally), d + _held(words, fourth, tally)
         for item, own in ((items, total(a)), (second, total(b)), (third, total(c)), (fourth, total(d))):
-            tallies[lowest_bit(item)], verdicts = own, _judged(walk, verdicts, item, own, 0)
+            tallies[lowest_bit(item)], flags = own, _flag_item(walk, flags, item, own, 0)
         items = fourth & fourth - 1
-    return verdicts
+    return flags
 
 
 @inlined
-def _total_with_gaps(walk: RowsWalk, node: RowsNode, plane: int) -> _Verdicts:
-    """The same, with their gaps' lengths. More than two items a pass would not fit in the registers."""
-    units, items, verdicts = node.units, node.live[plane], (0, 0, 0)
+def _total_with_gaps(walk: RowsWalk, node: RowsNode, plane: int) -> _ItemFlags:
+    """Do `_total_tallies` and sum the gaps' lengths. Only two items a pass fit in the registers."""
+    units, items, flags = node.units, node.live[plane], (0, 0, 0)
     tallies, lengths = node.tallies + 64 * plane, node.gap_lengths + 64 * plane
     lacks, unit_tallies, unit_lengths = units.lacks + plane * units.stride, units.tallies, units.lengths
     while items:
@@ -145,9 +178,9 @@ def _total_with_gaps(walk: RowsWalk, node: RowsNode, plane: int) -> _Verdicts:
             b, b_gap = b + _held(words, second, tally), b_gap + _lacking(words, second, length)
         for item, own, gap in ((items, total(a), total(a_gap)), (second, total(b), total(b_gap))):
             tallies[lowest_bit(item)], lengths[lowest_bit(item)] = own, gap
-            verdicts = _judged(walk, verdicts, item, own, gap)
+            flags = _flag_item(walk, flags, item, own, gap)
         items = second & second - 1
-    return verdicts
+    return flags
 
 
 @routine
@@ -245,20 +278,52 @@ def shrink(walk: RowsWalk, node: RowsNode) -> None:
 
 @routine
 def frequent_together(walk: RowsWalk, node: RowsNode) -> None:
-    """Find `node.together`, for a node of one plane."""
+    """Set `node.together`, if the node has only one plane."""
     units, bits, goal = node.units, 0, walk.goal
     while node.together < node.width and units.planes == 1:
         bits |= 1 << node.branches[node.together]
-        if not is_sure(goal, tally_with(units, bits) if node.together else node.tallies[node.branches[0]]):
+        if not is_sure(goal, _tally_with(units, bits) if node.together else node.tallies[node.branches[0]]):
             break
         node.together += 1
         walk.spent += 5 + (units.size >> 3)
 
 
 @inlined
-def tally_with(units: Units, bits: int) -> int:
-    """Of the units that hold all these items of the first plane."""
+def _tally_with(units: Units, bits: int) -> int:
+    """Return the tally of the units that hold all these items of the first plane."""
     tally = splat(0)
     for first in range(0, units.size, LANES):
         tally += where(load(units.lacks + first) & bits == 0, load(units.tallies + first), 0)
     return total(tally)
+
+
+@routine
+def gap_members(walk: RowsWalk, units: Units, keys: Int64s) -> Units:
+    gaps, items, chosen = walk.gaps, take(walk.arena, units.planes), take(walk.arena, units.size >> 3)
+    for plane in range(units.planes):
+        items[plane] = 0
+    for gap in range(gaps.count):
+        items[(keys[gap] & KEY_SLOT) >> 6] |= 1 << (keys[gap] & 63)
+    members = 0
+    for first in range(0, units.size, LANES):
+        lacked = load(units.lacks + first) & items[0]
+        for plane in range(1, units.planes):
+            lacked |= load(units.lacks + plane * units.stride + first) & items[plane]
+        chosen[first >> 3] = bits = ~(lacked == 0) & low_bits(units.size - first)
+        members += popcount(bits)
+    return select(walk, units, chosen, members)
+
+
+@inlined
+def write_gaps(walk: RowsWalk, members: Units, keys: Int64s, words: int) -> None:
+    gaps = walk.gaps
+    gaps.member_places = members.places
+    allocate_gaps(walk, members.size)
+    for word in range(words):
+        size, target = min(64, members.size - 64 * word), gaps.bits + word * gaps.stride
+        for gap in range(gaps.count):
+            source = members.lacks + ((keys[gap] & KEY_SLOT) >> 6) * members.stride + 64 * word
+            bit, holds = 1 << (keys[gap] & 63), 0
+            for first in range(0, size, LANES):
+                holds |= (load(source + first) & bit == 0) << first
+            target[gap] = ~holds & (2 << size - 1) - 1

@@ -7,7 +7,7 @@ from dpfci.compiled.jit import routine
 from dpfci.compiled.lanes import LANES, as_float, load, splat, store
 from dpfci.compiled.pointers import Floats, Int64s, as_floats
 from dpfci.compiled.words import lowest_bit
-from dpfci.engines.ladder import OUT_OF_REACH
+from dpfci.engines.closed_probability import OUT_OF_REACH
 from dpfci.engines.rows import spectrum
 from dpfci.engines.rows.inclusion_exclusion import alternating_sum
 from dpfci.engines.rows.state import PROBABILITY, RowsWalk, Units, sums_of
@@ -30,7 +30,7 @@ def split_rows(walk: RowsWalk, rows: Units, members: Floats, others: Floats) -> 
 
 @routine
 def _grow_group(walk: RowsWalk, seed: int, waiting: Int64s, group: Int64s, linked: Int64s) -> int:
-    """Move the waiting gaps that rows link to the seed into `linked`, and their members to `group`.
+    """Move the waiting gaps that rows link to the seed into `linked`, and their members into `group`.
 
     Return how many.
     """
@@ -54,7 +54,7 @@ def _grow_group(walk: RowsWalk, seed: int, waiting: Int64s, group: Int64s, linke
 
 @routine
 def sum_by_groups(walk: RowsWalk, rows: Units, tolerance: float, deadline: int) -> tuple[float, float]:
-    """`sum_all_gaps` as a product over groups of gaps that share no row. Needs two groups or more.
+    """Compute `sum_all_gaps` as a product over two or more groups of gaps that share no row.
 
     The support still couples the groups, so their whole spectra are multiplied before one tail is taken.
     """

@@ -26,15 +26,17 @@ from dpfci.compiled.narrow import copy_16
 from dpfci.compiled.pointers import Int32s, Int64s, as_int32s, prefetch
 from dpfci.compiled.sorting import sorted_keys
 from dpfci.compiled.words import lowest_bit
-from dpfci.engines.rows import bit_rows, layouts
+from dpfci.engines.rows import sparse_children
 from dpfci.engines.rows.branches import branch_key, rank_in
 from dpfci.engines.rows.itemsets import add_items, inherit_items
 from dpfci.engines.rows.state import (
+    KEY_SLOT,
     LISTS,
     REQUIRED,
     TALLY,
     RowsNode,
     RowsWalk,
+    allocate_gaps,
     far_tally,
     has_bit,
     least_mass,
@@ -44,7 +46,7 @@ from dpfci.engines.rows.units import close_units, new_units
 
 _AHEAD = 12
 _SCAN = 12
-"""A look at so many slots costs as much as a second look at an entry."""
+"""Scanning this many slots costs as much as reading one entry again."""
 
 
 @routine
@@ -62,7 +64,7 @@ def pick_rows(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int) -> 
         tallies[row] = sums[TALLY]
         lengths[row] = parent.units.lengths[holders[row]] if units.merged else length_of(walk.goal, sums)
     close_units(units, size)
-    child.layout, child.units, child.rows, child.length, child.row_words = LISTS, units, units, 0, 0
+    child.layout, child.units, child.rows, child.length = LISTS, units, units, 0
     child.tally = parent.tallies[pivot]
     child.count = child.tally & walk.goal.count_mask
     walk.spent += 20 + 3 * size
@@ -77,18 +79,14 @@ def lay_out_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int)
     """
     goal, arena = walk.goal, walk.arena
     holders = parent.holders + parent.holder_starts[pivot]
-    if parent.row_words:
-        common, slots, tallies, columns = bit_rows.common_columns(walk, parent, child, pivot, holders)
-        entries, size, in_order = holders, 0, True
+    entries, size = _copy_rows(walk, parent, holders, child.units.size)
+    slots, tallies = take(arena, min(parent.slots, size) + 1), take(arena, min(parent.slots, size) + 1)
+    in_order = parent.slots < _SCAN * size
+    _add_up_items(walk, child, entries, size)
+    if in_order:
+        common = _scan_sums(walk, parent.slots, slots, tallies)
     else:
-        entries, size = _copy_rows(walk, parent, holders, child.units.size)
-        slots, tallies = take(arena, min(parent.slots, size) + 1), take(arena, min(parent.slots, size) + 1)
-        in_order, columns = parent.slots < _SCAN * size, slots
-        _add_up_items(walk, child, entries, size)
-        if in_order:
-            common = _scan_sums(walk, parent.slots, slots, tallies)
-        else:
-            common = _fetch_sums(walk, entries, size, slots, tallies)
+        common = _fetch_sums(walk, entries, size, slots, tallies)
 
     # An item is in all the rows, and joins the itemset; or else is live if it is likely enough.
     keys, codes, live, live_entries, joined = take(arena, common), take(arena, common), 0, 0, 0
@@ -107,24 +105,24 @@ def lay_out_child(walk: RowsWalk, parent: RowsNode, child: RowsNode, pivot: int)
         else:
             return False
     if goal.ignored_length and not extensible:
-        live, live_entries = _keep_near(walk, child, keys, live, tallies)
+        live, live_entries = _keep_short_gaps(walk, child, keys, live, tallies)
     inherit_items(walk, parent, child, joined)
     add_items(child, codes, joined)
     if live > 1 and (goal.by_count or parent.count < 0 or not in_order):
         keys = sorted_keys(arena, keys, live)
-    _give_slots(walk, parent, child, keys, live, pivot, slots, tallies)
-    if live and parent.row_words:
-        layouts.copy_columns(walk, child, columns)
-    elif live:
-        layouts.write_rows(walk, child, entries, size, live_entries)
+    _assign_slots(walk, parent, child, keys, live, pivot, slots, tallies)
+    if live:
+        sparse_children.write_rows(walk, child, entries, size, live_entries)
     for place in range(common):
         walk.item_marks[slots[place] + 1] = 0
     return True
 
 
 @inlined
-def _keep_near(walk: RowsWalk, leaf: RowsNode, keys: Int64s, live: int, tallies: Int64s) -> tuple[int, int]:
-    """Of a leaf's items, only those whose gaps may be short matter. Count them, and their entries."""
+def _keep_short_gaps(
+    walk: RowsWalk, leaf: RowsNode, keys: Int64s, live: int, tallies: Int64s
+) -> tuple[int, int]:
+    """Keep only a leaf's items whose gaps may be short. Return their number, and that of their entries."""
     goal, far, kept, entries = walk.goal, far_tally(walk.goal, walk.gap_limit), 0, 0
     for place in range(live):
         keys[kept], tally = keys[place], tallies[walk.rank_slots[rank_in(keys[place])]]
@@ -135,7 +133,7 @@ def _keep_near(walk: RowsWalk, leaf: RowsNode, keys: Int64s, live: int, tallies:
 
 @inlined
 def _copy_rows(walk: RowsWalk, parent: RowsNode, holders: Int32s, rows: int) -> tuple[Int32s, int]:
-    """Some of the parent's rows end to end, each after a -1, and the length of that."""
+    """Copy some of the parent's rows end to end, each after a -1. Return the copy and its length."""
     starts, size = parent.starts, rows
     for row in range(rows):
         size += starts[holders[row] + 1] - starts[holders[row]]
@@ -189,7 +187,7 @@ def _scan_sums(walk: RowsWalk, width: int, slots: Int64s, tallies: Int64s) -> in
 
 @inlined
 def _fetch_sums(walk: RowsWalk, entries: Int32s, size: int, slots: Int64s, tallies: Int64s) -> int:
-    """The same in no order, for few entries among many slots."""
+    """Do what `_scan_sums` does, in no order. It is quicker for few entries among many slots."""
     sums, mask, min_support, listed = walk.item_sums + 1, walk.goal.count_mask, walk.goal.min_support, 0
     for entry in range(size):
         slot = entries[entry]
@@ -200,7 +198,7 @@ def _fetch_sums(walk: RowsWalk, entries: Int32s, size: int, slots: Int64s, talli
 
 
 @inlined
-def _give_slots(
+def _assign_slots(
     walk: RowsWalk,
     parent: RowsNode,
     child: RowsNode,
@@ -247,3 +245,28 @@ def measure_gaps(walk: RowsWalk, node: RowsNode) -> None:
                 held += lengths[node.holders[holder]]
         node.gap_lengths[slot] = length - held
         node.short[slot >> 6] |= (length - held < walk.gap_limit) << (slot & 63)
+
+
+@routine
+def write_gaps(walk: RowsWalk, node: RowsNode, keys: Int64s) -> None:
+    gaps, places, members = walk.gaps, take(walk.arena, node.count), 0
+    gaps.member_places = take(walk.arena, node.count)
+    for row in range(node.count):
+        places[row] = 0
+    for gap in range(gaps.count):
+        slot = keys[gap] & KEY_SLOT
+        for holder in range(node.holder_starts[slot], node.holder_starts[slot + 1]):
+            places[node.holders[holder]] += 1
+    for row in range(node.count):
+        member = places[row] < gaps.count
+        gaps.member_places[members], places[row] = node.units.places[row], members if member else -1
+        members += member
+    allocate_gaps(walk, members)
+    for gap in range(gaps.count):
+        slot, bits = keys[gap] & KEY_SLOT, gaps.bits + gap
+        for word in range(gaps.words):
+            bits[word * gaps.stride] = (2 << min(64, members - 64 * word) - 1) - 1
+        for holder in range(node.holder_starts[slot], node.holder_starts[slot + 1]):
+            place = places[node.holders[holder]]
+            if place >= 0:
+                bits[(place >> 6) * gaps.stride] ^= 1 << (place & 63)

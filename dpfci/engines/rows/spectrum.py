@@ -11,7 +11,7 @@ import math
 from typing import Any
 
 from dpfci.compiled.arena import take
-from dpfci.compiled.elementary import above_exp, exp, nearest, sin_pi
+from dpfci.compiled.elementary import above_exp, cmul, exp, nearest, sin_pi
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import (
     LANES,
@@ -28,7 +28,7 @@ from dpfci.compiled.lanes import (
 )
 from dpfci.compiled.pointers import Floats, as_floats
 from dpfci.engines.rows.state import FEW, Distribution, RowsWalk
-from dpfci.engines.tails.series import FAR, NATS, reach
+from dpfci.engines.tails.series import FAR, NATS, tail_radius
 
 BLOCK = 2 * LANES
 CIRCLE_BLOCK = 3 * BLOCK
@@ -42,15 +42,10 @@ _DAMPING_NATS, _DAMPED = 21.0, 7.7e-10
 
 
 @inlined
-def times(real: Any, imaginary: Any, other_real: Any, other_imaginary: Any) -> tuple[Any, Any]:
-    return real * other_real - imaginary * other_imaginary, real * other_imaginary + imaginary * other_real
-
-
-@inlined
 def multiply(target: Floats, left: Floats, right: Floats, blocks: int) -> None:
     for at in range(0, blocks * BLOCK, BLOCK):
-        real, imaginary = times(
-            load(left + at), load(left + at + LANES), load(right + at), load(right + at + LANES)
+        real, imaginary = cmul(
+            (load(left + at), load(left + at + LANES)), (load(right + at), load(right + at + LANES))
         )
         store(target + at, real)
         store(target + at + LANES, imaginary)
@@ -58,7 +53,7 @@ def multiply(target: Floats, left: Floats, right: Floats, blocks: int) -> None:
 
 @routine
 def add_rows(support: Distribution, spectrum: Floats, probabilities: Floats, rows: int) -> None:
-    """Multiply in the rows' factors 1 - p + p·z. Writes over `probabilities[rows]`.
+    """Multiply in the rows' factors 1 - p + p·z. This overwrites `probabilities[rows]`.
 
     Two rows' factors multiplied out take fewer products, but keep fewer digits when a row is taken out again.
     """
@@ -67,28 +62,24 @@ def add_rows(support: Distribution, spectrum: Floats, probabilities: Floats, row
         points, values = support.circle + block * CIRCLE_BLOCK, spectrum + block * BLOCK
         real, imaginary = load(values), load(values + LANES)
         for row in range(0, rows, 2):
-            p, other, cosine, sine = (
-                probabilities[row],
-                probabilities[row + 1],
-                load(points),
-                load(points + LANES),
-            )
+            p, q = probabilities[row], probabilities[row + 1]
+            cosine, sine = load(points), load(points + LANES)
             if support.fine:
-                pair = times(cosine * p + (1.0 - p), sine * p, cosine * other + (1.0 - other), sine * other)
+                pair = cmul((cosine * p + (1.0 - p), sine * p), (cosine * q + (1.0 - q), sine * q))
             else:
-                none, one, both = (1.0 - p) * (1.0 - other), p * (1.0 - other) + (1.0 - p) * other, p * other
+                none, one, both = (1.0 - p) * (1.0 - q), p * (1.0 - q) + (1.0 - p) * q, p * q
                 pair = (
                     cosine * one + none + load(points + 2 * BLOCK) * both,
                     sine * one + load(points + 2 * BLOCK + LANES) * both,
                 )
-            real, imaginary = times(real, imaginary, pair[0], pair[1])
+            real, imaginary = cmul((real, imaginary), pair)
         store(values, real)
         store(values + LANES, imaginary)
 
 
 @inlined
 def removal(support: Distribution, p: float, factor: Floats) -> None:
-    """The factor (1-p) / (1 - p + p·z), which turns a row from uncertain to absent."""
+    """Write the factor (1-p) / (1 - p + p·z), which turns a row from uncertain to absent."""
     for block in range(support.blocks):
         points = support.circle + block * CIRCLE_BLOCK
         real, imaginary = load(points) * p + (1.0 - p), load(points + LANES) * -p
@@ -99,7 +90,7 @@ def removal(support: Distribution, p: float, factor: Floats) -> None:
 
 @inlined
 def tail_of_spectrum(support: Distribution, spectrum: Floats, mass: float) -> float:
-    """The part of a measure, of the given total mass, that lies at min_support or above."""
+    """Return the part of a measure, of the given total mass, that lies at min_support or above."""
     imaginary = splat(0.0)
     for block in range(support.blocks):
         imaginary += load(spectrum + block * BLOCK + LANES)
@@ -115,7 +106,7 @@ def _store_points(points: Floats, real: Any, imaginary: Any) -> None:
 
 
 @routine
-def _draw_circle(circle: Floats, blocks: int, period: int, min_support: int) -> None:
+def _fill_circle(circle: Floats, blocks: int, period: int, min_support: int) -> None:
     for block in range(blocks):
         odd = 2.0 * lane_numbers() + (2 * LANES * block + 1.0)
         turn = odd / (2.0 * period)
@@ -130,15 +121,15 @@ def _draw_circle(circle: Floats, blocks: int, period: int, min_support: int) -> 
 
 
 @routine
-def _draw_small_circle(circle: Floats, blocks: int, needed: int) -> None:
-    """Points z with z^M = -e^(-_DAMPING_NATS), and weights -(2i/M) Σ z^-k over the k below what is needed."""
+def _fill_small_circle(circle: Floats, blocks: int, needed: int) -> None:
+    """Write points z with z^M = -e^(-_DAMPING_NATS), and weights -(2i/M) Σ z^-k over k below `needed`."""
     period = blocks * BLOCK
     radius = exp(-_DAMPING_NATS / period)
     for block in range(blocks):
         turn = (2.0 * lane_numbers() + (2 * LANES * block + 1.0)) / float(period)
         cosine, sine, real, imaginary = sin_pi(0.5 - turn), sin_pi(turn), splat(0.0), splat(0.0)
         for _ in range(needed):
-            real, imaginary = times(real, imaginary, cosine / radius, sine / -radius)
+            real, imaginary = cmul((real, imaginary), (cosine / radius, sine / -radius))
             real += 1.0
         points = circle + block * CIRCLE_BLOCK
         _store_points(points, cosine * radius, sine * radius)
@@ -165,7 +156,7 @@ def _use_small_circle(support: Distribution, needed: int, rows: int, mean: float
     support.blocks, support.circle = blocks, support.circles + kept * KEPT_CIRCLES * CIRCLE_BLOCK
     if support.circle_supports[kept] != needed:
         support.circle_supports[kept] = needed
-        _draw_small_circle(support.circle, blocks, needed)
+        _fill_small_circle(support.circle, blocks, needed)
     support.constant, support.rounding, support.aliasing = 1.0, _DAMPED, rounding
     return True
 
@@ -180,12 +171,12 @@ def _use_unit_circle(walk: RowsWalk, needed: int, rows: int, smooth: float) -> N
         support.blocks, kept = min(support.blocks, frequencies // LANES + 1), _UNIT_CIRCLES
     if kept >= _UNIT_CIRCLES:
         support.circle = as_floats(take(walk.arena, support.blocks * CIRCLE_BLOCK))
-        _draw_circle(support.circle, support.blocks, period, needed)
+        _fill_circle(support.circle, support.blocks, period, needed)
     else:
         support.circle = support.circles + kept * KEPT_CIRCLES * CIRCLE_BLOCK
         if support.circle_supports[kept] != needed:
             support.circle_supports[kept] = needed
-            _draw_circle(support.circle, support.blocks, period, needed)
+            _fill_circle(support.circle, support.blocks, period, needed)
     support.constant, support.rounding, support.aliasing = (
         0.5,
         1e-15 * (rows + 8) * (1 if support.fine else 4 * period // BLOCK),
@@ -222,13 +213,13 @@ def transform(
         variance += apart[row] * (1.0 - apart[row])
     needed = walk.goal.min_support - certain
     excess = mean - walk.goal.min_support
-    radius = reach(variance, _FINE_NATS)
+    radius = tail_radius(variance, _FINE_NATS)
 
     support.mean, support.blocks, support.fine = mean, 0, fine
     support.rounding, support.aliasing = 2e-16 * (variance > 0.0), 0.0
     # Chernoff's bound: P(S < s) is at most 16^(s-1) times the mean of 16^-S.
     doubt = product(damped) * as_float(1019 + 4 * min(walk.goal.min_support, 2 * FEW) << 52)
-    sure_radius, sure_doubt = (radius, _FINE) if fine else (reach(variance, NATS), FAR)
+    sure_radius, sure_doubt = (radius, _FINE) if fine else (tail_radius(variance, NATS), FAR)
     support.sure = needed <= 0 or excess + 1.0 >= sure_radius or doubt < sure_doubt
     if support.sure:
         support.constant, support.error = 1.0, 0.0 if needed <= 0 else _FINE if fine else FAR

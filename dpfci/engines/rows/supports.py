@@ -5,23 +5,21 @@ from __future__ import annotations
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.pointers import Floats, as_floats
-from dpfci.engines.rows.column_nodes import builds_on_parent
 from dpfci.engines.rows.integer_sums import ORDER, slack_of, write_floats
-from dpfci.engines.rows.node_sums import add_up, mass_of
-from dpfci.engines.rows.state import COLUMNS, FEW, MEAN, SUM_WORDS, RowsNode, RowsWalk, is_sure
-from dpfci.engines.rows.units import chances_of
+from dpfci.engines.rows.layouts import add_up, chances_of, has_quick_sums, mass_of
+from dpfci.engines.rows.state import FEW, MEAN, SUM_WORDS, RowsNode, RowsWalk, is_sure
 from dpfci.engines.tails import float_sums
-from dpfci.engines.tails.recurrence import PADDING
-from dpfci.engines.tails.series import is_beyond_doubt
-from dpfci.engines.tails.verdicts import (
+from dpfci.engines.tails.decisions import (
     CERTAIN_NATS,
     FEW_ROWS,
     TAIL_ACCURACY,
-    affordable_nats,
+    make_highest_reached,
+    make_tail_at,
+    max_gap_nats,
     moments,
-    support_finder,
-    tail_judge,
 )
+from dpfci.engines.tails.recurrence import PADDING
+from dpfci.engines.tails.series import is_surely_reached
 
 
 @routine
@@ -35,12 +33,12 @@ def _order_of(node: RowsNode) -> int:
     return node.order
 
 
-_tail_at = tail_judge(_chances_of, _order_of)
-_highest_reached = support_finder(_tail_at)
+_tail_at = make_tail_at(_chances_of, _order_of)
+_highest_reached = make_highest_reached(_tail_at)
 
 
 @routine
-def _weigh(walk: RowsWalk, node: RowsNode, in_integers: bool) -> None:
+def _fill_sums(walk: RowsWalk, node: RowsNode, in_integers: bool) -> None:
     """Fill the node's sums. Floats are quicker for rows, but only integers come out the same when merged."""
     floats, walk.convolved = as_floats(take(walk.arena, 2 * SUM_WORDS)), 0
     if node.count <= FEW_ROWS:
@@ -56,13 +54,6 @@ def _weigh(walk: RowsWalk, node: RowsNode, in_integers: bool) -> None:
     node.mean = node.sums[0]
 
 
-@inlined
-def _has_quick_integers(node: RowsNode) -> bool:
-    if node.layout == COLUMNS and builds_on_parent(node):
-        return node.count > 8 * ((node + -1).count - node.count) + FEW
-    return node.units.merged != 0
-
-
 @routine
 def measure_frequency(walk: RowsWalk, node: RowsNode) -> bool:
     """Find `mean` and `frequent`, with the same bits in any layout. Return whether it is frequent."""
@@ -71,35 +62,35 @@ def measure_frequency(walk: RowsWalk, node: RowsNode) -> bool:
         node.mean = node.count
         return node.count >= goal.min_support
     node.mean = mass_of(node) * goal.sum_quantum if node.count > FEW else 0.0
-    if not is_beyond_doubt(node.mean, node.count, goal.min_support, CERTAIN_NATS):
-        _weigh(walk, node, node.mean >= 1.0)  # A lower mean would lose digits to the integers' rounding.
+    if not is_surely_reached(node.mean, node.count, goal.min_support, CERTAIN_NATS):
+        _fill_sums(walk, node, node.mean >= 1.0)  # A lower mean would lose digits to the integers' rounding.
         node.frequent = _tail_at(walk, node, goal.min_support, TAIL_ACCURACY)[0]
     return node.frequent >= goal.threshold and node.count >= goal.min_support
 
 
 @routine
 def reaches(walk: RowsWalk, node: RowsNode, support: int) -> bool:
-    """With the threshold's probability. It leaves the node's own values unknown."""
+    """Return whether the node reaches a support with the threshold's probability. This spoils its values."""
     goal = walk.goal
     if node.count < support or node.tally < goal.live_tally:
         return False
     if goal.certain or (support == goal.min_support and is_sure(goal, node.tally)):
         return True
-    _weigh(walk, node, _has_quick_integers(node))
+    _fill_sums(walk, node, has_quick_sums(node))
     return _tail_at(walk, node, support, 1.0)[0] >= goal.threshold
 
 
 @routine
 def probabilistic_support(walk: RowsWalk, node: RowsNode) -> int:
-    """After `measure_frequency`. It sets `walk.gap_limit`: no item with a longer gap keeps that support."""
+    """Return the probabilistic support of a measured node. No gap from `walk.gap_limit` up keeps it."""
     goal, mean = walk.goal, node.mean
     if goal.certain:
         walk.gap_limit = 0
         return node.count
     if not node.order:
-        _weigh(walk, node, _has_quick_integers(node))
+        _fill_sums(walk, node, has_quick_sums(node))
     variance, skew = moments(node)
     support, beyond = _highest_reached(walk, node, variance, skew, node.count)
-    nats = min(max(affordable_nats(goal.threshold - beyond, variance), 0.0), goal.most_log)
+    nats = min(max(max_gap_nats(goal.threshold - beyond, variance), 0.0), goal.most_log)
     node.mean, walk.gap_limit = mean, min(int(nats / goal.step) + 2, goal.ignored_length)
     return support

@@ -7,11 +7,9 @@ from dpfci.compiled.hashing import bucket_of
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, as_float, load, low_bits, popcount, splat, store, store_chosen, where
 from dpfci.compiled.pointers import Floats, Int64s, as_floats, as_int32s
-from dpfci.compiled.words import bit_length, lowest_bit
+from dpfci.compiled.words import bit_length
 from dpfci.engines.rows.integer_sums import all_sums, write_row
 from dpfci.engines.rows.state import (
-    COLUMNS,
-    FEW,
     PROBABILITY,
     ROW_WORDS,
     SUM_WORDS,
@@ -20,6 +18,7 @@ from dpfci.engines.rows.state import (
     RowsWalk,
     Units,
     length_of,
+    sums_of,
 )
 
 _as_units = Units.viewer()
@@ -29,7 +28,7 @@ _TABLE_BITS = 20
 
 @inlined
 def new_units(walk: RowsWalk, capacity: int, planes: int, source: Units) -> Units:
-    """Room for units whose sums lie in the same pool as the source's."""
+    """Allocate units whose sums lie in the same pool as the source's."""
     units, stride = _as_units(take(walk.arena, _UNITS_WORDS)), (capacity + 2 * LANES - 1) & -LANES
     units.places = take(walk.arena, (3 + planes) * stride - 1)
     units.tallies = units.places + stride
@@ -51,7 +50,7 @@ def close_units(units: Units, size: int) -> None:
 
 @inlined
 def select(walk: RowsWalk, units: Units, chosen: Int64s, size: int) -> Units:
-    """The `size` units that have their bit set in `chosen`, which has a word for each eight."""
+    """Return the `size` units whose bit is set in `chosen`, which has a word for each eight."""
     selection, kept = new_units(walk, size, units.planes, units), 0
     source, stride, target, new_stride = units.places, units.stride, selection.places, selection.stride
     for first in range(0, units.size, LANES):
@@ -74,34 +73,16 @@ def select(walk: RowsWalk, units: Units, chosen: Int64s, size: int) -> Units:
 
 
 @inlined
-def is_listed(walk: RowsWalk, node: RowsNode) -> bool:
-    """Whether a node of columns has `rows` and `chances`."""
-    return node.count <= FEW and not walk.goal.certain
-
-
-@inlined
 def new_listing(walk: RowsWalk, pool: Int64s, size: int) -> Units:
-    """Room for rows with their `places` alone."""
+    """Allocate unmerged units that have `places` and no other strip."""
     rows = _as_units(take(walk.arena, _UNITS_WORDS))
     rows.places, rows.pool, rows.size, rows.merged = take(walk.arena, size), pool, size, 0
     return rows
 
 
 @routine
-def _listed(walk: RowsWalk, node: RowsNode) -> Units:
-    rows, size = new_listing(walk, node.units.pool, node.count), 0
-    places = rows.places
-    for word in range(node.columns.words):
-        left = node.row_mask[word]
-        while left:
-            places[size], size, left = (64 * word + lowest_bit(left)) * ROW_WORDS, size + 1, left & left - 1
-    walk.spent += size
-    return rows
-
-
-@routine
 def _rows_of_patterns(walk: RowsWalk, node: RowsNode) -> Units:
-    """Make the node's rows anew. A mark is -1 for one of its items, and otherwise 1 + the item's slot."""
+    """Rebuild the node's rows from the patterns. A mark is -1 for its own items, else 1 + the slot."""
     source, goal, marks, planes = walk.patterns, walk.goal, walk.item_marks + 1, node.units.planes
     rows = new_units(walk, node.count, planes, node.units)
     rows.pool, rows.merged = take(walk.arena, node.count * ROW_WORDS + SUM_WORDS), 0
@@ -145,16 +126,8 @@ def _rows_of_patterns(walk: RowsWalk, node: RowsNode) -> Units:
     return rows
 
 
-@inlined
-def rows_of(walk: RowsWalk, node: RowsNode) -> Units:
-    """The node's units with one row to each, in the database's order."""
-    if node.layout == COLUMNS:
-        return node.rows if is_listed(walk, node) else _listed(walk, node)
-    return _unmerged(walk, node) if node.units.merged else node.units
-
-
 @routine
-def _unmerged(walk: RowsWalk, node: RowsNode) -> Units:
+def unmerged(walk: RowsWalk, node: RowsNode) -> Units:
     if node.rows.merged:
         return _rows_of_patterns(walk, node)
     rows, chosen = node.rows, take(walk.arena, node.rows.size >> 3)
@@ -165,7 +138,7 @@ def _unmerged(walk: RowsWalk, node: RowsNode) -> Units:
 
 @routine
 def merge(walk: RowsWalk, units: Units, live: int) -> Units:
-    """Add up units of one plane that lack the same live items. A clash in the table leaves two apart."""
+    """Add up units of one plane that lack the same live items. A hash collision leaves two apart."""
     arena, table_bits = walk.arena, min(bit_length(units.size) + 1, _TABLE_BITS)
     result, table = new_units(walk, units.size, 1, units), take(arena, 1 << table_bits - 1)
     for word in range(0, 1 << table_bits - 1, LANES):
@@ -199,27 +172,21 @@ def merge(walk: RowsWalk, units: Units, live: int) -> Units:
 
 @routine
 def row_probabilities(walk: RowsWalk, rows: Units) -> Floats:
-    """The probability of each of the unmerged units."""
+    """Return the probability of each of the unmerged units."""
     probabilities, pool, places = as_floats(take(walk.arena, rows.size + LANES)), rows.pool, rows.places
     for row in range(rows.size):
         probabilities[row] = as_float(pool[places[row] + PROBABILITY])
     return probabilities
 
 
-@routine
-def _masked_chances(walk: RowsWalk, node: RowsNode) -> Floats:
-    chances, size = take(walk.arena, node.count + LANES), 0
-    for word in range(node.columns.words):
-        rows, pool = node.row_mask[word], node.units.pool + (64 * ROW_WORDS * word + PROBABILITY)
-        while rows:
-            chances[size], size, rows = pool[lowest_bit(rows) * ROW_WORDS], size + 1, rows & rows - 1
-    walk.spent += size
-    return as_floats(chances)
-
-
 @inlined
-def chances_of(walk: RowsWalk, node: RowsNode) -> Floats:
-    """The probability of each of the node's rows, to be read only. There is room for a set of lanes more."""
-    if node.layout == COLUMNS:
-        return node.chances if is_listed(walk, node) else _masked_chances(walk, node)
-    return row_probabilities(walk, rows_of(walk, node))
+def add_up_units(walk: RowsWalk, units: Units) -> Int64s:
+    """Return the sixteen sums of all the units together."""
+    sums, low, high, scale = take(walk.arena, SUM_WORDS), splat(0), splat(0), walk.goal.sum_scale
+    for unit in range(units.size):
+        own = all_sums(sums_of(units, unit), units.merged, scale)
+        low, high = low + own[0], high + own[1]
+    store(sums, low)
+    store(sums + LANES, high)
+    walk.spent += units.size * (3 - 2 * units.merged)
+    return sums

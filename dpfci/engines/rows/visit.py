@@ -1,4 +1,4 @@
-"""One node of the search, for each kind. Each has a kernel of its own, so that none waits for the others'."""
+"""One node of the search, for each kind. Each has its own kernel, so a run compiles only what it needs."""
 
 from __future__ import annotations
 
@@ -7,22 +7,22 @@ from typing import Any
 from dpfci.compiled.jit import inlined, kernel, routine
 from dpfci.compiled.pointers import pointer
 from dpfci.compiled.words import lowest_bit
-from dpfci.engines.kinds import Kind
+from dpfci.engines.kinds import CLOSED, FREQUENT, MAXIMAL, SUPPORT_CLOSED
 from dpfci.engines.protocol import OWN_ROW
 from dpfci.engines.row_buffer import add_row
-from dpfci.engines.rows import column_nodes, dense_nodes
 from dpfci.engines.rows.closedness import report_if_closed
 from dpfci.engines.rows.frequency import may_be_frequent
 from dpfci.engines.rows.itemsets import add_item, inherit_items
-from dpfci.engines.rows.opening import branch_at, opener, pick_holders
-from dpfci.engines.rows.state import COLUMNS, UNITS, RowsNode, RowsWalk, as_rows_walk, planes_of
+from dpfci.engines.rows.layouts import frequent_together, pick_holders
+from dpfci.engines.rows.opening import branch_at, make_open_child
+from dpfci.engines.rows.state import RowsNode, RowsWalk, as_rows_walk, planes_of
 from dpfci.engines.rows.supports import measure_frequency, probabilistic_support, reaches
 from dpfci.engines.traversal import depth_first
 
 
 def _traversal(measure: Any, report: Any, branch_out: Any = None) -> Any:
-    """`report(walk, node)` adds the node's row if it is an answer. It may rely on the latest `measure`."""
-    branch_out = branch_out(opener(measure)) if branch_out else _one_item(opener(measure))
+    """Build a kind's loop. `report(walk, node)` adds an answer's row, and may use the latest `measure`."""
+    branch_out = branch_out(make_open_child(measure)) if branch_out else _one_item(make_open_child(measure))
 
     @inlined
     def enter(walk: RowsWalk, depth: int, reporting: bool) -> bool:
@@ -61,7 +61,7 @@ def _add(walk: RowsWalk, node: RowsNode) -> int:
 
 @inlined
 def _is_absorbed(walk: RowsWalk, node: RowsNode, support: int, by_gaps: bool) -> bool:
-    """Whether it reaches the support with a further item. `by_gaps` tries only those with short gaps."""
+    """Return whether the node reaches the support with a further item. `by_gaps` tries short gaps only."""
     top = walk.arena.top
     for plane in range(planes_of(node)):
         items = node.short[plane] if by_gaps else node.live[plane]
@@ -87,7 +87,7 @@ def walk_closed(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> 
 
 
 @routine
-def _measure_kept(walk: RowsWalk, node: RowsNode) -> bool:
+def _measure_support(walk: RowsWalk, node: RowsNode) -> bool:
     if not measure_frequency(walk, node):
         return False
     node.support = probabilistic_support(walk, node)
@@ -95,13 +95,13 @@ def _measure_kept(walk: RowsWalk, node: RowsNode) -> bool:
 
 
 @routine
-def _report_unless_kept(walk: RowsWalk, node: RowsNode) -> None:
+def _report_unless_absorbed(walk: RowsWalk, node: RowsNode) -> None:
     if not (walk.gap_limit and _is_absorbed(walk, node, node.support, True)):
         row = _add(walk, node)
         walk.found.probabilistic_support[row] = node.support
 
 
-_traverse_support_closed = _traversal(_measure_kept, _report_unless_kept)
+_traverse_support_closed = _traversal(_measure_support, _report_unless_absorbed)
 
 
 @kernel
@@ -114,7 +114,7 @@ def walk_support_closed(state: Any, start: Any, stop: Any, budget: int, cancel: 
 
 @inlined
 def _measure_above_floor(walk: RowsWalk, node: RowsNode) -> bool:
-    """Rounding can lift a superset's mean a little above the node's."""
+    """Return whether the node is frequent and near the floor: rounding can lift a superset's mean."""
     return (
         measure_frequency(walk, node)
         and node.mean * (1 + 1e-12) + node.count * walk.goal.sum_quantum >= walk.goal.floor
@@ -165,10 +165,7 @@ def _with_unions(open_child: Any) -> Any:
     def branch_out(walk: RowsWalk, parent: RowsNode, child: RowsNode, at: int) -> bool:
         if at + 1 < parent.together or not open_child(walk, parent, child, at * (at >= parent.together), at):
             return False
-        if child.layout == UNITS:
-            dense_nodes.frequent_together(walk, child)
-        elif child.layout == COLUMNS:
-            column_nodes.frequent_together(walk, child)
+        frequent_together(walk, child)
         return True
 
     return branch_out
@@ -190,14 +187,16 @@ def walk_maximal(state: Any, start: Any, stop: Any, budget: int, cancel: Any) ->
     return _traverse_maximal(as_rows_walk(pointer(state)), start, stop, budget, cancel)
 
 
-def walk_of(kind: Kind) -> Any:
-    if kind.by_worlds or not kind.absorption:
-        return walk_closed if kind.by_worlds else walk_frequent
-    return walk_maximal if kind.ranks_by_mean else walk_support_closed
+KERNELS = {
+    CLOSED: walk_closed,
+    SUPPORT_CLOSED: walk_support_closed,
+    FREQUENT: walk_frequent,
+    MAXIMAL: walk_maximal,
+}
 
 
 @kernel
-def spell_rows_fork(state: Any, depth: int, codes: Any) -> tuple[int, int]:
+def write_rows_fork(state: Any, depth: int, codes: Any) -> tuple[int, int]:
     walk = as_rows_walk(pointer(state))
     node = walk.path + depth
     for place in range(node.length):

@@ -22,7 +22,7 @@ from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.pointers import Floats, Int32s, as_floats, as_int32s, is_set
 from dpfci.compiled.records import Record
-from dpfci.engines.ladder import OUT_OF_REACH
+from dpfci.engines.closed_probability import OUT_OF_REACH
 from dpfci.engines.support.members import frequent_given
 from dpfci.engines.support.state import SupportNode, SupportWalk, are_rivals
 from dpfci.engines.tails import float_sums, series
@@ -34,17 +34,17 @@ _TERM_ERROR = 1e-9
 
 
 class _Stage(Record):
-    """One f."""
+    """A stage holds one f."""
 
     chances: Floats
-    """For each version of a member, that it is true and holds the itemset with S."""
+    """Each version of a member is true, and holds the itemset with S, with this probability."""
     term: float
     items: Int32s
     size: int
     terms: Floats
-    """With each of the items."""
+    """These are the terms of S with each of the items added."""
     opened: int
-    """The next item to go into. The first has none before it, so its f is its term."""
+    """This item is opened next. The first is never opened, since its f is just its term."""
     top: int
 
 
@@ -53,9 +53,9 @@ _as_stage, _STAGE_WORDS = _Stage.viewer(), _Stage.WORDS
 
 @inlined
 def absorbing_chance(walk: SupportWalk, chances: Floats, item: int) -> tuple[float, int, bool]:
-    """Π (1 - a + b) with one more item. List the members that may then hold the itemset in `scratch`.
+    """Return Π (1 - a + b) with one more item, a number of members, and whether the item takes anything.
 
-    Also return how many those are, and whether the item takes anything.
+    Those members may then still hold the itemset, and their chances are written to `scratch`.
     """
     absorbers, chance, size, takes = walk.absorbers, 1.0, 0, False
     factors, firsts, held, given = (
@@ -82,11 +82,11 @@ def absorbing_chance(walk: SupportWalk, chances: Floats, item: int) -> tuple[flo
 def tail_with_members(
     walk: SupportWalk, node: SupportNode, size: int, accuracy: float
 ) -> tuple[float, float]:
-    """P(frequent), if so many members hold the itemset with the chances in `scratch`; and its error."""
+    """Return P(frequent) and its error, if `size` members hold the itemset with the chances in `scratch`."""
     absorbers, rest, support = walk.absorbers, walk.absorbers.rest, walk.goal.min_support
     if rest.count + size < support:
         return 0.0, 0.0
-    if rest.sums[0] - rest.slack - support > series.reach(0.25 * (rest.sums[1] + rest.slack), 37.0):
+    if rest.sums[0] - rest.slack - support > series.tail_radius(0.25 * (rest.sums[1] + rest.slack), 37.0):
         return 1.0, 1e-16
     if accuracy > series.FAR and rest.count + size > _FEW_RECORDS:
         both = rest + 1
@@ -127,11 +127,11 @@ def _open_item(walk: SupportWalk, stage: _Stage) -> None:
 def sum_absorbers(
     walk: SupportWalk, node: SupportNode, tolerance: float, deadline: int, by_series: bool
 ) -> tuple[float, float]:
-    """f with no S and all the absorbers, and a bound on its error, unless `walk.spent` passes the deadline.
+    """Return f with no S and all the absorbers, and its error, unless `walk.spent` passes the deadline.
 
     It stops early, with an upper bound, at an itemset that cannot reach the threshold.
     """
-    absorbers, give_up_at = walk.absorbers, walk.aims.give_up_at
+    absorbers, give_up_at = walk.absorbers, walk.accuracy.give_up_at
     root = stage = _as_stage(take(walk.arena, (absorbers.count + 1) * _STAGE_WORDS))
     root.chances, root.term, root.size = absorbers.chances, absorbers.frequent, absorbers.count
     root.items = as_int32s(take(walk.arena, root.size >> 1))

@@ -10,27 +10,29 @@ from numpy.typing import NDArray
 from dpfci.compiled.arena import aligned
 from dpfci.compiled.records import Pins
 from dpfci.database.excerpt import Excerpt
-from dpfci.engines.ladder import Aims
+from dpfci.engines.closed_probability import Accuracy
+from dpfci.engines.kinds import Kind
 from dpfci.engines.protocol import Ordering
 from dpfci.engines.support import projection, state
 from dpfci.engines.support.absorbers import PROBE_WORDS
-from dpfci.engines.support.judge import SQUARE_STEPS
+from dpfci.engines.support.frequency import SQUARE_STEPS
 from dpfci.engines.support.rows import block_rows, block_words
-from dpfci.engines.support.visit import spell_support_fork, walk_support, walk_support_closed
+from dpfci.engines.support.visit import KERNELS, write_support_fork
 from dpfci.engines.tails import recurrence
 from dpfci.engines.thresholds import POISSON
-from dpfci.engines.walker import Blueprint, CompiledSearch
+from dpfci.engines.walker import CompiledSearch, WalkerSpec
 
 
 class SupportSetting(NamedTuple):
-    """What a search needs beside its rows."""
+    """A support search needs these values beside its rows."""
 
+    kind: Kind
     goal: dict[str, Any]
-    aims: dict[str, Any] | None
-    """For kind closed alone."""
+    accuracy: dict[str, Any] | None
+    """Only kind closed has this."""
     columns: list[str]
     data: dict[str, Any]
-    """The fields of `SupportData` that are about the items."""
+    """These are the fields of `SupportData` that are about the items."""
     dense: bool
     sorting: NDArray[np.intp]
     """Dense rows are put in order of which of these items they hold, so that more blocks are all zeros."""
@@ -38,12 +40,12 @@ class SupportSetting(NamedTuple):
 
 
 class SupportSearch(CompiledSearch):
-    """The tree of the frequent itemsets, less those that a certain item absorbs. See `Search`."""
+    """This `Search` walks the tree of the frequent itemsets, less those that a certain item absorbs."""
 
     ordering = Ordering("first", "first items by rising count, later ones by rising expected support")
 
     def __init__(self, setting: SupportSetting, rows: Excerpt, item_rows: NDArray[np.int64]) -> None:
-        """`item_rows` has, for the item of each of the root's branches, how many of the rows hold it."""
+        """Set up the search. `item_rows` counts the rows that hold each item of the root's branches."""
         super().__init__(rows)
         self._setting, self.width = setting, setting.width
         self._data: dict[str, Any] = setting.data | {
@@ -65,7 +67,7 @@ class SupportSearch(CompiledSearch):
             }
             self._most_rows = int(item_rows.max(initial=0))
 
-    def _draw_blueprint(self, pins: Pins) -> Blueprint:
+    def _build_spec(self, pins: Pins) -> WalkerSpec:
         setting = self._setting
         items, labels, rows = len(self._data["order"]), len(self._data["ranks"]), self._most_rows + 64
         goal, data = (
@@ -77,8 +79,8 @@ class SupportSearch(CompiledSearch):
         )
         poisson_supports = setting.goal["transactions"] + 1 if setting.goal["model"] == POISSON else 0
 
-        def own_fields(pins: Pins) -> dict[str, Any]:
-            room = whole or {
+        def extra_fields(pins: Pins) -> dict[str, Any]:
+            buffers = whole or {
                 "chances": np.zeros(rows),
                 "records": np.empty(rows, np.int32),
                 "codes": np.empty(items + 1, np.int32),
@@ -86,10 +88,10 @@ class SupportSearch(CompiledSearch):
             }
             return {
                 "goal": goal,
-                "aims": pins.record(Aims, **setting.aims or {}),
+                "accuracy": pins.record(Accuracy, **setting.accuracy or {}),
                 "absorbers": pins.record(state.Absorbers),
                 "data": data,
-                "projection": pins.record(state.Projection, branch=-1, **room),
+                "projection": pins.record(state.Projection, branch=-1, **buffers),
                 "rows": np.empty(rows, np.int32),
                 "chances": np.empty(rows),
                 "new_chances": np.empty(rows),
@@ -107,11 +109,11 @@ class SupportSearch(CompiledSearch):
         root = pins.record(
             state.SupportNode, width=self.width, candidate_count=items, missing=setting.goal["included_count"]
         )
-        return Blueprint(
-            walk_support_closed if setting.aims else walk_support,
-            spell_support_fork,
+        return WalkerSpec(
+            KERNELS[setting.kind],
+            write_support_fork,
             state.SupportWalk,
-            own_fields,
+            extra_fields,
             root,
             setting.columns,
             items,
@@ -122,7 +124,7 @@ class SupportSearch(CompiledSearch):
 def _whole_projection(
     data: NDArray[Any], fields: dict[str, Any], patterns: NDArray[np.int32] | None, sorting: NDArray[np.intp]
 ) -> dict[str, Any]:
-    """The fields of a Projection of all the rows that may exist, in which an item's slot is 1 + its rank."""
+    """Return the fields of a `Projection` of all possible rows, in which an item's slot is 1 + its rank."""
     uncertainty, order, chances = fields["uncertainty"], fields["order"], fields["row_chances"]
     kept = np.flatnonzero(chances).astype(np.int32)
     if len(sorting):

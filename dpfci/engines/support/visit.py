@@ -8,12 +8,13 @@ from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, kernel, routine
 from dpfci.compiled.pointers import as_int32s, pointer
 from dpfci.compiled.sorting import sort_in_place
+from dpfci.engines.kinds import CLOSED, FREQUENT, MAXIMAL, SUPPORT_CLOSED
 from dpfci.engines.row_buffer import add_row
 from dpfci.engines.support import absorbers
-from dpfci.engines.support.absorbers import ALWAYS, NOTHING, affordable
+from dpfci.engines.support.absorbers import ALWAYS, NOTHING, allowed_loss
 from dpfci.engines.support.blocks import extend, loss
 from dpfci.engines.support.closedness import report_if_unabsorbed
-from dpfci.engines.support.judge import needed_mean, probabilistic_support, value_at
+from dpfci.engines.support.frequency import needed_mean, probabilistic_support, value_at
 from dpfci.engines.support.projection import open_projection
 from dpfci.engines.support.state import (
     MARGIN,
@@ -25,14 +26,14 @@ from dpfci.engines.support.state import (
     slot_in,
 )
 from dpfci.engines.tails import poisson
-from dpfci.engines.tails.verdicts import TAIL_ACCURACY
+from dpfci.engines.tails.decisions import TAIL_ACCURACY
 from dpfci.engines.thresholds import EXPECTED, POISSON
 from dpfci.engines.traversal import depth_first
 
 
 @routine
 def _open(walk: SupportWalk, parent_depth: int) -> float:
-    """Make a node from its parent's branch. Return its `value_at` the least support, or -1 if it is out."""
+    """Make a node from its parent's branch. Return its `value_at` for `min_support`, or -1 if pruned."""
     goal, projection = walk.goal, walk.projection
     parent, node = walk.path + parent_depth, walk.path + (parent_depth + 1)
     parent.position = parent.branch
@@ -59,36 +60,36 @@ def _open(walk: SupportWalk, parent_depth: int) -> float:
 
 @routine
 def _enter(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool:
-    """For the kinds that supports define."""
+    """Make and report a node of a kind that supports define. Return False if its subtree is pruned."""
     goal, depth, probability = walk.goal, parent_depth + 1, _open(walk, parent_depth)
     if probability < 0.0:
         return False
     parent, node = walk.path + parent_depth, walk.path + depth
-    target, needed, verdict = goal.min_support, needed_mean(walk, node), NOTHING
+    target, needed, outcome = goal.min_support, needed_mean(walk, node), NOTHING
     if goal.keeping:
         target, enough = probabilistic_support(walk, node)
         if target < goal.floor_support:
             return False
         needed = max(needed, enough)
-    limit = affordable(node, needed)
+    limit = allowed_loss(node, needed)
     if goal.absorbing:
         # Most nodes are not maximal because of a later item, which is cheaper to find.
-        verdict = absorbers.earlier(walk, depth, node, target, limit if goal.keeping else 0.0)
-        if verdict == ALWAYS:
+        outcome = absorbers.try_earlier(walk, depth, node, target, limit if goal.keeping else 0.0)
+        if outcome == ALWAYS:
             return False
 
     if not _branch_out(walk, parent, node):
         return False
-    wanted = reporting and node.missing == 0 and node.length >= goal.min_length and verdict == NOTHING
+    wanted = reporting and node.missing == 0 and node.length >= goal.min_length and outcome == NOTHING
     if goal.absorbing:
         if absorbers.all_later(walk, node, target, needed):
             # The only answer that can lie below is the union, at the end of the first branch.
             union = node + 1
-            lives = absorbers.earlier(walk, depth, union, target, affordable(union, needed)) == NOTHING
+            lives = absorbers.try_earlier(walk, depth, union, target, allowed_loss(union, needed)) == NOTHING
             node.width, wanted = int(lives and node.width > 0), False
-        wanted = wanted and not absorbers.later(walk, node, target, limit)
+        wanted = wanted and not absorbers.any_later(walk, node, target, limit)
         if wanted and not goal.keeping:
-            wanted = absorbers.earlier(walk, depth, node, target, limit) == NOTHING
+            wanted = absorbers.try_earlier(walk, depth, node, target, limit) == NOTHING
     if wanted:
         _report(walk, node, probability, target)
     return True
@@ -96,11 +97,11 @@ def _enter(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool:
 
 @routine
 def _enter_closed(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool:
-    """For kind closed. A low value drops its own itemset alone, since a superset can be likelier."""
+    """Do `_enter` for kind closed. A low value drops only its own itemset: a superset can be likelier."""
     goal, parent, node = walk.goal, walk.path + parent_depth, walk.path + (parent_depth + 1)
     if _open(walk, parent_depth) < 0.0:
         return False
-    if absorbers.earlier(walk, parent_depth + 1, node, goal.min_support, goal.rejecting_loss) == ALWAYS:
+    if absorbers.try_earlier(walk, parent_depth + 1, node, goal.min_support, goal.rejecting_loss) == ALWAYS:
         return False
     if not _branch_out(walk, parent, node):
         return False
@@ -111,7 +112,7 @@ def _enter_closed(walk: SupportWalk, parent_depth: int, reporting: bool) -> bool
 
 @routine
 def _branch_out(walk: SupportWalk, parent: SupportNode, node: SupportNode) -> bool:
-    """Find a node's candidates among its parent's later ones. False if no answer can hold its itemset.
+    """Find a node's candidates among its parent's later ones. Return False if no answer can hold it.
 
     Where items absorb, one that is certain in the node's rows joins its itemset at once.
     """
@@ -119,7 +120,7 @@ def _branch_out(walk: SupportWalk, parent: SupportNode, node: SupportNode) -> bo
     node.candidates = keys = take(walk.arena, parent.candidate_count - parent.position)
     count, added = 0, node.itemset[parent.length]
     if (goal.absorbing or node.length < goal.max_length) and parent.position + 1 < parent.candidate_count:
-        limit = affordable(node, needed_mean(walk, node))
+        limit = allowed_loss(node, needed_mean(walk, node))
         for position in range(parent.position + 1, parent.candidate_count):
             slot = slot_in(parent.candidates[position])
             if are_rivals(walk.data, added, codes[slot]):
@@ -165,19 +166,22 @@ _traverse, _traverse_closed = depth_first(_enter), depth_first(_enter_closed)
 
 
 @kernel
-def walk_support(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
+def walk_by_supports(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
     return _traverse(as_support_walk(pointer(state)), start, stop, budget, cancel)
 
 
 @kernel
-def walk_support_closed(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
-    """A kernel of its own, so that the other kinds need not wait for it to be compiled."""
+def walk_closed(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
+    """Walk for kind closed. The other kinds have their own kernel, and need not compile this one."""
     return _traverse_closed(as_support_walk(pointer(state)), start, stop, budget, cancel)
 
 
+KERNELS = {CLOSED: walk_closed} | dict.fromkeys((SUPPORT_CLOSED, FREQUENT, MAXIMAL), walk_by_supports)
+
+
 @kernel
-def spell_support_fork(state: Any, depth: int, codes: Any) -> tuple[int, int]:
-    """Candidates past a node's width are listed too: answers hold them, though none holds them first."""
+def write_support_fork(state: Any, depth: int, codes: Any) -> tuple[int, int]:
+    """Write a node's itemset and all its candidates. Answers hold those past its width too, never first."""
     walk = as_support_walk(pointer(state))
     node, data = walk.path + depth, walk.data
     for place in range(node.length):

@@ -14,10 +14,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from dpfci.compiled.elementary import exp, sin_pi
+from dpfci.compiled.elementary import cmul, exp, sin_pi
 from dpfci.compiled.jit import routine
 from dpfci.compiled.lanes import LANES, lane_numbers, splat, total, where
-from dpfci.engines.tails.series import FAR, NATS, reach
+from dpfci.engines.tails.series import FAR, NATS, tail_radius
 
 _LEAST_VARIANCE, _DEVIATIONS = 1000.0, (3.0, 12.0)
 _FREQUENCIES = 2 * LANES
@@ -25,7 +25,7 @@ _FREQUENCIES = 2 * LANES
 
 @routine
 def far_tail(sums: Any, min_support: int, slack: float) -> tuple[float, float]:
-    """As `series.tail` of order 3 or more. The bound is 1 unless the variance is large, and s far out."""
+    """Return what `series.tail` does. The bound is 1 unless the variance is large and s is far out."""
     variance, distance = 0.25 * sums[1], (min_support - 0.5) - sums[0]
     if (
         variance < _LEAST_VARIANCE
@@ -45,7 +45,7 @@ def far_tail(sums: Any, min_support: int, slack: float) -> tuple[float, float]:
         nats = (nats - coefficient) * tilt
     # Tilting moves the variance by a factor of `growth` at most, and the mean to within z² of s.
     growth, chernoff = exp(abs(tilt)), 2.0 * exp(-nats)
-    spread = reach(variance * growth + slack, NATS) + distance * tilt + slack + 1.0
+    spread = tail_radius(variance * growth + slack, NATS) + distance * tilt + slack + 1.0
     period = 2.0 * (int(0.5 * max(spread, (nats + NATS) / abs(tilt))) + 1)
     rising = exp(0.5 * tilt)
     sinh, cosh, value, error = (
@@ -58,8 +58,7 @@ def far_tail(sums: Any, min_support: int, slack: float) -> tuple[float, float]:
         turn = (2.0 * lane_numbers() + (2 * first + 1.0)) / period
         omega, real, imaginary = turn * math.pi, splat(0.0), splat(0.0)
         for coefficient in coefficients:
-            real += coefficient
-            real, imaginary = real * tilt - imaginary * omega, real * omega + imaginary * tilt
+            real, imaginary = cmul((real + coefficient, imaginary), (tilt, omega))
         below = sin_pi(0.5 - 0.5 * turn) * sinh, sin_pi(0.5 * turn) * cosh
         size = exp(where(real > -600.0, real, -600.0)) / (
             (below[0] * below[0] + below[1] * below[1]) * period

@@ -7,12 +7,12 @@ import math
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import as_bits, as_float
 from dpfci.compiled.pointers import Floats
-from dpfci.engines.support.rows import spell, spell_records
+from dpfci.engines.support.rows import list_records, list_rows
 from dpfci.engines.support.state import CERTAIN, MARGIN, SupportNode, SupportWalk
 from dpfci.engines.tails import poisson
+from dpfci.engines.tails.decisions import make_highest_reached, make_tail_at, max_gap_nats, moments
 from dpfci.engines.tails.float_sums import ORDER
 from dpfci.engines.tails.normal import most_tail
-from dpfci.engines.tails.verdicts import affordable_nats, moments, support_finder, tail_judge
 from dpfci.engines.thresholds import EXACT, EXPECTED, POISSON
 
 _HALVINGS = 10
@@ -21,7 +21,7 @@ SQUARE_STEPS = 8 * 33
 
 @inlined
 def _chances_of(walk: SupportWalk, node: SupportNode) -> Floats:
-    spell_records(walk, node)
+    list_records(walk, node)
     return walk.chances
 
 
@@ -30,12 +30,12 @@ def _order_of(node: SupportNode) -> int:
     return ORDER
 
 
-_tail_at = tail_judge(_chances_of, _order_of)
+_tail_at = make_tail_at(_chances_of, _order_of)
 
 
 @routine
 def value_at(walk: SupportWalk, node: SupportNode, support: int, accuracy: float) -> tuple[float, float]:
-    """A value that reaches `goal.threshold` if and only if the node reaches the support, and its error.
+    """Return a value that reaches `goal.threshold` just when the node reaches the support, and its error.
 
     Under the exact model that is P(S ≥ support): from the series where its bound allows, else from the rows.
     """
@@ -59,8 +59,8 @@ def value_at(walk: SupportWalk, node: SupportNode, support: int, accuracy: float
 
 @routine
 def _compensated_mean(walk: SupportWalk, node: SupportNode) -> float:
-    """The expected support without the rounding of a long sum (Knuth's two-sum), to settle a tie."""
-    spell(walk, node)
+    """Return the expected support without a long sum's rounding (Knuth's two-sum), to settle a tie."""
+    list_rows(walk, node)
     mean = residue = 0.0
     for row in range(node.rows):
         before, chance = mean, walk.chances[row]
@@ -72,7 +72,7 @@ def _compensated_mean(walk: SupportWalk, node: SupportNode) -> float:
 
 @routine
 def poisson_mean(walk: SupportWalk, support: int) -> float:
-    """The table of means. It is filled on demand, since most of a large table is never read."""
+    """Return the least mean that reaches a support, from a table that is filled on demand."""
     if walk.poisson_means[support] == 0.0:
         walk.poisson_means[support] = poisson.least_mean(
             support, walk.goal.threshold, walk.goal.normal_quantile
@@ -83,7 +83,7 @@ def poisson_mean(walk: SupportWalk, support: int) -> float:
 
 @inlined
 def needed_mean(walk: SupportWalk, node: SupportNode) -> float:
-    """No superset of the node with a lower expected support is frequent.
+    """Return an expected support below which no superset of the node is frequent.
 
     A support's variance is its mean less the sum of its records' squares. A superset has no more of those.
     """
@@ -98,7 +98,7 @@ def needed_mean(walk: SupportWalk, node: SupportNode) -> float:
 
 @routine
 def _failing_mean(walk: SupportWalk, squares: float) -> float:
-    """A mean that is too low, by halving. Rows of vanishing probability could lift any lower one to it."""
+    """Find a mean that is too low, by bisection. Rows of tiny probability could lift a lower one to it."""
     goal = walk.goal
     low, high = goal.least_mean, goal.min_support + 5.0 * math.sqrt(goal.min_support)
     for _ in range(_HALVINGS if high > low else 0):
@@ -116,12 +116,12 @@ def reaches(walk: SupportWalk, node: SupportNode, support: int) -> bool:
     return value_at(walk, node, support, 1.0)[0] >= walk.goal.threshold
 
 
-_highest_reached = support_finder(value_at)
+_highest_reached = make_highest_reached(value_at)
 
 
 @routine
 def probabilistic_support(walk: SupportWalk, node: SupportNode) -> tuple[int, float]:
-    """A frequent node's probabilistic support, and the least expected support of a superset that keeps it."""
+    """Return a frequent node's probabilistic support, and the least mean of a superset that keeps it."""
     goal = walk.goal
     if goal.model == EXACT and walk.data.uncertainty == CERTAIN:
         return node.count, node.mean
@@ -130,4 +130,4 @@ def probabilistic_support(walk: SupportWalk, node: SupportNode) -> tuple[int, fl
         return support, poisson_mean(walk, support)
     variance, skew = moments(node)
     support, beyond = _highest_reached(walk, node, variance, skew, node.count)
-    return support, max(node.mean - affordable_nats(goal.threshold - beyond, variance), 0.0)
+    return support, max(node.mean - max_gap_nats(goal.threshold - beyond, variance), 0.0)
