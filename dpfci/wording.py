@@ -1,4 +1,4 @@
-"""Small parts of messages and summaries."""
+"""These are small parts of messages and summaries."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def counted(count: Any, noun: str) -> str:
 
 
 def note(count: Any, noun: str, fate: str) -> str:
-    """Like `3 comment lines skipped`; empty if there are none."""
+    """Return words like `3 comment lines skipped`, or nothing if the count is 0."""
     return f"{counted(count, noun)} {fate}" if count else ""
 
 
@@ -29,16 +29,18 @@ def printable(text: str) -> str:
 
 
 def canonical(label: str) -> str:
-    """With its accents composed, and plain spaces for those that do not break."""
+    """Return the label with its accents composed, and plain spaces for those that do not break."""
     return unicodedata.normalize("NFC", label.translate(_NO_BREAK))
 
 
 def spelled(options: Mapping[str, Any]) -> str:
-    """Options as they are typed in Python, between the backticks by which the command line finds them."""
+    """Spell options as they are typed in Python, between the backticks by which the command line finds them."""
 
     def literal(value: Any) -> str:
         if isinstance(value, list | tuple):
             return literal(value[0]) if len(value) == 1 else f"[{', '.join(map(literal, value))}]"
+        if isinstance(value, Mapping):
+            return "{" + ", ".join(f"{literal(key)}: {literal(own)}" for key, own in value.items()) + "}"
         if isinstance(value, str):
             return printable(json.dumps(value, ensure_ascii=False)).replace("`", r"\x60")
         return repr(value)

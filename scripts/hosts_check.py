@@ -100,11 +100,11 @@ def in_background(function: Callable[[], Any]) -> Future[Any]:
 
 def check(work: Path, stack: ExitStack) -> None:
     import dask
+    from dpfci.readers.sources import source
 
     import dpfci
     from dpfci.clusters.connection import connect
-    from dpfci.readers.partitioned import cutting
-    from dpfci.shards import dealing
+    from dpfci.shards import routing
 
     began = time.monotonic()
 
@@ -140,7 +140,7 @@ def check(work: Path, stack: ExitStack) -> None:
     say(f"{len(expected):,} itemsets have the same bits as on threads")
 
     # Small data is cut into many parts and shards, as large data is. The workers read it themselves.
-    cutting.PART_BYTES, dealing.MOST_SHARD, dealing.WAVE_BYTES = 400_000, 2 << 20, 8 << 20
+    source.PART_BYTES, routing.MOST_SHARD, routing.WAVE_BYTES = 400_000, 2 << 20, 8 << 20
     data = shutil.copy(rows, work)
     mining = in_background(lambda: dpfci.mine(data, SUPPORT, client=client, sharded=True))
 

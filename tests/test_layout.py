@@ -115,7 +115,7 @@ def test_only_the_table_of_kinds_knows_them_by_name():
 def test_the_experiments_use_one_door_to_the_kernels():
     used = {module for tree in modules_in("scripts/experiments").values() for module, _ in imported(tree)}
     inner = {module for module in used if module.startswith(("dpfci.compiled", "dpfci.engines"))}
-    assert inner == {"dpfci.engines.rows.workbench", "dpfci.engines.options"}
+    assert inner == {"dpfci.engines.rows.single_itemset", "dpfci.engines.options"}
 
 
 def test_the_oracle_takes_nothing_from_the_package():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,20 +14,21 @@ from dpfci.api.foreground import foreground
 from dpfci.api.request import READING, refuse_unknown
 from dpfci.api.sources import RunContext
 from dpfci.database.arrays import to_arrow
-from dpfci.database.base import AnyDatabase
-from dpfci.readers.reading import Reading
+from dpfci.errors import InputError
+from dpfci.readers.infer import reuse
+from dpfci.readers.loading import load
+from dpfci.readers.options import ReadOptions
+from dpfci.readers.schema import Schema
 from dpfci.results.batches import label_type, split_lists
 from dpfci.results.destinations import Target
 from dpfci.results.labels import show
 from dpfci.results.listing import Listing
 from dpfci.storage.places import Place
-from dpfci.storage.whole import WholeFile
+from dpfci.storage.whole import AtomicFile
 from dpfci.wording import counted, printable
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-    from dpfci.readers.advice import Loaded
 
 
 class ItemsetListing(Listing):
@@ -35,14 +37,17 @@ class ItemsetListing(Listing):
     def transform(self, data: Any, **reading: Any) -> csr_array:
         """Give the probability that each transaction of `data` (a row) holds each itemset (a column).
 
-        `reading` takes the options of `read`. An item that the data lacks has probability 0.
+        The data is read as the mined data was, but for what `reading` says with the options of `read`. An item
+        that the data lacks has probability 0.
         """
         from dpfci.findings.features import feature_matrix
         from dpfci.findings.passes import Passes
 
         refuse_unknown(self.transform, reading, READING)
         with foreground(), RunContext() as context:
-            return feature_matrix(self._batches(), Passes(self._open_other(context, data, reading)))
+            database = context.open(data, self._reading(reading))
+            self._absence(database.labels)
+            return feature_matrix(self._batches(), Passes(database))
 
     @functools.cached_property
     def _items(self) -> list[Any]:
@@ -53,27 +58,30 @@ class ItemsetListing(Listing):
             items.update(labels.take(to_arrow(np.flatnonzero(np.bincount(codes)))).to_pylist())
         return sorted(items)
 
-    def _open_other(self, context: RunContext, data: Any, reading: dict[str, Any]) -> AnyDatabase:
-        """Data that has to be cut at the itemsets' edges is read whole."""
-        from dpfci.readers.same_bins import bins_among
-
-        if bins_among(self._items):
-            data, reading = self._load_other(data, Reading.of(reading)).database, {}
-        return context.open(data, reading)
-
-    def _load_other(self, data: Any, reading: Reading) -> Loaded:
-        from dpfci.readers.same_bins import load_alike
-
-        return load_alike(data, reading, self._items)
+    def _reading(self, given: dict[str, Any]) -> ReadOptions:
+        """Return the user's options together with the schema of the mined data, as far as that is known."""
+        record = self.provenance and self.provenance.schema
+        stored = Schema.from_record(record) if record else reuse.schema_in(self._items)
+        return replace(ReadOptions.of(given), stored=stored)
 
     def _absence(self, labels: pa.Array) -> str:
-        """Say which of its items other data lacks: many are a sign that it was read in another way."""
+        """Say which of the items other data lacks. Refuse data that has none of them, or other bins."""
+        reuse.refuse_other_bins(self._items, labels)
         present = set(map(str, labels.to_pylist()))
         absent = [item for item in self._items if str(item) not in present]
-        shown = show(absent[:3]) + " ..." * (len(absent) > 3)
+        shown = show(absent[:3]) + (" ..." if len(absent) > 3 else "")
+        if absent and len(absent) == len(self._items):
+            own = (
+                f"its own items are like {show(labels[:3].to_pylist())}" if len(labels) else "it has no items"
+            )
+            raise InputError(
+                printable(f"this data has none of the itemsets' items, such as {shown}: {own}. ")
+                + "Give data with the same columns and labels, or the options that read it so"
+            )
         return (
             f"this data lacks {len(absent):,} of their {counted(len(self._items), 'item')}: {shown}"
-            * bool(absent)
+            if absent
+            else ""
         )
 
 
@@ -85,7 +93,8 @@ class FeatureTable(Listing):
         from dpfci.findings.passes import Passes
 
         with foreground():
-            database = itemsets._load_other(data, Reading.of(reading)).database
+            database = load(data, itemsets._reading(reading)).database
+            self._remarks = itemsets._absence(database.labels), database.reading
             self._itemsets, self._passes, ids = itemsets, Passes(database), database.row_ids
             size = sum(len(held.numbers) for _, held in held_blocks(itemsets._batches(), self._passes))
         if ids is not None:
@@ -97,7 +106,6 @@ class FeatureTable(Listing):
         super().__init__(
             schema, lambda: feature_rows(itemsets._batches(), self._passes, ids), size, lambda: None
         )
-        self._remarks = itemsets._absence(database.labels), database.reading
 
     def write(self, target: Target) -> None:
         """A .npz file gets the matrix, as `scipy.sparse.load_npz` reads it."""
@@ -107,7 +115,7 @@ class FeatureTable(Listing):
 
         from dpfci.findings.features import feature_matrix
 
-        with WholeFile(Place.of(os.fspath(target))) as file:  # type: ignore[arg-type]
+        with AtomicFile(Place.of(os.fspath(target))) as file:  # type: ignore[arg-type]
             sparse.save_npz(file, feature_matrix(self._itemsets._batches(), self._passes), compressed=False)
 
     def summary(self) -> str:

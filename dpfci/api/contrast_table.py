@@ -20,19 +20,18 @@ from dpfci.database.arrays import strings_of, to_arrow
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.options import TIE
 from dpfci.errors import InputError
-from dpfci.readers.reading import Reading
+from dpfci.readers.loading import Loaded, load
+from dpfci.readers.options import ReadOptions
 from dpfci.results.batches import CONTRAST_VALUES, contrast_schema, decode, encode
 from dpfci.results.labels import show
 from dpfci.results.listing import Contents
 from dpfci.results.provenance import Provenance, RowCounts
-from dpfci.version import __version__
 from dpfci.wording import counted, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from dpfci.readers.advice import Loaded
-    from dpfci.readers.groups import RecordGroups
+    from dpfci.readers.assemble.groups import RecordGroups
 
 MOST_PERMUTATIONS = 1_000_000
 _GROUPS_SHOWN = 5
@@ -93,7 +92,8 @@ class Contrast(ItemsetListing):
         if by is None and (by := source and source.options["by"]) is None:
             raise InputError("give `by`: the column of the groups, or the group of each transaction")
         with foreground():
-            database, groups = load_grouped(partial(self._load_other, data), by, reading)
+            database, groups = load_grouped(partial(load, data), by, self._reading(reading))
+            absence = self._absence(database.labels)
             places = {str(name).lower(): code for code, name in enumerate(groups.names)}
             places |= {str(name): code for code, name in enumerate(groups.names)}
 
@@ -108,7 +108,7 @@ class Contrast(ItemsetListing):
                 return codes
 
             contents = tested(self, database, groups, by, test, progress, own_groups)
-        return Contrast(contents, (self._absence(database.labels),))
+        return Contrast(contents, (absence,))
 
     def plot(self, path: str | os.PathLike[str] | None = None, top: int = 20) -> Figure:
         """Draw the first itemsets beside their shares, groups and p-values, and save to `path` if given."""
@@ -134,16 +134,15 @@ def _name(by: Any) -> str | int:
 
 
 def load_grouped(
-    load: Callable[[Reading], Loaded], by: Any, options: dict[str, Any]
+    load: Callable[[ReadOptions], Loaded], by: Any, reading: ReadOptions
 ) -> tuple[PlainDatabase, RecordGroups]:
     """`by` is a column's name, the values themselves, or the path of a file with one on each line."""
-    from dpfci.readers.groups import groups_beside, groups_in_file
+    from dpfci.readers.assemble.groups import groups_beside, groups_in_file
 
-    reading = Reading.of(options)
     if _is_name(by):
         name = _name(by)
         ignore = tuple(other for other in reading.ignore if str(other) != str(name))
-        loaded = load(replace(reading, by=name, ignore=ignore))
+        loaded = load(replace(reading, by=(name,), ignore=ignore))
         database, groups = loaded.database, loaded.groups
         if groups is None:
             raise InputError(
@@ -219,11 +218,4 @@ def _provenance(
     if (source := origin()) is None:
         return None
     definition = f"{test}{_SEARCHED}{source.definition.rpartition(_SEARCHED)[2]}"
-    return Provenance(
-        source.options | options,
-        definition,
-        database.fingerprint,
-        len(database),
-        database.reading,
-        __version__,
-    )
+    return Provenance.on(database, source.options | options, definition, source.min_support_share)

@@ -11,6 +11,7 @@ from dpfci.api.foreground import foreground
 from dpfci.api.mining import mine
 from dpfci.api.staging import stage
 from dpfci.readers.loading import load
+from dpfci.readers.options import ReadOptions
 
 
 def contrast(
@@ -39,7 +40,7 @@ def contrast(
     mining, reading, output = stage(contrast, [data, *[by] * isinstance(by, os.PathLike)], options)
     test = Significance.of(permutations, alpha, mining.get("seed", Significance.seed))
     with foreground():
-        database, groups = load_grouped(partial(load, data), by, reading)
+        database, groups = load_grouped(partial(load, data), by, ReadOptions.of(reading))
     searched = mine(database, **mining)
     with foreground():
         contents = tested(searched, database, groups, by, test, mining.get("progress"))

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from dpfci.database import arrays
 from dpfci.database.plain import PlainDatabase
-from dpfci.readers import loading, objects
-from dpfci.readers.option_values import name_or_values
-from dpfci.readers.reading import Reading
+from dpfci.errors import InputError
+from dpfci.readers.loading import load
+from dpfci.readers.options import ReadOptions, per_row
+from dpfci.readers.sources.source import kind_of
 from dpfci.wording import counted, note, summary
 
 if TYPE_CHECKING:
@@ -29,22 +30,21 @@ def read(path: str | os.PathLike[str], **options: Any) -> Database:
 
     Rows with the same id in the column `alternatives` are rival versions of one record. `exclusive` has
     groups of rival labels. `bins` cuts measured columns, and `errors` gives their standard deviations.
+
+    `encoding` names the text's encoding, and `missing` further spellings of an unknown cell. In a long table,
+    `per_file` or `window` makes the transactions, `context` gives them items, and `total` counts them all.
     """
-    return Database.sharing(loading.read_path(path, Reading.of(options)).database)
+    if kind_of(path) != "files":
+        raise InputError(
+            f"read takes a path, not a {type(path).__name__}: for a frame, use Database.from_frame"
+        )
+    return Database.sharing(load(path, ReadOptions.of(options)).database)
 
 
-def _beside(probabilities: Any, alternatives: Any, exclusive: Any, duplicates: str = "error") -> Reading:
+def _beside(probabilities: Any, alternatives: Any, exclusive: Any, duplicates: str = "error") -> ReadOptions:
     """Lists have no columns, so no value is taken for the name of one."""
-    return Reading.of(
-        {
-            "row_probability": None if probabilities is None else name_or_values(probabilities, names=False),
-            "alternatives": alternatives
-            if alternatives is None
-            else name_or_values(alternatives, names=False),
-            "exclusive": exclusive,
-            "duplicates": duplicates,
-        }
-    )
+    beside = {"row_probability": per_row(probabilities), "alternatives": per_row(alternatives)}
+    return ReadOptions.of(beside | {"exclusive": exclusive, "duplicates": duplicates})
 
 
 class Database(PlainDatabase):
@@ -63,9 +63,7 @@ class Database(PlainDatabase):
         Of the rows with the same id in `alternatives`, at most one is true. No row may hold two labels of a
         group in `exclusive`.
         """
-        return Database.sharing(
-            objects.from_rows(rows, _beside(probabilities, alternatives, exclusive)).database
-        )
+        return Database.sharing(load(rows, _beside(probabilities, alternatives, exclusive), "rows").database)
 
     @staticmethod
     def from_items(
@@ -83,7 +81,7 @@ class Database(PlainDatabase):
         `exclusive`.
         """
         reading = _beside(probabilities, alternatives, exclusive, duplicates)
-        return Database.sharing(objects.from_items(rows, reading).database)
+        return Database.sharing(load(rows, reading, "items").database)
 
     @staticmethod
     def from_frame(frame: Any, *, labels: Iterable[Any] | None = None, **options: Any) -> Database:
@@ -92,7 +90,8 @@ class Database(PlainDatabase):
         A matrix's items are its column numbers, or `labels`. Its `row_probability` and `alternatives` are
         arrays.
         """
-        return Database.sharing(loading.from_frame(frame, Reading.of(options), labels).database)
+        kind = "array" if kind_of(frame) == "array" else "frame"
+        return Database.sharing(load(frame, ReadOptions.of(options), kind, labels).database)
 
     def describe(self, **options: Any) -> Description:
         """Size, probabilities, the commonest items, and rough counts of results at several supports."""

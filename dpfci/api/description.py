@@ -15,6 +15,7 @@ from dpfci.api.sources import WHERE, RunContext
 from dpfci.database.base import AnyDatabase
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.options import Options
+from dpfci.readers.options import ReadOptions
 from dpfci.results.labels import show
 from dpfci.scheduling.estimate import Count, count_at, count_down
 from dpfci.shards.database import ShardedDatabase
@@ -38,7 +39,7 @@ def describe(data: Any, min_support: Any = None, **options: Any) -> Description:
         min_support = [] if min_support is None else [min_support]
     asked = [Request.of(min_support=support, **options) for support in [1, *min_support]]
     with foreground(), context:
-        database = context.open(data, reading)
+        database = context.open(data, ReadOptions.of(reading))
         base, *chosen = (request.options(database) for request in asked)
         base, supports = within_reach(base, database), [each.min_support for each in chosen]
         if isinstance(database, PlainDatabase):

@@ -1,8 +1,8 @@
-"""`ItemsetFeatures`: mining as a step of a scikit-learn pipeline."""
+"""`ItemsetFeatures` makes mining a step of a scikit-learn pipeline."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,20 +12,21 @@ from dpfci.api.mining import mine
 from dpfci.api.request import READING, refuse_unknown
 from dpfci.api.staging import MINING, stage
 from dpfci.errors import InputError
+from dpfci.findings.features import feature_matrix
+from dpfci.findings.passes import Passes
 from dpfci.readers.loading import load
-from dpfci.readers.reading import Reading
+from dpfci.readers.options import ReadOptions
+from dpfci.readers.sources.source import kind_of
 from dpfci.results.labels import show
 
 try:
+    from sklearn import get_config
     from sklearn.base import BaseEstimator, TransformerMixin
-    from sklearn.utils.validation import check_is_fitted
+    from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 except ImportError as error:
     raise InputError(
         "ItemsetFeatures needs scikit-learn: install it with pip install 'dpfci[sklearn]'"
     ) from error
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _OPTIONS = (*(name for name in MINING if name not in ("output", "checkpoint")), *READING)
 
@@ -33,7 +34,8 @@ _OPTIONS = (*(name for name in MINING if name not in ("output", "checkpoint")), 
 class ItemsetFeatures(TransformerMixin, BaseEstimator):
     """`fit` mines, and `transform` gives the probability that each transaction holds each itemset.
 
-    It takes the options of `mine`, but for `output` and `checkpoint`. `result_` is what was mined.
+    It takes the options of `mine`, but for `output` and `checkpoint`. `result_` is what was mined. The features
+    are a sparse matrix, unless `set_output` asks for a frame.
     """
 
     def __init__(
@@ -55,28 +57,81 @@ class ItemsetFeatures(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Mine `X`, which is any data that `mine` takes. `y` is not used."""
-        mining, options, _ = stage(ItemsetFeatures, [], self.get_params())
-        given = Reading.of(options)
+        mining, reading, _ = stage(ItemsetFeatures, [], self.get_params())
+        for name in ("n_features_in_", "feature_names_in_"):
+            vars(self).pop(name, None)
         with foreground():
-            database, explicit = load(X, given)[:2]
+            database = load(self._checked(X, fitting=True), ReadOptions.of(reading)).database
         result = mine(database, **mining)
         if not len(result):
             raise InputError(f"there are no itemsets to make features of: {result.note}")
-        # A table is read again just as now, though a few rows of it might look like another sort.
-        self._reading = explicit if explicit.settled and explicit.settled.columns else given
         self.result_ = result._detached()
         return self
 
-    def transform(self, X: Any) -> csr_array:
+    def transform(self, X: Any) -> Any:
         check_is_fitted(self)
+        result, data = self.result_, self._checked(X, fitting=False)
         with foreground():
-            database = self.result_._load_other(X, self._reading).database
-        return self.result_.transform(database)
+            database = load(data, result._reading({})).database
+            if not hasattr(self, "n_features_in_") and len(database) > 1:
+                result._absence(
+                    database.labels
+                )  # With checked columns, rows may well hold none of the items.
+            features = feature_matrix(result._batches(), Passes(database))
+        output = getattr(self, "_sklearn_output_config", {}).get(
+            "transform", get_config()["transform_output"]
+        )
+        return features if output == "default" else features.toarray()
+
+    def _checked(self, X: Any, fitting: bool) -> Any:
+        """Check a table's width and names. A matrix and a frame stand in for each other, column by column."""
+        if hasattr(X, "__array__") and not hasattr(X, "shape"):
+            X = np.asarray(X)
+        is_matrix = kind_of(X) == "array"
+        if is_matrix:
+            X = check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False, estimator=self)
+        elif not (hasattr(X, "columns") and hasattr(X, "shape")) or hasattr(X, "__dask_graph__"):
+            if not fitting and hasattr(self, "n_features_in_"):
+                raise InputError(
+                    f"ItemsetFeatures was fitted on a table, so it needs one, not a {type(X).__name__}"
+                )
+            return X
+        validate_data(self, X, skip_check_array=True, reset=fitting)
+        if fitting:
+            self._columns = (
+                list(range(X.shape[1])) if is_matrix else list(getattr(X, "column_names", X.columns))
+            )
+            self._fitted_on_numbers = is_matrix and X.dtype.kind in "biuf"
+        if self._fitted_on_numbers:
+            X = X if is_matrix else np.asarray(X)
+            return X if X.dtype.kind in "biuf" else X.astype(float)
+        if not (is_matrix or (hasattr(X, "iloc") and not hasattr(self, "feature_names_in_"))):
+            return X
+        import pandas as pd
+
+        if is_matrix:
+            X = (
+                pd.DataFrame.sparse.from_spmatrix(X)
+                if hasattr(X, "tocoo")
+                else pd.DataFrame(X).infer_objects()
+            )
+        return X.set_axis(self._columns, axis=1)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """Each itemset as its labels, with spaces between."""
+        """Spell each itemset as its labels with spaces between. `input_features` names a matrix's columns."""
         check_is_fitted(self)
-        return np.array([show(row["itemset"]) for row in self.result_], object)
+        names: dict[Any, Any] = {}
+        if input_features is not None and hasattr(self, "n_features_in_"):
+            if not np.array_equal(getattr(self, "feature_names_in_", input_features), input_features):
+                raise InputError("input_features is not equal to feature_names_in_")
+            if len(input_features) != self.n_features_in_:
+                raise InputError(
+                    f"input_features should have length equal to the {self.n_features_in_} columns"
+                )
+            names = dict(enumerate(map(str, input_features))) if self._fitted_on_numbers else {}
+        return np.array(
+            [show(names.get(item, item) for item in row["itemset"]) for row in self.result_], object
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

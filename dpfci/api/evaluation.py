@@ -16,7 +16,7 @@ from dpfci.errors import InputError
 from dpfci.findings.evaluation import evaluated
 from dpfci.findings.passes import Passes
 from dpfci.results.batches import found_batch, found_counts, result_schema
-from dpfci.results.headroom import Growth
+from dpfci.results.headroom import MemoryGuard
 from dpfci.results.listing import Contents
 from dpfci.results.provenance import NARROWING, Provenance, RowCounts
 
@@ -29,6 +29,7 @@ def evaluation_request(source: Provenance | None, columns: list[str], **threshol
     given = {name: value for name, value in thresholds.items() if value is not None}
     if source and source.options["min_expected_support"] is None:
         own = {name: source.options[name] for name in ("min_support", "min_probability", *_DECIDING)}
+        own["min_support"] = source.min_support_share or own["min_support"]
         return Request.of(**own | given)
     if "min_support" in given:
         shown = (kind for kind in KINDS.values() if kind.columns and set(kind.columns) <= set(columns))
@@ -48,7 +49,7 @@ def evaluation(
 ) -> Contents:
     options = request.options(database)
     schema, rows, counts = result_schema(labels, options.columns), [], RowCounts()
-    growth = Growth("evaluate fewer itemsets")
+    growth = MemoryGuard("evaluate fewer itemsets")
     for batch, found in evaluated(
         batches, Passes(database), within_reach(options, database), execution.executor_factory
     ):
@@ -59,10 +60,10 @@ def evaluation(
     def provenance() -> Provenance | None:
         if source is None:
             return None
-        here = Provenance.of(database, options)
+        here = Provenance.of(database, options, request.share)
         narrowing = {name: source.options[name] for name in NARROWING}
         origin = source.definition.rpartition(_ELSEWHERE)[2]
-        support = f" at support {options.min_support:,}" * (options.min_expected_support is None)
+        support = f" at support {options.min_support:,}" if options.min_expected_support is None else ""
         return replace(
             here, options=here.options | narrowing, definition=f"evaluated{support}{_ELSEWHERE}{origin}"
         )

@@ -20,6 +20,7 @@ from dpfci.engines.assessment import assess
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Assessment
 from dpfci.errors import InputError
+from dpfci.readers.options import ReadOptions
 from dpfci.results.labels import show
 from dpfci.scheduling.task import TICK
 from dpfci.shards.database import ShardedDatabase
@@ -50,7 +51,7 @@ def explain(
     if not labels:
         raise InputError("the itemset is empty: name at least one item")
     with foreground(), context:
-        database, positions = context.open(data, reading), None
+        database, positions = context.open(data, ReadOptions.of(reading)), None
         settled, codes = asked.options(database), tuple(sorted(set(database.codes(labels))))
         reachable, records = request.within_reach(settled, database), len(database)
         if isinstance(database, ShardedDatabase):

@@ -18,7 +18,8 @@ from dpfci.database.base import AnyDatabase
 from dpfci.engines.kinds import KindName, Method
 from dpfci.engines.options import Options
 from dpfci.errors import InputError
-from dpfci.readers import files
+from dpfci.readers.options import ReadOptions
+from dpfci.readers.sources import listing
 from dpfci.results.destinations import Target
 from dpfci.results.sinks import check_output, open_sink
 from dpfci.scheduling.checkpoint import decider_in
@@ -118,9 +119,9 @@ def mine(
         raise InputError("`top_k` runs many short searches, which `checkpoint` cannot resume: leave it out")
     check_destination([data], output, checkpoint)
     with foreground(), context:
-        database = context.open(data, reading)
+        database = context.open(data, ReadOptions.of(reading))
         options = request.options(database)
-        result = _search(database, options, context.execution, output)
+        result = _search(database, options, request.share, context.execution, output)
         remarks = [
             result.note if len(result) else why_empty(database, options),
             why_hidden(database, options),
@@ -129,8 +130,10 @@ def mine(
     return result
 
 
-def _search(database: AnyDatabase, options: Options, execution: Execution, output: Target | None) -> Result:
-    with open_sink(output, database, options, resumable=execution.checkpoint is not None) as sink:
+def _search(
+    database: AnyDatabase, options: Options, share: float | None, execution: Execution, output: Target | None
+) -> Result:
+    with open_sink(output, database, options, execution.checkpoint is not None, share) as sink:
         options, remarks = within_reach(options, database), list[str]()
         if options.top_k is None:
             search, shards = search_of(database, options, decider=decider_in(execution.checkpoint, options))
@@ -150,7 +153,7 @@ def check_destination(inputs: Iterable[Any], output: Target | None, checkpoint: 
         if checkpoint is not None and _resolved(checkpoint).is_relative_to(place):
             raise InputError(f"`checkpoint` {checkpoint} lies in `output` {output}: give it its own folder")
         paths = [os.fspath(source) for source in inputs if isinstance(source, str | os.PathLike)]
-        for part in (part for path in paths for part in files.find(path)):
+        for part in (file.name for path in paths for file in listing.find(path)):
             if _resolved(part).is_relative_to(place) or _same_file(part, place):
                 raise InputError(f"`output` {output} would replace the input {part}: choose another name")
     check_output(output)

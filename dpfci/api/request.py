@@ -17,7 +17,7 @@ import numpy as np
 from dpfci.engines.kinds import BY_EXPECTED_SUPPORT, KINDS, Kind, Method
 from dpfci.engines.options import TIE, Options
 from dpfci.errors import InputError
-from dpfci.readers.reading import OPTIONS
+from dpfci.readers.options import OPTIONS
 
 if TYPE_CHECKING:
     from dpfci.database.base import AnyDatabase
@@ -46,6 +46,12 @@ class Request:
         if "kind" in given:
             _check_kind(given, KINDS[given["kind"]])
         return cls(given)
+
+    @property
+    def share(self) -> float | None:
+        """Return the support as a share of the transactions, if it was given as one."""
+        support = self.given.get("min_support")
+        return float(support) if isinstance(support, Fraction) else None
 
     def options(self, database: AnyDatabase) -> Options:
         """Fill in the defaults, turn a share into a count and labels into codes."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -84,7 +85,7 @@ class Result(ItemsetListing):
             reading: The options of `read`, for `data`.
         """
         from dpfci.findings.passes import Passes
-        from dpfci.findings.rules import Trust, form_rules
+        from dpfci.findings.rules import ReusableColumns, form_rules
 
         refuse_unknown(self.rules, reading, (*RULE_CHECKS, *READING))
         options = rule_options(
@@ -106,7 +107,7 @@ class Result(ItemsetListing):
                     and mined.get("min_support") == options.min_support
                     and mined.get("method") != "poisson"
                 )
-            trust = Trust(supports=data is None, tails=tails_hold)
+            trust = ReusableColumns(supports=data is None, tails=tails_hold)
             targets = codes(database, "consequent", options.consequent)
             with database.loaded():
                 batches = form_rules(self._batches(), Passes(database), options, targets, trust)
@@ -128,7 +129,11 @@ class Result(ItemsetListing):
                 raise InputError(f"`{min(reading)}` says how to read `data`: give that too, or leave it out")
             return self._database
         with RunContext() as context:
-            database = context.open(data, reading)
+            options = self._reading(reading)
+            total = options.total or (options.stored and options.stored.total)
+            database = context.open(
+                data, replace(options, total=None if isinstance(data, AnyDatabase) else total)
+            )
             if self.provenance and self.provenance.data_hash != database.fingerprint:
                 raise InputError(
                     "`data` is not what this result was mined from: give the same data, read in the same way"
@@ -145,7 +150,7 @@ class Result(ItemsetListing):
         """Give the same itemsets in the same order, with their values on other data, however low.
 
         The thresholds are the result's own, unless they are given; a share is one of the other data.
-        The options are those of `read`, and those of `mine` that say where to run.
+        The data is read as the mined data was. The options are those of `read`, and those that say where to run.
         An item that the data lacks has probability 0.
         """
         from dpfci.api.evaluation import evaluation, evaluation_request
@@ -159,11 +164,12 @@ class Result(ItemsetListing):
             foreground(),
             RunContext(**{name: options.pop(name) for name in WHERE if name in options}) as context,
         ):
-            database = self._open_other(context, data, options)
+            database = context.open(data, self._reading(options))
+            absence = self._absence(database.labels)
             contents = evaluation(self._batches(), labels, source, database, request, context.execution)
         result = Result(contents, database)
-        untold = "for probabilities, give `min_support`" * (len(result.columns) < len(self.columns))
-        remarks = [untold, self._absence(database.labels), "" if source else database.reading]
+        untold = "for probabilities, give `min_support`" if len(result.columns) < len(self.columns) else ""
+        remarks = [untold, absence, "" if source else database.reading]
         result.note = "; ".join(filter(None, remarks))
         return result
 

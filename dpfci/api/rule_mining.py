@@ -12,6 +12,7 @@ from dpfci.api.sources import WHERE, RunContext
 from dpfci.api.staging import stage
 from dpfci.engines.kinds import BY_EXPECTED_SUPPORT
 from dpfci.errors import InputError
+from dpfci.readers.options import ReadOptions
 from dpfci.results.rules import Rules
 
 
@@ -38,7 +39,7 @@ def mine_rules(
     options |= {"min_support": min_support, "min_probability": min_probability}
     mining, reading, output = stage(mine_rules, [data], options, RULE_CHECKS)
     with foreground(), RunContext(**{name: mining.pop(name) for name in WHERE if name in mining}) as context:
-        database = context.open(data, reading)
+        database = context.open(data, ReadOptions.of(reading))
         wanted = set(codes(database, "consequent", targets))
         if wanted.intersection(codes(database, "exclude", mining.get("exclude", ()))):
             raise InputError("`consequent` and `exclude` name the same item, so no rule could lead to it")

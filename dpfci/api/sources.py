@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,9 @@ from dpfci.database.limits import MOST
 from dpfci.database.packed import Packed, Parted
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
-from dpfci.readers.loading import load_database
-from dpfci.readers.partitioned.sizes import estimated_bytes
+from dpfci.readers.loading import load, read_in_parts
+from dpfci.readers.options import ReadOptions
+from dpfci.readers.sources.source import estimated_bytes
 from dpfci.results.headroom import available
 from dpfci.shards.database import ShardedDatabase
 from dpfci.storage.part_store import DiskPartStore, PartStore
@@ -51,39 +51,31 @@ class RunContext(ExitStack):
             )
         self._sharded, self._where = sharded, where
 
-    @functools.cached_property
+    @cached_property
     def execution(self) -> Execution:
         client = self.enter_context(
             connect(*map(self._where.get, ("scheduler", "scheduler_file", "cluster")))
         )
         return replace(self._unconnected, client=client) if client else self._unconnected
 
-    def open(self, data: Any, reading: dict[str, Any]) -> AnyDatabase:
+    def open(self, data: Any, reading: ReadOptions) -> AnyDatabase:
         """The data, with its rows at hand until the context ends."""
         database = data if isinstance(data, ShardedDatabase) else self._held(data, reading)
         self.enter_context(database.loaded())
         return database
 
-    def _held(self, data: Any, reading: dict[str, Any]) -> AnyDatabase:
-        load: Callable[[], PlainDatabase] = functools.partial(load_database, data, **reading)
-        if self._sharded is False:
-            return load()
-        read = functools.partial(_read_in_parts, data, reading)
-        if (size := estimated_bytes(data, reading, SMALL)) is None:
-            database = load()
-            size, load, read = (
-                database.excerpt.nbytes,
-                lambda: database,
-                functools.partial(_in_parts, database),
-            )
-        if not self._sharded and size <= SMALL:
-            return load()
-        store = _store_of(self.execution)
-        self.callback(store.cancel_pending)
-        if self._sharded or _NEEDED * size > min(store.memory, available()) or size > 4 * MOST:
-            return ShardedDatabase(read, store, lambda: _store_of(Execution()))
-        store.cancel_pending()
-        return load()
+    def _held(self, data: Any, reading: ReadOptions) -> AnyDatabase:
+        size = None if self._sharded is False else estimated_bytes(data, reading, SMALL)
+        whole = load(data, reading).database if size is None else None
+        size = (size or 0) if whole is None else whole.excerpt.nbytes
+        if self._sharded or (self._sharded is None and size > SMALL):
+            store = _store_of(self.execution)
+            self.callback(store.cancel_pending)
+            if self._sharded or _NEEDED * size > min(store.memory, available()) or size > 4 * MOST:
+                read = partial(read_in_parts, data, reading) if whole is None else partial(_in_parts, whole)
+                return ShardedDatabase(read, store, lambda: _store_of(Execution()))
+            store.cancel_pending()
+        return load(data, reading).database if whole is None else whole
 
 
 def _store_of(execution: Execution) -> PartStore:
@@ -94,12 +86,6 @@ def _store_of(execution: Execution) -> PartStore:
     from dask.system import cpu_count
 
     return DiskPartStore(execution.workers or cpu_count(), available())
-
-
-def _read_in_parts(data: Any, reading: dict[str, Any], store: PartStore) -> Parted:
-    from dpfci.readers.partitioned.assembly import read_in_parts
-
-    return read_in_parts(data, reading, store)
 
 
 def _in_parts(database: PlainDatabase, store: PartStore) -> Parted:
@@ -113,4 +99,4 @@ def _in_parts(database: PlainDatabase, store: PartStore) -> Parted:
         part = whole.between(slice(firsts[start], firsts[stop]), slice(*offsets[firsts[[start, stop]]]))
         ids = None if whole.ids is None else whole.ids.take(np.arange(start, stop))
         parts.append(store.share(replace(part, ids=ids)))
-    return Parted(parts, database.labels, database.rival_groups, database.reading)
+    return Parted(parts, database.labels, database.rival_groups, database.reading, database.schema)

@@ -79,7 +79,7 @@ def contrast(file: str, output: str | None, **flags: Any) -> None:
 @main.command()
 @click.argument("result")
 @click.argument("file")
-@flag("-s --min-support", "N", "For itemsets: the support to reach in FILE. [the result's count]")
+@flag("-s --min-support", "N", "For itemsets: the support to reach in FILE. [the result's count or share]")
 @flag("-p --min-probability", "P", "For itemsets: how probably. [the result's]")
 @WHERE_FLAGS
 @_BY

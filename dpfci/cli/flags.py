@@ -36,6 +36,14 @@ def _switch_or_name(context: Any, option: Any, value: Any) -> Any:
     return _SWITCHES.get(str(value).lower(), value)
 
 
+def _one_or_several(context: Any, option: Any, values: tuple[str, ...]) -> Any:
+    return list(values) if len(values) > 1 else next(iter(values), None)
+
+
+def _marks(context: Any, option: Any, values: tuple[str, ...]) -> Any:
+    return False if [value.lower() for value in values] == ["false"] else values
+
+
 def _groups(context: Any, option: Any, values: tuple[str, ...]) -> Any:
     """Labels between commas, quoted as in CSV where they hold one."""
     if len(values) == 1 and values[0].lower() in _SWITCHES:
@@ -64,7 +72,13 @@ def _typed_value(text: str) -> Any:
 def flag_values(name: str, value: Any) -> list[Any]:
     """What the flags of an option are given, one each time. Only a bare switch stays True or False."""
     if isinstance(value, bool):
-        return [str(value).lower() if name in ("quantity", "alternatives", "exclusive", "bins") else value]
+        return [
+            str(value).lower()
+            if name in ("quantity", "alternatives", "exclusive", "bins", "missing")
+            else value
+        ]
+    if isinstance(value, dict):
+        return [f"{column}={own}" for column, own in value.items()]
     if not isinstance(value, list):
         return [value]
     if name != "exclusive":
@@ -125,14 +139,49 @@ READING_FLAGS = _flags(
         "--header/--no-header", default=None, help="Whether a table's first line names its columns."
     ),
     flag("--sheet", "NAME", "The sheet of a workbook."),
+    flag("--encoding", "NAME", "The text's encoding, such as cp1252. [utf-8]"),
+    flag(
+        "--missing",
+        "TEXT",
+        "A further spelling of an unknown cell. Repeatable. As false: no cell is unknown.",
+        multiple=True,
+        callback=_marks,
+    ),
+    click.option("--per-file", is_flag=True, default=None, help="Each file of a folder is one transaction."),
+    flag(
+        "--window",
+        "COLUMN=SIZE",
+        "Cut a column into windows that join the transaction's key: start=60, time=5min.",
+        multiple=True,
+        callback=_by_column,
+    ),
+    flag(
+        "--context",
+        "COLUMN",
+        "A column that gives its transaction the item COLUMN=value. Repeatable.",
+        multiple=True,
+    ),
+    flag("--total", "N", "The number of transactions, counting those that have no row.", type=int),
     flag(
         "--transaction",
         "COLUMN",
         "The column that names the transaction. Repeat it for a key of several.",
         multiple=True,
     ),
-    flag("--item", "COLUMN", "The column of items."),
-    flag("--probability", "COLUMN", "The column of probabilities."),
+    flag(
+        "--item",
+        "COLUMN",
+        "The column of items, or a path such as detections.label. Repeatable.",
+        multiple=True,
+        callback=_one_or_several,
+    ),
+    flag(
+        "--probability",
+        "COLUMN",
+        "The column of probabilities, one for each --item.",
+        multiple=True,
+        callback=_one_or_several,
+    ),
     flag("--row-probability", "COLUMN", "The column of each whole transaction's probability."),
     flag(
         "--quantity",

@@ -16,7 +16,7 @@ import click
 
 import dpfci
 from dpfci.cli.flags import flag_values
-from dpfci.errors import InputError, RunError
+from dpfci.errors import InputError, RunError, without_secrets
 from dpfci.storage.signals import Terminated, exiting_on_signals
 from dpfci.wording import printable
 
@@ -93,7 +93,7 @@ def _fail(status: int, cause: object) -> NoReturn:
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(without_secrets(message), file=sys.stderr, flush=True)
 
 
 @click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

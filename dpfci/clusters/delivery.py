@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import distributed
 
 from dpfci.clusters import worker_jobs
-from dpfci.clusters.roster import WorkerMonitor
+from dpfci.clusters.monitor import WorkerMonitor
 from dpfci.clusters.worker_state import PeerUnreachable, WorkerState
 from dpfci.scheduling.task import Job
 

@@ -16,7 +16,7 @@ from dask import is_dask_collection
 from distributed.system import MEMORY_LIMIT
 
 from dpfci.clusters.build import search_code_hash
-from dpfci.clusters.roster import WorkerMonitor
+from dpfci.clusters.monitor import WorkerMonitor
 from dpfci.errors import InputError, RunError
 from dpfci.storage.part_store import PartFuture
 

@@ -16,8 +16,8 @@ import distributed
 
 from dpfci.clusters import worker_jobs
 from dpfci.clusters.delivery import Delivery
+from dpfci.clusters.monitor import WorkerMonitor
 from dpfci.clusters.placement import Assignment, Placement
-from dpfci.clusters.roster import WorkerMonitor
 from dpfci.clusters.worker_state import PeerUnreachable, WorkerLost, WorkerState
 from dpfci.errors import InputError, RunError
 from dpfci.scheduling.frontier import BudgetRange, Capacity

@@ -29,7 +29,7 @@ from numba.core.runtime import rtsys
 from dpfci.compiled.checks import CHECKED
 from dpfci.errors import InputError, RunError
 from dpfci.storage.places import Place
-from dpfci.storage.whole import WholeFile
+from dpfci.storage.whole import AtomicFile
 
 _PACKAGE = Path(__file__).parents[1]
 _DIGEST_BYTES = 32
@@ -61,7 +61,7 @@ class KernelCache(caching.NullCache):
                 each.mkdir(0o755, parents=True, exist_ok=True)
                 if not _is_private(each.stat()):
                     return _warn_of(each)
-            with WholeFile(Place.of(folder / name), mode=0o644) as file:
+            with AtomicFile(Place.of(folder / name), mode=0o644) as file:
                 file.write(_digest(name, code) + code)
 
     def _file_name(self, signature: Any, codegen: Any) -> Path:

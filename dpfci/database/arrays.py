@@ -49,7 +49,7 @@ def row_of(offsets: NDArray[np.int64], entry: int) -> int:
     return int(np.searchsorted(offsets, entry, "right")) - 1
 
 
-class Growing:
+class GrowingArray:
     """This array grows at its end. Spare capacity costs no memory until it is written."""
 
     def __init__(self, dtype: Any) -> None:

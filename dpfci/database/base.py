@@ -28,6 +28,7 @@ class AnyDatabase(abc.ABC):
     labels: pa.Array
     rival_groups: NDArray[np.int32] | None
     reading: str
+    schema: Any
 
     @abc.abstractmethod
     def __len__(self) -> int:

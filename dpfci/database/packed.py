@@ -156,13 +156,14 @@ class Packed:
 
 
 class Parted(NamedTuple):
-    """A database as parts in a depot."""
+    """A database as parts in a store."""
 
     parts: list[PartFuture]
     """Each is a `Packed` of whole records, with no patterns."""
     labels: pa.Array
     rival_groups: NDArray[np.int32] | None
     reading: str
+    schema: Any
 
 
 def narrowed(numbers: NDArray[np.integer]) -> NDArray[Any]:

@@ -56,11 +56,13 @@ class PlainDatabase(AnyDatabase):
     """Record `i` is the rows `record_offsets[i]:record_offsets[i + 1]`. None if each row is a record."""
     rival_groups: NDArray[np.int32] | None = None
     """By code, its group of rival labels, or -1. In a row, a group's probabilities sum to at most 1."""
+    schema: Any = None
+    """The readers' `Schema` holds every choice that they made, if the data went through them."""
 
     def __post_init__(self) -> None:
         from dpfci.database.invariants import checked_copies
 
-        given = {name: value for name, value in self._fields().items() if name != "reading"}
+        given = {name: value for name, value in self._fields().items() if name not in ("reading", "schema")}
         self.__setstate__(checked_copies(**given))
 
     @classmethod
@@ -75,8 +77,9 @@ class PlainDatabase(AnyDatabase):
         return database
 
     @classmethod
-    def sharing(cls, other: PlainDatabase) -> Self:
-        return cls.adopt(**other._fields())
+    def sharing(cls, other: PlainDatabase, **changes: Any) -> Self:
+        """Return a database with the other's arrays, and with any changes to its fields."""
+        return cls.adopt(**other._fields() | changes)
 
     def _fields(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

@@ -36,7 +36,7 @@ def assess(
 ) -> Assessment:
     """Return an itemset's values and absorbers. Setting `cancel[0]` ends the work and spoils the answer.
 
-    The database may be just the itemset's rows, out of `records` in all, with only the `contenders`.
+    The database may be just the itemset's rows, out of `records` in all, with only the `relevant_items`.
     """
     cancel = np.zeros(1, np.int32) if cancel is None else cancel
     if options.traits.by_worlds:
@@ -44,7 +44,7 @@ def assess(
     return _by_supports(database, codes, options, cancel, records or len(database))
 
 
-def contenders(options: Options, mean: float, means: NDArray[np.float64]) -> NDArray[np.bool_]:
+def relevant_items(options: Options, mean: float, means: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Return by code which items can affect an assessment. `means` has the mean with each item added."""
     if not options.traits.absorption:
         return np.zeros(len(means), bool)

@@ -171,7 +171,7 @@ class Plan(Protocol):
     def branch(self, root: Fork, index: int) -> Plan:
         """Return the plan for one branch's rows. Its root is that branch's node, or leads only to it."""
 
-    def room(self, rows: int, lists: int, entries: int, merged: bool) -> int:
+    def memory_bytes(self, rows: int, lists: int, entries: int, merged: bool) -> int:
         """Estimate the bytes that one thread's search takes, including its excerpt."""
 
     def search(self, rows: Excerpt) -> Search:

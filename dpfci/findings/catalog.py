@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dpfci.compiled.hashing import GOLDEN, mix
 from dpfci.compiled.jit import inlined, kernel
 from dpfci.findings.itemsets import Itemsets
-from dpfci.results.headroom import Growth
+from dpfci.results.headroom import MemoryGuard
 
 Numbers = NDArray[np.int32]
 EMPTY = 0
@@ -32,7 +32,7 @@ class _HashIndex(NamedTuple):
 
 class Catalog:
     def __init__(self, measure: Callable[[Itemsets], NDArray[np.float64]], advice: str) -> None:
-        self._measure, self._growth = measure, Growth(advice)
+        self._measure, self._growth = measure, MemoryGuard(advice)
         self._index = _HashIndex(
             np.array([1 + EMPTY, 0], np.int32),
             np.zeros((1, 2), np.int64),

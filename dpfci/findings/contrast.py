@@ -31,7 +31,7 @@ from dpfci.findings.passes import Passes
 from dpfci.findings.shuffles import Shuffles
 from dpfci.findings.splits import joined, pick
 from dpfci.findings.threads import in_threads, shares
-from dpfci.results.headroom import Growth
+from dpfci.results.headroom import MemoryGuard
 
 _SUMS_AT_ONCE = 1 << 22
 _CELLS_AT_ONCE = 1 << 23
@@ -64,7 +64,7 @@ def contrasts(
 
     Each is tested in the group where it stands out most, or else in that which `groups_of` gives it.
     """
-    maxima, growth = np.full(shuffles.width, -np.inf), Growth("lower `alpha`, or mine fewer itemsets")
+    maxima, growth = np.full(shuffles.width, -np.inf), MemoryGuard("lower `alpha`, or mine fewer itemsets")
     columns, kept = [], [Tested(np.empty(0, np.int64), *np.empty((4, 0)))]
     most = max(_SUMS_AT_ONCE // (shuffles.width * (len(shuffles.sizes) - 1)), 1)
     for batch in batches:

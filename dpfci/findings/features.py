@@ -13,7 +13,7 @@ from dpfci.database.lists import Lists
 from dpfci.findings.itemsets import runs
 from dpfci.findings.passes import Passes
 from dpfci.results.batches import BATCH_SIZE, unwrap
-from dpfci.results.headroom import Growth
+from dpfci.results.headroom import MemoryGuard
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -30,7 +30,10 @@ def held_blocks(batches: Iterable[pa.RecordBatch], passes: Passes) -> Iterator[t
 def feature_matrix(batches: Iterable[pa.RecordBatch], passes: Passes) -> csr_array:
     from scipy import sparse
 
-    blocks, growth = [Lists.sized(np.zeros(1, np.int64))], Growth("transform fewer itemsets, or fewer rows")
+    blocks, growth = (
+        [Lists.sized(np.zeros(1, np.int64))],
+        MemoryGuard("transform fewer itemsets, or fewer rows"),
+    )
     entries = 0
     for _, held in held_blocks(batches, passes):
         blocks.append(held)

@@ -16,7 +16,7 @@ from dpfci.findings.itemsets import Itemsets, runs
 from dpfci.findings.passes import Passes
 from dpfci.findings.splits import Splits, confidences, confident_splits, improving, joined, pick
 from dpfci.results.batches import unwrap
-from dpfci.results.headroom import Growth
+from dpfci.results.headroom import MemoryGuard
 from dpfci.results.rules import RuleOptions
 
 _ADVICE = "raise `min_confidence`, lower `max_consequent`, or mine fewer itemsets"
@@ -25,7 +25,7 @@ _CATALOG_ENTRIES = 1 << 25
 _ITEMS_IN_BATCH = 1 << 23
 
 
-class Trust(NamedTuple):
+class ReusableColumns(NamedTuple):
     """This says which of the itemsets' own columns can be reused."""
 
     supports: bool
@@ -39,14 +39,14 @@ def form_rules(
     passes: Passes,
     options: RuleOptions,
     targets: tuple[int, ...],
-    trust: Trust,
+    trust: ReusableColumns,
 ) -> list[pa.RecordBatch]:
     """Return the rules in the order of their itemsets, then by the consequent's length and items.
 
     `targets` are the codes of `options.consequent`.
     """
     batches: list[pa.RecordBatch] = []
-    catalog, growth = Catalog(passes.supports, _ADVICE), Growth(_ADVICE)
+    catalog, growth = Catalog(passes.supports, _ADVICE), MemoryGuard(_ADVICE)
     for batch in table:
         if catalog.entries > _CATALOG_ENTRIES:
             catalog = Catalog(passes.supports, _ADVICE)

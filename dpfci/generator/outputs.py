@@ -15,9 +15,10 @@ from typing import IO, Any
 import pyarrow as pa
 
 from dpfci.errors import InputError
-from dpfci.readers import files
+from dpfci.readers.sources.files import suffix_of
+from dpfci.readers.sources.formats import BY_SUFFIX
 from dpfci.storage.places import Place, writing
-from dpfci.storage.whole import WholeFile
+from dpfci.storage.whole import AtomicFile
 
 CHUNKS_IN_A_PART = 8
 _MOST_THREADS = 4
@@ -88,7 +89,7 @@ def _opened(output: Any) -> Iterator[Any]:
         yield output
         return
     name = os.fspath(output)
-    if files.suffix(name) in files.TABLES:
+    if suffix_of(name) in BY_SUFFIX:
         raise InputError(
             f"`output` {name}: generated data is text. Name a file like data.txt.gz, or a folder/"
         )
@@ -99,5 +100,5 @@ def _opened(output: Any) -> Iterator[Any]:
             with writing(place, InputError):
                 file: IO[bytes] = stack.enter_context(open(name, "wb"))
         else:
-            file = stack.enter_context(WholeFile(place))
+            file = stack.enter_context(AtomicFile(place))
         yield stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0)) if place.is_gzip else file

@@ -17,9 +17,9 @@ from dpfci.database import arrays
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
 from dpfci.generator import outputs, quest
-from dpfci.readers.draft import Draft
-from dpfci.readers.reading import Reading
-from dpfci.readers.rival_choice import Clues
+from dpfci.readers.loading import load_database
+from dpfci.readers.rows import RECORD, WEIGHT, RawRows
+from dpfci.wording import summary
 
 _DEFAULTS = {"gaussian": (0.8, 0.1), "uniform": (0.5, 1 / 12)}
 _STEPS = 10_000
@@ -96,7 +96,7 @@ class Synthetic:
 
     def database(self) -> PlainDatabase:
         lengths, items, of_rows, of_items = (
-            arrays.Growing(kind) for kind in (np.int32, np.int32, float, float)
+            arrays.GrowingArray(kind) for kind in (np.int32, np.int32, float, float)
         )
         used = np.zeros(len(self._labels), bool)
         for chunk in self._chunks():
@@ -110,18 +110,16 @@ class Synthetic:
         if not used.all():
             labels = labels.take(arrays.to_arrow(np.flatnonzero(used)))
             codes = (np.cumsum(used, dtype=np.int32) - 1)[codes]
-        draft = Draft(
-            offsets=arrays.offsets_of(lengths.array),
-            items=codes,
-            labels=labels,
-            place=str,
-            row_probabilities=of_rows.array if self._on_rows else None,
-            item_probabilities=of_items.array if self._on_items else None,
-            reading=self._reading,
-            record_ids=self._records(0, lengths.size) if self._versions > 1 else None,
-            clues=Clues(declared=self._groups()),
+        rows = RawRows(
+            arrays.offsets_of(lengths.array), codes, labels, of_items.array if self._on_items else None
         )
-        return draft.finish(Reading()).database
+        if self._on_rows:
+            rows.carried[WEIGHT] = arrays.to_arrow(of_rows.array)
+        if self._versions > 1:
+            rows.carried[RECORD] = self._records(0, lengths.size)
+        rows.notes.rivals = list(self._groups())
+        database = load_database(rows, exclusive=None if rows.notes.rivals else False)
+        return PlainDatabase.sharing(database, reading=summary(self._reading, database.reading))
 
     def write(self, output: str | os.PathLike[str] | IO[bytes]) -> None:
         texts = (functools.partial(self._lines, chunk) for chunk in self._chunks())

@@ -1,132 +1,202 @@
-"""From any source to a database: which reader takes it. Readers are imported on first use."""
+"""Any source becomes a database here, whole or in parts, in three steps: infer, decode and assemble."""
 
 from __future__ import annotations
 
-import functools
-import os
-from collections.abc import Iterable, Iterator, Mapping
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
+from dpfci.database.packed import Packed, Parted
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
-from dpfci.readers import files
-from dpfci.readers.advice import Loaded, advised
-from dpfci.readers.reading import TABLE_FORMATS, Reading
+from dpfci.readers import summary
+from dpfci.readers.assemble import edges
+from dpfci.readers.assemble.groups import RecordGroups
+from dpfci.readers.assembly import Assembly
+from dpfci.readers.decode import objects
+from dpfci.readers.faults import Fault
+from dpfci.readers.infer import reuse, tables
+from dpfci.readers.infer.advice import advised
+from dpfci.readers.infer.dialects import dialect_of
+from dpfci.readers.infer.evidence import Evidence, sample_rows
+from dpfci.readers.infer.remedies import question_of
+from dpfci.readers.options import BY_ROW, PerRow, ReadOptions
+from dpfci.readers.parts import Data, Fact
+from dpfci.readers.schema import Dialect, Schema
+from dpfci.readers.sources.source import Source
+from dpfci.readers.table import Table
+from dpfci.storage.part_store import PartStore
 
-if TYPE_CHECKING:
-    from dpfci.readers.tables.sheet import Sheet
+TRIAL_ROWS, TRIAL_CELLS = 100_000, 5_000_000
+"""Advice is tried on the first rows of a table, up to so many."""
+
+
+class Loaded(NamedTuple):
+    database: PlainDatabase
+    groups: RecordGroups | None = None
+    """These are the records' groups, if the options have `by` and the source is a table."""
 
 
 def load_database(source: Any, **options: Any) -> PlainDatabase:
-    return load(source, Reading.of(options)).database
+    return load(source, ReadOptions.of(options)).database
 
 
-def load(source: Any, reading: Reading) -> Loaded:
-    """A database as it is, or one made from a path, a frame, a matrix, or a list of rows or of dicts."""
-    if isinstance(source, str | os.PathLike):
-        return read_path(source, reading)
-    if not isinstance(source, PlainDatabase | list | tuple | Iterator) or hasattr(
-        source, "__arrow_c_stream__"
-    ):
-        return from_frame(source, reading)
-    reading.allow_only(f"the data is a {type(source).__name__}")
-    if isinstance(source, PlainDatabase) and reading == Reading(duplicates=reading.duplicates):
-        return Loaded(source, reading)
-    from dpfci.readers import draft, objects
-
-    if isinstance(source, PlainDatabase):
-        return advised(lambda reading: objects.finished(draft.Draft.copy_of(source), reading), reading)
-    rows = list(source)
-    if any(isinstance(row, Mapping) for row in rows[:1]):
-        return objects.from_items(rows, reading)
-    return objects.from_rows(rows, reading)
+def load(
+    value: Any, options: ReadOptions, kind: str | None = None, names: Iterable[Any] | None = None
+) -> Loaded:
+    """Read a source whole. A database with no options stays as it is. `names` are a matrix's labels."""
+    if isinstance(value, PlainDatabase) and options.given.keys() <= {"duplicates", "by"}:
+        return Loaded(value)
+    reader = _Reader(Source(value, kind, names), None)
+    parted, groups = advised(reader.read, reader.trial, options)
+    return Loaded(_whole(parted), groups)
 
 
-def read_path(path: str | os.PathLike[str], reading: Reading) -> Loaded:
-    """Read a file, or a folder or glob of parts. `-` is standard input."""
-    if not isinstance(path, str | os.PathLike):
+def read_in_parts(value: Any, options: ReadOptions, store: PartStore) -> Parted:
+    source = Source(value)
+    if options.goes_by_row or not source.can_be_cut:
         raise InputError(
-            f"read takes a path, not a {type(path).__name__}: for a frame, use Database.from_frame"
+            "only files and Dask frames can be read in parts, with `probability` and `alternatives` in columns"
         )
-    source = os.fspath(path)
-    return read_parts(source, [files.InputFile(name) for name in files.find(source)], reading)
+    reader = _Reader(source, store)
+    return advised(reader.read, reader.trial, options)[0]
 
 
-def read_parts(source: str, parts: list[files.InputFile], reading: Reading) -> Loaded:
-    """Read some files of a source, or some stretches of them under an explicit reading."""
-    return advised(SourceFiles(source, parts).read, reading)
-
-
-class SourceFiles:
-    """The files of a source. Advice is tried on them, so they keep the table that they parsed last."""
-
-    def __init__(self, source: str, parts: list[files.InputFile]) -> None:
-        self.source, self.parts = source, parts
-        self._parsed: dict[tuple[Any, ...], Sheet] = {}
-
-    def read(self, reading: Reading) -> Loaded:
-        parts, form, reading = self._recognised(reading)
-        if form not in TABLE_FORMATS:
-            from dpfci.readers.text.baskets import read_baskets
-            from dpfci.readers.text.lines import read_text
-
-            reading.allow_only(f"{self.source} has a transaction on each line", "format", "header", "sheet")
-            read = read_baskets if form == "basket" else read_text
-            return read(parts, self.source, replace(reading, format=form))
-
-        from dpfci.readers.tables import layouts
-
-        return layouts.from_table(self._sheet(parts, form, reading), replace(reading, format=form))
-
-    def sheet(self, reading: Reading) -> Sheet:
-        return self._sheet(*self._recognised(reading))
-
-    @property
-    def last_sheet(self) -> Sheet | None:
-        return next(iter(self._parsed.values()), None)
-
-    def _recognised(self, reading: Reading) -> tuple[list[files.InputFile], str | None, Reading]:
-        from dpfci.readers import formats
-
-        named = reading.format or files.common_format(self.source, [part.name for part in self.parts])
-        return formats.recognise(self.parts, named, reading)
-
-    def _sheet(self, parts: list[files.InputFile], form: str | None, reading: Reading) -> Sheet:
-        from dpfci.readers import formats
-        from dpfci.readers.tables import frames
-
-        assert form
-        key = (form, reading.header, reading.sheet, reading.layout == "slots")
-        if key not in self._parsed:
-            sheets = [formats.read_sheet(part, form, reading) for part in parts]
-            self._parsed = {key: frames.joined(self.source, sheets)}
-        return self._parsed[key]
-
-
-def from_frame(frame: Any, reading: Reading, labels: Iterable[Any] | None = None) -> Loaded:
-    from dpfci.readers import matrices
-    from dpfci.readers.tables import frames, layouts
-
-    if reading.format or reading.sheet is not None:
-        raise InputError("`format` and `sheet` are for files: a frame has a `layout`")
-    if hasattr(frame, "tocoo") or (isinstance(frame, np.ndarray) and not frame.dtype.names):
-        return matrices.from_matrix(frame, reading, labels)
-    if labels is not None:
-        raise InputError(
-            "labels are for a numpy or scipy.sparse matrix: a frame's columns have their own names"
+def _whole(parted: Parted) -> PlainDatabase:
+    database, *empty = parted.parts
+    if empty:
+        database = Packed.joined(list(map(Packed.of, parted.parts))).unpacked(
+            parted.labels, parted.rival_groups
         )
-    if reading.header is False:
-        raise InputError(
-            "a frame's names are not among its rows: have its own reader take the file as headerless"
+    return PlainDatabase.sharing(database, reading=parted.reading, schema=parted.schema)
+
+
+class _Reader:
+    """This reads one source. Advice is tried on it, so it keeps the data that it opened last."""
+
+    def __init__(self, source: Source, store: PartStore | None) -> None:
+        self.source, self.store = source, store
+        self._data: Data | None = None
+        self._schema: Schema | None = None
+        if source.kind in ("rows", "items"):
+            source.value = objects.listed(source.value, "rows")
+            if source.kind == "items" and any(
+                issubclass(kind, Iterator) for kind in set(map(type, source.value))
+            ):
+                source.value = [list(row) if isinstance(row, Iterator) else row for row in source.value]
+        if source.labels is not None:
+            if source.kind != "array":
+                raise InputError(
+                    "labels are for a numpy or scipy.sparse matrix: a frame's columns have their own names"
+                )
+            source.labels = objects.distinct_labels(source.labels, source.value.shape[-1])
+
+    def read(self, options: ReadOptions) -> tuple[Parted, RecordGroups | None]:
+        with self._asking(options):
+            data, schema, said, options = self._inferred(options, decoding=True)
+            return Assembly(data, schema, options, data).database(said)
+
+    def trial(self, options: ReadOptions) -> tuple[PlainDatabase, bool]:
+        with self._asking(options):
+            data, schema, said, options = self._inferred(options, decoding=False)
+            start, complete = (data, True) if options.goes_by_row else data.start(_trial_rows)
+            return _whole(Assembly(data, schema, options, start, complete).database(said)[0]), complete
+
+    @contextlib.contextmanager
+    def _asking(self, options: ReadOptions) -> Iterator[None]:
+        """Put a fault's place into words, and add the choices that might mend it."""
+        try:
+            yield
+        except Fault as fault:
+            data = self._data
+            where = data.words(fault.where, self._schema) if data else str(fault.where or self.source.name)
+            raise question_of(fault, where, options, self._dialect, data) from None
+
+    def _opened(self, dialect: Dialect) -> Data:
+        self._dialect = dialect
+        if not self._data or self._data.dialect != dialect:
+            self._data = None
+            self._data = Data(self.source, dialect, self.store)
+        return self._data
+
+    def _inferred(self, options: ReadOptions, decoding: bool) -> tuple[Data, Schema, list[str], ReadOptions]:
+        """Return the opened data, its schema, what the summary says of that, and the options in force."""
+        source, self._dialect = self.source, Dialect()
+        options = reuse.for_source(options, source)
+        dialect, declared = (
+            dialect_of(source, options) if source.files else (_dialect_in_memory(source, options), False)
         )
-    sheet = functools.cache(lambda: frames.sheet_of(frame))
-    return advised(lambda reading: layouts.from_table(sheet(), reading), reading)
+        data = self._opened(dialect)
+        if dialect.form or source.kind not in ("files", "frame"):
+            versions = options.alternatives if isinstance(options.alternatives, bool) else declared or None
+            schema = Schema("lines" if dialect.form else source.kind, dialect, alternatives=versions)
+            schema = replace(schema, quantity=options.quantity is True, ignored_items=options.ignore)
+            said = summary.of_objects(source.value, schema)
+        else:
+            schema, said = self._table_schema(data, options, decoding)
+        self._schema = schema
+        return data, schema, said, options
+
+    def _table_schema(self, data: Data, options: ReadOptions, decoding: bool) -> tuple[Schema, list[str]]:
+        """In parts, a guess from the first rows says which facts to measure, and how to decode meanwhile."""
+        table, size = data.head(sample_rows)
+        options = _with_columns_beside(table, options)
+
+        def inferred(ask: Any) -> tuple[Schema, list[str]]:
+            evidence = Evidence(table, size, ask)
+            if not evidence.rows:
+                raise InputError(f"{self.source.name} holds no transactions")
+            titles = [own.title for own in evidence.fields]
+            return tables.schema_of(evidence, data.dialect, reuse.for_table(options, titles))
+
+        if self.store:
+            asked, first, guess = list[Fact](), Data(self.source, data.dialect, None, table), None
+
+            def noted(facts: Sequence[Fact]) -> list[Any]:
+                asked.extend(facts)
+                return first.ask(facts)
+
+            with contextlib.suppress(InputError):
+                guess = inferred(noted)[0]
+            # Edges from the first rows are never those of all the rows.
+            has_edges = any(fact.measure is edges.sorted_values for fact in asked)
+            data.visit(asked, guess if decoding and not has_edges else None)
+        return inferred(data.ask)
 
 
-def read_sheet(sheet: Sheet, reading: Reading) -> Loaded:
-    from dpfci.readers.tables import layouts
+def _trial_rows(width: int) -> int:
+    return max(min(TRIAL_ROWS, TRIAL_CELLS // max(width, 1)), sample_rows(width))
 
-    return advised(functools.partial(layouts.from_table, sheet), reading)
+
+def _dialect_in_memory(source: Source, options: ReadOptions) -> Dialect:
+    if source.kind == "frame":
+        for name in options.given.keys() & {"format", "sheet", "encoding", "per_file"}:
+            raise InputError(f"`{name}` is for files: a frame has a `layout`")
+        if options.header is False:
+            raise InputError(
+                "a frame's names are not among its rows: have its own reader take the file as headerless"
+            )
+    elif source.kind == "array":
+        if source.value.ndim != 2 or source.value.dtype.kind not in "biuf":
+            raise InputError(
+                f"a matrix needs two dimensions and numbers or booleans, not {source.value.ndim} and "
+                f"{source.value.dtype}. For rows of items, use Database.from_rows"
+            )
+        options.allow_only("the data is a matrix, not a frame", "layout", "header", "quantity", "missing")
+        if options.layout not in (None, "matrix") or (options.quantity and options.quantity is not True):
+            raise InputError("a matrix has no named columns: to choose a layout or columns, make it a frame")
+    else:
+        options.allow_only(f"the data is a {type(source.value).__name__}")
+    return Dialect(missing=options.missing)
+
+
+def _with_columns_beside(table: Table, options: ReadOptions) -> ReadOptions:
+    """Make columns of the values that options give for each row."""
+    for option in BY_ROW:
+        if isinstance(given := getattr(options, option), PerRow):
+            if (name := f"({option})") not in table:
+                values = objects.one_for_each_row(table.rows, given.values, f"values of `{option}`")
+                table.add(objects.column_beside(name, values))
+            options = replace(options, **{option: (name,)})  # type: ignore[arg-type]
+    return options

@@ -14,7 +14,7 @@ from dpfci.results.parquet import ParquetWriter
 from dpfci.results.provenance import Provenance, dump_record
 from dpfci.results.writers import LineWriter, Writer
 from dpfci.storage.places import Place, writing
-from dpfci.storage.whole import WholeFile
+from dpfci.storage.whole import AtomicFile
 
 Target = str | os.PathLike[str] | IO[Any]
 
@@ -47,7 +47,7 @@ def open_destination(
 class FileDestination:
     def __init__(self, place: Place, schema: pa.Schema, form: str) -> None:
         self.place = place
-        self._whole = WholeFile(place)
+        self._whole = AtomicFile(place)
         file = self._whole.file
         self._writer: Writer = (
             ParquetWriter(file, schema)

@@ -27,10 +27,10 @@ from dpfci.engines.protocol import Found, Prefix
 from dpfci.errors import InputError, RunError
 from dpfci.results.batches import found_batch, found_counts, rebatch
 from dpfci.results.manifest import MANIFEST, MARK, read_manifest
-from dpfci.results.parquet import READ_FAULTS, Seal, open_parquet, write_parquet
+from dpfci.results.parquet import READ_FAULTS, FileChecksum, open_parquet, write_parquet
 from dpfci.results.provenance import Provenance, RowCounts, dump_record
 from dpfci.storage.places import Place, if_possible, writing
-from dpfci.storage.whole import WholeFile
+from dpfci.storage.whole import AtomicFile
 
 _PART_FILE = re.compile(r"(?:_pending|part-\d+|part-[a-z]*)-(?P<name>[0-9a-f]{24})\.dpfci(?:\.parquet)?")
 _LONGEST_PLACE = 200  # Letters.
@@ -55,8 +55,8 @@ class Part(NamedTuple):
         return RowCounts(*self[1:5])
 
     @property
-    def seal(self) -> Seal:
-        return Seal(self.size, self.crc32)
+    def seal(self) -> FileChecksum:
+        return FileChecksum(self.size, self.crc32)
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class PendingWriter:
         if self.place.is_object_store:
             _seen[self.run] = time.monotonic()
 
-    def write(self, batches: Iterable[pa.RecordBatch], start: Prefix = ()) -> tuple[str, Seal]:
+    def write(self, batches: Iterable[pa.RecordBatch], start: Prefix = ()) -> tuple[str, FileChecksum]:
         name = self.run + secrets.token_hex(8)
         self.check()
         file_name = _final(_sort_key(start), name) if self.place.is_object_store else _pending(name)
@@ -122,8 +122,10 @@ class FolderDestination:
         self, place: Place, schema: pa.Schema, provenance: Provenance | None, resumable: bool = False
     ) -> None:
         self.place, self._resumable = place, resumable
-        self.pending = PendingWriter(place, secrets.token_hex(4), schema, dump_record(provenance, part=True))
-        self._accepted: dict[str, Seal] = {}
+        # How the data was read may take much room, so only the manifest says it.
+        record = dump_record(provenance, part=True, schema=None)
+        self.pending = PendingWriter(place, secrets.token_hex(4), schema, record)
+        self._accepted: dict[str, FileChecksum] = {}
         self._is_open = True
         with writing(place, InputError):
             place.check_bucket()
@@ -136,7 +138,7 @@ class FolderDestination:
             self._refuse_foreign_files(sizes)
             self._earlier = _part_files(sizes)
             if not place.is_object_store:
-                WholeFile(place / MARK).discard()
+                AtomicFile(place / MARK).discard()
             place.system.pipe_file(self.pending.run_marker.path, b"")
             self._unmarked = place.is_object_store and {MARK, MANIFEST} <= sizes.keys()
             if self._unmarked:
@@ -159,7 +161,7 @@ class FolderDestination:
             return list(file.batches(self.pending.schema))
         return []
 
-    def accept(self, name: str, seal: Seal) -> None:
+    def accept(self, name: str, seal: FileChecksum) -> None:
         self._accepted[name] = seal
 
     def write(self, batch: pa.RecordBatch) -> None:
@@ -224,8 +226,8 @@ class FolderDestination:
                 if self.place.is_object_store:
                     manifest = stack.enter_context((self.place / MANIFEST).creating())
                 else:
-                    stack.enter_context(WholeFile(self.place / MARK))
-                    manifest = stack.enter_context(WholeFile(self.place / MANIFEST))
+                    stack.enter_context(AtomicFile(self.place / MARK))
+                    manifest = stack.enter_context(AtomicFile(self.place / MANIFEST))
                 write_parquet(manifest, self.pending.schema, [], record)
                 for old, new in moves:
                     old.move(new)

@@ -27,7 +27,7 @@ _CGROUP_FILES = {
 }
 
 
-class Growth:
+class MemoryGuard:
     """A count of the bytes of something that grows, which raises RunError before memory runs out."""
 
     def __init__(self, advice: str) -> None:

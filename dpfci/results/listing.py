@@ -17,7 +17,7 @@ from dpfci.errors import RunError
 from dpfci.results import display
 from dpfci.results.batches import decode, empty_batch, is_list, rebatch, split_lists, unwrap
 from dpfci.results.destinations import Target, open_destination
-from dpfci.results.headroom import Growth
+from dpfci.results.headroom import MemoryGuard
 from dpfci.results.provenance import Provenance, RowCounts
 from dpfci.storage.signals import exiting_on_signals
 
@@ -80,7 +80,7 @@ class Listing(abc.ABC):
 
     def to_arrow(self) -> pa.Table:
         """Return the whole table, with lists of labels."""
-        batches, growth = [], Growth(_TOO_LARGE)
+        batches, growth = [], MemoryGuard(_TOO_LARGE)
         for batch in self._decoded():
             batches.append(batch)
             growth.add(batch.nbytes, f"{len(self):,} rows are too many for one table")
@@ -95,7 +95,7 @@ class Listing(abc.ABC):
         """Return the whole table, with frozensets of labels."""
         import pandas as pd
 
-        others, growth = [], Growth(_TOO_LARGE)
+        others, growth = [], MemoryGuard(_TOO_LARGE)
         sets: dict[str, list[np.ndarray]] = {field.name: [] for field in self._schema if is_list(field)}
         with collector_paused():
             for batch in self._batches() if len(self) else [empty_batch(self._schema)]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from dpfci.results.parquet import Damaged, Seal, open_parquet
+from dpfci.results.parquet import Damaged, FileChecksum, open_parquet
 from dpfci.results.provenance import load_record
 from dpfci.storage.places import Place
 
@@ -17,7 +17,7 @@ MANIFEST, MARK = "_manifest.parquet", "_SUCCESS"
 
 class Manifest(NamedTuple):
     record: dict[str, Any]
-    parts: dict[str, Seal | None]
+    parts: dict[str, FileChecksum | None]
     """The files in order, each with its size and checksum. Format 1 recorded neither."""
     place: Place
 
@@ -31,7 +31,7 @@ def read_manifest(folder: Place) -> Manifest | None:
         with open_parquet(folder / MANIFEST) as file:
             if file.resaved or "parts" not in file.record:
                 raise Damaged(f"its {MANIFEST} is not as dpfci wrote it")
-            parts = {name: Seal(*seal) for name, *seal in file.record["parts"]}
+            parts = {name: FileChecksum(*seal) for name, *seal in file.record["parts"]}
             return Manifest(file.record, {**parts}, folder / MANIFEST)
     if not sizes[MARK]:
         return None

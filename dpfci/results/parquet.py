@@ -26,7 +26,7 @@ _SEALED_FROM_FORMAT = 2
 _BLOCK = 4 << 20
 
 
-class Seal(NamedTuple):
+class FileChecksum(NamedTuple):
     size: int
     crc32: int
 
@@ -57,11 +57,11 @@ class _SealingFile(io.RawIOBase):
             self.footer += data
         return len(data)
 
-    def seal(self) -> Seal:
+    def seal(self) -> FileChecksum:
         assert self.footer is not None
         before, _, after = self.footer.rpartition(_BLANK)
         self._file.write(bytes(before + _checksum_text(self._checksum) + after))
-        return Seal(self._size, self._checksum)
+        return FileChecksum(self._size, self._checksum)
 
 
 class ParquetWriter:
@@ -90,7 +90,7 @@ class ParquetWriter:
         self._writer.write_batch(batch)
         self._is_empty = False
 
-    def finish(self, record: str) -> Seal:
+    def finish(self, record: str) -> FileChecksum:
         if self._is_empty:  # Some readers fail on a file with no row group.
             self.write(empty_batch(self._schema))
         self._file.footer = bytearray()
@@ -104,7 +104,9 @@ class ParquetWriter:
         self._writer.is_open = False
 
 
-def write_parquet(file: IO[bytes], schema: pa.Schema, batches: Iterable[pa.RecordBatch], record: str) -> Seal:
+def write_parquet(
+    file: IO[bytes], schema: pa.Schema, batches: Iterable[pa.RecordBatch], record: str
+) -> FileChecksum:
     writer = ParquetWriter(file, schema)
     try:
         for batch in batches:
@@ -117,7 +119,7 @@ def write_parquet(file: IO[bytes], schema: pa.Schema, batches: Iterable[pa.Recor
 class StoredParquet:
     """An open Parquet file whose seal, if it has one, has been checked. Damage raises one of READ_FAULTS."""
 
-    def __init__(self, file: IO[bytes], name: str, expected: Seal | None) -> None:
+    def __init__(self, file: IO[bytes], name: str, expected: FileChecksum | None) -> None:
         import pyarrow.parquet as pq
 
         self._parquet = pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
@@ -143,12 +145,12 @@ class StoredParquet:
 
 
 @contextlib.contextmanager
-def open_parquet(place: Place, expected: Seal | None = None) -> Iterator[StoredParquet]:
+def open_parquet(place: Place, expected: FileChecksum | None = None) -> Iterator[StoredParquet]:
     with place.system.open(place.path, "rb") as file:
         yield StoredParquet(file, place.name, expected)
 
 
-def _verified(file: IO[bytes]) -> Seal | None:
+def _verified(file: IO[bytes]) -> FileChecksum | None:
     """Check and return a file's seal, or None. It is sought in the raw bytes: damage may confuse a parser."""
     file.seek(0, io.SEEK_END)
     size = file.tell()
@@ -166,7 +168,7 @@ def _verified(file: IO[bytes]) -> Seal | None:
     checksum = zlib.crc32(before + _BLANK + after, checksum)
     if _checksum_text(checksum) != seals[-1]:
         raise Damaged("its bytes do not match its checksum")
-    return Seal(size, checksum)
+    return FileChecksum(size, checksum)
 
 
 READ_FAULTS = (OSError, ValueError, LookupError, pa.ArrowException)

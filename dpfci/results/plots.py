@@ -17,7 +17,7 @@ from dpfci.errors import InputError
 from dpfci.results.display import shorten
 from dpfci.results.labels import show
 from dpfci.storage.places import Place
-from dpfci.storage.whole import WholeFile
+from dpfci.storage.whole import AtomicFile
 from dpfci.wording import printable
 
 try:
@@ -197,6 +197,6 @@ def _saved(figure: Figure, path: str | os.PathLike[str] | None) -> Figure:
         raise InputError(
             f"{place.name}: the picture's format is not clear from the name; end it in .png, .svg or .pdf"
         )
-    with WholeFile(place) as file:
+    with AtomicFile(place) as file:
         figure.savefig(file, format=form, dpi=150)
     return figure

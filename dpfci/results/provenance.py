@@ -1,4 +1,4 @@
-"""Where a result came from, and the record of it that Parquet files and folders carry."""
+"""A provenance says where a result came from. Parquet files and folders carry a record of it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from dpfci.errors import InputError
 from dpfci.version import __version__
 
 FORMAT = 2
-"""The version of Parquet files and folders. Raise it with any change that an older release would misread."""
+"""This is the version of Parquet files and folders. Raise it if an older release would misread a change."""
 
 FORMAT_COLUMN = "dpfci_format"
 """CSV, JSON Lines and text have no room for a record. They are in version 1 unless they have this column."""
@@ -23,7 +23,7 @@ NARROWING = ("top_k", "min_length", "max_length", "include", "exclude")
 
 @dataclass(frozen=True)
 class Provenance:
-    """What it takes to repeat a run. `options` are those of `mine`, with the user's own labels."""
+    """This is what it takes to repeat a run. `options` are those of `mine`, with the user's own labels."""
 
     options: dict[str, Any]
     definition: str
@@ -31,19 +31,38 @@ class Provenance:
     transactions: int
     reading: str
     version: str
+    min_support_share: float | None = None
+    """This is the support as a share of the transactions, if it was given as one."""
+    schema: dict[str, Any] | None = dataclasses.field(default=None, repr=False)
+    """This holds every choice about how the data was read, by which other data is read too."""
 
     @classmethod
-    def of(cls, database: AnyDatabase, options: Options) -> Provenance:
+    def of(cls, database: AnyDatabase, options: Options, share: float | None = None) -> Provenance:
         given = dataclasses.asdict(options)
         for name in ("include", "exclude"):
             given[name] = [database.labels[code].as_py() for code in given[name]]
+        return cls.on(database, given, options.definition, share)
+
+    @classmethod
+    def on(
+        cls, database: AnyDatabase, options: dict[str, Any], definition: str, share: float | None
+    ) -> Provenance:
+        """Return the provenance of any table that was computed on this database."""
+        schema = database.schema and database.schema.to_record()
         return cls(
-            given, options.definition, database.fingerprint, len(database), database.reading, __version__
+            options,
+            definition,
+            database.fingerprint,
+            len(database),
+            database.reading,
+            __version__,
+            share,
+            schema,
         )
 
     @property
     def narrowing(self) -> str:
-        """The options that chose among the itemsets of the definition, such as `max_length=2`."""
+        """Return the options that chose among the itemsets of the definition, such as `max_length=2`."""
         return ", ".join(
             f"{name}={self.options[name]}"
             for name in NARROWING
@@ -55,7 +74,7 @@ class Provenance:
 
 
 class RowCounts(NamedTuple):
-    """A result's rows, those of them that were sampled, and the borderline itemsets on either side."""
+    """These count a result's rows, those that were sampled, and the borderline itemsets on either side."""
 
     rows: int = 0
     sampled: int = 0

@@ -16,7 +16,7 @@ from dpfci.errors import RunError
 from dpfci.results.batches import Rebatcher, found_batch, found_counts, found_of, label_type, result_schema
 from dpfci.results.destinations import FileDestination, Target, open_destination
 from dpfci.results.folder import FolderDestination, Part, PartWriter
-from dpfci.results.headroom import Growth
+from dpfci.results.headroom import MemoryGuard
 from dpfci.results.listing import Contents, Rows
 from dpfci.results.provenance import Provenance, RowCounts
 from dpfci.results.stored import stored_rows
@@ -24,12 +24,19 @@ from dpfci.storage.places import writing
 
 
 def open_sink(
-    output: Target | None, database: AnyDatabase, options: Options, resumable: bool = False
+    output: Target | None,
+    database: AnyDatabase,
+    options: Options,
+    resumable: bool = False,
+    share: float | None = None,
 ) -> Sink:
-    """Check the destination and open it. If `resumable`, the parts in a folder outlive a failed run."""
+    """Check the destination and open it. If `resumable`, the parts in a folder outlive a failed run.
+
+    `share` is the support as a share of the transactions, if it was given as one.
+    """
     if output is None:
-        return MemorySink(database, options)
-    return StreamingSink(database, options, output, resumable)
+        return MemorySink(database, options, share)
+    return StreamingSink(database, options, share, output, resumable)
 
 
 def check_output(output: Target | None) -> None:
@@ -44,10 +51,10 @@ class Sink(abc.ABC):
     part_writer: PartWriter | None = None
     """The writer that workers call with a `Found` if the output is a folder. Its `Part` is added instead."""
 
-    def __init__(self, database: AnyDatabase, options: Options) -> None:
+    def __init__(self, database: AnyDatabase, options: Options, share: float | None) -> None:
         self._database = database
         self._schema = result_schema(label_type(database.labels.type), options.columns)
-        self._provenance = partial(Provenance.of, database, options)
+        self._provenance = partial(Provenance.of, database, options, share)
         self._counts = RowCounts()
 
     @cached_property
@@ -84,10 +91,10 @@ class Sink(abc.ABC):
 class MemorySink(Sink):
     """A sink that keeps the rows as they come. They become Arrow only when the result is read."""
 
-    def __init__(self, database: AnyDatabase, options: Options) -> None:
-        super().__init__(database, options)
+    def __init__(self, database: AnyDatabase, options: Options, share: float | None) -> None:
+        super().__init__(database, options, share)
         self._finds: list[Found] = []
-        self._growth = Growth(
+        self._growth = MemoryGuard(
             "stream it to a file with `output`, or narrow it with `min_support`, `max_length` or `top_k`"
         )
 
@@ -106,8 +113,10 @@ class MemorySink(Sink):
 
 
 class StreamingSink(Sink):
-    def __init__(self, database: AnyDatabase, options: Options, target: Target, resumable: bool) -> None:
-        super().__init__(database, options)
+    def __init__(
+        self, database: AnyDatabase, options: Options, share: float | None, target: Target, resumable: bool
+    ) -> None:
+        super().__init__(database, options, share)
         self._destination = open_destination(target, self._schema, self.provenance, resumable)
         self._rebatcher = Rebatcher()
         if isinstance(self._destination, FolderDestination):

@@ -18,7 +18,7 @@ from dpfci.results.batches import contrast_schema, is_contrast, label_type, resu
 from dpfci.results.formats import format_of
 from dpfci.results.listing import Contents, Rows
 from dpfci.results.manifest import MANIFEST, MARK, Manifest, read_manifest
-from dpfci.results.parquet import READ_FAULTS, Damaged, Seal, open_parquet
+from dpfci.results.parquet import READ_FAULTS, Damaged, FileChecksum, open_parquet
 from dpfci.results.provenance import Provenance, RowCounts
 from dpfci.storage.places import Place, store_faults
 from dpfci.wording import printable
@@ -66,7 +66,7 @@ def _batches(
     with _blaming(place):
         if not witness.exists() or witness.stamp() != stamp:
             raise RunError(f"{place.name} held this result's rows, and has since been changed or removed")
-        files: list[tuple[Place, Seal | None]] = [(place, None)]
+        files: list[tuple[Place, FileChecksum | None]] = [(place, None)]
         if form == "folder":
             files = [(place / name, seal) for name, seal in _complete_manifest(place).parts.items()]
         rows = 0
@@ -79,7 +79,9 @@ def _batches(
             raise Damaged(f"it holds {rows:,} rows of the {length:,} that were written")
 
 
-def _file_batches(file: Place, form: str, schema: pa.Schema, seal: Seal | None) -> Iterator[pa.RecordBatch]:
+def _file_batches(
+    file: Place, form: str, schema: pa.Schema, seal: FileChecksum | None
+) -> Iterator[pa.RecordBatch]:
     if form in _LINE_READERS:
         yield from _LINE_READERS[form](file, schema)
     else:
@@ -146,7 +148,13 @@ def _complete_manifest(place: Place) -> Manifest:
 def _provenance(record: dict[str, Any]) -> Provenance | None:
     if "options" not in record:
         return None
-    return Provenance(**{field.name: record[field.name] for field in dataclasses.fields(Provenance)})
+    return Provenance(
+        **{
+            field.name: record[field.name]
+            for field in dataclasses.fields(Provenance)
+            if field.name in record or field.default is not None
+        }
+    )
 
 
 def _counts(batch: pa.RecordBatch) -> RowCounts:

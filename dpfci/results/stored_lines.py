@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from dpfci.errors import InputError
-from dpfci.readers.reading import RESULT_COLUMNS
+from dpfci.readers.schema import RESULT_COLUMNS
 from dpfci.results import labels
 from dpfci.results.batches import (
     CONTRAST_VALUES,

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from dpfci.errors import InputError, RunError
 from dpfci.storage.places import Place
-from dpfci.storage.whole import WholeFile
+from dpfci.storage.whole import AtomicFile
 
 FILE_NAME = "dpfci.journal"
 
@@ -88,7 +88,7 @@ class Journal:
 
     def rewrite(self, header: Note, entries: Iterable[Entry]) -> None:
         """Replace the journal, whole or not at all. The entries may be made from its own records."""
-        with WholeFile(Place.of(self.folder / FILE_NAME)) as draft:
+        with AtomicFile(Place.of(self.folder / FILE_NAME)) as draft:
             _write(draft, header, entries)
             self.close()  # Windows cannot replace a file that is open.
         self._open()

@@ -11,7 +11,7 @@ from dask.system import cpu_count
 from dpfci.scheduling.frontier import BudgetRange, Capacity
 from dpfci.scheduling.task import MILLISECOND, Job, ShardFuture
 
-PACE = BudgetRange(least=MILLISECOND, most=50 * MILLISECOND, growth=1)
+BUDGETS = BudgetRange(least=MILLISECOND, most=50 * MILLISECOND, growth=1)
 PART_BUDGETS = BudgetRange(least=100 * MILLISECOND, most=250 * MILLISECOND)  # Each task leaves a file.
 
 _SECONDS_TO_CLOSE = 0.3  # A thread that is compiling cannot be stopped, and is left behind.
@@ -23,7 +23,7 @@ class ThreadExecutor:
     def __init__(self, job: Job, workers: int | None) -> None:
         cores = workers or cpu_count()
         self.capacity = Capacity(cores, 1, cores)
-        self.budgets = PART_BUDGETS if job.part_writer else PACE
+        self.budgets = PART_BUDGETS if job.part_writer else BUDGETS
         self._job = job
         self._pool = ThreadPoolExecutor(cores, thread_name_prefix="dpfci")
         self._running: set[Future[Any]] = set()

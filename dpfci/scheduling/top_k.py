@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from dpfci.database.base import AnyDatabase
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Found, Search
-from dpfci.results.headroom import Growth
+from dpfci.results.headroom import MemoryGuard
 from dpfci.scheduling.open_shards import ShardSource
 from dpfci.scheduling.running import stream
 from dpfci.scheduling.task import ExecutorFactory, walk_nothing
@@ -133,7 +133,7 @@ class _Rounds:
         floor = level if self.step == 1 else max(level - 0.5, 0) * self.step
         search, shards = self.search_of(self.database, self.options, floor)
         pieces, finished, deadline = [], True, math.inf
-        growth = Growth("lower `top_k`, or leave it out and stream the result with `output`")
+        growth = MemoryGuard("lower `top_k`, or leave it out and stream the result with `output`")
         with stream(search, self.executor_factory, shards) as tasks:
             for _, piece in tasks:
                 pieces.append(piece)

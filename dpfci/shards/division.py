@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from dpfci.database.census import Census
 from dpfci.database.excerpt import Excerpt
 from dpfci.database.packed import Packed
-from dpfci.database.trimming import merged, trimmed
+from dpfci.database.trimming import trimmed
+from dpfci.engines.dispatch import merged_if_repetitive
 from dpfci.engines.protocol import OWN_ROW, Fork, Found, Plan, Prefix, Search, Stretch, WalkResult
 from dpfci.errors import RunError
 from dpfci.scheduling.task import walk_nothing
@@ -99,17 +100,19 @@ def runs(sizes: NDArray[np.int64], most: float) -> list[int]:
     return cuts
 
 
-def room_for(plan: Plan, rows: Excerpt) -> int:
-    return plan.room(len(rows.weights), len(rows.offsets) - 1, len(rows.items), rows.patterns is not None)
+def memory_for(plan: Plan, rows: Excerpt) -> int:
+    return plan.memory_bytes(
+        len(rows.weights), len(rows.offsets) - 1, len(rows.items), rows.patterns is not None
+    )
 
 
 def search_within(memory: MemoryBudget, plan: Plan, rows: Excerpt) -> Search:
     """Return a search of the rows as they are, or merged, or divided: whichever is the first to fit."""
-    room = room_for(plan, rows)
+    room = memory_for(plan, rows)
     if room > memory.comfortable and plan.takes_patterns and rows.patterns is None:
-        fewer = merged(rows, memory.labels, len(rows.weights) // 4 + 1)
-        if fewer and (room_for(plan, fewer) <= memory.comfortable or not plan.divisible):
-            rows, room = fewer, room_for(plan, fewer)
+        fewer = merged_if_repetitive(rows, memory.labels)
+        if fewer and (memory_for(plan, fewer) <= memory.comfortable or not plan.divisible):
+            rows, room = fewer, memory_for(plan, fewer)
     if room <= memory.comfortable or not plan.divisible:
         memory.check(room, "the rows of one item")
         return plan.search(rows)

@@ -12,7 +12,7 @@ from dpfci.database.census import Census
 from dpfci.database.packed import Packed
 from dpfci.database.plain import PlainDatabase
 from dpfci.database.trimming import trimmed
-from dpfci.engines.assessment import contenders
+from dpfci.engines.assessment import relevant_items
 from dpfci.engines.options import Options
 from dpfci.errors import RunError
 from dpfci.results.headroom import available
@@ -29,7 +29,7 @@ def around(
     census = Census.total(*database.each_part(_census_with, codes))
     means = census.item_means * ~database.rivals_of(codes)
     means[list(codes)] = 0
-    kept = contenders(options, census.mass, means)
+    kept = relevant_items(options, census.mass, means)
     kept[list(codes)] = True
     needed = _BYTES_TO_ASSESS * (census.rows + int(census.item_rows[kept].sum()))
     if needed > available():

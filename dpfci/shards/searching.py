@@ -19,7 +19,7 @@ def search_of(
     """Return the search and the shards that `run` and `stream` take. The arguments are those of `plan_of`."""
     if isinstance(database, PlainDatabase):
         return prepare(database, options, *how, **named), None
-    from dpfci.shards.dealing import shards_of
+    from dpfci.shards.routing import shards_of
 
     assert isinstance(database, ShardedDatabase)
     return shards_of(database, plan_of(database, options, *how, **named))

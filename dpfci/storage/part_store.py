@@ -75,11 +75,34 @@ def fold(
     return futures[0]
 
 
+class InlinePartStore:
+    """A `PartStore` for data in memory. It runs each function at once, and a value is its own future."""
+
+    memory, threads, workers, alive = 0, 1, 1, True
+
+    def share(self, value: Any) -> PartFuture:
+        return value
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> PartFuture:
+        return function(*arguments)
+
+    submit_local = submit
+
+    def submit_many(self, count: int, function: Callable[..., Sequence[Any]], *arguments: Any) -> list[Any]:
+        return list(function(*arguments))
+
+    def fetch(self, futures: Sequence[PartFuture], at_once: int = 1) -> Iterator[Any]:
+        return iter(futures)
+
+    def cancel_pending(self) -> None:
+        """Do nothing, since no function is ever left running."""
+
+
 class _SpillFile:
     """A temporary file with no name, so that it goes when its last value does, or when the process dies."""
 
     def __init__(self, folder: str) -> None:
-        self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self.file = tempfile.TemporaryFile(dir=folder)
         self.size, self.lock = 0, threading.Lock()
         weakref.finalize(self, self.file.close)
 

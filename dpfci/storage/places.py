@@ -47,7 +47,7 @@ class Place:
             with store_faults():
                 system, path = fsspec.core.url_to_fs(url)
         except (ImportError, ValueError, OSError) as error:
-            raise InputError(f"cannot open {name}: {error}") from error
+            raise InputError(f"cannot open {name}: {error}") from None
         return cls(system, path.rstrip("/"), name)
 
     def __truediv__(self, child: str) -> Place:
@@ -171,4 +171,6 @@ def writing(place: Place, failure: type[Exception] = RunError) -> Iterator[None]
         with store_faults():
             yield
     except OSError as error:
-        raise failure(f"cannot write {place.name}: {error.strerror or error}") from error
+        raise failure(f"cannot write {place.name}: {error.strerror or error}") from (
+            error if place.is_local else None
+        )

@@ -15,7 +15,7 @@ from dpfci.errors import InputError
 from dpfci.storage.places import Place, if_possible, writing
 
 
-class WholeFile:
+class AtomicFile:
     """A hidden temporary file, the *draft*, which replaces the destination beside it on `commit`.
 
     As a context manager it returns the open draft, and commits unless an error leaves the context.
@@ -70,7 +70,7 @@ class WholeFile:
             mode = stat.S_IMODE(path.stat().st_mode) if mode is None else mode
         # The draft is never open to more users than the file will be.
         Path(self._draft.path).touch(0o666 if mode is None else mode | stat.S_IWUSR, exist_ok=False)
-        file = open(self._draft.path, "wb")  # noqa: SIM115
+        file = open(self._draft.path, "wb")
         if mode is not None:
             with contextlib.suppress(OSError):  # Some file systems have no modes.
                 os.chmod(self._draft.path, mode)

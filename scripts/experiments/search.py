@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.engines.rows.workbench import (
+from dpfci.engines.rows.single_itemset import (
     ACCURACY,
     closed_bounds,
     load_itemset,

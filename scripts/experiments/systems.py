@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dpfci import Database
 from dpfci.engines.options import Options
-from dpfci.engines.rows.workbench import ItemsetContext
+from dpfci.engines.rows.single_itemset import ItemsetContext
 from scripts.experiments.search import COUNTERS, Problem, System, search
 
 SYSTEMS = {

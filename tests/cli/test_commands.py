@@ -146,7 +146,7 @@ def test_a_default_run_opens_no_socket_and_imports_only_what_it_needs():
     assert "numba" in modules and modules.isdisjoint({"distributed", "pandas", "matplotlib"})
     assert modules.isdisjoint({"pyarrow.csv", "pyarrow.parquet", "fsspec", "scipy.sparse", "tqdm"})
     unused = ["findings", "generator", "readers.tables", "readers.partitioned.assembly", "engines.support"]
-    unused += ["shards.dealing", "clusters.remote", "clusters.roster", "clusters.specs", "results.plots"]
+    unused += ["shards.routing", "clusters.remote", "clusters.monitor", "clusters.specs", "results.plots"]
     assert modules.isdisjoint(f"dpfci.{name}" for name in unused)
 
 

@@ -65,7 +65,7 @@ def test_a_file_cannot_steer_the_terminal(tmp_path):
     path.write_text("id,item,\x1b[2J\x07\n1,a,0.5\n1,b,0.25\n")
     for flags in ([], ["-o", str(path)]):
         said = mine(path, *flags).stderr
-        assert "error" in said and said.rstrip("\n").isprintable()
+        assert "error" in said and said.replace("\n", "").isprintable()
 
 
 def test_the_models_flags(tmp_path):

@@ -46,18 +46,18 @@ def mine(case, **how):
 
 @pytest.fixture
 def short_tasks(monkeypatch):
-    for module, name in ((threads, "PACE"), (threads, "PART_BUDGETS"), (remote, "BUDGETS")):
+    for module, name in ((threads, "BUDGETS"), (threads, "PART_BUDGETS"), (remote, "BUDGETS")):
         monkeypatch.setattr(module, name, BudgetRange(100_000, 100_000))
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_threads_budgets_and_processes_give_the_same_bits(case, two_processes, client, monkeypatch):
-    monkeypatch.setattr(threads, "PACE", BudgetRange(1 << 50, 1 << 50))
+    monkeypatch.setattr(threads, "BUDGETS", BudgetRange(1 << 50, 1 << 50))
     whole = mine(case, workers=1).to_arrow()
     assert len(whole) > 200
     assert "sampled" not in case or "sampled" in whole["method"].to_pylist()
     for workers, budget in ((2, 1), (3, 20_000), (8, 1_000_000)):
-        monkeypatch.setattr(threads, "PACE", BudgetRange(budget, budget))
+        monkeypatch.setattr(threads, "BUDGETS", BudgetRange(budget, budget))
         assert mine(case, workers=workers).to_arrow().equals(whole)
     monkeypatch.setattr(remote, "BUDGETS", BudgetRange(1_000_000, 1_000_000))
     assert mine(case, client=two_processes).to_arrow().equals(whole)
@@ -86,7 +86,7 @@ import sys, time
 from dpfci.scheduling import task, threads
 from dpfci.scheduling.frontier import BudgetRange
 from tests.clusters.test_same_bits import mine
-threads.PACE = threads.PART_BUDGETS = BudgetRange(20_000, 20_000)
+threads.BUDGETS = threads.PART_BUDGETS = BudgetRange(20_000, 20_000)
 walk = task.Job.walk
 task.Job.walk = lambda *arguments: time.sleep(0.1) or walk(*arguments)
 mine("sampled", workers=2, output=sys.argv[1], checkpoint=sys.argv[2])

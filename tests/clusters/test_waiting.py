@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 from distributed import get_client
 
-from dpfci.clusters import fetching, probes, roster
+from dpfci.clusters import fetching, monitor, probes
 from dpfci.clusters.part_store import ClusterPartStore
 from dpfci.errors import InputError, RunError
 from dpfci.results import destinations
@@ -27,7 +27,7 @@ ROWS = list(Tree(6).nodes())
 
 @pytest.fixture
 def short_timeouts(monkeypatch):
-    monkeypatch.setattr(roster, "GRACE_SECONDS", 0.2)
+    monkeypatch.setattr(monitor, "GRACE_SECONDS", 0.2)
     monkeypatch.setattr(probes, "LINK_SECONDS", 0.2)
 
 
@@ -146,7 +146,7 @@ def test_data_that_cannot_travel_ends_the_run_and_names_the_link(disconnected, s
 
 
 def test_a_frozen_worker_is_named(farm, background, capsys, monkeypatch):
-    monkeypatch.setattr(roster, "STALL_SECONDS", 1)
+    monkeypatch.setattr(monitor, "STALL_SECONDS", 1)
     tree, sink, address = Tree(10, node_seconds=1e-3), ListSink(), joined(farm)
     result = background(mined, tree, sink, client=farm.client)
     until(lambda: sink.rows)
@@ -229,7 +229,7 @@ def test_ctrl_c_and_a_lost_scheduler_each_get_one_line(sharded, tmp_path):
         for folder, status, line in (("one", 130, "interrupted"), ("two", 1, "error: lost the connection")):
             flags = ["--scheduler-file", "file", "-o", f"{folder}/", *sharded]
             mining = start(*endless(tmp_path), *flags, stderr=subprocess.PIPE)
-            until(lambda: any(sizes(tmp_path / folder, "_pending*")))  # noqa: B023
+            until(lambda: any(sizes(tmp_path / folder, "_pending*")))
             mining.send_signal(signal.SIGINT) if status == 130 else scheduler.kill()
             said = mining.communicate(timeout=100)[1].splitlines()
             assert [each for each in said if not each.startswith("dpfci: ")] == []

@@ -136,7 +136,7 @@ def test_cuts_narrowing_and_top_k_change_no_bit(layout, kind, monkeypatch):
         )
         whole = mined(*given, **options)
         with monkeypatch.context() as patch:
-            patch.setattr(threads, "PACE", BudgetRange(1, 1))
+            patch.setattr(threads, "BUDGETS", BudgetRange(1, 1))
             assert list(mined(*given, **options, workers=3).items()) == list(whole.items())
         for narrowing, keeps in [
             ({"include": "a"}, lambda x: "a" in x),

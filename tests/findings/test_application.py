@@ -223,7 +223,7 @@ def test_no_route_through_the_searches_changes_a_bit(monkeypatch, on):
     other = dpfci.generate("T7I3D400P12", on=on, seed=2)
     together = result.evaluate(other, workers=1).to_arrow()
     monkeypatch.setattr(evaluation, "_SECONDS_PER_SEARCH", -1)
-    monkeypatch.setattr("dpfci.scheduling.threads.PACE", BudgetRange(least=1, most=1))
+    monkeypatch.setattr("dpfci.scheduling.threads.BUDGETS", BudgetRange(least=1, most=1))
     assert result.evaluate(other, workers=3).to_arrow() == together
 
 

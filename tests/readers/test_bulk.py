@@ -10,8 +10,7 @@ import pytest
 
 from dpfci import Database
 from dpfci.errors import InputError
-from dpfci.readers import entries
-from dpfci.readers.text import words
+from dpfci.readers.decode import entries, words
 from tests.readers.helpers import certain, contents
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from dpfci.errors import InputError
-from dpfci.readers.reading import FORMATS, LAYOUTS
-from dpfci.readers.text import scanner
+from dpfci.readers.decode import scanner
+from dpfci.readers.options import CHOICES
 from tests.readers import test_text
 from tests.readers.helpers import contents
 
@@ -71,8 +71,8 @@ def mutated(draw, text):
 @pytest.mark.parametrize(
     ("name", "texts", "option", "choices"),
     [
-        ("a.txt", TEXTS, "format", FORMATS),
-        ("a.csv", TABLES, "layout", LAYOUTS),
+        ("a.txt", TEXTS, "format", CHOICES["format"]),
+        ("a.csv", TABLES, "layout", CHOICES["layout"]),
         ("b.csv", TABLES, "header", (True, False)),
         ("a", DOCUMENTS, "quantity", (True, False)),
     ],

@@ -259,7 +259,7 @@ def test_no_option_is_advised_for_a_faulty_file(reads, name, text):
     [
         {"Q1": ("yes", "no"), "Q2": ("yes", "no"), "Q3": ("yes", "no", "")},
         {"age": range(20, 60), "sex": "mf", "job": ("cook", "vet")},
-        {"class": "123", "name": [f"n{number}" for number in range(9999)], "ticket": range(1000, 1900)},
+        {"class": "123", "deck": "abcdefg", "fare": range(100, 190)},
         {"Type 1": "abcdefghijklmnopqrst", "Type 2": ("a", "b", ""), "size": "SL", "home": "xy", "age": "uv"},
         {"order": ("ants", "bees"), "wings": ("none", "two"), "legs": "68"},
     ],

@@ -114,7 +114,7 @@ def test_repeats_are_merged_and_zeros_dropped(duplicates, merge):
 
 def test_a_repeat_must_agree_by_default():
     assert contents(Database.from_items([[("a", 0.5), ("a", 0.5)]])) == [{"a": 0.5}]
-    with pytest.raises(InputError, match=r"""rows\[1\]: item 'a' .* 0.5 and 0.4.*"max".*"any"""):
+    with pytest.raises(InputError, match=r"""(?s)rows\[1\]: item 'a' .* 0.5 and 0.4.*"max".*"any"""):
         Database.from_items([[("b", 1), ("b", 1)], [("b", 1), ("a", 0.5), ("a", 0.4)]])
 
 

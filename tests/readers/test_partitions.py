@@ -1,7 +1,9 @@
-"""Read in parts, a source gives the database that it gives whole; or it stops."""
+"""Read in parts, a source gives the database that it gives whole, or the same stop."""
 
 import gzip
+import json
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -14,19 +16,25 @@ import pytest
 import dpfci
 from dpfci.database.packed import Packed
 from dpfci.errors import InputError
+from dpfci.readers import loading
+from dpfci.readers.assemble import edges, regrouping
+from dpfci.readers.infer import evidence, rivals
 from dpfci.readers.loading import load_database
-from dpfci.readers.partitioned import assembly, cutting, edges, regrouping
-from dpfci.readers.partitioned.sizes import estimated_bytes
-from dpfci.readers.reading import Reading
+from dpfci.readers.options import ReadOptions
+from dpfci.readers.schema import Dialect
+from dpfci.readers.sources import source as sources
 from dpfci.storage.part_store import DiskPartStore
 from tests.readers import test_kinds, test_rivals, test_round_trip, test_slices, test_versions
+from tests.readers.helpers import advice_in
 
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch, tmp_path):
     monkeypatch.setenv("TMPDIR", str(tmp_path / ".scratch"))
-    monkeypatch.setattr(cutting, "PART_BYTES", 250)
-    monkeypatch.setattr(cutting, "SAMPLE_BYTES", 1500)
+    monkeypatch.setattr(sources, "PART_BYTES", 250)
+    monkeypatch.setattr(sources, "HEAD_BYTES", 1500)
+    monkeypatch.setattr(evidence, "SAMPLE_ROWS", 60)
+    monkeypatch.setattr(loading, "TRIAL_ROWS", 100)
     monkeypatch.setattr(regrouping, "IDS_IN_A_BUCKET", 30)
     monkeypatch.setattr(edges, "MARKS", 3)
 
@@ -34,10 +42,14 @@ def small_parts(monkeypatch, tmp_path):
 def in_parts(source, **options):
     store = DiskPartStore(2, 1 << 30)
     try:
-        parted = assembly.read_in_parts(source, options, store)
+        parted = loading.read_in_parts(source, ReadOptions.of(options), store)
         return parted, list(store.fetch(parted.parts))
     finally:
         store.cancel_pending()
+
+
+def estimated_bytes(source, options):
+    return sources.estimated_bytes(source, ReadOptions.of(options))
 
 
 def check(source, least=2, **options):
@@ -46,7 +58,30 @@ def check(source, least=2, **options):
     assert joined.fingerprint == whole.fingerprint
     assert len(parts) >= least and not any(part.follows is not None and part.follows[0] for part in parts)
     assert joined.row_ids is None or joined.row_ids.to_pylist() == whole.row_ids.to_pylist()
+    assert parted.schema == whole.schema
+    assert parted.reading.rpartition(", read in ")[0] == whole.reading
     return parted
+
+
+def stop(source, **options):
+    """The message, which is the same both ways."""
+    with pytest.raises(InputError) as whole:
+        load_database(source, **options)
+    with pytest.raises(InputError) as parted:
+        in_parts(source, **options)
+    assert str(parted.value) == str(whole.value)
+    return str(whole.value)
+
+
+def either(source, **options):
+    """Checks a reading; or a stop, and the first advice that it gives. Returns the options that read."""
+    try:
+        load_database(source, **options)
+    except InputError:
+        offered = advice_in(stop(source, **options).partition("\nPass")[2])
+        return either(source, **options | offered[0]) if offered else None
+    check(source, 1, **options)
+    return options
 
 
 def saved(path, text):
@@ -104,12 +139,7 @@ def test_text(tmp_path, form, name):
 @pytest.mark.parametrize("name", test_kinds.FILES)
 def test_the_files_that_people_mine(tmp_path, name):
     path = saved(tmp_path / name, test_kinds.FILES[name])
-    try:
-        load_database(path)
-    except InputError as error:
-        check(path, **test_kinds.advice_in(str(error))[0])
-    else:
-        check(path)
+    assert either(path) is not None
 
 
 ORDERS = {
@@ -155,8 +185,8 @@ def test_generated_data(tmp_path, options):
     "options", [{}, {"bins": 7}, {"bins": {"speed": 2, "mass": [3]}, "errors": {"SPEED": "sd"}}], ids=str
 )
 def test_mixed_tables(tmp_path, monkeypatch, options):
-    monkeypatch.setattr(cutting, "PART_BYTES", 3000)
-    monkeypatch.setattr(assembly, "SAMPLE_ENTRIES", 400)
+    monkeypatch.setattr(sources, "PART_BYTES", 3000)
+    monkeypatch.setattr(rivals, "SAMPLE", (50, 10, 400))
     frame = pd.concat([test_slices.mixed()] * 6, ignore_index=True)
     frame["mass"] = np.sort(np.random.default_rng(0).uniform(1, 9, len(frame))).round(1)
     assert "rivals {'cat', 'dog', 'owl'}" in check(SOURCES["a.csv"](frame, tmp_path), **options).reading
@@ -169,7 +199,7 @@ def test_equal_counts_are_exact_with_any_ties():
             draw.random(300) < draw.random()
         )
         frame = dd.from_pandas(pd.DataFrame({"v": values}), npartitions=int(draw.integers(2, 5)))
-        check(frame, bins={"v": int(draw.integers(2, 9))})
+        assert (either(frame, bins={"v": int(draw.integers(2, 9))}) is None) == (len(set(values)) == 1)
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
@@ -193,7 +223,7 @@ def test_what_only_a_late_row_shows(tmp_path):
     check(dd.from_map(lambda at: frames[at], [0, 1], meta=frames[1], enforce_metadata=False), 1)
 
 
-ROWS = "".join(f"{row},x,{row},0.5\n" for row in range(300))
+ROWS = "".join(f"{row},x,{row % 7},0.5\n" for row in range(300))
 
 
 @pytest.mark.parametrize(
@@ -210,7 +240,10 @@ ROWS = "".join(f"{row},x,{row},0.5\n" for row in range(300))
         ),
         ("a.csv", "id,sky,n,prob\n" + ROWS + "0,y,1,0.5\n", {}, "ids in 'id' repeat.*`alternatives`"),
         ("a.csv", "who_id,sky,n,prob\n" + ROWS + "0,y,1,0.5\n", {}, "ids in 'who_id' repeat.*`alternatives`"),
-        ("a.csv", "id,sky,n,prob\n" + ROWS + "300,y,2.5,1\n", {}, "line 302, column 'n'.*`bins`"),
+        ("a.csv", "a,b\nb,a,c\nc\n" * 150 + 'a,"b\n', {}, "line 451: a quote"),
+        ("a.csv", "a,b\nb,c\nc\n\n" * 150 + "a,c\n", {"exclusive": ["a", "c"]}, "line 601: the rival"),
+        ("a.jsonl", '{"id": 1, "item": "a"}\n\n' * 600 + '{"id": 1,\n', {}, "line 1201: this is not JSON"),
+        ("a.jsonl", '{"a": 0.5}\n\n' * 600 + '{"a": "x"}\n', {}, "line 1201, column 'a'"),
         ("a.csv", "id,sky,n,prob\n" + ROWS + "Total,,,1\n", {}, "line 302.*totals"),
         ("a.csv", "id,sky,n,prob\n" + ROWS + "1,2\n", {}, "line 302: 2 cells"),
         ("a.csv", "id,sky,n,prob\n" + ROWS + "0,y,1,0.75\n", {"alternatives": "id"}, "record '0' have"),
@@ -218,10 +251,8 @@ ROWS = "".join(f"{row},x,{row},0.5\n" for row in range(300))
     ],
     ids=lambda value: value[-30:] if isinstance(value, str) else "",
 )
-def test_a_late_fault_has_its_true_place(tmp_path, monkeypatch, name, text, options, message):
-    monkeypatch.setattr(assembly, "SAMPLE_ENTRIES", 40)
-    with pytest.raises(InputError, match=message):
-        in_parts(saved(tmp_path / name, text), **options)
+def test_a_late_fault_has_its_true_place(tmp_path, name, text, options, message):
+    assert re.search(f"(?s){message}", stop(saved(tmp_path / name, text), **options))
 
 
 def test_suggested_rivals_stop_the_reading(tmp_path):
@@ -232,10 +263,10 @@ def test_suggested_rivals_stop_the_reading(tmp_path):
 
 def test_a_path_that_a_worker_cannot_see_is_named(tmp_path):
     path = saved(tmp_path / "a.txt", "a b\n" * 300)
-    (partition, load), *_ = (plan := cutting.plan(path, Reading(), None)).partitions
+    (reader, load), *_ = sources.Source(path).parts(Dialect("csv"), DiskPartStore(1, 1 << 30))
     path.unlink()
     with pytest.raises(InputError, match=r"a worker cannot see .*a\.txt"):
-        partition.read(load, plan.sample.reading)
+        reader(load)
 
 
 def test_the_summary_counts_over_all_partitions(tmp_path):
@@ -262,7 +293,165 @@ def test_the_estimate_is_near(tmp_path, on):
 
 
 def test_the_estimate_imports_nothing_heavy(tmp_path):
-    code = "import sys; from dpfci.readers.partitioned import sizes"
-    code += "; assert sizes.estimated_bytes(sys.argv[1], {})"
+    code = "import sys; from dpfci.readers.sources import source"
+    code += "; assert source.estimated_bytes(sys.argv[1], source.ReadOptions())"
     code += "; assert not {'numba', 'dask', 'pandas'} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", code, saved(tmp_path / "a.txt", "a b\n")], check=True)
+
+
+def test_a_gzip_with_a_small_first_member_is_not_underestimated(tmp_path):
+    text = "".join(f"a{row % 97} b{row % 89} : 0.5\n" for row in range(100_000)).encode()
+    (tmp_path / "one.gz").write_bytes(gzip.compress(text))
+    (tmp_path / "two.gz").write_bytes(gzip.compress(b"# by me\n") + gzip.compress(text))
+    assert estimated_bytes(tmp_path / "two.gz", {}) == pytest.approx(
+        estimated_bytes(tmp_path / "one.gz", {}), rel=0.1
+    )
+
+
+def drifting_column(draw, rows):
+    """Cells of one sort, which may be sorted, or give way to another sort at some row."""
+    sorts = [
+        lambda: draw.choice(["sun", "rain", "fog"]),
+        lambda: draw.choice(["sun", "NA", "?", None]),
+        lambda: f"c{draw.randrange(rows // 3)}",
+        lambda: f"k{draw.randrange(10**9)}",
+        lambda: draw.choice(["a b", "b;c", "a"]),
+        lambda: draw.randrange(rows // 4),
+        lambda: draw.randrange(4),
+        lambda: draw.randrange(2),
+        lambda: 0,
+        lambda: None,
+        lambda: round(draw.random(), 3),
+        lambda: round(draw.random() / 4, 3),
+        lambda: round(draw.expovariate(0.5), 2),
+        lambda: draw.choice([-999, 12.5, 14.25, 17]),
+    ]
+    first, turn = draw.choice(sorts), draw.choice([rows, rows, rows - 1, rows // 2])
+    later = draw.choice(sorts)
+    cells = [first() for _ in range(turn)] + [later() for _ in range(rows - turn)]
+    return (
+        sorted(cells, key=lambda cell: (isinstance(cell, str), cell or 0)) if draw.random() < 0.3 else cells
+    )
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_sorted_drifting_and_late_changing_tables(tmp_path, monkeypatch, seed):
+    draw, rows = random.Random(seed), 150
+    monkeypatch.setattr(sources, "PART_BYTES", draw.choice([200, 900]))
+    names = draw.sample(
+        ["id", "customer", "item", "items", "prob", "qty", "a", "b", "c", "d"], draw.randint(2, 4)
+    )
+    columns = {name: drifting_column(draw, rows) for name in names}
+    if "prob" in columns:
+        columns["prob"] = sorted((round(draw.random() / 3, 2) for _ in range(rows)), reverse=seed % 2 == 0)
+    if seed % 3:
+        cells = (
+            ["" if cell is None else cell for cell in row] for row in zip(*columns.values(), strict=True)
+        )
+        path = saved(tmp_path / draw.choice(["a.csv", "a.csv.gz"]), test_kinds.table(names, *cells))
+    else:
+        records = (
+            {name: own[row] for name, own in columns.items() if own[row] is not None} for row in range(rows)
+        )
+        path = saved(tmp_path / "a.jsonl", "".join(json.dumps(record) + "\n" for record in records))
+    either(path, **draw.choice([{}, {}, {}, {"bins": 3}, {"layout": "attributes"}, {"missing": False}]))
+
+
+BY_PRODUCT = [(f"c{customer}", product) for product in "abcde" for customer in range(100)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "options"),
+    [
+        (
+            "a.csv",
+            test_kinds.table(["customer", "product"], *BY_PRODUCT),
+            {"transaction": "customer", "item": "product"},
+        ),
+        (
+            "a.csv",
+            test_kinds.table(["id", "item", "prob"], *((*row, int(row[0][1:]) / 100) for row in BY_PRODUCT)),
+            {"row_probability": "prob"},
+        ),
+        (
+            "a.csv",
+            test_kinds.table(["person_id", "town", "prob"], *((*row, 0.125) for row in BY_PRODUCT)),
+            {"alternatives": "person_id"},
+        ),
+        (
+            "a.txt",
+            "# note\n" * 300
+            + "@ALTERNATIVES\n"
+            + "".join(f"{who} {what} : 0.125\n" for who, what in BY_PRODUCT),
+            {},
+        ),
+        (
+            "a.txt",
+            "".join(f"{who} {what}:0.5 z:0.25 : 0.125\n" for who, what in BY_PRODUCT),
+            {"alternatives": True},
+        ),
+        ("a.csv", test_kinds.table(["sky", "speed"], *(("sun", row / 100) for row in range(500))), {}),
+        ("a.csv", test_kinds.table(["sky", "cat"], *(("sun", (row > 300) / 2) for row in range(500))), {}),
+    ],
+    ids=[
+        "ids",
+        "row probabilities",
+        "versions",
+        "declared versions",
+        "numbered lines",
+        "measurement",
+        "scores",
+    ],
+)
+def test_what_the_first_rows_do_not_show(tmp_path, name, text, options):
+    assert either(saved(tmp_path / name, text)) == options
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("others", [{}, {"x": 0.9, "y": 0.8}, {"x": 0.01}])
+def test_rare_rivals_are_found_both_ways(tmp_path, monkeypatch, seed, others):
+    monkeypatch.setattr(sources, "PART_BYTES", 30_000)
+    draw, lines = random.Random(seed), []
+    for _ in range(15_000):
+        cat = draw.randrange(1, 1000) / 1000
+        row = others | ({"cat": cat, "dog": round(1 - cat, 3)} if draw.random() < 0.003 else {"z": 0.5})
+        lines.append(" ".join(f"{item}:{chance}" for item, chance in row.items()) + "\n")
+    assert "rivals {'cat', 'dog'}" in check(saved(tmp_path / "a.txt", "".join(lines))).reading
+
+
+@pytest.mark.parametrize("order", ["sorted", "scattered"])
+def test_windows_context_and_total(tmp_path, order):
+    draw = random.Random(0)
+    rows = [
+        (f"r{file}", f"s{file % 3}", draw.randrange(900), draw.choice("abc"), draw.random())
+        for file in range(30)
+        for _ in range(9)
+    ]
+    rows = rows if order == "sorted" else draw.sample(rows, len(rows))
+    options = {
+        "transaction": "rec",
+        "item": "bird",
+        "window": {"at": 60},
+        "context": "site",
+        "duplicates": "any",
+        "total": 999,
+    }
+    header = ["rec", "site", "at", "bird", "score"]
+    check(saved(tmp_path / "a.csv", test_kinds.table(header, *rows)), **options)
+    rows.append((rows[0][0], "elsewhere", *rows[0][2:]))
+    assert "line 272, column 'site'" in stop(
+        saved(tmp_path / "a.csv", test_kinds.table(header, *rows)), **options
+    )
+
+
+def test_files_as_transactions_and_other_encodings(tmp_path):
+    (tmp_path / "labels").mkdir()
+    for number in range(60):
+        (tmp_path / "labels" / f"{number}.txt").write_text(
+            "".join(f"{item} 0.5 0.5 0.1 0.1 0.9\n" for item in range(number % 3))
+        )
+    assert either(tmp_path / "labels") == {"per_file": True, "item": 1, "probability": 6}
+    (tmp_path / "a.csv").write_text(
+        "id,item\n" + "".join(f"{row // 2},th\u00e9{row % 3}\n" for row in range(200)), "utf-16"
+    )
+    assert either(tmp_path / "a.csv") == {"encoding": "utf-16"}

@@ -4,7 +4,6 @@ import csv
 import json
 import random
 
-import arff
 import pandas as pd
 import pytest
 
@@ -92,13 +91,29 @@ def write_arff(frame, path, sparse=False):
     def declared(name):
         if pd.api.types.is_numeric_dtype(frame[name]):
             return "REAL"
-        return sorted(set(frame[name].dropna())) or "STRING"
+        values = sorted(set(frame[name].dropna()))
+        return "{" + ", ".join(map(repr, values)) + "}" if values else "STRING"
+
+    def line(row):
+        cells = {
+            place: "?" if cell is None else repr(cell)
+            for place, cell in enumerate(row)
+            if cell != 0 or not sparse
+        }
+        return (
+            "{" + ", ".join(f"{place} {cell}" for place, cell in cells.items()) + "}"
+            if sparse
+            else ",".join(cells.values())
+        )
 
     rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    if sparse:
-        rows = [{place: cell for place, cell in enumerate(row) if cell != 0} for row in rows]
-    attributes = [(name, declared(name)) for name in frame]
-    path.write_text(arff.dumps({"relation": "r", "attributes": attributes, "data": rows}), "utf-8")
+    lines = [
+        "@RELATION r",
+        *(f"@ATTRIBUTE {name!r} {declared(name)}" for name in frame),
+        "@DATA",
+        *map(line, rows),
+    ]
+    path.write_text("\n".join(lines), "utf-8")
 
 
 def write_json(frame, path, between):

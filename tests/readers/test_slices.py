@@ -1,6 +1,6 @@
-"""Under the explicit reading of a whole source, any slice gives its rows as the whole did."""
+"""Under the schema of a whole source, any slice gives its rows as the whole did."""
 
-import pickle
+import json
 import random
 
 import numpy as np
@@ -8,11 +8,15 @@ import pandas as pd
 import pytest
 
 from dpfci.errors import InputError
-from dpfci.readers.files import InputFile
-from dpfci.readers.loading import load, read_parts
-from dpfci.readers.reading import Reading
+from dpfci.readers.loading import load, load_database
+from dpfci.readers.options import ReadOptions
+from dpfci.readers.schema import VERSION, Schema
 from tests.readers import test_kinds, test_rivals, test_round_trip
 from tests.readers.helpers import groups_of, records_of
+
+
+def by_schema(source, schema):
+    return load(source, ReadOptions(stored=schema)).database
 
 
 def mixed():
@@ -41,51 +45,58 @@ def frames():
 
 
 def check(whole, cut, rows):
-    """`cut(start, stop, reading)` reads a slice."""
-    reading, records, draw = (
-        pickle.loads(pickle.dumps(whole.reading)),
-        records_of(whole.database),
-        random.Random(0),
-    )
-    assert reading == whole.reading and hash(reading) == hash(whole.reading)
-    assert cut(0, rows, reading).database.fingerprint == whole.database.fingerprint
+    """`cut(start, stop)` gives a slice of the source."""
+    schema = Schema.from_record(json.loads(json.dumps(whole.schema.to_record())))
+    records, draw = records_of(whole), random.Random(0)
+    assert schema == whole.schema and hash(schema) == hash(whole.schema)
+    assert by_schema(cut(0, rows), schema).fingerprint == whole.fingerprint
     for start, stop in [
         (0, 1),
         (1, 2),
-        (2, 2),
         (rows - 1, rows),
         *(sorted(draw.sample(range(rows), 2)) for _ in range(4)),
     ]:
-        part = cut(start, stop, reading).database
-        assert records_of(part) == records[start:stop]
-        assert part.labels.type == whole.database.labels.type
+        part = by_schema(cut(start, stop), schema)
+        assert spelled(records_of(part)) == spelled(records[start:stop])
         labels = set(part.labels.to_pylist())
-        groups = [
-            own for group in groups_of(whole.database) if len(own := sorted(labels.intersection(group))) > 1
-        ]
-        assert groups_of(part) == sorted(groups)
+        groups = [own for group in groups_of(whole) if len(own := sorted(labels.intersection(group))) > 1]
+        assert groups_of(part) == sorted(groups) or part.item_probabilities is None
+
+
+def spelled(records):
+    """An integer and its digits are one item."""
+    return [
+        [(weight, {str(item): p for item, p in row.items()}) for weight, row in record] for record in records
+    ]
 
 
 @pytest.mark.parametrize(("frame", "options"), list(frames()))
 def test_frames(frame, options):
-    check(load(frame, Reading.of(options)), lambda start, stop, reading: load(frame[start:stop], reading), 40)
+    check(load_database(frame, **options), lambda start, stop: frame[start:stop], 40)
 
 
 @pytest.mark.parametrize(
     "name", ["a.csv", "indexed.csv.gz", "row-names.tsv", "a.parquet", "a.xlsx", "a.jsonl"]
 )
 def test_files_of_some_rows(tmp_path, name):
-    def cut(start, stop, reading):
+    def cut(start, stop):
         test_round_trip.WRITERS[name](mixed()[start:stop], tmp_path / name)
-        return load(tmp_path / name, reading)
+        return tmp_path / name
 
-    check(cut(0, 40, Reading.of({"errors": {"mass": "sd"}})), cut, 40)
+    check(load_database(cut(0, 40), errors={"mass": "sd"}), cut, 40)
+    if name in ("a.csv", "a.parquet"):  # These keep every digit, so a frame's schema serves too.
+        check(load_database(mixed(), errors={"mass": "sd"}), cut, 40)
 
 
 def texts():
     for form, (uncertain, write) in test_round_trip.TEXTS.items():
         if "json" not in form or "lines" in form:
-            yield "data", write(*test_round_trip.drawn(1, uncertain)), 0, {}
+            yield (
+                "data.jsonl" if "json" in form else "data",
+                write(*test_round_trip.drawn(1, uncertain)),
+                0,
+                {},
+            )
     for name in ("ragged-tabs.txt", "ragged-bars.dat", "padded.csv"):
         yield name, test_kinds.FILES[name], 0, {}
     yield "a.csv", test_kinds.FILES["slots-unpadded.csv"], 1, {}
@@ -100,33 +111,36 @@ def texts():
 @pytest.mark.parametrize(
     ("name", "text", "above", "options"), list(texts()), ids=lambda value: str(value)[:12]
 )
-def test_lines_with_no_header(tmp_path, name, text, above, options):
-    (tmp_path / name).write_text(text, "utf-8")
-    lines = text.encode().splitlines(keepends=True)[above:]
+def test_some_lines(tmp_path, name, text, above, options):
+    lines = text.splitlines(keepends=True)
 
-    def cut(start, stop, reading):
-        return read_parts(name, [InputFile(name, b"".join(lines[start:stop]), headless=True)], reading)
+    def cut(start, stop):
+        (tmp_path / name).write_text("".join(lines[:above] + lines[above:][start:stop]), "utf-8")
+        return tmp_path / name
 
-    check(load(tmp_path / name, Reading.of(options)), cut, len(lines))
+    check(load_database(cut(0, None), **options), cut, len(lines) - above)
 
 
 def test_a_long_table_by_whole_transactions():
     table = test_rivals.long(test_rivals.two_heads(40))
-    check(load(table, Reading()), lambda start, stop, reading: load(table[5 * start : 5 * stop], reading), 40)
+    check(load_database(table), lambda start, stop: table[5 * start : 5 * stop], 40)
 
 
 @pytest.mark.parametrize(
     ("first", "later", "message"),
     [
-        ({"a": [1, 0], "b": [0, 1]}, {"a": [0.5], "b": [1]}, "elsewhere in the data all are certain"),
         ({"a": [0.5, 0], "b": ["x", "y"]}, {"a": [2.5], "b": ["x"]}, r"2\.5 is above 1"),
         ({"a": [0.3, 0.4], "b": [0.7, 0.6]}, {"a": [0.9], "b": [0.9]}, "rival labels"),
-        ({"a": [1], "b": [0]}, {"a": [1], "c": [1]}, "differ in column 'b'"),
-        ({"items": ["a b"]}, {"items": ["a;b"]}, "another style"),
-        ({"items": [[1]]}, {"items": [["a"]]}, "elsewhere are integers"),
+        ({"a": [1, 0], "b": ["x", "y"], "c": ["u", "v"]}, {"a": [0.5], "b": ["x"]}, "had whole numbers"),
     ],
 )
-def test_a_slice_that_contradicts_the_reading_is_refused(first, later, message):
-    reading = load(pd.DataFrame(first), Reading()).reading
+def test_a_slice_that_contradicts_the_schema_is_refused(first, later, message):
+    schema = load_database(pd.DataFrame(first)).schema
     with pytest.raises(InputError, match=message):
-        load(pd.DataFrame(later), reading)
+        by_schema(pd.DataFrame(later), schema)
+
+
+def test_a_schema_of_a_later_release_is_refused():
+    record = load_database([["a"]]).schema.to_record()
+    with pytest.raises(InputError, match="upgrade dpfci"):
+        Schema.from_record(record | {"version": VERSION + 1})

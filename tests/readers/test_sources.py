@@ -19,8 +19,8 @@ import scipy.sparse
 
 from dpfci import Database, mine, read
 from dpfci.errors import InputError
-from dpfci.readers import files
 from dpfci.readers.loading import load_database
+from dpfci.readers.sources import files
 from tests.readers.helpers import SCORES, advice_in, certain, contents
 
 LINES = pd.DataFrame(
@@ -136,10 +136,10 @@ def test_arff_follows_its_declarations(reads):
     ("name", "text", "message"),
     [
         ("a.json", '[{"id": 1},\n{"id" 2}]', "line 2: this is not JSON"),
-        ("a.jsonl", '["a"]\n\n["b"\n', "line 4: this is not JSON"),
-        ("a.jsonl", '{"item": "a"}\n{"item": [1]}\n', "cannot be read"),
+        ("a.jsonl", '["a"]\n\n["b"\n', "line 3: this is not JSON"),
+        ("a.jsonl", '{"item": "a"}\n{"item": [1]}\n', "mixes lists and strings"),
         ("a.json", '{"a": ["x", "y"], "b": ["y", "z"]}', "which parts of this JSON are the rows"),
-        ("a.arff", ARFF + "sun,1,?\nfog,1,?\n", "fog.*line 7"),
+        ("a.arff", ARFF + "sun,1,?\nfog,1,?\n", "line 7: 'fog' is not a value"),
         ("a.arff", "a,b\n", "no @data line"),
         ("a.xlsx", "a,b\n", "cannot be read"),
         ("a.txt", "@ITEM=1=a\n@ITEM=1=b\n1\n", "named both 'a' and 'b'"),
@@ -276,7 +276,7 @@ def test_messages_escape_control_characters(reads):
     text = "id,item,\x1b[2J`\n1,a,0.5\n1,b,0.25\n"
     with pytest.raises(InputError) as doubt:
         reads(text, "a.csv")
-    assert str(doubt.value).isprintable()
+    assert all(map(str.isprintable, str(doubt.value).split("\n")))
     assert contents(reads(text, "a.csv", **advice_in(str(doubt.value))[0])) == [{"a": 0.5, "b": 0.25}]
 
 

@@ -31,8 +31,8 @@ LAYOUTS = {
         TRAFFIC,
     ),
     "attributes": (
-        {"id": ["x", "y"], "Weather": ["Rain", "NA"], "Speed": ["20-30", None], "Prob.": [0.9, 0.6]},
-        [({"Weather=Rain", "Speed=20-30"}, 0.9), ({"Weather=NA"}, 0.6)],
+        {"id": ["x", "y"], "Weather": ["Rain", "Fog"], "Speed": ["20-30", None], "Prob.": [0.9, 0.6]},
+        [({"Weather=Rain", "Speed=20-30"}, 0.9), ({"Weather=Fog"}, 0.6)],
     ),
     "matrix": (
         {"ID": list("xyz"), "cat": [0.9, 0, 1], "dog": [0.25, 0.5, None], "owl": [0, 0, 0.125]},
@@ -174,9 +174,9 @@ def test_readings(reads, text, options, expected):
         ("photo,label,score\n1,a,0.5\n1,b,0.4", {}, 'transaction="photo"'),
         ("id,a,b\n1,x,y\n1,z,y", {}, "ids in 'id' repeat"),
         ("gene,a,b\n85,0.5,0\n86,0,0.5", {}, "line 2, column 'gene'.*transaction=\"gene\""),
-        ("a,b\n1,0\n0,3", {}, "line 3, column 'b': '3' is no probability"),
+        ("a,b\n1,0\n0,3", {}, "line 3, column 'b': '3' is not a probability"),
         ("a,b\n1,0\n0,3", {"layout": "matrix"}, "line 3, column 'b': probability 3 is above 1"),
-        ("a,b\n-,-\n0.5,1\n0,0", {}, "line 2, column 'a': probability '-' is not a number"),
+        ("a,b\n-,-\n0.5,1\n0,0", {}, "line 2: .* a row of units"),
         ("a,b,score\n0.5,0,0.5", {}, 'probability="score".*ignore="score"'),
         ("weather,p\nrain,0.5", {}, 'probability="p"'),
         ("id,items\n1,a:0.5 b:0.4", {}, "seems to hold a probability"),
@@ -203,7 +203,7 @@ def test_readings(reads, text, options, expected):
     ],
 )
 def test_doubt_and_faults_are_named(reads, text, options, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=f"(?s){message}"):
         reads(text, "a.csv", **options)
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from dpfci import read
 from dpfci.errors import InputError
-from dpfci.readers import files
+from dpfci.readers.sources import files
 from tests.readers.helpers import SCORES, TRAFFIC, certain, contents
 
 FORMS = {

@@ -26,7 +26,7 @@ KINDS = ["closed", "support-closed", "frequent", "maximal", "closed on items"]
 
 @pytest.fixture(autouse=True)
 def short_tasks(monkeypatch):
-    monkeypatch.setattr(threads, "PACE", BudgetRange(5_000, 5_000))
+    monkeypatch.setattr(threads, "BUDGETS", BudgetRange(5_000, 5_000))
     monkeypatch.setattr(threads, "PART_BUDGETS", BudgetRange(50_000, 50_000))
 
 

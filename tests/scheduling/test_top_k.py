@@ -14,7 +14,7 @@ from tests.examples import TABLE_IV, database, random_case, ranks
 def rounds(request, monkeypatch):
     """Hasty rounds are given up after a few nodes, as those of a large search are."""
     if request.param == "hasty":
-        monkeypatch.setattr(threads, "PACE", BudgetRange(least=1, most=1))
+        monkeypatch.setattr(threads, "BUDGETS", BudgetRange(least=1, most=1))
         monkeypatch.setattr(top_k, "_SPARE_ITEMSETS", 0)
         monkeypatch.setattr(top_k, "_FIRST_ROUND_SECONDS", 1e-5)
 

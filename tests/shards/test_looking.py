@@ -8,7 +8,7 @@ import dpfci
 from dpfci.results.sinks import MemorySink
 from dpfci.scheduling import threads
 from dpfci.scheduling.frontier import BudgetRange
-from dpfci.shards import counting, dealing, gathering
+from dpfci.shards import counting, gathering, routing
 from tests.engines.model_cases import draw_model, model_database
 from tests.shards.test_same_bits import KINDS, baskets
 
@@ -43,8 +43,8 @@ def test_describe_says_the_same_of_data_that_its_sample_holds_whole(tiny):
 def test_describe_judges_from_a_sample_and_counts_where_that_cannot_tell(tiny, monkeypatch):
     monkeypatch.setattr(counting, "SAMPLE_ENTRIES", 25_000)
     monkeypatch.setattr("dpfci.api.sources.PART_ENTRIES", 30_000)
-    monkeypatch.setattr(dealing, "MOST_SHARD", 1 << 20)
-    monkeypatch.setattr(dealing, "WAVE_BYTES", 1 << 20)
+    monkeypatch.setattr(routing, "MOST_SHARD", 1 << 20)
+    monkeypatch.setattr(routing, "WAVE_BYTES", 1 << 20)
     database = dpfci.generate("T5I3D20KP50", seed=1)
     truth = [len(dpfci.mine(database, support)) for support in (1000, 300)]
     judged, counted = dpfci.describe(database, [1000, 300], sharded=True).counts
@@ -70,7 +70,7 @@ def test_a_checkpoint_resumes_in_shards_or_in_memory(name, ways, kind, tiny, tmp
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(threads, "PACE", BudgetRange(1, 1))
+        patch.setattr(threads, "BUDGETS", BudgetRange(1, 1))
         patch.setattr(MemorySink, "add", interrupt)
         dpfci.mine(database, 5, sharded=ways[0], **options)
     assert dpfci.mine(database, 5, sharded=ways[1], **options).to_arrow() == whole.to_arrow()

@@ -9,7 +9,7 @@ import dpfci
 from dpfci.engines.support import plan as support
 from dpfci.scheduling import threads
 from dpfci.scheduling.frontier import BudgetRange
-from dpfci.shards import dealing, division
+from dpfci.shards import division, routing
 from tests.engines.model_cases import PALETTES, draw_model, model_database
 
 KINDS = ["closed", "support-closed", "frequent", "maximal"]
@@ -61,7 +61,7 @@ def test_rows(kind, tiny, monkeypatch):
         )
         database = dpfci.Database.from_rows(rows, rng.choices(palette, k=len(rows)))
         tiny(rng.choice([3_000, 30_000, 1 << 30]), rng.choice([64, 1 << 22]))
-        monkeypatch.setattr(threads, "PACE", rng.choice([BudgetRange(1, 1), BudgetRange(10**6, 10**7)]))
+        monkeypatch.setattr(threads, "BUDGETS", rng.choice([BudgetRange(1, 1), BudgetRange(10**6, 10**7)]))
         monkeypatch.setattr(support, "_is_dense", lambda *_, dense=seed % 3 == 0: dense)
         least = max(int(database.census.mass * rng.choice([0.03, 0.1, 0.2])), 2)
         method = "sample" if kind == "closed" and seed % 7 == 0 else "auto"
@@ -107,7 +107,7 @@ def test_other_questions(options, tiny):
 
 def test_each_way_of_fitting_a_search_is_taken(tiny, monkeypatch):
     """Or the tests above would prove less than they seem to."""
-    ways, search_within, whole_search = set(), division.search_within, dealing._whole_search
+    ways, search_within, whole_search = set(), division.search_within, routing._whole_search
 
     def spy(memory, plan, rows):
         search = search_within(memory, plan, rows)
@@ -116,7 +116,7 @@ def test_each_way_of_fitting_a_search_is_taken(tiny, monkeypatch):
         return search
 
     monkeypatch.setattr(division, "search_within", spy)
-    monkeypatch.setattr(dealing, "_whole_search", lambda *given: ways.add("whole") or whole_search(*given))
+    monkeypatch.setattr(routing, "_whole_search", lambda *given: ways.add("whole") or whole_search(*given))
     database = dpfci.Database.from_rows(baskets(random.Random(1), 900, 20), [0.7] * 901)
     for search_bytes in (3_000, 1 << 30):
         tiny(search_bytes)

@@ -99,7 +99,7 @@ class RowsPlan:
         plan.required = (*self.required, *item.tolist())
         return plan
 
-    def room(self, rows: int, lists: int, entries: int, merged: bool) -> int:
+    def memory_bytes(self, rows: int, lists: int, entries: int, merged: bool) -> int:
         if not merged:
             return 130 * rows + 14 * entries
         return 12 * rows + (330 + 24 * self._planes) * lists + 8 * entries

@@ -123,7 +123,7 @@ class SupportPlan:
         plan.divisible = False
         return plan
 
-    def room(self, rows: int, lists: int, entries: int, merged: bool) -> int:
+    def memory_bytes(self, rows: int, lists: int, entries: int, merged: bool) -> int:
         by_item, items = self._setting.data["uncertainty"] == state.BY_ITEM, self._setting.data["order_size"]
         vectors = rows * (items + 8) if self.dense else entries + 4 * rows
         return 8 * lists + 44 * rows + (12 * entries + 8 * vectors if by_item else 4 * entries + vectors // 8)

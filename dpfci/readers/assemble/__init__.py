@@ -1,0 +1,1 @@
+"""Assembly joins the rows of all parts into one database."""

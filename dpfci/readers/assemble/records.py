@@ -1,0 +1,190 @@
+"""The last steps make databases of the parts: rival labels, context, versions, and the empty transactions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dpfci.database import arrays
+from dpfci.database.plain import PlainDatabase
+from dpfci.database.rivalry import NO_GROUP, fit_to_one
+from dpfci.errors import InputError
+from dpfci.readers.assemble.labels import Codebook
+from dpfci.readers.assemble.transactions import bring_together, ids_in, sorted_by
+from dpfci.readers.codes import JOINT, MISSING, Encoded, joined_ids, nulled
+from dpfci.readers.decode.windows import window_starts
+from dpfci.readers.faults import Fault
+from dpfci.readers.parts import Parts
+from dpfci.readers.rows import ID, RECORD, SERIES, WEIGHT, WINDOW, RawRows, Role, one_for_each, shown_id
+from dpfci.readers.schema import Schema, Window
+
+MOST_EMPTY_WINDOWS, MOST_ADDED = 10_000_000, 100_000_000
+"""So many empty transactions may come from `window`, and from `total`."""
+
+
+class Finish(NamedTuple):
+    """This is all that the last steps need to know of the whole data."""
+
+    book: Codebook
+    uncertain: bool
+    rival_groups: NDArray[np.int32] | None
+    schema: Schema
+
+
+class Outcome(NamedTuple):
+    records: int
+    """This counts the records that the data has rows for."""
+    added: int
+    """This counts the empty transactions that `window` and `total` added."""
+    groups: list[pa.Array]
+    """Each part has its records' groups here, if there is a contrast."""
+
+
+def group_numbers(labels: pa.Array, groups: Iterable[Sequence[int]]) -> NDArray[np.int32] | None:
+    """Return each label's group. Groups go by their first codes, so that naming them in any order is the same."""
+    distinct = sorted({tuple(sorted(set(codes))) for codes in groups if len(set(codes)) > 1})
+    numbers = np.full(len(labels), NO_GROUP, np.int32)
+    for number, codes in enumerate(map(list, distinct)):
+        for taken in np.flatnonzero(numbers[codes] != NO_GROUP)[:1]:
+            label = labels[codes[taken]].as_py()
+            raise InputError(f"`exclusive` has {label!r} in two groups: join them, or leave it out of one")
+        numbers[codes] = number
+    return numbers if distinct else None
+
+
+def finished(parts: Parts, finish: Finish) -> Outcome:
+    """Turn the parts into databases, and add parts of empty transactions."""
+    schema = finish.schema
+    empty = [_empty_windows(parts, schema.window)] if schema.window else []
+    if RECORD in finish.book.types and len(parts.held) > 1:
+        parts.update(_completed, finish)
+        bring_together(parts, RECORD)
+        answers = parts.update(_database_of, finish)
+    else:
+        answers = parts.update(_both, finish)
+    with_rows = sum(count for count, _ in answers)
+    records = with_rows + sum(map(len, empty))
+    if schema.total is not None:
+        if not 0 <= (added := schema.total - records) <= MOST_ADDED:
+            cause = "fewer than" if added < 0 else f"over the limit of {MOST_ADDED:,} more than"
+            raise Fault(
+                None,
+                f"`total` is {schema.total:,}, which is {cause} the {records:,} transactions that it has",
+            )
+        kinds = finish.book.types
+        carried = {role: pa.nulls(added, kind) for role, kind in kinds.items() if role.purpose == "group"}
+        carried |= {ID: pa.nulls(added, kinds[role]) for role in (ID, RECORD) if role in kinds}
+        empty.append(RawRows(np.zeros(added + 1, np.int64), np.empty(0, np.int32), None, carried=carried))
+    for rows in filter(len, empty):
+        extra = Parts(parts.store, [parts.store.share(rows)])
+        answers += extra.update(_both, finish)
+        parts.held += extra.held
+    return Outcome(with_rows, sum(map(len, empty)), [groups for _, groups in answers])
+
+
+def _both(rows: RawRows, finish: Finish) -> tuple[PlainDatabase, Any]:
+    return _database_of(_completed(rows, finish)[0], finish)
+
+
+def _completed(rows: RawRows, finish: Finish) -> tuple[RawRows, None]:
+    """Check that rivals sum to at most 1, and give the rows the items of their context."""
+    labels, groups = finish.book.labels, finish.rival_groups
+    values = (
+        np.ones(len(rows.items))
+        if rows.chances is None and (finish.uncertain or groups is not None)
+        else rows.chances
+    )
+    if (
+        groups is not None
+        and values is not None
+        and (excess := fit_to_one(rows.offsets, groups[rows.items], values, scale=True))
+    ):
+        held = rows.items[rows.offsets[excess.owner] : rows.offsets[excess.owner + 1]]
+        named = ", ".join(
+            repr(labels[code].as_py()) for code in held[groups[held] == excess.group][:6].tolist()
+        )
+        raise Fault(
+            rows.at(excess.owner),
+            f"the rival labels {named} have probabilities that sum to {excess.total:.7g}, above 1. Mend them or, if "
+            "the labels can occur together, change `exclusive`",
+        )
+    rows.chances = values if finish.uncertain else None
+    for role in [role for role in rows.carried if role.purpose == "context"]:
+        codes = finish.book.codes_of(rows.carried.pop(role))
+        ends = rows.offsets[1:][codes != MISSING]
+        rows.items = np.insert(rows.items, ends, codes[codes != MISSING])
+        rows.chances = None if rows.chances is None else np.insert(rows.chances, ends, 1.0)
+        rows.offsets = rows.offsets + arrays.offsets_of(codes != MISSING)
+    return rows, None
+
+
+def _database_of(rows: RawRows, finish: Finish) -> tuple[PlainDatabase, tuple[int, pa.Array | None]]:
+    """Make the rows of each id one record, in the order of their first rows."""
+    ids, starts = rows.carried.get(ID), None
+    groups = {role: own for role, own in rows.carried.items() if role.purpose == "group"}
+    if RECORD in rows.carried:
+        owners = ids_in(rows, RECORD)
+        ids, groups = owners.labels, one_for_each(groups, owners, rows.at, noun="record")
+        if len(ids) < len(rows):
+            rows, starts = sorted_by(rows, owners)
+    weights = (
+        arrays.to_numpy(rows.carried[WEIGHT], np.float64) if WEIGHT in rows.carried else np.ones(len(rows))
+    )
+    if starts is not None and (
+        excess := fit_to_one(starts, np.zeros(len(rows), np.int32), weights, scale=True)
+    ):
+        raise Fault(
+            None,
+            f"the versions of record {shown_id(owners.labels[excess.owner])!r} have probabilities that sum to "
+            f"{excess.total:.7g}, above 1. Give each row its probability of being the true one, or change `alternatives`",
+            "versions",
+        )
+    if ids is not None and finish.schema.has_compound_ids and pa.types.is_string(ids.type):
+        ids = pc.replace_substring(ids, JOINT, ", ")
+    database = PlainDatabase.adopt(
+        offsets=rows.offsets,
+        items=rows.items,
+        labels=finish.book.labels,
+        row_probabilities=weights,
+        item_probabilities=rows.chances,
+        row_ids=ids,
+        record_offsets=starts,
+        rival_groups=finish.rival_groups if finish.uncertain else None,  # Certain rivals never meet anyway.
+    )
+    return database, (len(database), next(iter(groups.values()), None))
+
+
+def _windows_in(rows: RawRows) -> dict[Role, pa.Array]:
+    return {
+        role: own for role, own in rows.carried.items() if role in (SERIES, WINDOW) or role.column is not None
+    }
+
+
+def _empty_windows(parts: Parts, window: Window) -> RawRows:
+    """Return the windows with no row between a key's first and last. Each has the context on both its sides."""
+    found = parts.ask(_windows_in)
+    carried = {role: pa.concat_arrays([own[role] for own in found]) for role in found[0]}
+    numbers = arrays.to_numpy(carried.pop(WINDOW), np.int64)
+    series = Encoded.of(carried[SERIES]).codes if SERIES in carried else np.zeros(len(numbers), np.int32)
+    order = np.lexsort((numbers, series))
+    gaps = np.where(np.diff(series[order]) == 0, np.diff(numbers[order]) - 1, 0)
+    if gaps.sum(dtype=np.float64) > MOST_EMPTY_WINDOWS:
+        start, end = window_starts(numbers[order[gaps.argmax() :][:2]], window).to_pylist()
+        raise Fault(
+            None,
+            f"{gaps.sum():,} windows of {window.column!r} are empty, which is above the limit of {MOST_EMPTY_WINDOWS:,}. "
+            f"The widest gap runs from {start} to {end}: mend a stray value, or take a larger `window`",
+        )
+    before, after = (np.repeat(side, gaps) for side in (order[:-1], order[1:]))
+    steps = np.arange(len(before)) - np.repeat(arrays.offsets_of(gaps)[:-1], gaps)
+    for role, values in carried.items():
+        left, right = (values.take(arrays.to_arrow(side)) for side in (before, after))
+        carried[role] = nulled(left, arrays.to_numpy(pc.equal(left, right), np.uint8) == 0)
+    starts = window_starts(numbers[before] + steps + 1, window)
+    carried[ID] = joined_ids([carried.pop(SERIES), starts]) if SERIES in carried else starts
+    return RawRows(np.zeros(len(before) + 1, np.int64), np.empty(0, np.int32), None, carried=carried)

@@ -1,0 +1,1 @@
+"""Inference makes a `Schema` from samples and facts, or stops and offers the likely readings."""

@@ -1,0 +1,108 @@
+"""A well-known tool's export is one row of `TOOLS`: the columns that it has, and the options to offer."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from dpfci.readers.infer.advice import Choice, Question
+from dpfci.readers.options import ReadOptions
+
+
+class Tool(NamedTuple):
+    name: str
+    condition: str
+    """This completes `Pass these options if ...`."""
+    columns: dict[str, str]
+    """Each option names the first column that matches its pattern, in lower case. All must be there."""
+    options: dict[str, Any] = {}
+    implied: dict[str, str] = {}
+    """Once the user has named the columns, each of these options gets all the columns that match."""
+    lines: str = ""
+    """Where the tool writes a folder of files with no header, every line matches this."""
+
+
+_BIRDNET = {"item": "common.?name", "probability": "confidence"}
+_RECORDING = {"transaction": "recording|file(.?(name|path))?|begin.?(path|file)"}
+_START = {"window": r"(start|begin)(.?time)?( \(s\))?"}
+_BOX = r"[0-9]+( +[01](\.[0-9]+)?(e-[0-9]+)?){4}"
+
+TOOLS = (
+    Tool("BirdNET", "a transaction is a recording", _RECORDING | _BIRDNET),
+    Tool("BirdNET", "a transaction is a minute", _RECORDING | _BIRDNET | _START, {"window": 60}),
+    Tool("BirdNET", "a transaction is a minute", _BIRDNET | _START, {"window": 60}),
+    Tool(
+        "YOLOv5",
+        "each row is a detection",
+        {"transaction": "image name", "item": "prediction", "probability": "confidence"},
+    ),
+    Tool(
+        "YOLO",
+        "each file is an image",
+        {},
+        {"per_file": True, "item": 1, "probability": 6},
+        lines=_BOX + r" +[01](\.[0-9]+)?",
+    ),
+    Tool(
+        "YOLO", "each file is an image", {}, {"per_file": True, "item": 1, "ignore": [2, 3, 4, 5]}, lines=_BOX
+    ),
+    Tool(
+        "Splink",
+        "each row is a pair that is true with this probability",
+        {"probability": "match_probability", "": "match_weight"},
+        implied={
+            "alternatives": "source_dataset_l|(.*_)?id_l",
+            "ignore": "match_(weight|key)|source_dataset_[lr]|(.*_)?id_[lr]|(tf|bf)_.*",
+        },
+    ),
+)
+
+
+def _matching(pattern: str, titles: list[Any]) -> list[Any]:
+    return [title for title in titles if re.fullmatch(pattern, str(title).lower())]
+
+
+def _ask(offers: list[tuple[Tool, dict[str, Any]]]) -> None:
+    """A tool that lacks one of the first offer's roles would read the same table in a worse way."""
+    if offers:
+        keyed = "transaction" in offers[0][1]
+        choices = (Choice(own, tool.condition) for tool, own in offers if "transaction" in own or not keyed)
+        raise Question(None, f"this looks like the output of {offers[0][0].name}", *choices)
+
+
+def ask_about_lines(lines: list[str]) -> None:
+    _ask(
+        [
+            (tool, tool.options)
+            for tool in TOOLS
+            if tool.lines and all(re.fullmatch(tool.lines, line) for line in lines)
+        ]
+    )
+
+
+def with_implied(titles: list[Any], options: ReadOptions) -> ReadOptions:
+    """Stop at a tool's table that the options say nothing of, or return them with what they imply for it."""
+    offers, taken = [], {*options.named_columns, *options.ignore}
+    for tool in (
+        TOOLS if not (options.layout or options.item or options.transaction or options.per_file) else ()
+    ):
+        found: dict[str, Any] = {}
+        for option, pattern in tool.columns.items():
+            if not (columns := _matching(pattern, titles)):
+                break
+            found[option] = {columns[0]: tool.options[option]} if option in tool.options else columns[0]
+        if not found or len(found) < len(tool.columns) or found["probability"] in options.ignore:
+            continue
+        if tool.implied and found["probability"] in (*options.probability, *options.row_probability):
+            free = [title for title in titles if title not in taken]
+            records = _matching(tool.implied["alternatives"], free) if options.alternatives == () else []
+            records = records if any("id" in title.lower() for title in records) else []
+            ignored = [title for title in _matching(tool.implied["ignore"], free) if title not in records]
+            alternatives = tuple(records) or options.alternatives
+            return replace(
+                options, layout="attributes", alternatives=alternatives, ignore=(*options.ignore, *ignored)
+            )
+        offers.append((tool, {option: own for option, own in found.items() if option}))
+    _ask([] if options.probability or options.row_probability else offers)
+    return options

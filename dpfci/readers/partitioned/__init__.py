@@ -1,1 +1,0 @@
-"""Reading data that no process could hold whole, as tasks of a `PartStore`."""

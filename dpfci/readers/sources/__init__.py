@@ -1,0 +1,1 @@
+"""Sources give files and frames as tables or as lines of text, whole or in parts."""

@@ -1,0 +1,247 @@
+"""A source is what the user gave: files, a frame, or Python's objects. It is cut into parts, each read alone."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+import os
+import re
+import urllib.parse
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dpfci.database import arrays
+from dpfci.database.plain import PlainDatabase
+from dpfci.errors import InputError
+from dpfci.readers.columns import Column
+from dpfci.readers.faults import HEAD
+from dpfci.readers.options import ReadOptions
+from dpfci.readers.rows import RawRows
+from dpfci.readers.schema import Dialect
+from dpfci.readers.sources import frames, listing, sizes
+from dpfci.readers.sources.files import Chunk, File
+from dpfci.readers.sources.formats import FORMATS, as_text, format_of
+from dpfci.readers.table import Table, joined
+from dpfci.storage.part_store import PartStore
+
+PART_BYTES = 48 << 20
+"""A part stands for so many bytes of text."""
+HEAD_BYTES = 4 << 20
+"""The first rows are read in chunks of this size. Advice on a text form is tried on one such chunk."""
+FILE = "(file)"
+"""With `per_file`, this column holds each row's file."""
+_TO_PARSE = 8
+"""A file that cannot be cut takes so many bytes of memory for each of its text."""
+_DASK_PARTITION = 50 << 20
+
+
+@dataclasses.dataclass
+class Lines:
+    """This is a part in a text form. Only decoding it tells which line each row is on."""
+
+    chunks: list[Chunk]
+    part: int
+    threaded: bool
+    place: Callable[[int], str] = str
+
+
+class PartReader(NamedTuple):
+    """This reads one part in a task. Its *load* is a Dask frame's partition, some text of a file, or None."""
+
+    source: str
+    number: int
+    dialect: Dialect
+    chunks: tuple[Chunk, ...] = ()
+    whole: bool = False
+    """The part is all the data, and is read by the calling process on all its threads."""
+
+    def __call__(self, load: Any) -> Any:
+        if not self.chunks:
+            table = frames.table_of(
+                load, "" if self.number == HEAD or self.whole else f"partition {self.number}, "
+            )
+        else:
+            for chunk in () if self.whole else self.chunks:
+                chunk.file.refuse_unseen()
+            chunks = (
+                as_text(own if load is None else own._replace(text=load), self.dialect) for own in self.chunks
+            )
+            if self.dialect.form:
+                return Lines(list(chunks), self.number, self.whole)
+            table = joined(self.source, [_table_of(chunk, self.dialect, self.whole) for chunk in chunks])
+        table.threaded = self.whole
+        return table.configure(self.number, self.dialect.missing)
+
+
+def _table_of(chunk: Chunk, dialect: Dialect, threads: bool) -> Table:
+    """Subfolders named `key=value` give a column, as in Hive. With `per_file`, an empty file gets one row."""
+    file = chunk.file
+    empty = Table(file.name, [], int(dialect.per_file and not chunk.continues), lambda _: file.name)
+    table = FORMATS[dialect.format].read(chunk, dialect, threads) if file.size or not file.relative else empty
+    table = empty if dialect.per_file and not table.rows else table
+    keys = {
+        urllib.parse.unquote(key): ""
+        if value == "__HIVE_DEFAULT_PARTITION__"
+        else urllib.parse.unquote(value)
+        for key, value in re.findall(r"([^/=]+)=([^/]*)/", file.relative)
+    }
+    if dialect.per_file:
+        table.open, keys[FILE] = True, file.relative or os.path.basename(file.name)
+    for key, value in keys.items():
+        if key not in table:
+            load = functools.partial(pa.repeat, arrays.strings_of([value])[0], table.rows)
+            table.add(Column(key, load, typed=bool(dialect.delimiter)))
+    return table
+
+
+class Source:
+    """`kind` is "files", "frame", "array", "database", or for Python's lists "rows" or "items"."""
+
+    def __init__(self, value: Any, kind: str | None = None, labels: Iterable[Any] | None = None) -> None:
+        self.kind, self.value, self.labels = kind or kind_of(value), value, labels
+        self.name = {"frame": frames.FRAME, "array": "the matrix"}.get(self.kind, "the data")
+        self.files: list[File] = []
+        if self.kind == "files":
+            self.name = os.fspath(value)
+            self.files = listing.find(self.name)
+        elif isinstance(value, Iterator) and self.kind != "frame":
+            self.value = list(value)
+        if kind is None and self.kind == "rows" and any(isinstance(row, Mapping) for row in self.value[:1]):
+            self.kind = "items"
+
+    @property
+    def can_be_cut(self) -> bool:
+        return frames.is_dask_frame(self.value) or (
+            bool(self.files) and not any(own.is_pipe for own in self.files)
+        )
+
+    def whole(self, dialect: Dialect) -> Any:
+        """Return all of the source, as a table, as lines, or as the objects that it is."""
+        if self.kind not in ("files", "frame"):
+            return self.value
+        if self.kind == "frame":
+            self.value = frames.collected(self.value)
+        reader = PartReader(self.name, 0, dialect, tuple(map(Chunk, self.files)), whole=True)
+        return reader(None if self.files else self.value)
+
+    def parts(self, dialect: Dialect, store: PartStore) -> list[tuple[PartReader, Any]]:
+        """Return the reader and the load of each part."""
+        if self.files:
+            found = list(self._chunks(dialect, store))
+        else:
+            frame = frames.with_its_lists(self.value)
+            loads = [frame.partitions[number] for number in range(frame.npartitions)]
+            if frames.is_in_memory(frame):  # Or each partition's graph would carry the whole frame.
+                loads = [store.share(load.compute(scheduler="sync")) for load in loads]
+            found = [((), load) for load in loads]
+        return [(PartReader(self.name, at, dialect, chunks), load) for at, (chunks, load) in enumerate(found)]
+
+    def _chunks(self, dialect: Dialect, store: PartStore) -> Iterator[tuple[tuple[Chunk, ...], Any]]:
+        """Put small files together, and cut large ones."""
+        own, small, held = FORMATS[dialect.format], list[Chunk](), 0.0
+        for file in self.files:
+            weight = own.size(file, dialect).text if file.size > PART_BYTES / 100 else 4 * file.size
+            if not own.split and _TO_PARSE * weight > max(store.memory, PART_BYTES):
+                raise InputError(
+                    f"{file.name} is too large to be read whole, and its format cannot be cut into parts: save it "
+                    "as several files, or as Parquet, CSV or JSON Lines"
+                )
+            if small and held + weight > PART_BYTES:
+                yield tuple(small), None
+                small, held = [], 0
+            if weight <= 1.25 * PART_BYTES or not own.split:
+                small.append(Chunk(file))
+                held += weight
+                continue
+            for chunk in own.split(file, dialect, PART_BYTES, store):
+                load = None if chunk.text is None else store.submit(bytes, store.share(chunk.text))
+                if load is not None:  # Waiting keeps this process from holding more than one chunk.
+                    next(store.fetch([store.submit(len, load)]))
+                yield (chunk._replace(text=None),), load
+        if small:
+            yield tuple(small), None
+
+    def first_chunks(self, dialect: Dialect) -> Iterator[Chunk]:
+        """Yield the files from their start, in small chunks that do not depend on how they are cut into parts."""
+        split = FORMATS[dialect.format].split
+        for file in self.files:
+            cut = split and (file.size or file.is_pipe)
+            yield from split(file, dialect, HEAD_BYTES, None) if split and cut else [Chunk(file)]
+
+    def first_lines(self, dialect: Dialect) -> tuple[Lines, bool]:
+        """Return the start of a text, and whether that is all of it."""
+        chunks, taken, size = self.first_chunks(dialect), list[Chunk](), 0
+        while size < HEAD_BYTES and (chunk := next(chunks, None)):
+            taken.append(as_text(chunk, dialect))
+            size += len(taken[-1].text or b"")
+        return Lines(taken, HEAD, True), next(chunks, None) is None
+
+    def first_rows(
+        self, dialect: Dialect, wanted: Callable[[int], int], store: PartStore, loads: Any
+    ) -> Table:
+        """Return at least as many of a table's rows as are `wanted` for its width, or all that it has."""
+        if not self.files:
+            import pandas as pd
+
+            heads, left = [], wanted(len(self.value.columns))
+            for load in itertools.takewhile(lambda _: left > 0, loads):
+                heads += store.fetch([store.submit(_head_of, load, left)])
+                left -= len(heads[-1])
+            return PartReader(self.name, HEAD, dialect)(
+                pd.concat([head for head in heads if len(head)] or heads)
+            )
+        tables, rows = list[Table](), 0
+        for chunk in self.first_chunks(dialect):
+            tables.append(_table_of(as_text(chunk, dialect), dialect, True))
+            rows += tables[-1].rows
+            if rows and rows >= wanted(next(table.width for table in tables if table.rows)):
+                break
+        return joined(self.name, tables).configure(HEAD, dialect.missing)
+
+
+def _head_of(frame: Any, rows: int) -> Any:
+    return frame.iloc[:rows].copy()
+
+
+def kind_of(value: Any) -> str:
+    if isinstance(value, str | os.PathLike):
+        return "files"
+    if isinstance(value, PlainDatabase | RawRows):
+        return "database"
+    if hasattr(value, "tocoo") or (isinstance(value, np.ndarray) and not value.dtype.names):
+        return "array"
+    return (
+        "rows"
+        if isinstance(value, list | tuple | Iterator) and not hasattr(value, "__arrow_c_stream__")
+        else "frame"
+    )
+
+
+def estimated_bytes(value: Any, options: ReadOptions, small: int = 0) -> int | None:
+    """Return about what the database takes in memory, or None if the source cannot be read in parts.
+
+    Files that are unlikely to take more than `small` bytes are not opened.
+    """
+    if options.goes_by_row or not (kind_of(value) == "files" or frames.is_dask_frame(value)):
+        return None
+    if frames.is_dask_frame(value):
+        if not frames.is_in_memory(value):  # Its length is not known without computing it.
+            return int(value.npartitions) * _DASK_PARTITION
+        rows = len(next(node for node in value.expr.walk() if not node.dependencies()).frame)
+        return rows * (sizes.ROW + (sizes.ENTRY + sizes.CHANCE) * len(value.columns))
+    try:
+        source = Source(value)
+        total, largest = (
+            sum(file.size for file in source.files),
+            max(source.files, key=lambda file: file.size),
+        )
+        if not source.can_be_cut or 100 * total <= small:
+            return total if source.can_be_cut else None
+        own = FORMATS.get(options.format or format_of(source.name, [largest]) or "", FORMATS["csv"])
+        return round(own.size(largest, Dialect()).database * total / largest.size)
+    except InputError:  # Reading it whole will name the fault.
+        return None

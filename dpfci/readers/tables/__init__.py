@@ -1,1 +1,0 @@
-"""Anything with named columns: CSV, Parquet and frames."""

@@ -1,1 +1,0 @@
-"""Files with one transaction to a line."""
