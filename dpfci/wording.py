@@ -34,7 +34,7 @@ def canonical(label: str) -> str:
 
 
 def spelled(options: Mapping[str, Any]) -> str:
-    """Spell options as they are typed in Python, between the backticks by which the command line finds them."""
+    """Spell options as they are typed in Python, in the backticks by which the command line finds them."""
 
     def literal(value: Any) -> str:
         if isinstance(value, list | tuple):

@@ -100,10 +100,10 @@ def in_background(function: Callable[[], Any]) -> Future[Any]:
 
 def check(work: Path, stack: ExitStack) -> None:
     import dask
-    from dpfci.readers.sources import source
 
     import dpfci
     from dpfci.clusters.connection import connect
+    from dpfci.readers.sources import source
     from dpfci.shards import routing
 
     began = time.monotonic()

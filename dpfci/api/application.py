@@ -37,7 +37,7 @@ class ItemsetListing(Listing):
     def transform(self, data: Any, **reading: Any) -> csr_array:
         """Give the probability that each transaction of `data` (a row) holds each itemset (a column).
 
-        The data is read as the mined data was, but for what `reading` says with the options of `read`. An item
+        The data is read as the mined data was. `reading` takes the options of `read` to change that. An item
         that the data lacks has probability 0.
         """
         from dpfci.findings.features import feature_matrix

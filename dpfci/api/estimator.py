@@ -34,8 +34,8 @@ _OPTIONS = (*(name for name in MINING if name not in ("output", "checkpoint")), 
 class ItemsetFeatures(TransformerMixin, BaseEstimator):
     """`fit` mines, and `transform` gives the probability that each transaction holds each itemset.
 
-    It takes the options of `mine`, but for `output` and `checkpoint`. `result_` is what was mined. The features
-    are a sparse matrix, unless `set_output` asks for a frame.
+    It takes the options of `mine`, but for `output` and `checkpoint`. `result_` is what was mined. The
+    features are a sparse matrix, unless `set_output` asks for a frame.
     """
 
     def __init__(
@@ -59,7 +59,7 @@ class ItemsetFeatures(TransformerMixin, BaseEstimator):
         """Mine `X`, which is any data that `mine` takes. `y` is not used."""
         mining, reading, _ = stage(ItemsetFeatures, [], self.get_params())
         for name in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         with foreground():
             database = load(self._checked(X, fitting=True), ReadOptions.of(reading)).database
         result = mine(database, **mining)

@@ -130,7 +130,7 @@ class Result(ItemsetListing):
             return self._database
         with RunContext() as context:
             options = self._reading(reading)
-            total = options.total or (options.stored and options.stored.total)
+            total = options.total or (options.stored.total if options.stored else None)
             database = context.open(
                 data, replace(options, total=None if isinstance(data, AnyDatabase) else total)
             )
@@ -150,7 +150,7 @@ class Result(ItemsetListing):
         """Give the same itemsets in the same order, with their values on other data, however low.
 
         The thresholds are the result's own, unless they are given; a share is one of the other data.
-        The data is read as the mined data was. The options are those of `read`, and those that say where to run.
+        The data is read as the mined data was. The options are those of `read`, and say where to run.
         An item that the data lacks has probability 0.
         """
         from dpfci.api.evaluation import evaluation, evaluation_request

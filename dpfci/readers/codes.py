@@ -21,7 +21,7 @@ JOINT = "\x1f"
 
 
 class Encoded(NamedTuple):
-    """Cell `i` holds `labels[codes[i]]`. The labels are strings or int64, in the order of their first cells."""
+    """Cell `i` holds `labels[codes[i]]`. The labels are strings or int64."""
 
     codes: NDArray[np.int32]
     labels: pa.Array

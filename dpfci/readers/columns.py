@@ -218,7 +218,7 @@ class Column:
         return None
 
     def numbers(self, thousands: str | None = None) -> NDArray[np.float64]:
-        """Return NaN for an unknown cell and WORD for a word. With `thousands`, read numbers as in ledgers."""
+        """Return NaN for an unknown cell and WORD for a word. With `thousands`, read them as in ledgers."""
         if not (thousands == "." and self.typed) and (plain := self._plain_numbers()) is not None:
             self.is_plain = True
             return plain

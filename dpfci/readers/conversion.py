@@ -34,7 +34,7 @@ def converted(name: Any, values: Any) -> pa.Array | pa.ChunkedArray:
             cell = int(cell)  # It is spelled as in a column of numbers alone.
         return None if pd.isna(cell) else str(cell)
 
-    kinds = set(map(type, values)) if getattr(values, "dtype", object) == object else set()
+    kinds = set(map(type, values)) if getattr(values, "dtype", "object") == "object" else set()
     if any(issubclass(kind, Mapping) for kind in kinds):
         raise InputError(f"column {name!r} holds dicts: use Database.from_items on it, or `ignore` it")
     if str in kinds and kinds & SEQUENCES:

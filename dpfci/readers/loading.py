@@ -57,7 +57,8 @@ def read_in_parts(value: Any, options: ReadOptions, store: PartStore) -> Parted:
     source = Source(value)
     if options.goes_by_row or not source.can_be_cut:
         raise InputError(
-            "only files and Dask frames can be read in parts, with `probability` and `alternatives` in columns"
+            "only files and Dask frames can be read in parts, with `probability` and `alternatives` in "
+            "columns"
         )
     reader = _Reader(source, store)
     return advised(reader.read, reader.trial, options)[0]

@@ -38,7 +38,10 @@ ITEM_STEM = r"(item|product|prod|article|good|label|tag|purchase|slot)s?(no|nr|n
 QUANTITY = r"(?!.*(price|cost|per|stock|hand|unit$|type|min|max|code))" + (
     r"(.*(quantity|quantities|qty).*|(item)?count|units(sold)?|pieces|menge|anzahl)"
 )
-LIKE_A_WEIGHT = r"p|pr|w|wt|[0-9]+|.*(prob|conf|score|weight|likel|certain|chance|reliab|trust|belief|match|exist|wahrsch).*"
+LIKE_A_WEIGHT = (
+    r"p|pr|w|wt|[0-9]+"
+    r"|.*(prob|conf|score|weight|likel|certain|chance|reliab|trust|belief|match|exist|wahrsch).*"
+)
 OF_A_ROW = r"(match|link|pair|record)(prob|score|conf).*"
 NO_PROBABILITY = r".*(price|cost|discount|tax|amount|total|sales|profit|area).*"
 GEOMETRY = r".*(box|segment|keypoint|polygon|embedding).*"

@@ -33,7 +33,7 @@ class Fact(NamedTuple):
     """This takes a part's table and the arguments."""
     arguments: tuple[Any, ...] = ()
     total: Callable[..., Any] | None = None
-    """This takes the store, the parts' measures there, and the arguments. With None, they are added with +."""
+    """This takes the store, the parts' measures there, and the arguments. With None, `+` adds them."""
 
 
 class PartSummary(NamedTuple):
@@ -142,7 +142,7 @@ class Data:
         return [self._facts[fact] for fact in facts]
 
     def visit(self, facts: Iterable[Fact], schema: Schema | None = None) -> None:
-        """Measure some facts in one pass over the data, and decode it in the same pass if there is a schema."""
+        """Measure some facts in one pass over the data. With a schema, decode it in the same pass."""
         new = [
             fact for fact in dict.fromkeys(facts) if fact not in self._facts and fact not in self._measured
         ]
@@ -150,7 +150,7 @@ class Data:
             return
         added, held = [fact for fact in new if not fact.total], [fact for fact in new if fact.total]
         store, shared = self.store, self.store.share((added, held, schema, self.source.labels))
-        readers = self.readers or [(None, self.content)]
+        readers: Sequence[Any] = self.readers or [(None, self.content)]
         visits = [store.submit_many(3 + len(held), _visit, *reader, shared) for reader in readers]
         small, rows, summaries, *large = zip(*visits, strict=True)
         self._measured.update(zip(held, map(list, large), strict=True))
@@ -160,7 +160,7 @@ class Data:
                 self._facts[fact] = self._facts[fact] + value if fact in self._facts else value
 
     def decoded(self, schema: Schema) -> tuple[Parts, list[PartSummary]]:
-        """Return the rows. They are decoded again only if the facts overturned the schema of an earlier pass."""
+        """Return the rows. They are decoded again only if the facts overturned an earlier pass's schema."""
         if not self._decoded or schema not in self._decoded:
             self.visit([], schema)
         (rows, held), self._measured = self._decoded.popitem()[1], {}
@@ -196,7 +196,8 @@ def _visit(reader: Any, load: Any, plan: tuple[list[Fact], list[Fact], Schema | 
     content, (added, held, schema, labels) = reader(load) if reader else load, plan
     facts = added + held
     values = content.each(lambda fact: fact.measure(content, *fact.arguments), facts) if facts else []
-    rows = summary = None
+    rows: RawRows | None = None
+    summary: PartSummary | InputError | None = None
     if schema:
         try:
             rows = decode(content, schema, labels)

@@ -131,16 +131,11 @@ class RawRows:
         first = pieces[0]
         if len(pieces) == 1:
             return first
-        return replace(
-            first,
-            offsets=arrays.offsets_of(np.concatenate([np.diff(piece.offsets) for piece in pieces])),
-            carried={role: pa.concat_arrays([own.carried[role] for own in pieces]) for role in first.carried},
-            **{
-                name: np.concatenate([getattr(piece, name) for piece in pieces])
-                for name in ("items", "chances", "amounts")
-                if getattr(first, name) is not None
-            },
-        )
+        offsets = arrays.offsets_of(np.concatenate([np.diff(piece.offsets) for piece in pieces]))
+        carried = {role: pa.concat_arrays([own.carried[role] for own in pieces]) for role in first.carried}
+        names = [name for name in ("items", "chances", "amounts") if getattr(first, name) is not None]
+        entries: Any = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in names}
+        return replace(first, offsets=offsets, carried=carried, **entries)
 
 
 def shown_id(id: pa.Scalar) -> Any:

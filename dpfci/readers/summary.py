@@ -106,8 +106,7 @@ def of_notes(notes: Notes, schema: Schema) -> list[str]:
 def of_objects(value: Any, schema: Schema) -> list[str]:
     """Return what the summary says of a source with no named columns."""
     if schema.layout == "array":
-        return [
-            f"matrix layout, items from {counted(value.shape[1], 'column')}{' of amounts' if schema.quantity else ''}"
-        ]
+        amounts = " of amounts" if schema.quantity else ""
+        return [f"matrix layout, items from {counted(value.shape[1], 'column')}{amounts}"]
     apart = schema.alternatives is False and getattr(value, "record_offsets", None) is not None
     return [getattr(value, "reading", ""), "rows taken as independent" if apart else ""]

@@ -41,7 +41,8 @@ class Shape(NamedTuple):
         different = (set(self.titles.values()) ^ set(later.titles.values())) - {""}
         if different and not (self.open and later.open):
             raise InputError(
-                f"{later.source} and {self.source} differ in column {min(different, key=str)!r}: parts must match"
+                f"{later.source} and {self.source} differ in column {min(different, key=str)!r}: parts must "
+                "match"
             )
         return Shape(self.source, self.rows + later.rows, self.titles | later.titles, self.open)
 
@@ -57,7 +58,8 @@ class Table:
 
     def __init__(self, name: str, columns: list[Column], rows: int, place: Callable[[int], str]) -> None:
         """`place` tells the user where a row is, as in `baskets.csv line 12`."""
-        self.name, self.columns, self.rows, self.place, self.width = name, [], rows, place, len(columns)
+        self.name, self.rows, self.place, self.width = name, rows, place, len(columns)
+        self.columns: list[Column] = []
         self.skipped: Counter[tuple[str, str]] = Counter()
         """The summary reports these counts, each by its noun and its fate."""
         self._named: dict[Any, Column] = {}

@@ -102,7 +102,7 @@ class _SpillFile:
     """A temporary file with no name, so that it goes when its last value does, or when the process dies."""
 
     def __init__(self, folder: str) -> None:
-        self.file = tempfile.TemporaryFile(dir=folder)
+        self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self.size, self.lock = 0, threading.Lock()
         weakref.finalize(self, self.file.close)
 

@@ -70,7 +70,7 @@ class AtomicFile:
             mode = stat.S_IMODE(path.stat().st_mode) if mode is None else mode
         # The draft is never open to more users than the file will be.
         Path(self._draft.path).touch(0o666 if mode is None else mode | stat.S_IWUSR, exist_ok=False)
-        file = open(self._draft.path, "wb")
+        file = open(self._draft.path, "wb")  # noqa: SIM115
         if mode is not None:
             with contextlib.suppress(OSError):  # Some file systems have no modes.
                 os.chmod(self._draft.path, mode)

@@ -229,7 +229,7 @@ def test_ctrl_c_and_a_lost_scheduler_each_get_one_line(sharded, tmp_path):
         for folder, status, line in (("one", 130, "interrupted"), ("two", 1, "error: lost the connection")):
             flags = ["--scheduler-file", "file", "-o", f"{folder}/", *sharded]
             mining = start(*endless(tmp_path), *flags, stderr=subprocess.PIPE)
-            until(lambda: any(sizes(tmp_path / folder, "_pending*")))
+            until(lambda: any(sizes(tmp_path / folder, "_pending*")))  # noqa: B023
             mining.send_signal(signal.SIGINT) if status == 130 else scheduler.kill()
             said = mining.communicate(timeout=100)[1].splitlines()
             assert [each for each in said if not each.startswith("dpfci: ")] == []

@@ -49,7 +49,7 @@ def test_a_checkpoint_goes_on_under_other_shards_or_none(seed, submit, tmp_path,
         if len(sink.rows) > goal:
             raise Enough
 
-    for goal in sorted(chance.sample(range(20, 400), 2)):
+    for goal in sorted(chance.sample(range(20, 400), 2)):  # noqa: B007
         shards = cut_at_random(tree, submit, chance)
         with pytest.raises(Enough):
             mined(shards, ListSink(stop), workers=3, checkpoint=tmp_path)

@@ -53,7 +53,7 @@ def _may_matter(walk: SupportWalk, node: SupportNode, code: int, lost: float, na
         lost = node.mean - support + support * log(support / max(kept, 1e-290))
     if lost > nats or is_rival_of(walk.data, node, code):
         return False
-    for at in range(node.length):
+    for at in range(node.length):  # noqa: SIM110
         if node.itemset[at] == code:
             return False
     return True

@@ -35,8 +35,8 @@ class RecordGroups(NamedTuple):
         codes, labels = Encoded.of(values)
         if len(labels) > min(MOST_GROUPS, max(len(codes) - 1, 2)):
             raise InputError(
-                f"`by` has {len(labels):,} different values in {len(codes):,} rows, so they seem to be ids or "
-                f"measurements: sort them into a few groups, {MOST_GROUPS} at most"
+                f"`by` has {len(labels):,} different values in {len(codes):,} rows, so they seem to be ids "
+                f"or measurements: sort them into a few groups, {MOST_GROUPS} at most"
             )
         ordered = sorted(names := labels.to_pylist())
         return cls(np.array(list(map(ordered.index, names)), np.uint8)[codes], ordered)
@@ -50,7 +50,8 @@ def groups_beside(values: Any, records: int, typed: bool = False) -> RecordGroup
         or getattr(values, "ndim", 1) != 1
     ):
         raise InputError(
-            f"`by` must be a column's name, or a list with one group for each transaction, not a {type(values).__name__}"
+            "`by` must be a column's name, or a list with one group for each transaction, not a "
+            f"{type(values).__name__}"
         )
     cells: Any = values if hasattr(values, "__len__") else list(values)
     if len(cells) != records:

@@ -129,7 +129,7 @@ def codes_of(
     option: str = "",
     columns: Iterable[Any] = (),
 ) -> list[list[int]]:
-    """Return the codes of the labels that the data has. Only the `excused` may be missing, or with None any."""
+    """Return the codes of the labels that the data has. It may lack the `excused`, or with None any."""
     wanted = [canonical(str(label)) for group in groups for label in group]
     spellings = labels.cast(pa.string())
     places = pc.index_in(arrays.strings_of(wanted), spellings).to_pylist()

@@ -46,7 +46,7 @@ class Outcome(NamedTuple):
 
 
 def group_numbers(labels: pa.Array, groups: Iterable[Sequence[int]]) -> NDArray[np.int32] | None:
-    """Return each label's group. Groups go by their first codes, so that naming them in any order is the same."""
+    """Return each label's group. Groups go by their first codes, in whatever order they were named."""
     distinct = sorted({tuple(sorted(set(codes))) for codes in groups if len(set(codes)) > 1})
     numbers = np.full(len(labels), NO_GROUP, np.int32)
     for number, codes in enumerate(map(list, distinct)):
@@ -78,7 +78,8 @@ def finished(parts: Parts, finish: Finish) -> Outcome:
             )
         kinds = finish.book.types
         carried = {role: pa.nulls(added, kind) for role, kind in kinds.items() if role.purpose == "group"}
-        carried |= {ID: pa.nulls(added, kinds[role]) for role in (ID, RECORD) if role in kinds}
+        if ids := kinds.get(RECORD, kinds.get(ID)):
+            carried[ID] = pa.nulls(added, ids)
         empty.append(RawRows(np.zeros(added + 1, np.int64), np.empty(0, np.int32), None, carried=carried))
     for rows in filter(len, empty):
         extra = Parts(parts.store, [parts.store.share(rows)])
@@ -110,8 +111,8 @@ def _completed(rows: RawRows, finish: Finish) -> tuple[RawRows, None]:
         )
         raise Fault(
             rows.at(excess.owner),
-            f"the rival labels {named} have probabilities that sum to {excess.total:.7g}, above 1. Mend them or, if "
-            "the labels can occur together, change `exclusive`",
+            f"the rival labels {named} have probabilities that sum to {excess.total:.7g}, above 1. Mend "
+            "them or, if the labels can occur together, change `exclusive`",
         )
     rows.chances = values if finish.uncertain else None
     for role in [role for role in rows.carried if role.purpose == "context"]:
@@ -140,8 +141,9 @@ def _database_of(rows: RawRows, finish: Finish) -> tuple[PlainDatabase, tuple[in
     ):
         raise Fault(
             None,
-            f"the versions of record {shown_id(owners.labels[excess.owner])!r} have probabilities that sum to "
-            f"{excess.total:.7g}, above 1. Give each row its probability of being the true one, or change `alternatives`",
+            f"the versions of record {shown_id(owners.labels[excess.owner])!r} have probabilities that sum "
+            f"to {excess.total:.7g}, above 1. Give each row its probability of being the true one, or "
+            "change `alternatives`",
             "versions",
         )
     if ids is not None and finish.schema.has_compound_ids and pa.types.is_string(ids.type):
@@ -166,7 +168,7 @@ def _windows_in(rows: RawRows) -> dict[Role, pa.Array]:
 
 
 def _empty_windows(parts: Parts, window: Window) -> RawRows:
-    """Return the windows with no row between a key's first and last. Each has the context on both its sides."""
+    """Return the windows with no row between a key's first and last. Each has its neighbours' context."""
     found = parts.ask(_windows_in)
     carried = {role: pa.concat_arrays([own[role] for own in found]) for role in found[0]}
     numbers = arrays.to_numpy(carried.pop(WINDOW), np.int64)
@@ -177,8 +179,9 @@ def _empty_windows(parts: Parts, window: Window) -> RawRows:
         start, end = window_starts(numbers[order[gaps.argmax() :][:2]], window).to_pylist()
         raise Fault(
             None,
-            f"{gaps.sum():,} windows of {window.column!r} are empty, which is above the limit of {MOST_EMPTY_WINDOWS:,}. "
-            f"The widest gap runs from {start} to {end}: mend a stray value, or take a larger `window`",
+            f"{gaps.sum():,} windows of {window.column!r} are empty, which is above the limit of "
+            f"{MOST_EMPTY_WINDOWS:,}. The widest gap runs from {start} to {end}: mend a stray value, or "
+            "take a larger `window`",
         )
     before, after = (np.repeat(side, gaps) for side in (order[:-1], order[1:]))
     steps = np.arange(len(before)) - np.repeat(arrays.offsets_of(gaps)[:-1], gaps)

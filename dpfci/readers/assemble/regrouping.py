@@ -166,7 +166,7 @@ def _by_hash(ids: Encoded, part: int, count: int) -> list[tuple[pa.Array, NDArra
 
 
 def _find_homes(*pieces: tuple[pa.Array, NDArray[Any], NDArray[Any]]) -> list[Any]:
-    """Return the homes of each piece's names; and last, the rows at home in each cell and the number of ids."""
+    """Return the homes of each piece's names, and last the rows at home in each cell and the ids' count."""
     names, cells, sizes = zip(*pieces, strict=True)
     codes, distinct = Encoded.of(pa.concat_arrays(names))
     homes = np.concatenate(cells)[first_rows(codes)][codes]

@@ -115,8 +115,8 @@ def _tidied(rows: RawRows, book: Codebook, duplicates: str, weights: Any) -> tup
         item = rows.items[entry]
         raise Fault(
             rows.at(row),
-            f"item {book.labels[codes[item]].as_py()!r} comes twice, with probabilities {chances[latest[item]]} "
-            f"and {chances[entry]}",
+            f"item {book.labels[codes[item]].as_py()!r} comes twice, with probabilities "
+            f"{chances[latest[item]]} and {chances[entry]}",
             "duplicates",
         )
     rows.items, rows.chances, rows.labels = (

@@ -1,4 +1,4 @@
-"""A basket has certain items between commas, semicolons, tabs or bars, quoted as in CSV where they hold one."""
+"""A basket has certain items between commas, semicolons, tabs or bars. They may be quoted as in CSV."""
 
 from __future__ import annotations
 

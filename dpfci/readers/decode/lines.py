@@ -52,7 +52,7 @@ class _Block(NamedTuple):
 def blank_comments(block: bytes, form: str | None, marked: bool = False) -> tuple[bytes, int]:
     """Empty the comment lines, and count them.
 
-    `# text` is a comment. Since items may be hashtags, `#text` is one only if the form is `marked`, or where a
+    `# text` is a comment. Items may be hashtags, so `#text` is one only if the form is `marked`, or where a
     row would have a probability and it has none.
     """
     if not any(mark in block for mark in (b"#", b"%", b"@", b"/")):

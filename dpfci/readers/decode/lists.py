@@ -33,7 +33,8 @@ def decode(table: Table, schema: Schema) -> RawRows:
     offsets, elements = (_split(column, schema.list_style) if schema.list_style else column).flattened()
     codes, labels = elements.items
     rows = RawRows(offsets, codes, labels)
-    for scores in (table[name] for name in schema.probability):
+    if schema.probability:
+        scores = table[schema.probability[0]]
         other_offsets, numbers = scores.flattened()
         for end in np.flatnonzero(other_offsets != offsets)[:1]:
             raise Fault(scores.at(end - 1), "each item needs one probability")
@@ -70,8 +71,8 @@ def _split(column: Column, style: ListStyle) -> Column:
             if "..." in _ELEMENT.findall(text[row].as_py()):
                 raise Fault(
                     column.at(row),
-                    "the list was cut short with '...' when it was turned into text. Keep the cells as lists, as "
-                    "Parquet does",
+                    "the list was cut short with '...' when it was turned into text. Keep the cells as "
+                    "lists, as Parquet does",
                 )
     if style.quoted:
         quoted = [_quoted_items(cell or "", row, column) for row, cell in enumerate(text.to_pylist())]

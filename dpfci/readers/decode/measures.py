@@ -54,8 +54,8 @@ def measurements(column: Column, thousands: str | None) -> tuple[NDArray[np.inte
     for row in rows[np.isinf(values)][:1]:
         raise Fault(
             column.at(row),
-            f"{column.spelling(row)[:60]!r} is not a finite number, and the column is cut into `bins`. Mend the "
-            "cell, or name it in `missing`",
+            f"{column.spelling(row)[:60]!r} is not a finite number, and the column is cut into `bins`. Mend "
+            "the cell, or name it in `missing`",
         )
     return rows, values
 

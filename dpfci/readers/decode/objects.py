@@ -89,7 +89,7 @@ def from_items(given: list[Any]) -> RawRows:
 
 
 def from_rows(rows: list[Any], place: Callable[[int], str] = PLACE) -> RawRows:
-    """Number the labels. Lists of plain `str` or `int` go straight through, and all else is made into those."""
+    """Number the labels. Anything but a plain `str` or `int` is first made into one."""
     if found := words.numbered(rows):
         offsets, codes, vocabulary = found
         return RawRows(offsets, codes, vocabulary.strings(), order=vocabulary.order())

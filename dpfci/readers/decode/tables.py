@@ -61,7 +61,9 @@ def _records(schema: Schema) -> Names:
 
 def _carried(table: Table, schema: Schema) -> dict[Role, pa.Array]:
     """Return what each of the table's rows says of its whole transaction."""
-    carried = {WEIGHT: arrays.to_arrow(table[name].probabilities()) for name in schema.row_probability}
+    carried = {}
+    if schema.row_probability:
+        carried[WEIGHT] = arrays.to_arrow(table[schema.row_probability[0]].probabilities())
     if records := _records(schema):
         codes, labels = combined([complete(table[name], "record") for name in records])
         carried[RECORD] = pa.DictionaryArray.from_arrays(arrays.to_arrow(codes), labels)
@@ -88,10 +90,8 @@ def groups_of(column: Column) -> pa.Array:
 
 def _long(table: Table, schema: Schema) -> RawRows:
     """Each row is one item of a transaction. With no key, it is a version of a record with that one item."""
-    item, names = (
-        table[schema.item[0]],
-        (*_records(schema), *schema.transaction),
-    )  # Versions may be numbered anew.
+    item = table[schema.item[0]]
+    names = (*_records(schema), *schema.transaction)  # Each record may number its versions anew.
     table.each(lambda column: column.encoded, [*map(table.__getitem__, names), item])
     codes, labels = item.items
     empty, more = codes == MISSING, dict[Role, Any]()

@@ -1,4 +1,4 @@
-"""In the layouts `slots`, `attributes` and `matrix`, each row is a transaction and many columns give items."""
+"""In the layouts `slots`, `attributes` and `matrix`, a row is a transaction and many columns give items."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ def _score(table: Table, own: ColumnType) -> _Items:
     column = table[own.name]
     rows, values, _ = column.entries
     if values is not None:
-        where, spelling = (lambda at: column.at(rows[at])), (lambda at: column.spelling(rows[at]))
+        where, spelling = (lambda at: column.at(int(rows[at]))), (lambda at: column.spelling(int(rows[at])))
         cells.checked_probabilities(values, where, spelling, "score")
     return _numbered(table, column, column.entries)
 

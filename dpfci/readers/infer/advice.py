@@ -1,7 +1,7 @@
 """Where the evidence is short, reading stops with advice that has been tried.
 
-Inference raises a `Question` with the choices that it thinks likely. `advised` reads the first rows with each,
-and the message names only those that gave a database, with the transaction that each starts with.
+Inference raises a `Question` with the choices that it thinks likely. `advised` reads the first rows with
+each, and the message names only those that gave a database, with the transaction that each starts with.
 """
 
 from __future__ import annotations
@@ -88,4 +88,5 @@ def _in_words(database: PlainDatabase, complete: bool) -> str:
     first = "{" + ", ".join([*items, "..."] if length > _ITEMS_SHOWN else items) + "}"
     if database.row_probabilities[0] < 1:
         first += f" with probability {database.row_probabilities[0]:.4g}"
-    return f"{'that gives' if complete else 'the first rows give'} {counted(len(database), 'transaction')}, starting with {first}"
+    gives = "that gives" if complete else "the first rows give"
+    return f"{gives} {counted(len(database), 'transaction')}, starting with {first}"

@@ -39,9 +39,8 @@ def column_types(roles: Roles, decimal_commas: bool) -> tuple[ColumnType, ...]:
     scored = any(own.kind == SCORES for own in types.values())
     for own in fields:
         if own.content == "flags" and own not in roles.cuts and str(own.name) not in known:
-            if (scored or "=" in str(own.name) or own.column.declared == "presence") and not (
-                not own.obvious and own.stats.words
-            ):
+            is_item = scored or "=" in str(own.name) or own.column.declared == "presence"
+            if is_item and (own.obvious or not own.stats.words):
                 types[own] = ColumnType(own.name, SCORES)
     if unbinned := [own for own in roles.errors if types[own].kind != MEASURED]:
         raise Question(None, f"`errors` needs `bins` for column {unbinned[0].name!r}")
@@ -82,10 +81,10 @@ def _inferred(roles: Roles, field: Field, known: ColumnType | None, decimal_comm
     elif stats.uneven:
         kind = WORDS if bins is False else MEASURED
     else:
-        counted = isinstance(bins, int) and bins and field.content != "flags"
+        count = bins if isinstance(bins, int) and field.content != "flags" else 0
         kind = (
             MEASURED
-            if counted and len(roles.evidence.one(_some_values, name, thousands, bins + 1)) > bins
+            if count and len(roles.evidence.one(_some_values, name, thousands, count + 1)) > count
             else WHOLE
         )  # type: ignore[operator]
     if kind != WORDS and not known:
@@ -110,8 +109,8 @@ def _ask_about_stand_in(roles: Roles, field: Field, kind: str, stats: Stats) -> 
     if far:
         raise Question(
             None,
-            f"column {field.name!r} has the value {far[0]}, far from all its others. If that is a real value, give "
-            "`missing` an empty string",
+            f"column {field.name!r} has the value {far[0]}, far from all its others. If that is a real "
+            "value, give `missing` an empty string",
             Choice({"missing": far}, "it stands for an unknown one"),
         )
 
@@ -119,7 +118,7 @@ def _ask_about_stand_in(roles: Roles, field: Field, kind: str, stats: Stats) -> 
 def _with_edges(
     roles: Roles, types: dict[Field, ColumnType], known: dict[str, ColumnType]
 ) -> tuple[ColumnType, ...]:
-    """Other data is cut at a result's own edges: bins of equal counts would fall elsewhere, and match nothing."""
+    """Other data is cut at a result's own edges: bins of equal counts would fall elsewhere."""
     bins, counts = roles.options.bins, {}
     for field, own in types.items():
         cut, stored = roles.cuts.get(field), known.get(str(own.name))

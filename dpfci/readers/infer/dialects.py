@@ -133,9 +133,8 @@ def _with_header(dialect: Dialect, opening: Opening, options: ReadOptions) -> Di
         opening, replace(options, item=(), transaction=(), probability=()) if by_number else options
     )
     if by_number and header.known < 2 and not header.numbers_its_columns:
-        if headers.is_data(header.record.cells, header.rows) or not set(map(str, named)) <= set(
-            header.record.cells
-        ):
+        first = header.record.cells
+        if headers.is_data(first, header.rows) or not set(map(str, named)) <= set(first):
             header = headers.find(opening, replace(options, header=False))
     headers.check(opening, header, options)
     start, end = (delimited.offset_of(opening.text, line) for line in header.record[:2])
@@ -198,7 +197,8 @@ def _holds_baskets(opening: Opening, options: ReadOptions) -> bool:
     ):
         raise Question(
             opening.name,
-            f"the lines seem to list items, but nothing in the first, {delimiter.join(rows[0])[:60]!r}, comes again",
+            f"the lines seem to list items, but nothing in the first, {delimiter.join(rows[0])[:60]!r}, "
+            "comes again",
             AS_BASKETS if names.USUAL.isdisjoint(map(names.plain, rows[0])) else None,
             Choice({"layout": "slots", "header": True}, "the first line is a header or a title"),
         )
@@ -219,7 +219,7 @@ def _recurring(line: list[str], text: bytes, delimiter: str) -> float:
 
 
 def _opens_with_ids(rows: list[list[str]]) -> bool:
-    """Tell whether the first cells are numbers, codes or dates among words; or count the lines among numbers."""
+    """Tell whether the first cells are numbers, codes or dates among words, or else count the lines."""
     rest = {cell for row in rows for cell in row[1:] if cell}
     shapes = {re.sub(r"[0-9]+", "0", row[0]) for row in rows[1:]}
     if not rest or not shapes or not all("0" in shape for shape in shapes):

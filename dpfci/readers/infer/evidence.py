@@ -46,7 +46,7 @@ class Stats(NamedTuple):
     """These are the numbers outside [0, 1]."""
     uneven: int = 0
     """These are the numbers that are not whole."""
-    stand_ins: Any = Counter()
+    stand_ins: Any = Counter()  # noqa: RUF012 (it is never changed)
     bounds: tuple[float, ...] = ()
     """These are the least and the greatest number that is not 0 and not a stand-in."""
     odd: tuple[tuple[At, str], ...] = ()
@@ -79,23 +79,14 @@ def _stats(table: Table, name: Any, thousands: str | None) -> Stats:
         return Stats(unknown, 0, ones, len(rows) - ones, 0, len(rows) - ones, bounds=(low, high))
     odd = (values < 0) | (values > 1)
     first, numbers = rows[odd.argmax()], values[np.isfinite(values)]
-    words, marked = (
-        len(values) - len(numbers),
-        np.isin(numbers, _STAND_INS[(low <= _STAND_INS) & (high >= _STAND_INS)]),
-    )
-    outside, uneven, usual = (
-        int(odd.sum()) - words,
-        int(np.count_nonzero(numbers != np.floor(numbers))),
-        numbers[~marked],
-    )
-    stand_ins = Counter(
-        dict(zip(*(own.tolist() for own in np.unique(numbers[marked], return_counts=True)), strict=True))
-    )
+    words = len(values) - len(numbers)
+    outside, uneven = int(odd.sum()) - words, int(np.count_nonzero(numbers != np.floor(numbers)))
+    marked = np.isin(numbers, _STAND_INS[(low <= _STAND_INS) & (high >= _STAND_INS)])
+    usual, stand_ins = numbers[~marked], Counter(numbers[marked].tolist())
     bounds = (float(usual.min()), float(usual.max())) if len(usual) else ()
     first_odd = ((column.at(first), column.spelling(first)[:60]),)
-    return Stats(
-        unknown, words, ones, len(numbers) - ones - outside, outside, uneven, stand_ins, bounds, first_odd
-    )
+    fractions = len(numbers) - ones - outside
+    return Stats(unknown, words, ones, fractions, outside, uneven, stand_ins, bounds, first_odd)
 
 
 def _commas(table: Table, name: Any) -> Counter[bool]:

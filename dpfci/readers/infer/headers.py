@@ -25,7 +25,7 @@ _ORANGE_ROLES = {"class", "meta", "ignore", "weight"}
 
 
 class Opening:
-    """This is the start of a file's text. A file is `named` if its suffix or the user says that it is a table."""
+    """This is the start of a file's text. It is `named` if its suffix or the user says that it is a table."""
 
     def __init__(self, name: str, text: bytes, named: bool, delimiter: str = "") -> None:
         self.name, self.text, self.named, self.delimiter = name, text, named, delimiter
@@ -63,7 +63,7 @@ class Header(NamedTuple):
 
     @property
     def numbers_its_columns(self) -> bool:
-        """It is like `Item1,Item2`, or like pandas' `0,1,2` above words. The items of a basket would recur."""
+        """It is like `Item1,Item2`, or like pandas' `0,1,2` above words. A basket's items would recur."""
         counted = {self.record.cells[place] for place in numbered(self.record.cells)}
         return 2 * len(counted) >= len(self.record.cells) > 0 and counted.isdisjoint(
             itertools.chain(*self.rows)
@@ -261,7 +261,10 @@ def check(opening: Opening, header: Header, options: ReadOptions) -> None:
         raise Question(where, f"{shown!r} looks like data or a title. Start a title with '# '", _AS_HEADER)
     if _opens_with_names(rows):
         second = header.delimiter.join(rows[0])[:60]
-        cause = f"{shown!r} is followed by {second!r}, which looks like a header too. Start a title or a line of units with '# '"
+        cause = (
+            f"{shown!r} is followed by {second!r}, which looks like a header too. Start a title or a line "
+            "of units with '# '"
+        )
         raise Question(where, cause, _AS_HEADER)
     if not (
         opening.named
@@ -284,12 +287,13 @@ def _refuse_orange(rows: list[list[str]], where: str) -> None:
     if typed or (gapped and roles <= _ORANGE_ROLES | set("cmi") and roles & (_ORANGE_ROLES - rest)):
         raise Question(
             where,
-            "this is Orange's header of three lines. Start those that give the columns' types and roles with '# '",
+            "this is Orange's header of three lines. Start those that give the columns' types and roles "
+            "with '# '",
         )
 
 
 def is_data(own: list[str], rows: list[list[str]]) -> bool:
-    """Tell whether a name is a probability, recurs as a cell, or is a number above numbers that make no matrix."""
+    """Tell whether a name is a probability, recurs as a cell, or is a number above no matrix."""
     given = list(filter(None, own))
     if len(given) > 2 and given == list(map(str, range(len(given)))):
         return False  # pandas numbers its columns so.

@@ -1,4 +1,4 @@
-"""The layout `lists` is claimed by real lists, or by cells with separators. Their style is inferred here too."""
+"""The layout `lists` is claimed by real lists, or by cells with separators, whose style is inferred here."""
 
 from __future__ import annotations
 
@@ -60,13 +60,15 @@ def _lists_items(field: Field) -> bool:
 
 
 def list_fields(field: Field) -> tuple[list[Field], list[Field]]:
-    """Return the paths into a column of lists of records that lead to labels, and those that lead to scores."""
+    """Return the paths into a column of lists of records that lead to labels, and those to scores."""
     paths = [
         Field(field.evidence, *[f"{field.name}.{key}"] * 2) for key in record_keys(field.sample)[:LOOKED_AT]
     ]
     paths = [
-        own for own in paths if own.column.holds_lists and not pa.types.is_nested(own.column.type.value_type)
-    ]  # type: ignore[union-attr]
+        own
+        for own in paths
+        if own.column.holds_lists and not pa.types.is_nested(own.column.values.type.value_type)
+    ]
     values = {own: own.sample.flattened()[1].entries.values for own in paths}
     scores = [
         own
@@ -125,8 +127,8 @@ def style_of(roles: Roles) -> ListStyle | None:
     if strays and not roles.options.layout:
         raise Question(
             None,
-            f"item {next(iter(strays))!r} seems to hold a probability. Give each item a row of its own, with the "
-            "probability beside it",
+            f"item {next(iter(strays))!r} seems to hold a probability. Give each item a row of its own, "
+            "with the probability beside it",
             Choice({"layout": "lists"}, "it is a label")
             if 2 * sum(strays.values()) < roles.evidence.rows
             else None,

@@ -120,7 +120,7 @@ def _comes_in_runs(key: Key) -> bool:
 
 
 def _is_keylike(key: Key, roles: Roles, scored: bool) -> bool:
-    """A key has many values that are codes or come in runs, each on a few rows. Beside scores, less will do."""
+    """A key has many values, each on a few rows, that are codes or come in runs. Beside scores, less does."""
     field = key.fields[0]
     if key.distinct < 2 or key.rows_each > _LONGEST_TRANSACTION:
         return False
@@ -186,8 +186,8 @@ def ask_whose_probability(roles: Roles) -> None:
         return
     if field.stats.ones == roles.evidence.rows - field.stats.unknown or field.stats.odd:
         return
-    transactions, values, items = (Key([*key.fields, *more]).all_counts[1] for more in ([], [field], [item]))
-    if values <= transactions and (roles.alternatives or items > transactions):
+    transactions, scores, items = (Key([*key.fields, *more]).all_counts[1] for more in ([], [field], [item]))
+    if scores <= transactions and (roles.alternatives or items > transactions):
         raise Question(
             None,
             f"column {field.name!r} is the same throughout each transaction",

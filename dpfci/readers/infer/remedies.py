@@ -1,4 +1,4 @@
-"""The other stages only report faults. This turns each kind of fault into a question, with what might mend it."""
+"""The other stages only report faults. Here each kind becomes a question, with what might mend it."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ def question_of(
         choices = [Choice(measured, "the column holds measurements")] if options.layout != "matrix" else []
     elif kind in ("line", "number") and data and dialect.form:
         if kind == "line":
-            cause, choices = _misfit(cause, *subject, dialect.form)
+            cause, choices = _misfit(cause, subject[0], subject[1], dialect.form)
         # With no fraction anywhere and no colon on its own, words like `size:1` may be labels.
         text = b"".join(chunk.text or b"" for chunk in data.source.first_lines(dialect)[0].chunks)
         if (
@@ -89,21 +89,22 @@ def _misfit(cause: str, line: str, stray: str, form: TextForm) -> tuple[str, lis
     own, ids = text_forms.form_of(line), "17 " if form.numbered and form.name != "numbered" else ""
     if form.weighted or ids:
         return (
-            f"{line[:60]!r} is not in the form {ids + EXAMPLES[form.name] + (' : 0.9' if form.weighted else '')!r}",
+            f"{line[:60]!r} is not in the form "
+            f"{ids + EXAMPLES[form.name] + (' : 0.9' if form.weighted else '')!r}",
             [],
         )
     if own != form.name and form.recognised:
         cause = (
-            f"{line[:60]!r} is in {form_in_words(own)}, but the lines before it are in {form_in_words(form.name)}. "
-            "A file keeps to one form: mend the line"
+            f"{line[:60]!r} is in {form_in_words(own)}, but the lines before it are in "
+            f"{form_in_words(form.name)}. A file keeps to one form: mend the line"
         )
     elif stray:
         likeness = dict.fromkeys("#%", "a comment, which starts with '# '") | {
             '"': "a quoted label that a space cuts in two"
         }
         cause = (
-            f"item {stray[:60]!r} looks like {likeness.get(stray[0], 'a probability in another form')}, and the file "
-            f"is in {form_in_words(form.name)}: mend the line"
+            f"item {stray[:60]!r} looks like {likeness.get(stray[0], 'a probability in another form')}, and "
+            f"the file is in {form_in_words(form.name)}: mend the line"
         )
     elif form.name == "pami":
         cause += ": each item needs one probability"

@@ -32,7 +32,7 @@ Bins = dict[str, set[tuple[float, float]]]
 
 
 def for_source(options: ReadOptions, source: Source) -> ReadOptions:
-    """Return the options for any source, and for files like the schema's own those that say how they are saved."""
+    """Return the options for any source. Files like the schema's own are also opened as those were."""
     if not (stored := options.stored) or not stored.layout or source.kind == "database":
         return options
     dialect, form = stored.dialect, stored.dialect.form
@@ -52,7 +52,8 @@ def for_source(options: ReadOptions, source: Source) -> ReadOptions:
         kept["quantity"] = stored.quantity is True or ()
     elif source.kind != "frame":
         del kept["missing"]
-    return replace(options, **kept | options.given | {"ignore": (*options.ignore, *stored.ignored_items)})
+    kept |= options.given | {"ignore": (*options.ignore, *stored.ignored_items)}
+    return replace(options, **kept)
 
 
 def for_table(options: ReadOptions, titles: list[Any]) -> ReadOptions:
@@ -91,7 +92,8 @@ def for_table(options: ReadOptions, titles: list[Any]) -> ReadOptions:
     }
     if given.get("alternatives") is True:
         del given["alternatives"]
-    return replace(options, **roles | given | {"ignore": (*options.ignore, *left_out)})
+    given["ignore"] = (*options.ignore, *left_out)
+    return replace(options, **roles | given)
 
 
 def bins_among(items: Iterable[Any]) -> Bins:

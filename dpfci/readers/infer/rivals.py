@@ -101,7 +101,7 @@ def _choose(
     first: int,
     chosen: NDArray[np.bool_],
 ) -> None:
-    """Give each row a number in [0, 1) by its position, and choose it if that is below the share of a label."""
+    """Give each row a number in [0, 1) by its position, and choose it if that is below a label's share."""
     for row in range(len(chosen)):
         number = ((first + row) * 2654435769 & 0xFFFFFFFF) / 4294967296.0
         chosen[row] = number < base
@@ -127,7 +127,7 @@ def found_rivals(
     The layout is "columns" where the labels are columns, and "best" where they are known to be a row's best.
     """
     sizes = [tally.rows for tally in tallies]
-    counts = sum(tally.counts for tally in tallies if len(tally.counts))
+    counts = added_up(tally.counts for tally in tallies if len(tally.counts))
 
     def in_all_rows(requests: list[Request]) -> list[Sums]:
         return (
@@ -196,7 +196,7 @@ def _named_groups(
 
 
 class _Search:
-    """This takes labels out of `free` as they join a group or a hint. With no `weigh`, the sample is all it sees."""
+    """This takes labels out of `free` as they join a group or a hint. With no `weigh`, it sees a sample."""
 
     def __init__(
         self,
@@ -278,7 +278,7 @@ class _Search:
         ]
 
     def _trimmed(self, groups: list[tuple[Codes, Scores]]) -> list[tuple[Codes, Scores]]:
-        """Take out of each group the labels that make its sums pass 1, such as a small column beside a softmax."""
+        """Take out the labels that make a group's sums pass 1, such as a small column beside a softmax."""
         high = [
             (codes, own)
             for codes, own in groups
@@ -291,7 +291,7 @@ class _Search:
         return [self._scored(codes) for codes in kept if len(codes) > 1]
 
     def _take_exact(self, groups: list[tuple[Codes, Scores]], neighbours: bool) -> bool:
-        """Take the groups that sum to 1 in every row, unless that may be chance. Tell whether there are any."""
+        """Take the groups that always sum to 1, unless that may be chance. Tell whether there are any."""
         free = len(self.free)
         exact = [
             (codes, scores) for codes, scores in groups if not len(scores.misses(1)) and scores.within_one
@@ -325,7 +325,8 @@ class _Search:
             if (best or scores.kept_within_one(1)) and not self._sums([(rest, scores)])[0].exceeding:
                 with_certain = not self._sums([self._scored(self.free)])[0].exceeding
                 sign = (
-                    f"never sum above 1, and rows have just {len(sizes) - 1} labels, as a classifier's best are"
+                    f"never sum above 1, and rows have just {len(sizes) - 1} labels, as a classifier's best "
+                    "are"
                     if best
                     else _NEVER_ABOVE
                 )

@@ -90,7 +90,7 @@ class _Assigner:
 
     @functools.cached_property
     def _by_title(self) -> dict[Any, list[Field]]:
-        found = defaultdict(list)
+        found: dict[Any, list[Field]] = defaultdict(list)
         for own in self.fields:
             found[str(own.title)].append(own)
             found[(own.plain,)].append(own)
@@ -146,7 +146,7 @@ class _Assigner:
         ]
         roles.window = self._named("window", options.window.column) if options.window else None
         if isinstance(options.alternatives, tuple) and options.alternatives:
-            own_ids = {own.plain: own for own in roles.transaction}
+            own_ids: dict[str, Any] = {own.plain: own for own in roles.transaction}
             records = [
                 own_ids.pop(names.plain(own), None) or self._named("alternatives", own)
                 for own in options.alternatives
@@ -231,7 +231,7 @@ class _Assigner:
             roles.probability = self._only("probability", scores)
 
     def _recognise_ids(self) -> None:
-        """Among slots, a lone name like `Transactions` heads the items. Ids that never repeat make no windows."""
+        """Among slots, a name like `Transactions` heads items. Ids that never repeat make no windows."""
         roles = self.roles
         heading = roles.layout == "slots" and sum(own.title != "" for own in self.fields) == 1
         usual = names.IDS.union(() if heading else names.LISTS_OR_IDS, names.GROUPS if roles.item else ())
@@ -254,7 +254,7 @@ class _Assigner:
             )
 
     def _unnamed_lists(self) -> list[Field]:
-        """Return the columns of real lists of labels, or those like the paper's `Transaction` that are no ids."""
+        """Return the columns of real lists, or those like the paper's `Transaction` that are no ids."""
         has_id = self.roles.transaction or not names.IDS.isdisjoint(self.free.values())
         lone = len(self.free.keys() - {own for own in self.free if own.column.is_index}) == 1
         return [own for own in self.free if own.column.holds_lists and lists_labels(own)] or [

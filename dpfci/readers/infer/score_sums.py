@@ -82,7 +82,7 @@ class Scores:
         return dense[:, :-1]
 
     def summing_to_one(self) -> NDArray[np.bool_]:
-        """Tell which labels are left when those that make the sums pass 1 are taken out, as least squares has it.
+        """Tell which labels are left when least squares takes out those that make the sums pass 1.
 
         Of many labels, only those at the two ends may go. One too small to matter stays.
         """
@@ -96,7 +96,7 @@ class Scores:
         return ~np.isin(np.arange(self.width), tried[shares > 0.5])
 
     def untangled(self, count: int) -> list[NDArray[np.bool_]]:
-        """Find the groups of several softmaxes. A sum that never varies is a null vector of the covariance."""
+        """Find the groups of several softmaxes. A constant sum is a null vector of the covariance."""
         vectors = np.linalg.eigh(np.cov(self.matrix(np.arange(self.width)), rowvar=False)).eigenvectors[
             :, :count
         ]
@@ -136,7 +136,7 @@ class Scores:
 def runs_within_one(
     holders: Lists, order: NDArray[np.intp], rows: int, slips: float
 ) -> list[NDArray[np.intp]]:
-    """Return the longest runs in `order` whose sums are high, and clearly pass 1 in at most a share of rows."""
+    """Return the longest runs in `order` whose sums are high, and pass 1 in at most a share of the rows."""
     starts = np.full(len(order) + 1, -1)
     _slide(holders, order, slips, np.zeros((rows, 2)), np.zeros(4), starts)
     return [order[starts[end] : end] for end in np.flatnonzero(starts >= 0)]

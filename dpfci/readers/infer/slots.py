@@ -77,26 +77,18 @@ def _paired(fields: list[Field]) -> Claim | None:
     for labels in runs:
         for run in scores:
             first, second = [*labels.values()][:2]
-            fits = run.keys() == labels.keys() and any(own.holds_scores for own in run.values())
             if (
-                fits
-                and first.readable
-                and first.holds_labels
-                and not first.stats.uneven
-                and run is not labels
+                run is labels
+                or run.keys() != labels.keys()
+                or not any(own.holds_scores for own in run.values())
             ):
-                shared = set(first.sample.encoded.labels.to_pylist()) & set(
-                    second.sample.encoded.labels.to_pylist()
-                )
-                options = {
-                    "item": [own.name for own in labels.values()],
-                    "probability": [run[key].name for key in labels],
-                }
-                return Claim(
-                    Weight.STRONG if shared else Weight.WEAK,
-                    "each label has its probability beside it",
-                    options,
-                )
+                continue
+            if first.readable and first.holds_labels and not first.stats.uneven:
+                best, next_best = (set(own.sample.encoded.labels.to_pylist()) for own in (first, second))
+                items, chances = ([own[key].name for key in labels] for own in (labels, run))
+                weight = Weight.STRONG if best & next_best else Weight.WEAK
+                condition = "each label has its probability beside it"
+                return Claim(weight, condition, {"item": items, "probability": chances})
     return None
 
 
@@ -129,6 +121,7 @@ def _miscounts(table: Table, first: Any, *slots: Any) -> int:
 def leave_out_count(roles: Roles) -> None:
     """A first column that says how many of the slots are filled is not a slot."""
     first, *slots = roles.others
-    if len(slots) > 1 and not roles.options.item and first.content != "words" and slots[0].content == "words":
-        if not roles.evidence.one(_miscounts, *(own.name for own in roles.others)):
-            roles.ignored.append(roles.others.pop(0))
+    if len(slots) < 2 or roles.options.item or first.content == "words" or slots[0].content != "words":
+        return
+    if not roles.evidence.one(_miscounts, *(own.name for own in roles.others)):
+        roles.ignored.append(roles.others.pop(0))

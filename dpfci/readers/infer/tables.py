@@ -102,20 +102,16 @@ def _chosen(roles: Roles) -> str:
         implied = options and (layout not in ("slots", "attributes") or "item" in options)
         choices.append(Choice(options if implied else {"layout": layout} | options, condition))
     item, claimed = roles.item, [layout for layout, _ in claims]
-    if roles.weights and (not item or is_plural(item) or item.column.holds_lists):
-        if set(claimed) != {"long"} or not roles.key:
-            versions.ask_about_repeats(
-                roles,
-                roles.weights,
-                [own for own, layout in zip(choices, claimed, strict=True) if layout == "long"],
-            )
+    whole_rows = not item or is_plural(item) or item.column.holds_lists
+    if roles.weights and whole_rows and (set(claimed) != {"long"} or not roles.key):
+        as_long = [own for own, layout in zip(choices, claimed, strict=True) if layout == "long"]
+        versions.ask_about_repeats(roles, roles.weights, as_long)
     odd = [own for own in roles.others if "matrix" in claimed and own.holds_labels and own.readable]
     if roles.key and roles.key.repeats:
         raise Question(None, f"the ids in {titles(roles.transaction)} repeat", *choices)
     if odd:
-        where, cell = (
-            odd[0].stats.odd[0] if odd[0].stats.odd else (odd[0].column.at(0), odd[0].column.spelling(0)[:60])
-        )
+        column = odd[0].column
+        where, cell = (*odd[0].stats.odd, (column.at(0), column.spelling(0)[:60]))[0]
         raise Question(
             where, f"{cell!r} is not a probability, so this table cannot be read as a matrix", *choices
         )
@@ -130,11 +126,14 @@ def _chosen(roles: Roles) -> str:
 
 
 def _unfit(fields: list[Field]) -> str:
-    return f"ids, long text or nested values in {titles(fields)} would become items. To mine them so, name the `layout` alone"
+    return (
+        f"ids, long text or nested values in {titles(fields)} would become items. To mine them so, name "
+        "the `layout` alone"
+    )
 
 
 def _check_roles(roles: Roles, layout: str) -> None:
-    """Check that the layout has its columns, that no unused one looks like probabilities, and that rows are data."""
+    """Check that the layout has its columns, that no probabilities go unused, and that all rows are data."""
     keyless = layout == "long" and not (roles.transaction or roles.alternatives or roles.window)
     if layout in ("long", "lists") and (keyless or not roles.item):
         choices = (Choice(claim.options, claim.condition) for claim in CLAIMS[layout](roles))
@@ -149,16 +148,12 @@ def _check_roles(roles: Roles, layout: str) -> None:
         roles.evidence.look_at(free)
         scores = [own for own in free if own.content == "fractions"]
         parent = str(roles.item.name).rpartition(".")[0]
-        for own in scores or [
-            path for own in free if own.name == parent for path in lists.list_fields(own)[1]
-        ]:
+        nested = (path for own in free if own.name == parent for path in lists.list_fields(own)[1])
+        if found := scores or list(nested):
             raise Question(
                 None,
-                f"column {own.name!r} looks like probabilities",
-                *(
-                    Choice({"probability": each.name}, f"{each.name!r} holds them")
-                    for each in (scores or [own])[:3]
-                ),
+                f"column {found[0].name!r} looks like probabilities",
+                *(Choice({"probability": own.name}, f"{own.name!r} holds them") for own in found[:3]),
                 Choice({"ignore": [each.name for each in scores] or [parent]}, "the items are certain"),
             )
     if not roles.options.layout:
@@ -203,11 +198,12 @@ def _has_unit(field: Field) -> bool:
 def _ask_about_score(roles: Roles, scored: list[Field]) -> None:
     """Beside columns of probabilities, one called `score` or `confidence` may be anything."""
     field = roles.probability
-    if field and not (roles.item or roles.options.probability or field.plain.startswith("prob")):
-        if any(own.content != "flags" for own in scored):
-            raise Question(
-                None,
-                f"both column {field.name!r} and the items have probabilities. Rename it if it is an item",
-                Choice({"probability": field.name}, "it is the probability that the row is true"),
-                Choice({"ignore": [field.name]}, "it is none"),
-            )
+    if not field or roles.item or roles.options.probability or field.plain.startswith("prob"):
+        return
+    if any(own.content != "flags" for own in scored):
+        raise Question(
+            None,
+            f"both column {field.name!r} and the items have probabilities. Rename it if it is an item",
+            Choice({"probability": field.name}, "it is the probability that the row is true"),
+            Choice({"ignore": [field.name]}, "it is none"),
+        )

@@ -43,7 +43,7 @@ def _telling(lines: list[str]) -> list[str]:
 
 
 def is_delimited(lines: list[str], headerless: bool) -> bool:
-    """Tell whether lines in no form with probabilities have something other than spaces between their cells."""
+    """Tell whether lines that are in no form with probabilities are parted by other marks than spaces."""
     grid, lines = is_grid(lines), _telling(lines)
     if not lines or (form_of(lines[0]) != "fimi" and not re.search(rf"[,;\t|].*\b{cells.CLOCK}$", lines[0])):
         return False
@@ -148,8 +148,8 @@ def refuse_other_kinds(lines: list[str]) -> None:
     ):
         raise Question(
             None,
-            f"this file holds sequences, in which -1 ends an itemset and -2 a sequence, as in {lines[0][:60]!r}. "
-            "dpfci mines transactions, which have no order: write one itemset a line",
+            "this file holds sequences, in which -1 ends an itemset and -2 a sequence, as in "
+            f"{lines[0][:60]!r}. dpfci mines transactions, which have no order: write one itemset a line",
         )
     matches = [match for line in lines if (match := _totalled(line))]
     amounts = [word for match in matches for word in match[3].split()]
@@ -161,8 +161,8 @@ def refuse_other_kinds(lines: list[str]) -> None:
     ):
         raise Question(
             None,
-            f"this file holds utilities, as items:total:utilities in {lines[0][:60]!r}. Those are not probabilities: "
-            "to mine the items alone, cut each line at its first colon",
+            f"this file holds utilities, as items:total:utilities in {lines[0][:60]!r}. Those are not "
+            "probabilities: to mine the items alone, cut each line at its first colon",
         )
 
 
@@ -227,7 +227,8 @@ def _refuse_commas(rows: list[str]) -> None:
         whole = max(pieces.values()) == 1 and not any(" " in row for row in marked)
         raise Question(
             None,
-            f"the items in {marked[0][:60]!r} seem to be parted by commas or semicolons. Put only spaces between them",
+            f"the items in {marked[0][:60]!r} seem to be parted by commas or semicolons. Put only spaces "
+            "between them",
             Choice({"format": "dpfci"}, "the labels hold those marks") if whole else None,
         )
 
@@ -250,7 +251,7 @@ def _refuse_fractions(lines: list[str]) -> None:
         if fraction := _fraction([line.split()[end] for line in lines]):
             raise Question(
                 None,
-                f"the lines {where} fractions like {fraction}, which seem to be the rows' probabilities, usually "
-                f"written as {EXAMPLES['dpfci']!r}",
+                f"the lines {where} fractions like {fraction}, which seem to be the rows' probabilities, "
+                f"usually written as {EXAMPLES['dpfci']!r}",
                 AS_FIMI if _fraction([word for line in lines for word in line.split()[1:-1]]) else choice,
             )

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from dpfci.readers.infer.advice import Choice, Question
@@ -16,8 +18,8 @@ class Tool(NamedTuple):
     """This completes `Pass these options if ...`."""
     columns: dict[str, str]
     """Each option names the first column that matches its pattern, in lower case. All must be there."""
-    options: dict[str, Any] = {}
-    implied: dict[str, str] = {}
+    options: Mapping[str, Any] = MappingProxyType({})
+    implied: Mapping[str, str] = MappingProxyType({})
     """Once the user has named the columns, each of these options gets all the columns that match."""
     lines: str = ""
     """Where the tool writes a folder of files with no header, every line matches this."""

@@ -30,7 +30,7 @@ def versions_question(ids: str, option: Any, further: Iterable[Choice] = ()) -> 
 
 
 def ask_about_repeats(roles: Roles, scores: Field, further: list[Choice] | None = None) -> None:
-    """Stop at the rows' own ids, at a column named like ids, or at one whose sums stay within 1 beyond chance.
+    """Stop at the rows' ids, at a column named like ids, or at one whose sums stay within 1 beyond chance.
 
     With `further` choices the layout is still open, so repeats may mean a long table. Then only the rows' own
     ids and sums within 1 count.

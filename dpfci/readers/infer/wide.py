@@ -149,7 +149,7 @@ def _may_be_amounts(labels: list[Field], numeric: list[Field]) -> bool:
 
 
 def _wide_fields(roles: Roles) -> list[Field]:
-    """Return the columns that might give items. One called `item` or `label` is among them only if in doubt."""
+    """Return the columns that might give items. One called `item` or `label` counts only if in doubt."""
     item, key = roles.item, roles.key
     if roles.quantity or (
         item

@@ -16,7 +16,7 @@ from dpfci.storage.part_store import PartStore
 
 
 def split(file: File, dialect: Dialect, wanted: int, store: PartStore | None) -> Iterator[Chunk]:
-    """Yield spans of a plain UTF-8 file, which a store's workers can find; or else the text itself in order."""
+    """Yield spans of a plain UTF-8 file, which a store's workers can find, or else the text itself."""
     if store is None or dialect.encoding != "utf-8" or glance(file)[1] > 1:
         return _streamed(file, dialect, wanted)
     count = math.ceil(file.size / wanted)
@@ -71,7 +71,7 @@ def _next_line(stream: Any, place: int) -> int:
 
 
 def _quoting(file: File, span: Span, delimiter: str) -> list[tuple[int | None, bool]]:
-    """From outside a quoted cell and from inside, tell where the first row starts and if the span ends inside."""
+    """From outside a quoted cell and from inside, tell where a row first starts and if the end is inside."""
     file.refuse_unseen()
     with file.unpacked(span) as stream:
         text = stream.read(span[1] - span[0])

@@ -173,7 +173,7 @@ def _are_ids(keys: list[str]) -> bool:
 
 
 def _annotations(document: dict[str, Any], name: str) -> list[Any]:
-    """Return COCO's annotations with their categories' names, and an empty one for each image that has none."""
+    """Return COCO's annotations with their categories' names, and an empty one for an image with none."""
     try:
         names = {each["id"]: each.get("name") for each in document.get("categories", ())}
         names = names if len(set(names.values()) - {None}) == len(names) else {}

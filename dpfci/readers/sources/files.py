@@ -1,4 +1,4 @@
-"""A file gives its text, unpacked and decoded, in blocks of whole lines. A chunk is a file or a part of one."""
+"""A file gives its text, unpacked and decoded, in blocks of whole lines. A chunk is a part of a file."""
 
 from __future__ import annotations
 
@@ -102,7 +102,7 @@ class File:
 
     def _replay(self) -> Callable[[int], bytes]:
         if "pipe" not in self.cache:
-            pipe = sys.stdin.buffer if self.name == "-" else open(self.name, "rb")
+            pipe = sys.stdin.buffer if self.name == "-" else open(self.name, "rb")  # noqa: SIM115
             self.cache["pipe"] = pipe, bytearray()
         (pipe, kept), position = self.cache["pipe"], 0
         goes_on = len(kept) < _KEPT or "spent" not in self.cache

@@ -135,14 +135,14 @@ def _columns(frame: Any) -> list[Column]:
                 column.declared, column.entries, column.type = "flags", Entries(rows, None, 0), pa.bool_()
         else:
             column = Column(name, functools.partial(load, name, position))
-            if dtype == object:
+            if dtype == "object":
                 column.objects = functools.partial(np.asarray, array)
         columns.append(column)
     return columns
 
 
 def _flags(frame: Any) -> tuple[NDArray[np.bool_], dict[int, int]]:
-    """Return the booleans as a matrix, or all the frame if it is integers 0 and 1; and the columns' places."""
+    """Return the booleans as a matrix, or a whole frame of integers 0 and 1, and the columns' places."""
     kinds = [dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in frame.dtypes.tolist()]
     if set(kinds) in ({"i"}, {"u"}) and len(frame) and _only_bits(frame.head(_PROBE).to_numpy()):
         numbers = frame.to_numpy()

@@ -14,7 +14,7 @@ from dpfci.readers.sources.files import File, blaming, is_url
 from dpfci.storage.places import Place
 
 _LOGS = {"_delta_log": ("Delta", "deltalake"), ".hoodie": ("Hudi", "hudi")}
-"""A table with such a log keeps the files of its deleted rows. Each has a name, and a library that reads it."""
+"""A table with such a log keeps the files of its deleted rows. Each has a library that reads it."""
 
 
 def find(source: str) -> list[File]:
@@ -46,8 +46,8 @@ def _refuse_log(folder: str, names: list[str]) -> None:
     for name in _LOGS.keys() & names:
         kind, library = _LOGS[name]
         raise InputError(
-            f"{folder} holds a {kind} table, whose files still have its deleted rows. Load it with the library "
-            f"{library} and pass the frame, or export it as plain Parquet"
+            f"{folder} holds a {kind} table, whose files still have its deleted rows. Load it with the "
+            f"library {library} and pass the frame, or export it as plain Parquet"
         )
 
 

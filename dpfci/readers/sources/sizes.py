@@ -21,7 +21,7 @@ class Size(NamedTuple):
 
 
 def glance(file: File) -> tuple[bytes, float]:
-    """Return the start of a file's text, and by how much unpacking makes it grow: exactly 1 if it does not."""
+    """Return the start of a file's text, and by how much unpacking makes it grow: 1 if it does not."""
     with blaming(file.name, zlib.error), file.opened() as stream:
         start = rest = stream.read(_GLANCE)
         if not start.startswith(GZIP):

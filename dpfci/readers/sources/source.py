@@ -1,10 +1,9 @@
-"""A source is what the user gave: files, a frame, or Python's objects. It is cut into parts, each read alone."""
+"""A source is what the user gave: files, a frame, or Python's objects. Each of its parts is read alone."""
 
 from __future__ import annotations
 
 import dataclasses
 import functools
-import itertools
 import os
 import re
 import urllib.parse
@@ -147,8 +146,8 @@ class Source:
             weight = own.size(file, dialect).text if file.size > PART_BYTES / 100 else 4 * file.size
             if not own.split and _TO_PARSE * weight > max(store.memory, PART_BYTES):
                 raise InputError(
-                    f"{file.name} is too large to be read whole, and its format cannot be cut into parts: save it "
-                    "as several files, or as Parquet, CSV or JSON Lines"
+                    f"{file.name} is too large to be read whole, and its format cannot be cut into parts: "
+                    "save it as several files, or as Parquet, CSV or JSON Lines"
                 )
             if small and held + weight > PART_BYTES:
                 yield tuple(small), None
@@ -166,7 +165,7 @@ class Source:
             yield tuple(small), None
 
     def first_chunks(self, dialect: Dialect) -> Iterator[Chunk]:
-        """Yield the files from their start, in small chunks that do not depend on how they are cut into parts."""
+        """Yield the files from their start, in small chunks that do not depend on the size of a part."""
         split = FORMATS[dialect.format].split
         for file in self.files:
             cut = split and (file.size or file.is_pipe)
@@ -187,13 +186,13 @@ class Source:
         if not self.files:
             import pandas as pd
 
-            heads, left = [], wanted(len(self.value.columns))
-            for load in itertools.takewhile(lambda _: left > 0, loads):
+            heads, left = list[Any](), wanted(len(self.value.columns))
+            for load in loads:
                 heads += store.fetch([store.submit(_head_of, load, left)])
-                left -= len(heads[-1])
-            return PartReader(self.name, HEAD, dialect)(
-                pd.concat([head for head in heads if len(head)] or heads)
-            )
+                if not (left := left - len(heads[-1])):
+                    break
+            start = pd.concat([head for head in heads if len(head)] or heads)
+            return PartReader(self.name, HEAD, dialect)(start)
         tables, rows = list[Table](), 0
         for chunk in self.first_chunks(dialect):
             tables.append(_table_of(as_text(chunk, dialect), dialect, True))

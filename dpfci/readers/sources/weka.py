@@ -1,4 +1,4 @@
-"""Weka's ARFF is read dense or sparse. Its quotes and comments are taken out, and the rest is split as CSV."""
+"""Weka's ARFF is read dense or sparse. Quotes and comments are taken out, and the rest is split as CSV."""
 
 from __future__ import annotations
 
@@ -114,13 +114,14 @@ def read(chunk: Chunk, dialect: Dialect, threads: bool) -> Table:
         if attribute.values is not None:
             wrong = ~among(values, attribute.values) & (arrays.to_numpy(values.is_valid(), np.uint8) > 0)
         for cell in own[wrong][:1] if wrong.any() else ():
-            cause = f"{words[codes[cell]].as_py()[:60]!r} is not a value that attribute {attribute.name!r} can have"
+            word = words[codes[cell]].as_py()[:60]
+            cause = f"{word!r} is not a value that attribute {attribute.name!r} can have"
             raise Fault(place(rows[cell]), cause)
         columns.append(_column(attribute, values, rows[own] if sparse else None, len(lengths)))
     if sparse and len(lengths) * sum(column.rows is None for column in columns) > _MOST_FILLED:
         raise InputError(
-            f"{name} leaves out over {_MOST_FILLED:,} cells of nominal attributes, which is the limit: each would "
-            "give an item. Declare as {0,1} those whose first value means that there is no item"
+            f"{name} leaves out over {_MOST_FILLED:,} cells of nominal attributes, which is the limit: each "
+            f"would give an item. Declare as {{0,1}} those whose first value means that there is no item"
         )
     check_size(len(lengths), f"rows in {name}")
     return Table(name, columns, len(lengths), place)

@@ -119,12 +119,13 @@ def _outline_of_ods(table: ElementTree.Element, file: File) -> _Outline:
 def _check_extent(file: File, height: int, width: int, filled: int) -> None:
     if height * width > MOST_EMPTY + 21 * filled:
         raise InputError(
-            f"{file.name} has a sheet that reaches row {height:,} and column {width:,} with only {filled:,} filled "
-            "cells, which is above the limit for empty ones: delete any stray cell, or save the sheet as CSV"
+            f"{file.name} has a sheet that reaches row {height:,} and column {width:,} with only {filled:,} "
+            "filled cells, which is above the limit for empty ones: delete any stray cell, or save the "
+            "sheet as CSV"
         )
 
 
-def _saved(sheet: Any, outline: _Outline, error: type) -> bytes:
+def _saved(sheet: Any, outline: _Outline, error: Any) -> bytes:
     """Each row is on the line of its number. A cell that is merged down a column is in each of its rows.
 
     One that is merged along a row is in each of its columns, unless it is alone there, as a title is.
@@ -142,16 +143,14 @@ def _saved(sheet: Any, outline: _Outline, error: type) -> bytes:
         elif top == bottom < len(rows) and sum(cell != "" for cell in rows[top]) > 1:
             spanned = rows[top][left : right + 1]
             rows[top][left : right + 1] = spanned[:1] * len(spanned)
+
+    def spelled(cell: Any) -> Any:
+        if isinstance(cell, float) and cell.is_integer():
+            return int(cell)
+        return cell.value if type(cell) is error else cell
+
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
-        [
-            int(cell)
-            if type(cell) is float and cell.is_integer()
-            else cell.value
-            if type(cell) is error
-            else cell
-            for cell in cells[first:]
-        ]
-        for cells in rows
+        map(spelled, cells[first:]) for cells in rows
     )
     return text.getvalue().replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").encode()
