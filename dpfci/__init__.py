@@ -1,4 +1,4 @@
-"""Probabilistic frequent closed itemsets from uncertain transactions.
+"""dpfci mines probabilistic frequent closed itemsets from uncertain transactions.
 
 Each name is imported on first use, so that `dpfci --help` loads no heavy library.
 """

@@ -1,4 +1,4 @@
-"""`python -m dpfci`."""
+"""This runs the command line for `python -m dpfci`."""
 
 from dpfci.cli import main
 

@@ -1,4 +1,4 @@
-"""Pausing Python's garbage collector, which walks all objects again and again while many are being made."""
+"""Python's garbage collector walks all objects again and again while many are made, so this pauses it."""
 
 from __future__ import annotations
 

@@ -1,3 +1,3 @@
-"""The release number, which stored results record and workers must share."""
+"""Stored results record this release number, and workers must share it."""
 
 __version__ = "0.1.0"

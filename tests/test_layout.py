@@ -120,3 +120,78 @@ def test_the_experiments_use_one_door_to_the_kernels():
 
 def test_the_oracle_takes_nothing_from_the_package():
     assert not list(imported(ast.parse((ROOT / "tests" / "oracle.py").read_bytes())))
+
+
+READERS = {name: tree for name, tree in MODULES.items() if name.startswith("dpfci.readers.")}
+STAGES = ["sources", "decode", "assemble", "infer"]
+
+
+def stage(module):
+    return next((own for own in STAGES if module.startswith(f"dpfci.readers.{own}.")), None)
+
+
+def readers_with(test):
+    """The files of the readers in whose code some node passes the test."""
+    return {
+        name.removeprefix("dpfci.readers.")
+        for name, tree in READERS.items()
+        if any(map(test, ast.walk(tree)))
+    }
+
+
+def calls(node, *functions):
+    return isinstance(node, ast.Call) and ast.unparse(node.func).endswith(functions)
+
+
+def test_each_stage_of_reading_imports_only_from_those_before_it():
+    def reached(name):
+        return {name}.union(*(reached(other) for other in IMPORTS[name] if other in READERS))
+
+    assert set(map(stage, READERS)) == {*STAGES, None}
+    assert [
+        (name, other)
+        for name in filter(stage, READERS)
+        for other in filter(stage, reached(name))
+        if STAGES.index(stage(other)) > STAGES.index(stage(name))
+    ] == []
+
+
+def test_only_inference_asks_the_user():
+    asking = readers_with(lambda node: calls(node, "Question", "Choice"))
+    assert asking and all(name.startswith("infer.") for name in asking)
+
+
+def test_decoding_goes_by_the_schema_alone():
+    with_options = {
+        name for name in READERS if ("dpfci.readers.options", "ReadOptions") in imported(READERS[name])
+    }
+    assert with_options and not {"decode", "assemble"} & set(map(stage, with_options))
+
+
+def test_no_reader_looks_into_a_message():
+    def looks(node):
+        if isinstance(node, ast.Compare | ast.Attribute) or calls(node, "re.search", "re.match", "re.sub"):
+            return any(ast.unparse(own) == "str(error)" for own in ast.iter_child_nodes(node))
+        return False
+
+    assert any(map(looks, ast.walk(ast.parse("'quote' in str(error)"))))
+    assert readers_with(looks) == set()
+
+
+def test_one_parser_splits_delimited_text():
+    assert readers_with(lambda node: calls(node, "csv.reader", "read_csv", "open_csv")) == {
+        "sources.delimited"
+    }
+
+
+def test_one_grammar_says_what_a_number_is():
+    assert readers_with(lambda node: isinstance(node, ast.Constant) and "[eE]" in str(node.value)) == {
+        "cells"
+    }
+
+
+def test_only_the_table_of_formats_knows_their_suffixes():
+    suffixes = {".parquet", ".xlsx", ".arff", ".jsonl"}
+    assert readers_with(lambda node: isinstance(node, ast.Constant) and node.value in suffixes) == {
+        "sources.formats"
+    }

@@ -1,1 +1,1 @@
-"""What users import, and the checking of their options."""
+"""This holds what users import, and checks their options."""

@@ -1,4 +1,4 @@
-"""What can be done with any table of itemsets on other data."""
+"""Any table of itemsets can be applied to other data."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 
 class ItemsetListing(Listing):
-    """A listing whose first column is `itemset`. Its items are found in other data by their labels."""
+    """This is a listing whose first column is `itemset`. Other data has its items under the same labels."""
 
     def transform(self, data: Any, **reading: Any) -> csr_array:
         """Give the probability that each transaction of `data` (a row) holds each itemset (a column).
@@ -51,7 +51,7 @@ class ItemsetListing(Listing):
 
     @functools.cached_property
     def _items(self) -> list[Any]:
-        """The labels that its itemsets hold."""
+        """Return the labels that the itemsets hold."""
         items: set[Any] = set()
         for batch in self._batches():
             _, codes, labels = split_lists(batch["itemset"])
@@ -86,7 +86,7 @@ class ItemsetListing(Listing):
 
 
 class FeatureTable(Listing):
-    """The features of `transform` as a long table, with a row for each value above 0."""
+    """This holds the features of `transform` as a long table, with a row for each value above 0."""
 
     def __init__(self, itemsets: ItemsetListing, data: Any, **reading: Any) -> None:
         from dpfci.findings.features import feature_rows, held_blocks

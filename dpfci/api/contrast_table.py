@@ -1,4 +1,4 @@
-"""`Contrast`: the itemsets that set groups apart, and the test that chooses them."""
+"""A `Contrast` holds the itemsets that set groups apart, and the test that chose them."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ class Significance:
 
 
 class Contrast(ItemsetListing):
-    """One row to an itemset, with the group in which it stands out."""
+    """Each row is an itemset, with the group in which it stands out."""
 
     def __init__(self, contents: Contents, remarks: tuple[str, ...] = ()) -> None:
         super().__init__(contents.schema, contents.rows, contents.counts.rows, contents.provenance)
@@ -166,7 +166,7 @@ def tested(
     progress: bool | None,
     own_groups: Callable[[pa.RecordBatch], NDArray[np.int64]] | None = None,
 ) -> Contents:
-    """The most significant first; or, if each itemset has its own group, in their order."""
+    """The most significant itemsets come first. If each has its own group, they keep their order."""
     from tqdm.auto import tqdm
 
     from dpfci.findings.contrast import contrasts
@@ -197,7 +197,7 @@ def tested(
         )
         rows = [batch if own_groups else batch.take(to_arrow(np.argsort(-found.statistic, kind="stable")))]
     sizes = [f"{show([name])}: {size:,}" for name, size in zip(groups.names, shuffles.sizes, strict=True)]
-    said = f"groups {', '.join(sizes[:_GROUPS_SHOWN])}{', ...' * (len(sizes) > _GROUPS_SHOWN)}; "
+    said = f"groups {', '.join(sizes[:_GROUPS_SHOWN])}{', ...' if len(sizes) > _GROUPS_SHOWN else ''}; "
     said += "evaluated, with p-values adjusted" if own_groups else f"adjusted p-value <= {test.alpha:g}"
     said += f" over {counted(len(itemsets), 'itemset')} and {counted(test.permutations, 'permutation')}"
     options = asdict(test) | {"by": _name(by) if _is_name(by) else None}

@@ -1,4 +1,4 @@
-"""`contrast`: data and groups in, the itemsets that set the groups apart out."""
+"""`contrast` takes data and its groups, and finds the itemsets that set the groups apart."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`Database`, and `read`."""
+"""`Database` and `read` are the users' ways to their data."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def _beside(probabilities: Any, alternatives: Any, exclusive: Any, duplicates: s
 
 
 class Database(PlainDatabase):
-    """Uncertain transactions, with the ways to make them from Python's own objects and to look at them."""
+    """These are uncertain transactions. They can be made from Python's own objects, and described."""
 
     @staticmethod
     def from_rows(
@@ -58,7 +58,7 @@ class Database(PlainDatabase):
         alternatives: Iterable[Any] | bool | None = None,
         exclusive: Iterable[Iterable[Any]] | bool | None = None,
     ) -> Database:
-        """Rows of strings or of integers. Each exists with its probability; with none given, for certain.
+        """Take rows of strings or of integers. Each exists with its probability, or with none for certain.
 
         Of the rows with the same id in `alternatives`, at most one is true. No row may hold two labels of a
         group in `exclusive`.
@@ -74,7 +74,7 @@ class Database(PlainDatabase):
         alternatives: Iterable[Any] | bool | None = None,
         exclusive: Iterable[Iterable[Any]] | bool | None = None,
     ) -> Database:
-        """Rows that give each of their items a probability, as dicts or as (item, probability) pairs.
+        """Take rows that give each item a probability, as dicts or as (item, probability) pairs.
 
         Those hold given that the row is true, as it is with its own of the `probabilities`. Of the rows with
         the same id in `alternatives`, at most one is true. A row has at most one label of each group in
@@ -85,7 +85,7 @@ class Database(PlainDatabase):
 
     @staticmethod
     def from_frame(frame: Any, *, labels: Iterable[Any] | None = None, **options: Any) -> Database:
-        """A pandas, Polars, Arrow or Dask frame, with the options of `read`; or a numpy or scipy matrix.
+        """Take a pandas, Polars, Arrow or Dask frame, or a numpy or scipy matrix, with `read`'s options.
 
         A matrix's items are its column numbers, or `labels`. Its `row_probability` and `alternatives` are
         arrays.
@@ -94,7 +94,7 @@ class Database(PlainDatabase):
         return Database.sharing(load(frame, ReadOptions.of(options), kind, labels).database)
 
     def describe(self, **options: Any) -> Description:
-        """Size, probabilities, the commonest items, and rough counts of results at several supports."""
+        """Report the size, the probabilities, the commonest items, and rough counts of results."""
         from dpfci.api.description import describe
 
         return describe(self, **options)
@@ -106,7 +106,7 @@ class Database(PlainDatabase):
         )
         return summary(
             counted(len(self), "transaction")
-            + f" in {counted(rows, 'version')}" * (self.record_offsets is not None),
+            + ("" if self.record_offsets is None else f" in {counted(rows, 'version')}"),
             counted(len(self.labels), "item"),
             "" if groups is None else note(len(set(groups[groups >= 0].tolist())), "group", "of rivals"),
             f"{' and '.join(sorts)} probabilities" if sorts else "certain",

@@ -1,4 +1,4 @@
-"""`describe`: what is in the data, and what the thresholds would give."""
+"""`describe` says what is in the data, and what the thresholds would give."""
 
 from __future__ import annotations
 
@@ -54,17 +54,17 @@ def describe(data: Any, min_support: Any = None, **options: Any) -> Description:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Description:
-    """What `describe` found. It prints as a short report."""
+    """This holds what `describe` found. It prints as a short report."""
 
     _database: AnyDatabase
     _overview: list[str]
     _options: Options
     counts: list[Count]
-    """(min_support, itemsets, accuracy) at falling supports."""
+    """These are (min_support, itemsets, accuracy) at falling supports."""
 
     @property
     def commonest(self) -> list[tuple[Any, int, float]]:
-        """(item, count, expected support) of the items of highest expected support."""
+        """These are (item, count, expected support) for the items of highest expected support."""
         database = self._database
         counts, supports = database.item_counts, database.item_expected_supports
         codes = np.argsort(-supports, kind="stable")[:_COMMONEST].tolist()
@@ -110,7 +110,7 @@ def _said(count: Count) -> str:
 
 
 def _table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]], left: int = 0) -> list[str]:
-    """Indented columns, of which the first `left` are flush left."""
+    """Return indented columns, of which the first `left` are flush left."""
     lines = [header, *rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return [

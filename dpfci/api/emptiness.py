@@ -1,4 +1,4 @@
-"""The note that says why a result is empty."""
+"""An empty result gets a note that says why it is empty."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`Result.evaluate`: which values are asked for on other data, and the table of them."""
+"""`Result.evaluate` chooses the values to work out on other data, and makes a table of them."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _ELSEWHERE = "; mined elsewhere as "
 
 
 def evaluation_request(source: Provenance | None, columns: list[str], **thresholds: Any) -> Request:
-    """The result's own options, with any thresholds that are given. With no support, there are no tails."""
+    """Return the result's options, with any thresholds given. With no support, there are no tails."""
     given = {name: value for name, value in thresholds.items() if value is not None}
     if source and source.options["min_expected_support"] is None:
         own = {name: source.options[name] for name in ("min_support", "min_probability", *_DECIDING)}

@@ -1,4 +1,4 @@
-"""`explain`: one itemset's values, and why it is in a result or not."""
+"""`explain` gives one itemset's values, and says why it is in a result or not."""
 
 from __future__ import annotations
 

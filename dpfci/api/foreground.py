@@ -1,4 +1,4 @@
-"""What every call that may compile owes the person who waits: a notice, and a Ctrl-C that works."""
+"""A call that may compile shows a notice, and still answers to Ctrl-C."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`generate`: synthetic data."""
+"""`generate` makes synthetic data."""
 
 from __future__ import annotations
 

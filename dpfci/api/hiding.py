@@ -1,4 +1,4 @@
-"""The note that an item in every transaction, with `exclude` or `max_length`, has hidden itemsets."""
+"""An item in every transaction can make `exclude` or `max_length` hide itemsets. A note says so."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`mine`: options and data in, itemsets out."""
+"""`mine` takes options and data, and finds the itemsets."""
 
 from __future__ import annotations
 
@@ -78,11 +78,11 @@ def mine(
             client, or else every core.
         scheduler, scheduler_file, cluster: In place of a client: a Dask scheduler's address or file, or
             the YAML spec of a cluster to start for this run.
-        sharded: Whether the data is held in parts, by the workers or on disk. The default is to where it
+        sharded: Whether the data is held in parts, by the workers or on disk. By default it is, where it
             would not fit in memory.
         output: A file or folder that the rows are streamed to.
         checkpoint: A folder from which the same call goes on after an interruption.
-        progress: Whether to show a bar. The default is to, on a terminal or in a notebook.
+        progress: Whether to show a bar. By default there is one on a terminal or in a notebook.
         reading: The options of `read`, for a path or a frame.
 
     Raises:
@@ -165,5 +165,5 @@ def _resolved(path: str | os.PathLike[str]) -> Path:
 
 
 def _same_file(first: str, second: Path) -> bool:
-    """Also under another spelling, on a file system that ignores case."""
+    """Tell whether two paths are one, also where a file system ignores letter case."""
     return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)

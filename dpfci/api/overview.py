@@ -1,4 +1,4 @@
-"""The lines with which a description starts: a database's size, and the spread of its probabilities."""
+"""A description starts with these lines on a database's size and the spread of its probabilities."""
 
 from __future__ import annotations
 

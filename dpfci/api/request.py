@@ -1,4 +1,4 @@
-"""What the user asked for: checked before any data is read, then settled against the data as `Options`."""
+"""A request is checked before any data is read, and then settled against the data as `Options`."""
 
 from __future__ import annotations
 
@@ -25,15 +25,15 @@ if TYPE_CHECKING:
 Items = str | int | Iterable[str | int]
 
 READING = OPTIONS
-"""The options that say how to read a path or a frame."""
+"""These options say how to read a path or a frame."""
 _LARGEST = 2**63 - 1
 _ROUNDING = Fraction(1, 2**50)
-"""The relative error of a quotient of doubles, also after it was scaled to a percentage and printed."""
+"""This is the relative error of a quotient of doubles, even one that was printed as a percentage."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """The options that were given, each in its checked form. A share of the transactions is a Fraction."""
+    """This holds the given options in their checked forms. A share of the transactions is a Fraction."""
 
     given: Mapping[str, Any]
 
@@ -71,7 +71,7 @@ class Request:
 
 
 def within_reach(options: Options, database: AnyDatabase) -> Options:
-    """The same question, with no limit far past the data's size: searches allot memory by these limits."""
+    """Lower any limit that is far past the data's size, since searches allot memory by these limits."""
     items = len(database.labels)
     return replace(
         options,
@@ -82,7 +82,7 @@ def within_reach(options: Options, database: AnyDatabase) -> Options:
 
 
 def codes(database: AnyDatabase, name: str, labels: Iterable[Any]) -> tuple[int, ...]:
-    """The distinct, ascending codes of the labels given as option `name`."""
+    """Return the distinct, ascending codes of the labels given as option `name`."""
     try:
         return tuple(sorted(set(database.codes(list(labels)))))
     except InputError as error:
@@ -104,14 +104,14 @@ def refuse_unknown(function: Callable[..., Any], names: Iterable[str], further: 
 
 
 def check_exclusive(**options: Any) -> None:
-    """Refuse more than one of these."""
+    """Refuse to take more than one of these options."""
     given = [f"`{name}`" for name, value in options.items() if value is not None]
     if len(given) > 1:
         raise InputError(f"{' and '.join(given)} do not go together: give only one of them")
 
 
 def whole(name: str, value: Any, lowest: int = 1) -> int:
-    """A whole number that is not a bool."""
+    """Accept a whole number that is not a bool."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < lowest:
         raise InputError(f"`{name}` must be a whole number, {lowest} or more, not {_shown(value)}")
     if int(value) > _LARGEST:
@@ -120,7 +120,7 @@ def whole(name: str, value: Any, lowest: int = 1) -> int:
 
 
 def probability(name: str, value: Any) -> float:
-    """A number from 0 to 1, or a percentage."""
+    """Accept a number from 0 to 1, or a percentage."""
     number = _number(value)
     if number is None or not 0 <= number <= 1:
         raise InputError(f"`{name}` must be from 0 to 1, such as 0.8 or 80%, not {_shown(value)}")
@@ -128,7 +128,7 @@ def probability(name: str, value: Any) -> float:
 
 
 def labels(name: str, value: Any) -> tuple[Any, ...]:
-    """One label, or a collection of labels."""
+    """Accept one label, or a collection of labels."""
     if isinstance(value, str | numbers.Integral):
         value = [value]
     if isinstance(value, Iterable):
@@ -139,7 +139,7 @@ def labels(name: str, value: Any) -> tuple[Any, ...]:
 
 
 def _number(value: Any) -> int | Fraction | None:
-    """The number as written, so that 0.28 is 28/100; an int only if written as one; None if no number."""
+    """Return the number as written, or None. 0.28 is 28/100, and only what looks like an int is one."""
     if isinstance(value, bool) or not isinstance(value, str | numbers.Real | Decimal):
         return None
     if isinstance(value, Fraction):
@@ -216,11 +216,11 @@ CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "exclude": labels,
     "top_k": whole,
 }
-"""How each field of `Options` is checked, on its own."""
+"""Each field of `Options` has its own check here."""
 
 
 def _check_threshold(given: Mapping[str, Any]) -> None:
-    """There is one threshold of support: a count with a probability, or an expected support."""
+    """Check that there is one threshold: a count with a probability, or an expected support."""
     if "min_expected_support" in given:
         for name in ("min_support", "min_probability"):
             if name in given:
@@ -245,7 +245,7 @@ def _check_threshold(given: Mapping[str, Any]) -> None:
 
 
 def _check_kind(given: Mapping[str, Any], kind: Kind) -> None:
-    """The method and the threshold of probability mean something for the kind."""
+    """Check that the method and the threshold of probability mean something for the kind."""
     method, threshold = (
         given.get("method", Options.method),
         given.get("min_probability", Options.min_probability),
@@ -259,7 +259,7 @@ def _check_kind(given: Mapping[str, Any], kind: Kind) -> None:
     if kind.exceeds and threshold >= 1 - TIE:
         raise InputError(
             f'`min_probability` must be below 1 for `kind="{kind.name}"`, whose itemsets have to exceed it'
-            + f", and a value within {TIE:g} of 1 counts as 1" * (threshold < 1)
+            + (f", and a value within {TIE:g} of 1 counts as 1" if threshold < 1 else "")
         )
     if not kind.exceeds and threshold <= TIE:
         raise InputError(

@@ -1,4 +1,4 @@
-"""The itemsets that a run found."""
+"""A `Result` holds the itemsets that a run found."""
 
 from __future__ import annotations
 
@@ -33,13 +33,13 @@ def read_result(path: str | os.PathLike[str]) -> Any:
 
 
 class Result(ItemsetListing):
-    """One row to an itemset, in a fixed order. A result that was streamed reads its rows when asked."""
+    """Each row is an itemset, in a fixed order. A result that was streamed reads its rows when asked."""
 
     def __init__(self, contents: Contents, database: AnyDatabase | None = None) -> None:
         super().__init__(contents.schema, contents.rows, contents.counts.rows, contents.provenance)
         self._counts, self._database = contents.counts, database
         self.note = ""
-        """What was left out, and why the result is empty, where that is known."""
+        """This says what was left out, and why the result is empty, where that is known."""
 
     def summary(self) -> str:
         line = counted(len(self), "itemset")
@@ -49,7 +49,7 @@ class Result(ItemsetListing):
         return printable("; ".join([line, *self._remarks(source.reading if source else "")]))
 
     def _remarks(self, reading: str) -> list[str]:
-        """What a summary adds to its first clause, also that of anything made from this result."""
+        """Return the further clauses of the summary, which anything made from this result has too."""
         _, sampled, borderline_in, borderline_out = self._counts
         sampling = ""
         if sampled or borderline_out:
@@ -115,7 +115,7 @@ class Result(ItemsetListing):
         return Rules(label_type(database.labels.type), batches, options, self._provenance, remarks)
 
     def _detached(self) -> Result:
-        """The same rows in memory, with no hold on the data: a saved model must not carry that along."""
+        """Return the same rows in memory and without the data, which a saved model must not carry along."""
         rows = list(self._batches())
         return Result(Contents(self._schema, rows.copy, self._counts, partial(copy.copy, self.provenance)))
 

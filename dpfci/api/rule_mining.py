@@ -1,4 +1,4 @@
-"""`mine_rules`: data in, rules out."""
+"""`mine_rules` takes data, and gives its rules."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The options of rules: checked before any data is read, then settled against a result."""
+"""The options of rules are checked before any data is read, and then settled against a result."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ RULE_CHECKS: dict[str, Callable[[str, Any], Any]] = {
 
 
 def rule_options(**options: Any) -> RuleOptions:
-    """Check them. None lifts a limit, but for that on the confidence."""
+    """Check the options. None lifts a limit, but for that on the confidence."""
     checked = {
         name: RULE_CHECKS[name](name, value)
         for name, value in options.items()
@@ -54,13 +54,13 @@ def rule_options(**options: Any) -> RuleOptions:
 
 
 def support_count(min_support: Any, records: int) -> int:
-    """A count of records, from a count or a share."""
+    """Return a count of records, from a count or a share."""
     support = CHECKS["min_support"]("min_support", min_support)
     return max(1, math.ceil(support * records)) if isinstance(support, Fraction) else int(support)
 
 
 def mined_support(source: Provenance | None, purpose: str) -> int:
-    """The `min_support` of a result."""
+    """Return the `min_support` of a result."""
     if source is None or source.options["min_expected_support"] is not None:
         cause = "was mined by expected support" if source else "comes from a file that does not keep it"
         raise InputError(f"{purpose} needs a support to reach, and this result {cause}: give `min_support`")
@@ -70,7 +70,7 @@ def mined_support(source: Provenance | None, purpose: str) -> int:
 def with_support(
     options: RuleOptions, min_support: Any, source: Provenance | None, records: int
 ) -> RuleOptions:
-    """With the support that a rule's probability is about."""
+    """Return the options with the support that a rule's probability is about."""
     if options.min_rule_probability is None:
         if min_support is not None:
             raise InputError(

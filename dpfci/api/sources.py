@@ -1,4 +1,4 @@
-"""Whether data is held in memory or in shards, and the cluster that this may have to ask."""
+"""This decides whether data is held in memory or in shards, for which it may have to ask the cluster."""
 
 from __future__ import annotations
 
@@ -26,18 +26,18 @@ from dpfci.shards.database import ShardedDatabase
 from dpfci.storage.part_store import DiskPartStore, PartStore
 
 SMALL = 32 << 20
-"""Bytes of database that are held in memory without a look at any worker."""
+"""A database of up to so many bytes is held in memory without a look at any worker."""
 PART_ENTRIES = 8_000_000
 _NEEDED = 7
 """A run in memory takes up to about five times the database's bytes, and leaves room for its result."""
 
 
 WHERE = ("workers", "client", "scheduler", "scheduler_file", "cluster", "sharded")
-"""The options that say where data is held and worked on."""
+"""These options say where data is held and worked on."""
 
 
 class RunContext(ExitStack):
-    """Where a call does its work. A cluster is started when it is first needed, and ends with the context."""
+    """A call does its work here. A cluster is started when it is first needed, and ends with the context."""
 
     def __init__(
         self, sharded: bool | None = None, checkpoint: Any = None, progress: bool | None = None, **where: Any
@@ -59,7 +59,7 @@ class RunContext(ExitStack):
         return replace(self._unconnected, client=client) if client else self._unconnected
 
     def open(self, data: Any, reading: ReadOptions) -> AnyDatabase:
-        """The data, with its rows at hand until the context ends."""
+        """Return the data, whose rows can be used until the context ends."""
         database = data if isinstance(data, ShardedDatabase) else self._held(data, reading)
         self.enter_context(database.loaded())
         return database
@@ -89,7 +89,7 @@ def _store_of(execution: Execution) -> PartStore:
 
 
 def _in_parts(database: PlainDatabase, store: PartStore) -> Parted:
-    """For data that is in memory here, but too large for a search to hold."""
+    """Put data into shards that is in memory here, but is too large for a search to hold."""
     whole, offsets = Packed.of(database), database.offsets
     firsts = np.arange(len(database) + 1) if database.record_offsets is None else database.record_offsets
     loads = (offsets + np.arange(len(offsets)))[firsts] // PART_ENTRIES

@@ -1,4 +1,4 @@
-"""For the calls that mine and then go on: their options, sorted and checked before any data is read."""
+"""Some calls mine and then go on. Their options are sorted and checked here, before any data is read."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from dpfci.api.request import CHECKS, READING, Request, labels, refuse_unknown
 from dpfci.results.destinations import Target
 
 MINING = tuple(name for name in inspect.signature(mine).parameters if name not in ("data", "reading"))
-"""The options of `mine`, but for those of `read`."""
+"""These are the options of `mine`, without those of `read`."""
 
 
 class Staged(NamedTuple):
     mining: dict[str, Any]
     reading: dict[str, Any]
     output: Target | None
-    """It is for what the call gives in the end, and not for the itemsets."""
+    """The output is for what the call gives in the end, and not for the itemsets."""
 
 
 def stage(

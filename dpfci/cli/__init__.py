@@ -1,4 +1,4 @@
-"""The command line: flags in, the Python API out."""
+"""The command line turns flags into calls of the Python API."""
 
 from dpfci.cli import commands, findings, generation
 from dpfci.cli.program import main

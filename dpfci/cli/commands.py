@@ -1,4 +1,4 @@
-"""The commands that mine itemsets and look at them."""
+"""These commands mine itemsets and look at them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`dpfci demo`: a short tour that needs no file."""
+"""`dpfci demo` is a short tour that needs no file."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _READINGS = [
     (["Location=HKUST", "Weather=Rain", "Time=2:30-3:00"], 0.7),
     (["Location=HKUST", "Weather=Rain", "Time=2:30-3:00", "Speed=20-30"], 0.9),
 ]
-"""Table I of Tong, Chen and Ding (2012)."""
+"""This is Table I of Tong, Chen and Ding (2012)."""
 _GENERATED = "T20I10D30KP40"
 
 

@@ -1,4 +1,4 @@
-"""The commands that go on from itemsets to findings."""
+"""These commands go on from itemsets to findings."""
 
 from __future__ import annotations
 

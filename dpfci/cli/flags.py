@@ -1,4 +1,4 @@
-"""The groups of flags that several commands share."""
+"""Several commands share these groups of flags."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _SWITCHES = {"true": True, "false": False}
 
 
 def _flags(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Several options as one decorator. Values pass on as they are typed: the API checks them."""
+    """Make one decorator of several options. Values pass on as they are typed, and the API checks them."""
 
     def decorate(command: Any) -> Any:
         for option in reversed(options):
@@ -45,14 +45,14 @@ def _marks(context: Any, option: Any, values: tuple[str, ...]) -> Any:
 
 
 def _groups(context: Any, option: Any, values: tuple[str, ...]) -> Any:
-    """Labels between commas, quoted as in CSV where they hold one."""
+    """Return the labels between the commas. One that holds a comma is quoted as in CSV."""
     if len(values) == 1 and values[0].lower() in _SWITCHES:
         return _SWITCHES[values[0].lower()]
     return [next(csv.reader([value], skipinitialspace=True)) for value in values] or None
 
 
 def _by_column(context: Any, option: Any, values: tuple[str, ...]) -> Any:
-    """`speed=0,30,60` and `mass=4` as a dict, or a lone value for all columns."""
+    """Return `speed=0,30,60` and `mass=4` as a dict, or a lone value for all columns."""
     if len(values) == 1 and "=" not in values[0]:
         return _typed_value(values[0])
     pairs = [value.rpartition("=") for value in values]
@@ -70,7 +70,7 @@ def _typed_value(text: str) -> Any:
 
 
 def flag_values(name: str, value: Any) -> list[Any]:
-    """What the flags of an option are given, one each time. Only a bare switch stays True or False."""
+    """Return what an option's flags were given, one value each. Only a bare switch stays True or False."""
     if isinstance(value, bool):
         return [
             str(value).lower()

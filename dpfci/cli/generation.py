@@ -1,4 +1,4 @@
-"""The command that makes data."""
+"""This command makes synthetic data."""
 
 from __future__ import annotations
 

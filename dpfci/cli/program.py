@@ -1,4 +1,4 @@
-"""The program that the commands belong to, and how they report. Nothing heavy is imported until one runs."""
+"""The commands belong to this program, and report through it. Nothing heavy is imported until one runs."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 700_000
 
 
 class _Respelling:
-    """Standard error, on which every notice names options as flags."""
+    """This is standard error, on which every notice names options as flags."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -41,7 +41,7 @@ class _Respelling:
 
 
 class _Command(click.Command):
-    """Refuses a second value for a flag that takes one, where click would keep the last."""
+    """This refuses a second value for a flag that takes one, where click would keep the last."""
 
     def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
         given = self.make_parser(context).parse_args(list(arguments))[2]
@@ -55,7 +55,7 @@ class _Command(click.Command):
 
 
 class _Program(click.Group):
-    """Turns every expected failure into one line and an exit status."""
+    """This turns every expected failure into a message and an exit status."""
 
     command_class = _Command
 
@@ -110,12 +110,12 @@ def main() -> None:
 
 
 def typed_flags(flags: dict[str, Any]) -> dict[str, Any]:
-    """The flags that were typed; the API has the defaults."""
+    """Return the flags that were typed, since the API has the defaults."""
     return {name: value for name, value in flags.items() if value not in (None, ())}
 
 
 def target_of(output: str | None) -> str | BinaryIO | None:
-    """Where the rows are written: a path, standard output, or nowhere if a terminal gets a table."""
+    """Return where the rows go: a path, standard output, or nowhere if a terminal gets a table."""
     return sys.stdout.buffer if output == "-" or (output is None and not sys.stdout.isatty()) else output
 
 
@@ -124,7 +124,7 @@ def report(table: Listing, target: str | BinaryIO | None, rows: int) -> None:
     where = f"; written to {target}" if isinstance(target, str) else ""
     if target is None and len(table):
         click.echo(table.to_text(rows))
-        where = "; for all of them, give `output` or use a pipe" * (len(table) > rows)
+        where = "; for all of them, give `output` or use a pipe" if len(table) > rows else ""
     sys.stdout.flush()
     say(table.summary() + where)
 
@@ -159,7 +159,7 @@ def as_flags(message: str) -> str:
 
 
 def _typed(name: str, value: Any) -> list[str]:
-    """An option as it is typed in a shell."""
+    """Return an option as it is typed in a shell."""
     flag = f"--{name.replace('_', '-')}"
     if isinstance(value, bool):
         return [flag if value else f"--no-{flag[2:]}"]

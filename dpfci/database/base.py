@@ -1,4 +1,4 @@
-"""What a database offers whether its rows are in memory or not."""
+"""A database offers these operations whether its rows are in memory or not."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class AnyDatabase(abc.ABC):
 
     @abc.abstractmethod
     def __len__(self) -> int:
-        """The number of records, which users call transactions."""
+        """Return the number of records, which users call transactions."""
 
     @property
     @abc.abstractmethod
@@ -41,18 +41,18 @@ class AnyDatabase(abc.ABC):
     @property
     @abc.abstractmethod
     def fingerprint(self) -> str:
-        """A hash of the labels, rows, probabilities and rivals."""
+        """Return a hash of the labels, rows, probabilities and rivals."""
 
     @abc.abstractmethod
     def each_part(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
-        """`function(part, *arguments)` for each part in order: a `PlainDatabase` with these same labels."""
+        """Yield `function(part, *arguments)` for each part in order. A part is a `PlainDatabase`."""
 
     @abc.abstractmethod
     def holding(self, codes: Iterable[int]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        """The ascending records that may hold an itemset, and the probability, above 0, that each does."""
+        """Return the ascending records that may hold an itemset, and the probability that each does."""
 
     def loaded(self) -> AbstractContextManager[Any]:
-        """Surrounds any use of the rows."""
+        """Return the context within which the rows may be used."""
         return nullcontext()
 
     @property
@@ -68,7 +68,7 @@ class AnyDatabase(abc.ABC):
         return self.census.item_means
 
     def codes(self, labels: Iterable[Any]) -> tuple[int, ...]:
-        """The code of each label, in the order given. An integer and its digits name the same item."""
+        """Return each label's code, in the order given. An integer and its digits name the same item."""
         return tuple(self._code(label) for label in labels)
 
     def _code(self, label: Any) -> int:
@@ -88,7 +88,7 @@ class AnyDatabase(abc.ABC):
         )
 
     def rivals_of(self, codes: Iterable[int]) -> NDArray[np.bool_]:
-        """By code, whether it is a rival label of one of these."""
+        """Tell for each code whether it is a rival label of one of these."""
         given, groups = np.array(sorted(set(codes)), np.int64), self.rival_groups
         if groups is None:
             return np.zeros(len(self.labels), bool)

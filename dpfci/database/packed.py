@@ -1,4 +1,4 @@
-"""Some rows of a database, in as few bytes as they allow, for keeping and for sending.
+"""Some rows of a database are packed into as few bytes as they allow, for keeping and for sending.
 
 a b : 0.6      lengths   2  1              rows that hold the same items may share a *pattern*
 c   : 0.3      items     0  1  2
@@ -24,20 +24,20 @@ from dpfci.storage.part_store import PartFuture
 
 @dataclass(frozen=True, eq=False)
 class Packed:
-    """What is None holds nothing but the usual value."""
+    """A field is None if it would hold nothing but the usual value."""
 
     lengths: NDArray[np.unsignedinteger]
     items: NDArray[np.unsignedinteger]
     chances: NDArray[np.float64] | None = None
-    """The items' probabilities."""
+    """These are the items' probabilities."""
     weights: NDArray[np.float64] | None = None
-    """The rows' probabilities."""
+    """These are the rows' probabilities."""
     follows: NDArray[np.bool_] | None = None
-    """By row, whether it is a further version of the record of the row before."""
+    """This tells for each row whether it is a further version of the record of the row before."""
     patterns: NDArray[np.unsignedinteger] | None = None
-    """By row, which of the lists it holds."""
+    """This tells for each row which of the lists of items it holds."""
     ids: pa.Array | None = None
-    """By record."""
+    """Each record has its id here."""
 
     @classmethod
     def of(cls, database: PlainDatabase) -> Packed:
@@ -56,7 +56,7 @@ class Packed:
 
     @classmethod
     def joined(cls, pieces: Sequence[Packed]) -> Packed:
-        """One after another."""
+        """Return the rows of several parts, one after another."""
         if len(pieces) == 1:
             return pieces[0]
 
@@ -107,7 +107,7 @@ class Packed:
         return sum(each.nbytes for each in vars(self).values() if each is not None)
 
     def between(self, rows: slice, entries: slice) -> Packed:
-        """A view of some whole records, given also where their entries are."""
+        """Return a view of some whole records, given also where their entries are."""
 
         def cut(array: Any, span: slice) -> Any:
             return None if array is None else array[span]
@@ -121,7 +121,7 @@ class Packed:
         )
 
     def recoded(self, codes: NDArray[np.integer]) -> Packed:
-        """With `codes[item]` for each item."""
+        """Return the rows with `codes[item]` for each item."""
         return replace(self, items=narrowed(codes).take(self.items))
 
     def excerpt(self, by_item: bool = False, versioned: bool = False) -> Excerpt:
@@ -156,7 +156,7 @@ class Packed:
 
 
 class Parted(NamedTuple):
-    """A database as parts in a store."""
+    """This is a database as parts in a store."""
 
     parts: list[PartFuture]
     """Each is a `Packed` of whole records, with no patterns."""
@@ -167,5 +167,5 @@ class Parted(NamedTuple):
 
 
 def narrowed(numbers: NDArray[np.integer]) -> NDArray[Any]:
-    """Numbers from 0 up, in the smallest type that holds them."""
+    """Return numbers from 0 up in the smallest type that holds them."""
     return numbers.astype(np.min_scalar_type(int(numbers.max(initial=0))), copy=False)

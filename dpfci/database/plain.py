@@ -1,4 +1,4 @@
-"""The uncertain transactions, stored by row as integer codes.
+"""The uncertain transactions are stored by row, as integer codes.
 
     record 0   a b : 0.6     offsets            0     2  3     5      labels        a   b   c
                c   : 0.3     items              0  1  2  2  0         rival_groups  -1  0   0
@@ -43,19 +43,19 @@ class PlainDatabase(AnyDatabase):
     offsets: NDArray[np.int64]
     items: NDArray[np.int32]
     labels: pa.Array
-    """All `string` or all `int64`. A label may be in no row, as when its probability is always 0."""
+    """They are all `string` or all `int64`. A label may be in no row, as when its probability is always 0."""
     row_probabilities: NDArray[np.float64]
-    """One for each row, in [0, 1]. Those of a record sum to at most 1."""
+    """Each row has one, in [0, 1]. Those of a record sum to at most 1."""
     item_probabilities: NDArray[np.float64] | None = None
-    """One for each entry of `items`, in (0, 1] and given that its row is true; or None."""
+    """Each entry of `items` has one, in (0, 1] and given that its row is true. None means all are 1."""
     row_ids: pa.Array | None = None
-    """The user's own names for the records, if the input had any."""
+    """These are the user's own names for the records, if the input had any."""
     reading: str = ""
-    """One line on how the input was read."""
+    """This line says how the input was read."""
     record_offsets: NDArray[np.int64] | None = None
-    """Record `i` is the rows `record_offsets[i]:record_offsets[i + 1]`. None if each row is a record."""
+    """Record `i` is the rows `record_offsets[i]:record_offsets[i + 1]`. With None, each row is a record."""
     rival_groups: NDArray[np.int32] | None = None
-    """By code, its group of rival labels, or -1. In a row, a group's probabilities sum to at most 1."""
+    """Each code has its group of rival labels here, or -1. In a row, a group sums to at most 1."""
     schema: Any = None
     """The readers' `Schema` holds every choice that they made, if the data went through them."""
 
@@ -114,12 +114,12 @@ class PlainDatabase(AnyDatabase):
 
     @cached_property
     def records(self) -> NDArray[np.int32]:
-        """By row, its record."""
+        """Return the record of each row."""
         versions = 1 if self.record_offsets is None else np.diff(self.record_offsets)
         return arrays.read_only(np.repeat(np.arange(len(self), dtype=np.int32), versions))
 
     def holders(self, wanted: NDArray[np.integer]) -> Lists:
-        """For each wanted item, its ascending rows and its own probability in each. Other items have none."""
+        """Return each wanted item's ascending rows, and its own probability in each. Others have none."""
         counts = np.zeros(len(self.labels), np.int64)
         counts[wanted] = self.item_rows[wanted]
         holders = self.excerpt.holders(counts)
@@ -131,7 +131,7 @@ class PlainDatabase(AnyDatabase):
     def by_record(
         self, rows: NDArray[np.int64], chances: NDArray[np.float64]
     ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        """The records of some ascending rows, and for each the sum of its rows' chances."""
+        """Return the records of some ascending rows, and for each the sum of its rows' chances."""
         if self.record_offsets is None or not len(rows):
             return rows, chances
         records = self.records[rows]
@@ -139,7 +139,7 @@ class PlainDatabase(AnyDatabase):
         return records[firsts].astype(np.int64), np.minimum(np.add.reduceat(chances, firsts), 1.0)
 
     def rows_holding(self, codes: Iterable[int]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        """As `holding`, with each version of a record on its own."""
+        """Return what `holding` does, but with each version of a record on its own."""
         itemset = sorted(set(codes))
         possible = not self.rivals_of(itemset)[itemset].any()
         chances, held = self.row_probabilities * possible, np.zeros(len(self.row_probabilities), np.int32)
@@ -152,7 +152,7 @@ class PlainDatabase(AnyDatabase):
         return rows, chances[rows]
 
     def entries_of(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The places in `items` of some rows' entries, and for each the place of its row in `rows`."""
+        """Return the places in `items` of some rows' entries, and for each the place of its row in `rows`."""
         starts, lengths = self.offsets[rows], np.diff(self.offsets)[rows]
         owners = np.repeat(np.arange(len(rows)), lengths)
         return np.arange(len(owners)) + (starts - np.cumsum(lengths) + lengths)[owners], owners

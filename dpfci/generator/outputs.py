@@ -1,4 +1,4 @@
-"""Where generated text goes: a stream, a file, or a folder of parts."""
+"""Generated text goes to a stream, a file, or a folder of parts."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _MOST_THREADS = 4
 """The rows come from one random stream, which more writers would only wait for."""
 
 Text = Callable[[], Any]
-"""Spells a chunk of rows."""
+"""This function turns a chunk of rows into text."""
 
 
 def write(output: Any, heading: bytes, texts: Iterator[Text]) -> None:
@@ -84,7 +84,7 @@ def _write_parts(folder: Place, heading: bytes, texts: Iterator[Text]) -> None:
 
 @contextlib.contextmanager
 def _opened(output: Any) -> Iterator[Any]:
-    """A stream to a file that appears whole or not at all."""
+    """Yield a stream to a file that appears whole or not at all."""
     if hasattr(output, "write"):
         yield output
         return

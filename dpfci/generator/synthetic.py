@@ -1,4 +1,4 @@
-"""Synthetic uncertain data: Quest rows with drawn probabilities, in memory or as a text file."""
+"""Synthetic uncertain data is Quest rows with drawn probabilities, in memory or as a text file."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def draw_probabilities(
     distribution: str = "gaussian",
     seed: int | np.random.Generator = 0,
 ) -> NDArray[np.float64]:
-    """Four decimals each. A draw outside (0, 1] is drawn again, which moves the mean and the variance.
+    """Draw probabilities of four decimals. One outside (0, 1] is drawn again, which moves the moments.
 
     By default, `gaussian` has mean 0.8 and variance 0.1, and `uniform` covers (0, 1].
     """
@@ -58,7 +58,7 @@ def draw_probabilities(
 
 
 class _Chunk(NamedTuple):
-    """Some rows, from number `first`. Probabilities are in steps."""
+    """These are some rows, from number `first` on. Their probabilities are counted in steps."""
 
     first: int
     offsets: NDArray[np.int64]
@@ -68,7 +68,7 @@ class _Chunk(NamedTuple):
 
 
 class Synthetic:
-    """The rows of a name and seed, with probabilities `on` the rows, the items or both. Take them once."""
+    """A name and a seed give these rows, with probabilities `on` rows, items or both. Take them once."""
 
     def __init__(
         self,
@@ -168,7 +168,7 @@ class Synthetic:
 
     @functools.cached_property
     def _pieces(self) -> pa.Array:
-        """Labels; then each value within a line, at the end of one, and as a row's own."""
+        """List the labels; and then each value within a line, at the end of one, and as a row's own."""
         values = [f"{step / _STEPS:g}" for step in range(_STEPS + 1)]
         # Before a row's probability, `a:1` would be a label.
         inner = [*values[:-1], "1.0"] if self._on_rows else values
@@ -180,7 +180,7 @@ class Synthetic:
         )
 
     def _lines(self, chunk: _Chunk) -> pa.Buffer:
-        """In the dpfci or the Peterson form, put together from a table of all their possible pieces."""
+        """Write lines in the dpfci or the Peterson form, from a table of all their possible pieces."""
         pieces, offsets, order = self._pieces, chunk.offsets, chunk.items
         within, ending, own = (len(self._labels) + place * (_STEPS + 1) for place in range(3))
         if chunk.of_items is not None:

@@ -8,20 +8,21 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
+from dpfci.database import arrays
 from dpfci.database.packed import Parted
 from dpfci.errors import InputError
 from dpfci.readers import summary
 from dpfci.readers.assemble import labels, records, transactions
 from dpfci.readers.assemble.groups import RecordGroups
 from dpfci.readers.assemble.regrouping import count_distinct
-from dpfci.readers.decode import measures, wide
-from dpfci.readers.decode.dispatch import add_values_beside
+from dpfci.readers.codes import MISSING
+from dpfci.readers.decode import measures, objects, wide
 from dpfci.readers.infer.rivals import found_rivals
 from dpfci.readers.infer.tables import CLAIMS
 from dpfci.readers.infer.versions import versions_question
-from dpfci.readers.options import ReadOptions
+from dpfci.readers.options import PerRow, ReadOptions
 from dpfci.readers.parts import Data, Fact, PartSummary
-from dpfci.readers.rows import ID, RECORD, WEIGHT, Notes
+from dpfci.readers.rows import ID, RECORD, WEIGHT, Notes, RawRows
 from dpfci.readers.schema import SCORES, Groups, Schema
 from dpfci.readers.table import Table
 from dpfci.wording import counted, note
@@ -39,7 +40,7 @@ class Assembly:
         self.lenient = not complete or options.stored is not None
         self.parts, summaries = start.decoded(schema)
         if options.goes_by_row and not self.is_table:
-            add_values_beside(self.parts.held[0], options)
+            _add_values_beside(self.parts.held[0], options)
             summaries = [PartSummary.of(self.parts.held[0])]
         if data.source.files and not any(own.rows for own in summaries):
             raise InputError(f"{data.source.name} holds no transactions")
@@ -137,3 +138,21 @@ class Assembly:
             self.parts, tallies, book.labels, order, shape, lambda where: self.data.words(where, schema)
         )
         return [own.tolist() for own in found]
+
+
+def _add_values_beside(rows: RawRows, options: ReadOptions) -> None:
+    """Give rows with no named columns the probabilities and records that came beside them."""
+    for given in (options.probability, options.row_probability):
+        if isinstance(given, PerRow):
+            if WEIGHT in rows.carried:
+                raise InputError("the rows have their probabilities twice: give them once")
+            values = objects.one_for_each_row(len(rows), given.values, "probabilities")
+            rows.carried[WEIGHT] = arrays.to_arrow(
+                objects.probabilities_of(values, "probabilities[{}]".format)
+            )
+    if isinstance(options.alternatives, PerRow):
+        values = objects.one_for_each_row(len(rows), options.alternatives.values, "alternatives")
+        ids = objects.column_beside("alternatives", values).encoded
+        for row in np.flatnonzero(ids.codes == MISSING)[:1]:
+            raise InputError(f"alternatives[{row}]: the id is missing")
+        rows.carried[RECORD] = ids.to_arrow()

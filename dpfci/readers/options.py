@@ -47,7 +47,7 @@ class ReadOptions:
     format: str | None = None
     layout: str | None = None
     header: bool | None = None
-    sheet: str | int | None = None
+    sheet: str | None = None
     encoding: str | None = None
     missing: Missing = None
     per_file: bool | None = None

@@ -150,7 +150,8 @@ class Data:
             return
         added, held = [fact for fact in new if not fact.total], [fact for fact in new if fact.total]
         store, shared = self.store, self.store.share((added, held, schema, self.source.labels))
-        readers: Sequence[Any] = self.readers or [(None, self.content)]
+        readers: list[Any] = self.readers
+        readers = readers or [(None, self.content)]
         visits = [store.submit_many(3 + len(held), _visit, *reader, shared) for reader in readers]
         small, rows, summaries, *large = zip(*visits, strict=True)
         self._measured.update(zip(held, map(list, large), strict=True))

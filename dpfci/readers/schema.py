@@ -65,7 +65,7 @@ class Dialect(NamedTuple):
     """This is a key of `FORMATS`. It is empty for data that is already in memory."""
     suffix: str = ""
     encoding: str = "utf-8"
-    sheet: str | int | None = None
+    sheet: str | None = None
     form: TextForm | None = None
     delimiter: str = ""
     header: str = ""

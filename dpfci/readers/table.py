@@ -26,7 +26,7 @@ Argument = TypeVar("Argument")
 Value = TypeVar("Value")
 
 
-class Shape(NamedTuple):
+class TableShape(NamedTuple):
     """This is the size of a table and the names of its columns. It adds up over parts."""
 
     source: str
@@ -35,7 +35,7 @@ class Shape(NamedTuple):
     """This has each column's title by its name, in their order."""
     open: bool
 
-    def __add__(self, later: Any) -> Shape:  # type: ignore[override]
+    def __add__(self, later: Any) -> TableShape:  # type: ignore[override]
         if not (self.rows and later.rows):
             return self if self.rows else later
         different = (set(self.titles.values()) ^ set(later.titles.values())) - {""}
@@ -44,7 +44,7 @@ class Shape(NamedTuple):
                 f"{later.source} and {self.source} differ in column {min(different, key=str)!r}: parts must "
                 "match"
             )
-        return Shape(self.source, self.rows + later.rows, self.titles | later.titles, self.open)
+        return TableShape(self.source, self.rows + later.rows, self.titles | later.titles, self.open)
 
 
 class Table:
@@ -93,8 +93,10 @@ class Table:
             self._named[name] = column
         return self._named[name]
 
-    def shape(self) -> Shape:
-        return Shape(self.name, self.rows, {column.name: column.title for column in self.columns}, self.open)
+    def shape(self) -> TableShape:
+        return TableShape(
+            self.name, self.rows, {column.name: column.title for column in self.columns}, self.open
+        )
 
     def head(self, rows: int) -> Table:
         if rows >= self.rows:

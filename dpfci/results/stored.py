@@ -1,4 +1,4 @@
-"""Stored results, read back a batch at a time."""
+"""Stored results are read back a batch at a time."""
 
 from __future__ import annotations
 

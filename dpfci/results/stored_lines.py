@@ -1,4 +1,4 @@
-"""CSV, text and JSON Lines results, parsed a block of lines at a time. A spreadsheet may have saved them."""
+"""CSV, text and JSON Lines results are parsed in blocks of lines. A spreadsheet may have saved them."""
 
 from __future__ import annotations
 

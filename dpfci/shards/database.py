@@ -1,4 +1,4 @@
-"""A database whose rows lie in a depot, in parts."""
+"""This database's rows lie in a store, in parts."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ from dpfci.errors import InputError
 from dpfci.storage.part_store import PartFuture, PartStore, fold
 
 _AHEAD = 4
-"""Parts for each thread that are worked on while an earlier one's answer is fetched."""
+"""Each thread works on so many parts while an earlier one's answer is fetched."""
 
 
 class ShardedDatabase(AnyDatabase):
-    """If its depot has gone with its cluster, the source is read again into the `spare` one."""
+    """If its store has gone with its cluster, the source is read again into the `spare` one."""
 
     def __init__(
         self, read: Callable[[PartStore], Parted], store: PartStore, spare: Callable[[], PartStore]
@@ -64,7 +64,7 @@ class ShardedDatabase(AnyDatabase):
         return self._fingerprint
 
     def _hash(self) -> str:
-        """That of the same data in memory. Past what memory may hold, the parts are hashed side by side."""
+        """Return the hash of the same data in memory. Larger data has its parts hashed side by side."""
         census = self.census
         if census.entries > MOST:
             hashes = np.array(list(self.each_part(getattr, "fingerprint")), "S64").view(np.uint8)
@@ -93,7 +93,7 @@ class ShardedDatabase(AnyDatabase):
         yield np.array([rows], np.int64)
 
     def total(self, join: Callable[..., Answer], function: Callable[..., Answer], *arguments: Any) -> Answer:
-        """`join` of each part's `function(*arguments, packed)`. Only that comes to this process."""
+        """Return the `join` of each part's `function(*arguments, packed)`. Only that is fetched."""
         answers = [self.store.submit(function, *arguments, part) for part in self.parts]
         whole = fold(self.store, join, answers)
         del answers

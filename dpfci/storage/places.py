@@ -1,4 +1,4 @@
-"""Paths and URLs. Whatever the system, a path here has forward slashes, as fsspec's do."""
+"""A place is a path or a URL. Whatever the system, its path has forward slashes, as fsspec's do."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ from dpfci.errors import InputError, RunError
 _OBJECT_STORES = {"s3", "gs", "abfs", "oss"}
 _STORE_LIBRARIES = {"aiobotocore", "aiohttp", "azure", "botocore", "gcsfs", "google", "oss2", "s3fs"}
 _CACHES = re.compile(r"^(?:(?:simplecache|filecache|blockcache|cached)(?:://)?::)+")
-"""A cache at the head of a chained URL. It would answer with an older result, so it is passed by."""
+"""A cache at the head of a chained URL would answer with an older result, so it is passed by."""
 _REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
 class Place:
-    """A path in an fsspec file system, and the name that the user knows it by."""
+    """This is a path in an fsspec file system, with the name that the user knows it by."""
 
     system: Any
     path: str
@@ -54,7 +54,7 @@ class Place:
         return Place(self.system, posixpath.join(self.path, child), posixpath.join(self.name, child))
 
     def beside(self, file: str) -> Place:
-        """Another file of the same folder, which goes by the same name in messages."""
+        """Return another file of the same folder, which goes by the same name in messages."""
         return Place(self.system, posixpath.join(posixpath.dirname(self.path), file), self.name)
 
     @property
@@ -67,7 +67,7 @@ class Place:
 
     @property
     def is_object_store(self) -> bool:
-        """There a file appears whole, a rename is a copy, and a folder is only the start of some names."""
+        """In an object store a file appears whole, a rename is a copy, and a folder is only a prefix."""
         protocol = self.system.protocol
         return not _OBJECT_STORES.isdisjoint([protocol] if isinstance(protocol, str) else protocol)
 
@@ -101,7 +101,7 @@ class Place:
             self.sync(file)
 
     def sizes(self) -> dict[str, int]:
-        """The size of each entry of this folder, by name and in order."""
+        """Return the size of each entry of this folder, by name and in order."""
         self.system.invalidate_cache()
         try:
             entries = self.system.ls(self.path, detail=True)
@@ -159,7 +159,7 @@ def store_faults() -> Iterator[None]:
 
 @contextlib.contextmanager
 def if_possible() -> Iterator[None]:
-    """For cleaning up, which must not hide the error that led to it."""
+    """Ignore the errors of cleaning up, which must not hide the error that led to it."""
     with contextlib.suppress(OSError), store_faults():
         yield
 

@@ -2,8 +2,8 @@
 
 Text is held against Python's `line.split()` over the file, and should take at most half as long.
 A table is held against pyarrow's own read (or conversion) and the dictionary encoding of its items and ids,
-and should take at most twice as long. Baskets, JSON, ARFF and workbooks are held against the plain read of
-the library that parses them; the last two have a tenth of the rows.
+and should take at most twice as long. Baskets and ARFF are held against Python's `csv`, and JSON and
+workbooks against the library that parses them. ARFF and workbooks have a tenth of the rows.
 """
 
 from __future__ import annotations
@@ -18,7 +18,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import arff
 import numpy as np
 import openpyxl
 import polars as pl
@@ -163,17 +162,18 @@ def invoice_cases(database: Database, folder: Path) -> Iterator[Case]:
     yield case_of("long with returns: CSV", path, read)
 
 
-def basket_cases(database: Database, folder: Path) -> Iterator[Case]:
-    def read(path: Path) -> object:
-        with open(path, newline="") as file:
-            return list(csv.reader(file))
+def csv_rows(path: Path) -> object:
+    with open(path, newline="") as file:
+        return list(csv.reader(file))
 
+
+def basket_cases(database: Database, folder: Path) -> Iterator[Case]:
     items = joined("item ", database.labels).take(database.items)
     for name, cells in (("baskets: CSV", items), ("baskets: CSV, quoted", joined('"', items, '"'))):
         (path := folder / "data.csv").write_text(
             "\n".join(pc.binary_join(per_row(database, cells), ",").to_pylist())
         )
-        yield case_of(name, path, read)
+        yield case_of(name, path, csv_rows)
 
 
 def json_cases(database: Database, folder: Path) -> Iterator[Case]:
@@ -192,12 +192,15 @@ def arff_cases(database: Database, folder: Path) -> Iterator[Case]:
     dense = [(name, table[name].unique().to_pylist()) for name in table.column_names]
     sparse = [(f"item{label}", ["0", "1"]) for label in database.labels.to_pylist()]
     baskets = per_row(database, pa.array(database.items))[:rows].to_pylist()
-    for name, attributes, data, kind in (
-        ("attributes: ARFF", dense, [list(row.values()) for row in table.to_pylist()], arff.DENSE),
-        ("matrix: sparse ARFF", sparse, [dict.fromkeys(basket, "1") for basket in baskets], arff.LOD),
+    dense_lines = (",".join(row.values()) for row in table.to_pylist())
+    sparse_lines = ("{" + ",".join(f"{item} 1" for item in sorted(basket)) + "}" for basket in baskets)
+    for name, attributes, lines in (
+        ("attributes: ARFF", dense, dense_lines),
+        ("matrix: sparse ARFF", sparse, sparse_lines),
     ):
-        path.write_text(arff.dumps({"relation": "data", "attributes": attributes, "data": data}))
-        yield case_of(name, path, lambda path, kind=kind: arff.loads(path.read_text(), return_type=kind))
+        declared = (f"@attribute {title} {{{','.join(values)}}}" for title, values in attributes)
+        path.write_text("\n".join(["@relation data", *declared, "@data", *lines]))
+        yield case_of(name, path, csv_rows)
 
 
 def excel_cases(database: Database, folder: Path) -> Iterator[Case]:

@@ -145,7 +145,7 @@ def test_a_default_run_opens_no_socket_and_imports_only_what_it_needs():
     modules = modules_after("mine", "table.txt", "-s", "2")
     assert "numba" in modules and modules.isdisjoint({"distributed", "pandas", "matplotlib"})
     assert modules.isdisjoint({"pyarrow.csv", "pyarrow.parquet", "fsspec", "scipy.sparse", "tqdm"})
-    unused = ["findings", "generator", "readers.tables", "readers.partitioned.assembly", "engines.support"]
+    unused = ["findings", "generator", "engines.support"]
     unused += ["shards.routing", "clusters.remote", "clusters.monitor", "clusters.specs", "results.plots"]
     assert modules.isdisjoint(f"dpfci.{name}" for name in unused)
 

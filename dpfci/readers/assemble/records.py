@@ -36,7 +36,7 @@ class Finish(NamedTuple):
     schema: Schema
 
 
-class Outcome(NamedTuple):
+class RecordCounts(NamedTuple):
     records: int
     """This counts the records that the data has rows for."""
     added: int
@@ -57,7 +57,7 @@ def group_numbers(labels: pa.Array, groups: Iterable[Sequence[int]]) -> NDArray[
     return numbers if distinct else None
 
 
-def finished(parts: Parts, finish: Finish) -> Outcome:
+def finished(parts: Parts, finish: Finish) -> RecordCounts:
     """Turn the parts into databases, and add parts of empty transactions."""
     schema = finish.schema
     empty = [_empty_windows(parts, schema.window)] if schema.window else []
@@ -85,7 +85,7 @@ def finished(parts: Parts, finish: Finish) -> Outcome:
         extra = Parts(parts.store, [parts.store.share(rows)])
         answers += extra.update(_both, finish)
         parts.held += extra.held
-    return Outcome(with_rows, sum(map(len, empty)), [groups for _, groups in answers])
+    return RecordCounts(with_rows, sum(map(len, empty)), [groups for _, groups in answers])
 
 
 def _both(rows: RawRows, finish: Finish) -> tuple[PlainDatabase, Any]:

@@ -126,8 +126,8 @@ def _route_first(ids: Encoded, own: int, home: int) -> tuple[NDArray[np.int32] |
 def _shuffled(store: PartStore, ids: Sequence[PartFuture], extents: list[_Extent]) -> list[list[PartFuture]]:
     """Return what `_find_homes` gives for each bucket."""
     count = sum(extent.distinct for extent in extents) // IDS_IN_A_BUCKET + 1
-    dealt = [store.submit_many(count, _by_hash, own, at, count) for at, own in enumerate(ids)]
-    return [store.submit_many(len(ids) + 1, _find_homes, *pieces) for pieces in zip(*dealt, strict=True)]
+    hashed = [store.submit_many(count, _by_hash, own, at, count) for at, own in enumerate(ids)]
+    return [store.submit_many(len(ids) + 1, _find_homes, *pieces) for pieces in zip(*hashed, strict=True)]
 
 
 def _members(names: pa.Array, count: int) -> list[NDArray[np.intp]]:

@@ -4,15 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
-from dpfci.database import arrays
 from dpfci.errors import InputError
 from dpfci.readers import cells
-from dpfci.readers.codes import MISSING
 from dpfci.readers.decode import baskets, lines, matrices, objects, tables
-from dpfci.readers.options import PerRow, ReadOptions
-from dpfci.readers.rows import ID, RECORD, WEIGHT, RawRows
+from dpfci.readers.rows import ID, RECORD, RawRows
 from dpfci.readers.schema import Schema
 
 
@@ -38,21 +33,3 @@ def decode(content: Any, schema: Schema, labels: Any = None) -> RawRows:
         rows.carried[RECORD] = rows.carried[ID]
     rows.part = getattr(content, "part", 0)
     return rows
-
-
-def add_values_beside(rows: RawRows, options: ReadOptions) -> None:
-    """Give rows with no named columns the probabilities and records that came beside them."""
-    for given in (options.probability, options.row_probability):
-        if isinstance(given, PerRow):
-            if WEIGHT in rows.carried:
-                raise InputError("the rows have their probabilities twice: give them once")
-            values = objects.one_for_each_row(len(rows), given.values, "probabilities")
-            rows.carried[WEIGHT] = arrays.to_arrow(
-                objects.probabilities_of(values, "probabilities[{}]".format)
-            )
-    if isinstance(options.alternatives, PerRow):
-        values = objects.one_for_each_row(len(rows), options.alternatives.values, "alternatives")
-        ids = objects.column_beside("alternatives", values).encoded
-        for row in np.flatnonzero(ids.codes == MISSING)[:1]:
-            raise InputError(f"alternatives[{row}]: the id is missing")
-        rows.carried[RECORD] = ids.to_arrow()

@@ -1,4 +1,4 @@
-"""The compiled parser of the text forms. It works on places within a block of whole lines.
+"""This is the compiled parser of the text forms. It works on places within a block of whole lines.
 
 A block ends with a newline and has PADDING on both sides, so that eight bytes can be read around any place,
 and no place in a line is 0.
@@ -31,7 +31,7 @@ _FLOAT_POWERS = np.array([float(10**exponent) for exponent in range(23)])
 
 class Form(NamedTuple):
     number: int
-    """Its place in FORMS."""
+    """This is the form's place in FORMS."""
     blank: int
     """Bytes up to this one part the words: a space, or the byte before it if only tabs do."""
     recognised: bool
@@ -45,10 +45,10 @@ class Form(NamedTuple):
 
 
 class Counts(NamedTuple):
-    """How much of a block was taken."""
+    """This says how much of a block was taken."""
 
     fits: bool
-    """If not, line number `lines` is not in the form, and the other counts may take in a part of it."""
+    """If this is false, line number `lines` is not in the form. The other counts may take in part of it."""
     lines: int
     rows: int
     labels: int
@@ -57,24 +57,24 @@ class Counts(NamedTuple):
 
 
 class Scanned(NamedTuple):
-    """What a block holds. Places in it are counted in bytes from its start."""
+    """This is what a block holds. Places in it are counted in bytes from its start."""
 
     lines: NDArray[np.int32]
-    """For each row, its line in the block, from 0."""
+    """Each row has its line in the block here, counted from 0."""
     ends: NDArray[np.int32]
-    """For each row, the number of labels up to its end."""
+    """Each row has the number of labels up to its end here."""
     labels: NDArray[np.int32]
-    """Where each label starts and ends, by turns."""
+    """These are the start and the end of each label, by turns."""
     numbers: NDArray[np.float64]
-    """The probabilities. NaN stands for one that is not plain, like `1e-3` or `90%`."""
+    """These are the probabilities. NaN stands for one that is not plain, like `1e-3` or `90%`."""
     marks: NDArray[np.int32]
-    """Where each of those starts and ends."""
+    """These are the start and the end of each probability that is not plain."""
     ids: NDArray[np.int32]
-    """Where each row's id starts and ends, if the lines are numbered."""
+    """These are the start and the end of each row's id, if the lines are numbered."""
 
     @classmethod
     def sized(cls, size: int) -> Scanned:
-        """Room for a block of so many bytes, in which a row or a word takes at least two."""
+        """Make room for a block of so many bytes, in which a row or a word takes at least two."""
         lines, ends = np.empty((2, size // 2), np.int32)
         labels, marks, ids = np.empty((3, size), np.int32)
         return cls(lines, ends, labels, np.empty(size // 2 + 1), marks, ids)
@@ -149,7 +149,7 @@ def scan(block: NDArray[np.uint8], form: Form, found: Scanned) -> Counts:
 
 @inlined
 def _cut(text: Bytes, form: Form, start: int, stop: int) -> int:
-    """The byte between a line's items and its numbers, or 0 if the line is not in the form."""
+    """Return the byte between a line's items and its numbers, or 0 if the line is not in the form."""
     if form.number == _TRAILING:
         while stop > start and text[stop - 1] > _SPACE:
             stop -= 1
@@ -175,7 +175,7 @@ def _cut(text: Bytes, form: Form, start: int, stop: int) -> int:
 
 @routine
 def _before_total(text: Bytes, start: int, stop: int) -> int:
-    """The colon before the one word that ends at `stop` and starts like a number, or 0."""
+    """Return the colon before the one word that ends at `stop` and starts like a number, or 0."""
     colon = _last(text, _COLON, start, stop)
     if colon < start:
         return 0
@@ -200,7 +200,7 @@ def _drop_blanks(text: Bytes, start: int, stop: int) -> int:
 
 @inlined
 def _last(text: Bytes, byte: int, start: int, stop: int) -> int:
-    """The last place of a byte, or a place before `start` if there is none."""
+    """Return the last place of a byte, or a place before `start` if there is none."""
     while stop > start:
         stop -= 8
         others = word_at(text, stop) ^ _EACH_BYTE * byte
@@ -223,7 +223,7 @@ def _word_end(text: Bytes, start: int, stop: int, blank: int) -> int:
 
 @inlined
 def _put_number(text: Bytes, found: Scanned, index: int, marks: int, start: int, stop: int) -> int:
-    """Store a number, and mark it if it is not plain. Returns the new count of marks."""
+    """Store a number, and mark it if it is not plain. Return the new count of marks."""
     found.numbers[np.uint64(index)] = value = _plain_number(text, start, stop)
     if value == value:
         return marks
@@ -233,7 +233,7 @@ def _put_number(text: Bytes, found: Scanned, index: int, marks: int, start: int,
 
 @routine
 def _plain_number(text: Bytes, start: int, stop: int) -> float:
-    """The double nearest to `0`, `1` or `0.ddd`. NaN for other text, and where the rounding is in doubt."""
+    """Return the double nearest to `0`, `1` or `0.ddd`; or NaN for other text, or if rounding is in doubt."""
     places = stop - start - 2
     if places == -1 and 0 <= text[start] - _ZERO <= 1:
         return float(text[start] - _ZERO)

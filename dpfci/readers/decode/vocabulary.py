@@ -1,4 +1,4 @@
-"""A compiled hash table that numbers labels in the order in which they first appear."""
+"""This compiled hash table numbers labels in the order in which they first appear."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from dpfci.database import arrays
 from dpfci.database.limits import check_size
 
 _FULL = -1
-"""In place of a code: the caller must have the vocabulary `grown` and ask again."""
+"""This comes in place of a code when the caller must have the vocabulary `grown` and ask again."""
 
 _FEWEST_SLOTS = 1 << 16
 """A collision costs a mispredicted branch, so a small vocabulary is kept very sparse."""
@@ -26,9 +26,9 @@ _LONG_MARK = 1 << 62
 
 class Vocabulary(NamedTuple):
     slots: NDArray[np.int32]
-    """Open addressing by key: a code, or -1."""
+    """The table uses open addressing by key. Each cell holds a code, or -1."""
     keys: NDArray[np.int64]
-    """By code: a short label's bytes and length, or a long label's hash."""
+    """Each code has its key here: a short label's bytes and length, or a long label's hash."""
     offsets: NDArray[np.int32]
     text: NDArray[np.uint8]
     size: NDArray[np.int64]
@@ -72,7 +72,7 @@ class Vocabulary(NamedTuple):
         return arrays.strings(self.offsets[: self.size[0] + 1], self.text)
 
     def order(self) -> NDArray[np.intp] | None:
-        """The codes in the order of their strings, if all are short enough to be sorted as numbers."""
+        """Return the codes in the order of their strings, if all are short enough to be sorted as numbers."""
         keys = self.keys[: self.size[0]]
         return None if (keys & _LONG_MARK).any() else np.argsort(keys.byteswap().view(np.uint64))
 
@@ -84,7 +84,7 @@ def _mix(key: int) -> int:
 
 @inlined
 def _first_slot(slots: NDArray[np.int32], key: int) -> int:
-    """Fibonacci hashing: the highest bits of the product. The caller drops the copies of the sign."""
+    """Return the highest bits of a product, as in Fibonacci hashing. The caller drops the sign's copies."""
     return key * GOLDEN >> 65 - bit_length(len(slots))
 
 
@@ -104,7 +104,7 @@ def _first_bytes(label: Bytes, length: int) -> int:
 
 @inlined
 def _key_of(label: Bytes, length: int) -> int:
-    """The key of a label's bytes. Reads up to the end of the word that holds the byte after them."""
+    """Return the key of a label. This reads to the end of the word that holds the byte after it."""
     key = _first_bytes(label + (length & ~7), length & 7)
     if length <= _SHORT:
         return key | length << 56
@@ -126,7 +126,7 @@ def _spells(vocabulary: Vocabulary, code: int, label: Bytes, length: int) -> boo
 
 @inlined
 def _code_of(vocabulary: Vocabulary, key: int, label: Bytes, length: int) -> int:
-    """The code of a label, which is added if it is new."""
+    """Return the code of a label, which is added if it is new."""
     slots = vocabulary.slots
     slot = _first_slot(slots, key)
     while True:

@@ -43,10 +43,11 @@ def set_aside(roles: Roles, fields: list[Field]) -> dict[str, Any]:
 
 
 def is_prose(field: Field) -> bool:
-    """Tell whether most cells are sentences of their own."""
+    """Tell whether most cells are sentences, and too varied to be a question's fixed answers."""
     labels = field.sample.present.encoded.labels
-    return 2 * len(labels) > len(field.sample.present.values) - field.stats.unknown and (
-        2 * cells.matching(labels, r"(\S+\s+){6}\S|.{100}") > len(labels)
+    filled = len(field.sample.present.values) - field.stats.unknown
+    return len(labels) > min(filled / 2, 30) and 2 * cells.matching(labels, r"(\S+\s+){6}\S|.{100}") > len(
+        labels
     )
 
 

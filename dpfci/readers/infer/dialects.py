@@ -17,7 +17,7 @@ from dpfci.readers.options import TABLE_FORMATS, ReadOptions
 from dpfci.readers.schema import RESULT_COLUMNS, Dialect, TextForm
 from dpfci.readers.sources import delimited, documents
 from dpfci.readers.sources.files import Chunk, suffix_of
-from dpfci.readers.sources.formats import FORMATS, as_text, format_of
+from dpfci.readers.sources.formats import BY_SUFFIX, FORMATS, as_text, format_of
 from dpfci.readers.sources.source import Source
 
 _ENOUGH = 1 << 16
@@ -25,14 +25,12 @@ _ENOUGH = 1 << 16
 
 def dialect_of(source: Source, options: ReadOptions) -> tuple[Dialect, bool]:
     """Also tell whether the text declares its lines to be versions of records."""
-    own = None if options.format in TABLE_FORMATS else format_of(source.name, source.files)
-    container = (
-        options.format
-        if options.format in TABLE_FORMATS
-        else own
-        if not options.format or own == "xlsx"
-        else None
-    )
+    container = options.format
+    if container not in TABLE_FORMATS:
+        container = format_of(source.name, source.files)
+        container = (
+            None if options.format and container != "xlsx" else container
+        )  # A sheet may hold a text form.
     first = max(source.files, key=lambda file: file.size > 0)
     dialect = Dialect(container or "csv", suffix_of(first.name), options.encoding or "utf-8", options.sheet)
     dialect = dialect._replace(missing=options.missing, per_file=bool(options.per_file))
@@ -42,16 +40,12 @@ def dialect_of(source: Source, options: ReadOptions) -> tuple[Dialect, bool]:
         if options.header is False:
             raise InputError(f"{first.name} names its columns apart from its rows: leave out `header`")
         if container in ("json", "jsonl"):
-            with first.unpacked() as stream:
-                start = (
-                    stream.read(4 << 20)
-                    .decode(dialect.encoding, "replace")
-                    .lstrip("\ufeff")
-                    .replace("\r", "\n")
-                )
-            dialect = dialect._replace(
-                format="jsonl" if documents.has_lines(start.encode(), dialect.suffix) else "json"
-            )
+            # A small part may hold a single record, which does not tell.
+            with max(source.files, key=lambda file: file.size).unpacked() as stream:
+                start = stream.read(4 << 20).decode(dialect.encoding, "replace").lstrip("\ufeff")
+            named = BY_SUFFIX.get(dialect.suffix) == "jsonl"
+            lined = documents.has_lines(start.replace("\r", "\n").encode(), named)
+            dialect = dialect._replace(format="jsonl" if lined else "json")
         return dialect, False
     name, head, text = _start_of(source, dialect)
     opening = Opening(

@@ -16,7 +16,7 @@ from dpfci.readers.infer.evidence import FEW
 from dpfci.readers.infer.spread import Spread, numbered, stem, unevenness
 from dpfci.readers.options import ReadOptions, column_name
 from dpfci.readers.schema import DELIMITERS, form_in_words
-from dpfci.readers.sources.delimited import Record, first_records, offset_of
+from dpfci.readers.sources.delimited import TextRow, first_records, offset_of
 
 AS_BASKETS = Choice({"format": "basket"}, "each line lists a transaction's items")
 _AS_HEADER = Choice({"header": True}, "that line names the columns")
@@ -38,7 +38,7 @@ class Opening:
 
 class Header(NamedTuple):
     delimiter: str
-    record: Record
+    record: TextRow
     """With no header, this takes no line and has the columns' numbers."""
     rows: list[list[str]]
     known: int
@@ -136,12 +136,12 @@ def _find(opening: Opening, delimiter: str, options: ReadOptions, spaces: bool) 
             not any(cells[1:]) or (filled < width - 1 and len(cells) < width) or 2 * filled < width
         )
 
-    def headed_by(record: Record) -> Header:
+    def headed_by(record: TextRow) -> Header:
         rows = [other.cells for other in records if other.line > record.line]
         return Header(delimiter, record, rows, known_names(record.cells, options))
 
     if options.header is False:
-        numbers = Record(0, 0, [str(number + 1) for number in range(width)])
+        numbers = TextRow(0, 0, [str(number + 1) for number in range(width)])
         fits = delimiter != " " or (spaces and len(widths) == 1)
         return Header(delimiter, numbers, [record.cells for record in records], 0) if fits else None
     candidates = records[: 1 if delimiter == " " else 20] + commented
@@ -215,7 +215,7 @@ def _with_second_level(header: Header, opening: Opening) -> Header:
     last = [record for record in opening.records(header.delimiter)[0] if record.line > header.record.line][
         taken - 1
     ]
-    record = Record(header.record.line, last.end, index + joined[len(index) :])
+    record = TextRow(header.record.line, last.end, index + joined[len(index) :])
     return header._replace(record=record, rows=rows[taken:], two_levels=True)
 
 

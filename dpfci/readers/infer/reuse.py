@@ -66,11 +66,16 @@ def for_table(options: ReadOptions, titles: list[Any]) -> ReadOptions:
         return plain(name) in present or plain(str(name).partition(".")[0]) in present
 
     roles: dict[str, Any] = {role: getattr(stored, role) for role in ROLES if role != "by"}
+    renamed = {
+        role: given[role]
+        for role, own in roles.items()
+        if type(own) is type(given.get(role)) is tuple and not all(map(has, own))
+    }
+    roles |= renamed
     if stored.layout != "long":
         roles["transaction"] = roles["transaction"] if all(map(has, roles["transaction"])) else ()
-    needed = [name for own in roles.values() if isinstance(own, tuple) for name in own] + [
-        *(stored.window or ())[:1]
-    ]
+    needed = [name for own in roles.values() if isinstance(own, tuple) for name in own]
+    needed += (stored.window or ())[:1]
     spreads = [own.error[0] for own in stored.columns if type(own.error) is tuple and has(own.name)]
     taken = set(map(plain, options.named_columns)) - set(map(plain, [*needed, *options.cuts, *options.by]))
     fits = all(map(has, needed + spreads)) and (stored.item or any(has(own.name) for own in stored.columns))
@@ -80,7 +85,8 @@ def for_table(options: ReadOptions, titles: list[Any]) -> ReadOptions:
         return replace(options, layout=layout, stored=replace(stored, exclusive=None))
     named = set(map(plain, options.named_columns))
     left_out = [name for name in (*stored.left_out, *stored.by) if has(name) and plain(name) not in named]
-    roles |= {"layout": stored.layout, "window": stored.window, "quantity": stored.quantity or False}
+    roles |= {"window": stored.window, "quantity": roles["quantity"] or False}
+    roles["layout"] = None if "item" in renamed else stored.layout
     roles["transaction"] = () if roles["transaction"] == (FILE,) else roles["transaction"]
     roles["errors"] = tuple(
         (own.name, own.error) for own in stored.columns if own.error is not None and has(own.name)

@@ -127,7 +127,7 @@ def found_rivals(
     The layout is "columns" where the labels are columns, and "best" where they are known to be a row's best.
     """
     sizes = [tally.rows for tally in tallies]
-    counts = added_up(tally.counts for tally in tallies if len(tally.counts))
+    counts = added_up(tally.counts for tally in tallies if len(tally.counts) == len(labels))
 
     def in_all_rows(requests: list[Request]) -> list[Sums]:
         return (

@@ -23,6 +23,8 @@ _SHUFFLED = 2000
 """Few rows are shuffled several times, to give about so many."""
 _HIGH_SUM = 0.75
 """A run of labels is worth a closer look from this mean sum on."""
+_OVERLAP = 8
+"""The runs that are looked at hold an entry at most so many times, on average."""
 _ROWS, _MEETINGS, _OVER, _TOTAL = range(4)
 
 
@@ -97,9 +99,8 @@ class Scores:
 
     def untangled(self, count: int) -> list[NDArray[np.bool_]]:
         """Find the groups of several softmaxes. A constant sum is a null vector of the covariance."""
-        vectors = np.linalg.eigh(np.cov(self.matrix(np.arange(self.width)), rowvar=False)).eigenvectors[
-            :, :count
-        ]
+        covariance = np.cov(self.matrix(np.arange(self.width)), rowvar=False)
+        vectors = np.linalg.eigh(covariance).eigenvectors[:, :count]
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
         left, groups = np.ones(self.width, bool), []
         while left.any():
@@ -136,10 +137,16 @@ class Scores:
 def runs_within_one(
     holders: Lists, order: NDArray[np.intp], rows: int, slips: float
 ) -> list[NDArray[np.intp]]:
-    """Return the longest runs in `order` whose sums are high, and pass 1 in at most a share of the rows."""
-    starts = np.full(len(order) + 1, -1)
-    _slide(holders, order, slips, np.zeros((rows, 2)), np.zeros(4), starts)
-    return [order[starts[end] : end] for end in np.flatnonzero(starts >= 0)]
+    """Return the longest runs in `order` whose sums are high, and pass 1 in at most a share of the rows.
+
+    Sparse labels give many runs that overlap. Those whose mean sums are furthest from 1 are then left out.
+    """
+    starts, means = np.full(len(order) + 1, -1), np.zeros(len(order) + 1)
+    _slide(holders, order, slips, np.zeros((rows, 2)), np.zeros(4), starts, means)
+    ends, before = np.flatnonzero(starts >= 0), arrays.offsets_of(np.diff(holders.offsets)[order])
+    ends = ends[np.argsort(abs(means[ends] - 1), kind="stable")]
+    ends = ends[np.cumsum(before[ends] - before[starts[ends]]) <= _OVERLAP * before[-1]]
+    return [order[starts[end] : end] for end in np.sort(ends)]
 
 
 @inlined
@@ -171,11 +178,13 @@ def _slide(
     rows: NDArray[np.float64],
     tally: NDArray[np.float64],
     starts: NDArray[np.int64],
+    means: NDArray[np.float64],
 ) -> None:
-    """For each end of such a run, write its start."""
+    """For each end of such a run, write its start and its mean sum."""
     start = 0
     for end in range(len(order) + 1):
         high = tally[_MEETINGS] > 0.05 * tally[_ROWS] and tally[_TOTAL] >= _HIGH_SUM * tally[_ROWS]
+        means[end] = tally[_TOTAL] / max(tally[_ROWS], 1)
         if end < len(order):
             _shift(holders, order[end], 1, rows, tally)
         if high and (end == len(order) or tally[_OVER] > slips * tally[_ROWS]):

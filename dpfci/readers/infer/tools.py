@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -65,30 +65,27 @@ def _matching(pattern: str, titles: list[Any]) -> list[Any]:
     return [title for title in titles if re.fullmatch(pattern, str(title).lower())]
 
 
-def _ask(offers: list[tuple[Tool, dict[str, Any]]]) -> None:
+def _ask(offers: Sequence[tuple[Tool, Mapping[str, Any]]]) -> None:
     """A tool that lacks one of the first offer's roles would read the same table in a worse way."""
     if offers:
         keyed = "transaction" in offers[0][1]
-        choices = (Choice(own, tool.condition) for tool, own in offers if "transaction" in own or not keyed)
+        choices = (
+            Choice(dict(own), tool.condition) for tool, own in offers if "transaction" in own or not keyed
+        )
         raise Question(None, f"this looks like the output of {offers[0][0].name}", *choices)
 
 
 def ask_about_lines(lines: list[str]) -> None:
-    _ask(
-        [
-            (tool, tool.options)
-            for tool in TOOLS
-            if tool.lines and all(re.fullmatch(tool.lines, line) for line in lines)
-        ]
-    )
+    tools = [own for own in TOOLS if own.lines and all(re.fullmatch(own.lines, line) for line in lines)]
+    _ask([(tool, tool.options) for tool in tools])
 
 
 def with_implied(titles: list[Any], options: ReadOptions) -> ReadOptions:
     """Stop at a tool's table that the options say nothing of, or return them with what they imply for it."""
+    if options.layout or options.item or options.transaction or options.per_file:
+        return options
     offers, taken = [], {*options.named_columns, *options.ignore}
-    for tool in (
-        TOOLS if not (options.layout or options.item or options.transaction or options.per_file) else ()
-    ):
+    for tool in TOOLS:
         found: dict[str, Any] = {}
         for option, pattern in tool.columns.items():
             if not (columns := _matching(pattern, titles)):

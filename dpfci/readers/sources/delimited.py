@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 from numpy.typing import NDArray
 
 from dpfci.database import arrays
@@ -38,7 +37,7 @@ class Split(NamedTuple):
     lines: NDArray[np.int64]
 
 
-class Record(NamedTuple):
+class TextRow(NamedTuple):
     line: int
     end: int
     """This is the number of the line after it."""
@@ -46,6 +45,8 @@ class Record(NamedTuple):
 
 
 def _parse(text: Any, delimiter: str, width: int, block: int, quotes: bool, **how: Any) -> pa.Table:
+    import pyarrow.csv
+
     names = list(map(str, range(width)))
     threads, empty_lines = how.pop("threads", False), how.pop("empty_lines", False)
     types = dict.fromkeys(names, how.pop("kind", pa.string()))
@@ -123,7 +124,7 @@ def check_quotes(text: bytes, delimiter: str, chunk: Chunk, above: int = 0) -> N
         raise Fault(chunk.line(above + count_lines(text) - count_lines(left)), cause)
 
 
-def first_records(text: bytes, delimiter: str) -> tuple[list[Record], list[Record]]:
+def first_records(text: bytes, delimiter: str) -> tuple[list[TextRow], list[TextRow]]:
     """Return the first rows that hold cells; and the comment before them, which may be a header."""
     remark = rb"%s|(?:#|//)[^\n%s]*|sep=." % (COMMENT, delimiter.encode())
     preamble = re.match(rb"(?:(?:%s|[ \t]*)\n)*+" % remark, text)[0]  # type: ignore[index]
@@ -131,11 +132,11 @@ def first_records(text: bytes, delimiter: str) -> tuple[list[Record], list[Recor
     some = re.compile(rb"(?:[^\n]*+\n++){0,%d}" % (3 * _FIRST_RECORDS))
     body = some.match(text, len(preamble), max(wide, len(preamble) + _FIRST_BYTES))[0]  # type: ignore[index]
 
-    def records(lines: bytes, above: int) -> list[Record]:
+    def records(lines: bytes, above: int) -> list[TextRow]:
         offsets, cells, numbers = split(cleaned(lines, delimiter, remark)[0], delimiter)
         words = np.array([word.strip() for word in cells.dictionary.to_pylist()], object)
         rows = np.split(words[arrays.to_numpy(cells.indices, np.intp)], offsets[1:])
-        found = map(Record, (numbers + above).tolist(), (numbers[1:] + above).tolist(), map(list, rows))
+        found = map(TextRow, (numbers + above).tolist(), (numbers[1:] + above).tolist(), map(list, rows))
         return [record for record in found if any(record.cells)][:_FIRST_RECORDS]
 
     comment = preamble.rstrip().rpartition(b"\n")[2]

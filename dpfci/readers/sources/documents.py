@@ -28,9 +28,9 @@ _LINE = re.compile(rb"(?m)^[^\S\n]*+\S.*")
 _FIRST_LINES = 500
 
 
-def has_lines(text: bytes, suffix: str) -> bool:
-    """Tell from its start whether a text is JSON Lines."""
-    named = suffix in (".jsonl", ".ndjson") and not re.match(rb"\s*+\[\s*+[\[{]", text)
+def has_lines(text: bytes, named: bool) -> bool:
+    """Tell from its start whether a text is JSON Lines, as it may be `named`."""
+    named = named and not re.match(rb"\s*+\[\s*+[\[{]", text)
     return named or bool(re.match(rb"\s*+[\[{].*+(?<=[\]}])[ \t]*\n\s*+[\[{]", text))
 
 

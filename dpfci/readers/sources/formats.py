@@ -11,7 +11,7 @@ from dpfci.readers.faults import Fault
 from dpfci.readers.schema import Dialect
 from dpfci.readers.sources import cutting, delimited, documents, parquet, sizes, weka, workbooks
 from dpfci.readers.sources.files import Chunk, File, suffix_of
-from dpfci.readers.sources.sizes import Size
+from dpfci.readers.sources.sizes import FileSize
 from dpfci.readers.table import Table
 
 
@@ -23,7 +23,7 @@ class Format(NamedTuple):
     """This reads a chunk as a table, on threads if the last argument is true."""
     split: Callable[[File, Dialect, int, Any], Iterator[Chunk]] | None = None
     """This cuts a file into chunks that stand for so many bytes of text, if that can be done."""
-    size: Callable[[File, Dialect], Size] = sizes.of_text
+    size: Callable[[File, Dialect], FileSize] = sizes.of_text
     opening: bytes | None = None
     """A file under any name is in this format if its start matches this pattern."""
     sheets: Callable[[File, str | None], dict[str, bytes]] | None = None
@@ -37,7 +37,7 @@ FORMATS = {
         "workbook",
         (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
         delimited.read,
-        size=lambda file, _: Size(4 * file.size, 2 * file.size),
+        size=lambda file, _: FileSize(4 * file.size, 2 * file.size),
         sheets=workbooks.sheets,
     ),
     "parquet": Format(

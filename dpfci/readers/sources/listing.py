@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import fnmatch
 import glob
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from dpfci.errors import InputError
 from dpfci.readers.sources.files import File, blaming, is_url
 from dpfci.storage.places import Place
 
-_LOGS = {"_delta_log": ("Delta", "deltalake"), ".hoodie": ("Hudi", "hudi")}
+_LOGS = {
+    "_delta_log": ("a Delta", "deltalake"),
+    ".hoodie": ("a Hudi", "hudi"),
+    "metadata/*.metadata.json": ("an Iceberg", "pyiceberg"),
+}
 """A table with such a log keeps the files of its deleted rows. Each has a library that reads it."""
 
 
@@ -42,13 +48,14 @@ def _is_part(relative: str) -> bool:
     return not (any(hidden) or relative.endswith("$folder$"))
 
 
-def _refuse_log(folder: str, names: list[str]) -> None:
-    for name in _LOGS.keys() & names:
-        kind, library = _LOGS[name]
-        raise InputError(
-            f"{folder} holds a {kind} table, whose files still have its deleted rows. Load it with the "
-            f"library {library} and pass the frame, or export it as plain Parquet"
-        )
+def _refuse_log(folder: str, has: Callable[[str], Any] | None = None) -> None:
+    """`has` tells whether a remote folder holds a match for a pattern."""
+    for pattern, (kind, library) in _LOGS.items():
+        if has(pattern) if has else glob.glob(pattern, root_dir=folder):
+            raise InputError(
+                f"{folder} holds {kind} table, whose files still have its deleted rows. Load it with the "
+                f"library {library} and pass the frame, or export it as plain Parquet"
+            )
 
 
 def _local(source: str) -> Iterator[File]:
@@ -59,7 +66,7 @@ def _local(source: str) -> Iterator[File]:
         paths = [path for path in found if not os.path.isdir(path)]
         paths = paths or [path for folder in found for path in _walk(folder, ())]
         for folder in {folder for path in paths for folder in Path(path).parents}:
-            _refuse_log(str(folder), [name for name in _LOGS if (folder / name).is_dir()])
+            _refuse_log(str(folder))
     for path in dict.fromkeys(paths):
         if _is_part(relative := Path(os.path.relpath(path, root)).as_posix()):
             if not os.path.exists(path):
@@ -74,7 +81,7 @@ def _walk(top: str, above: tuple[str, ...]) -> Iterator[str]:
         raise InputError(f"{top} is a link to a folder that holds it: remove it")
     with blaming(top):
         names = os.listdir(top)
-    _refuse_log(top, names)
+    _refuse_log(top)
     for path in (os.path.join(top, name) for name in filter(_is_part, names)):
         yield from _walk(path, (*above, real)) if os.path.isdir(path) else [path]
 
@@ -91,10 +98,10 @@ def _remote(source: str) -> Iterator[File]:
         return
     if system.isdir(path):
         root, entries = path, system.find(path, detail=True)
-        _refuse_log(source, [name for each in entries for name in each[len(root) :].split("/")])
+        _refuse_log(source, lambda log: fnmatch.filter((f"{each}/" for each in entries), f"*/{log}/*"))
     else:
         root, entries = _root_of(path), system.glob(path, detail=True) if glob.has_magic(path) else {}
-        _refuse_log(source, [name for name in _LOGS if entries and system.isdir(f"{root}/{name}")])
+        _refuse_log(source, lambda log: entries and system.glob(f"{root}/{log}"))
     before, found, after = source.rstrip("/").rpartition(path)  # A chained URL keeps its other links.
     for each, entry in entries.items():
         relative = each[len(root) :].lstrip("/")

@@ -16,7 +16,7 @@ from dpfci.database.limits import check_size
 from dpfci.readers.schema import Dialect
 from dpfci.readers.sources.files import Chunk, File, is_url
 from dpfci.readers.sources.frames import arrow_table
-from dpfci.readers.sources.sizes import CHANCE, ENTRY, ROW, Size
+from dpfci.readers.sources.sizes import CHANCE, ENTRY, ROW, FileSize
 from dpfci.readers.table import Table
 
 _CELL_BYTES = 10
@@ -60,7 +60,7 @@ def _rows_of(file: Any, start: int, stop: int) -> pa.Table:
     return pa.Table.from_batches(batches, file.schema_arrow)
 
 
-def size(file: File, dialect: Dialect) -> Size:
+def size(file: File, dialect: Dialect) -> FileSize:
     with _opened(file) as opened:
         metadata = opened.metadata
     groups = [metadata.row_group(group) for group in range(min(metadata.num_row_groups, 4))]
@@ -70,7 +70,7 @@ def size(file: File, dialect: Dialect) -> Size:
     floats = share * sum(
         column.num_values for column in columns if column.physical_type in ("FLOAT", "DOUBLE")
     )
-    return Size(_CELL_BYTES * cells, ROW * metadata.num_rows + ENTRY * cells + CHANCE * floats)
+    return FileSize(_CELL_BYTES * cells, ROW * metadata.num_rows + ENTRY * cells + CHANCE * floats)
 
 
 def split(file: File, dialect: Dialect, wanted: int, store: Any) -> Iterator[Chunk]:

@@ -14,7 +14,7 @@ ROW, ENTRY, CHANCE = 16, 4, 8
 _GLANCE, _MOST_TEXT = 1 << 16, 4 << 20
 
 
-class Size(NamedTuple):
+class FileSize(NamedTuple):
     text: float
     """The file stands for so many bytes of text, by which it is cut into parts."""
     database: float
@@ -34,7 +34,7 @@ def glance(file: File) -> tuple[bytes, float]:
     return text, max(len(text) / (len(start) - len(rest)), 1.01)
 
 
-def of_text(file: File, dialect: Dialect) -> Size:
+def of_text(file: File, dialect: Dialect) -> FileSize:
     text, growth = glance(file)
     text = text[-_GLANCE // 4 :]
     words = re.findall(rb'[^\s,;|:()\[\]{}"]+', text)
@@ -42,4 +42,4 @@ def of_text(file: File, dialect: Dialect) -> Size:
     entries = max(len(words) - chances - words.count(b"0") - words.count(b"0.0"), chances)
     uncertain = chances > lines or (chances > lines / 2 and entries <= 3 * lines)
     each = (ROW * lines + (ENTRY + CHANCE if uncertain else ENTRY) * entries) / max(len(text), 1)
-    return Size(file.size * growth, file.size * growth * each)
+    return FileSize(file.size * growth, file.size * growth * each)

@@ -94,7 +94,7 @@ def _column_number(letters: bytes) -> int:
 
 def _outline_of_ods(table: ElementTree.Element, file: File) -> _Outline:
     def count(element: ElementTree.Element, what: str) -> int:
-        return int(element.get(f"{_TABLE}number-{what}", 1))
+        return max(int(element.get(f"{_TABLE}number-{what}", 1)), 1)  # pandas writes 0 for 1.
 
     unsaved, merged = [], []
     row = height = width = filled = 0
