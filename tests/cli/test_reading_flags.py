@@ -10,6 +10,7 @@ from click.testing import CliRunner
 import dpfci
 from dpfci.cli.program import as_flags, main
 from dpfci.wording import spelled
+from tests.readers.test_exports import ASKED
 from tests.readers.test_kinds import INPUTS, SAMPLES
 
 
@@ -89,3 +90,25 @@ def test_the_models_flags(tmp_path):
     assert "bins" not in apart.stderr and "2 transactions" in apart.stderr and "rivals" not in apart.stderr
     assert "sum to" in mine(path, "--alternatives", "who", "--exclusive").stderr
     assert "COLUMN=VALUE" in mine(path, "--bins", "mass=2", "--bins", "mass=3").stderr
+
+
+EXPORTS = INPUTS.parent / "exports"
+
+
+@pytest.mark.parametrize("name", ASKED)
+def test_the_first_advice_for_an_export_works_as_flags(name):
+    flags = re.findall(r"Pass (--.*?) if ", mine(EXPORTS / name).stderr)[0]
+    by_flags, expected = (
+        mine(EXPORTS / name, *in_a_shell(flags)),
+        dpfci.read(EXPORTS / name, **ASKED[name][0]),
+    )
+    found = dpfci.mine(expected, 1, kind="frequent", max_length=1)
+    assert by_flags.exit_code == 0 and len(by_flags.stdout.splitlines()) == len(found) + 1
+    assert f"in {len(expected)} transactions" in by_flags.stderr
+
+
+def test_windows_context_and_total_as_flags(tmp_path):
+    (tmp_path / "a.csv").write_text("site,time,label\nfen,10:01,owl\nfen,10:04,jay\nfen,10:16,owl\n")
+    done = mine(tmp_path / "a.csv", "--window", "time=5min", "--context", "site", "--total", "6")
+    counts = {line.split("\t")[0]: int(line.split("\t")[1]) for line in done.stdout.splitlines()[1:]}
+    assert counts == {"owl": 2, "jay": 1, "site=fen": 4} and "in 6 transactions" in done.stderr
