@@ -121,8 +121,9 @@ class Assembly:
         else:
             groups = labels.codes_of(book.labels, exclusive or (), excused, "exclusive")
         binned = tuple(tuple(measures.bin_names(own)) for own in schema.columns if own.error is not None)
+        group_of = {code: number for number, group in enumerate(groups) for code in group}
         for bins in labels.codes_of(book.labels, binned, None):
-            if not any(set(bins).issubset(group) for group in groups):
+            if len(homes := set(map(group_of.get, bins))) > 1 or None in homes:
                 groups.append(bins)
         return groups, exclusive
 

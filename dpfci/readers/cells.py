@@ -24,7 +24,7 @@ FRACTION = r"(?:[01]?[.,][0-9]+(?:[eE]\+0+)?|[0-9](?:[.,][0-9]+)?[eE]-[0-9]+|[0-
 THOUSANDS = r"^-?[1-9][0-9]{0,2}([%s][0-9]{3})+([.,][0-9]+)?$"
 """This matches a number with the given mark between its thousands."""
 CLOCK = r"[0-2]?[0-9]:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?"
-CODE = r"^[\pL#_ -]{0,12}[0-9][0-9/_-]*$"
+CODE = r"^[A-Za-z\x{c0}-\x{10ffff}#_ -]{0,12}[0-9][0-9/_-]*$"
 FILE_NAME = r"(?i)[^.]\.(jpe?g|png|gif|bmp|tiff?|webp|heic|dcm|wav|flac|mp[34]|ogg|avi|mov|txt|pdf)$"
 LABEL_WITH_PROBABILITY = rf"[:(]-?{FRACTION}(?:[),; \t]|$)"
 COMMENT = rb"(?:#+|//)(?:[ \t][^\n]*)?"

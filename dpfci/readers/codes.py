@@ -44,8 +44,9 @@ class Encoded(NamedTuple):
         """Give each code a new label. Equal labels merge, and a null stands for a missing cell."""
         if labels is self.labels or (labels.equals(self.labels) and not labels.null_count):
             return self
-        merged, labels = Encoded.of(labels)
-        return Encoded(np.append(merged, np.int32(MISSING))[self.codes], labels)
+        merged, distinct = Encoded.of(labels)
+        same = len(distinct) == len(labels)
+        return Encoded(self.codes if same else np.append(merged, np.int32(MISSING))[self.codes], distinct)
 
     def without(self, marks: Iterable[str]) -> Encoded:
         """Make the cells that hold one of the marks missing."""

@@ -100,15 +100,19 @@ class Column:
         return (None, self) if self.zeros else (self.rows, self.present)
 
     @kept
-    def values(self) -> pa.ChunkedArray:
+    def _loaded(self) -> pa.ChunkedArray:
         values = self._load()
-        return ordinary(values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values]))
+        return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+
+    @kept
+    def values(self) -> pa.ChunkedArray:
+        return ordinary(self._loaded)
 
     @kept
     def type(self) -> pa.DataType | None:
         """Return None for objects that Arrow cannot hold, which is no fault until they are needed."""
         try:
-            return self.present.values.type
+            return ordinary(self.present._loaded[:0]).type
         except InputError:
             return None
 
@@ -127,7 +131,7 @@ class Column:
         return isinstance(self.type, LISTS)
 
     def head(self, rows: int) -> Column:
-        first = self.like(lambda: self.values[:rows])
+        first = self.like(lambda: self._loaded[:rows])
         first.type = self.type
         first.quoted = lambda: None if (quoted := self.quoted()) is None else quoted[:rows]
         first.objects = self.objects and (lambda: self.objects()[:rows])  # type: ignore[misc,index]
@@ -148,7 +152,7 @@ class Column:
     def encoded(self) -> Encoded:
         """Return the cells as ids, of which only empty ones and NaN are missing."""
         try:
-            raw = Encoded.of(self.values)
+            raw = Encoded.of(self._loaded if pa.types.is_string_view(self._loaded.type) else self.values)
             return raw.relabelled(tidy_labels(raw.labels, self.typed and self.missing is not False))
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
             raise InputError(
@@ -250,7 +254,7 @@ class SparseColumn(Column):
     rows: NDArray[np.integer]
 
     def __init__(self, present: Column, rows: NDArray[np.integer], height: int, zeros: bool = False) -> None:
-        super().__init__(present.name, self._laid_out, present.typed)
+        super().__init__(present.name, present._load, present.typed)
         self._present, self.rows, self.height, self.zeros = present, rows, height, zeros
         self.title, self.declared = present.title, present.declared
 
@@ -258,7 +262,8 @@ class SparseColumn(Column):
     def present(self) -> Column:  # type: ignore[override]
         return self.passed_to(self._present)
 
-    def _laid_out(self) -> pa.ChunkedArray:
+    @kept
+    def _loaded(self) -> pa.ChunkedArray:
         places, values = np.full(self.height, MISSING), self.present.values
         places[self.rows] = np.arange(len(self.rows))
         values = values.take(nulled(arrays.to_arrow(places), places == MISSING))

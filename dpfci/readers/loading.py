@@ -145,11 +145,11 @@ class _Reader:
         options = _with_columns_beside(table, options)
 
         def inferred(ask: Any) -> tuple[Schema, list[str]]:
-            evidence = Evidence(table, size, ask)
-            if not evidence.rows:
-                raise InputError(f"{self.source.name} holds no transactions")
-            titles = [own.title for own in evidence.fields]
-            return tables.schema_of(evidence, data.dialect, reuse.for_table(options, titles))
+            with contextlib.closing(Evidence(table, size, ask)) as evidence:
+                if not evidence.rows:
+                    raise InputError(f"{self.source.name} holds no transactions")
+                titles = [own.title for own in evidence.fields]
+                return tables.schema_of(evidence, data.dialect, reuse.for_table(options, titles))
 
         if self.store:
             asked, first, guess = list[Fact](), Data(self.source, data.dialect, None, table), None

@@ -103,7 +103,9 @@ class RawRows:
             self.recode(codes)
 
     def recode(self, codes: NDArray[np.int32]) -> None:
-        self.items = codes.take(self.items)
+        self.items = np.require(self.items, np.int32, ["C", "W"])
+        for some in np.array_split(self.items, len(self.items) // 65536 + 1):
+            some[:] = codes.take(some)  # `take` widens its indices, so a few at a time stay in the cache.
         if codes.min(initial=0) == MISSING:
             self.drop(np.flatnonzero(self.items == MISSING))
 

@@ -1,5 +1,6 @@
 """Folders, containers and odd sizes lose no row, invent no item, and cost no more than their entries."""
 
+import gc
 import gzip
 import json
 import os
@@ -14,6 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from dpfci import InputError, read
+from dpfci.collector import collector_paused
 from dpfci.readers.options import ReadOptions
 from dpfci.readers.sources.source import estimated_bytes
 from tests.readers.helpers import certain, contents
@@ -188,3 +190,15 @@ def test_a_table_with_a_log_is_refused(tmp_path, kind, log, remote, pattern):
         fsspec.filesystem("memory").put(str(tmp_path), source, recursive=True)
     with pytest.raises(InputError, match=f"{kind} table"):
         read(source + pattern)
+
+
+@pytest.mark.parametrize("header", ["id,item,prob", "sky,wind,wet", "Item1,Item2,Item3"])
+def test_a_table_is_let_go_once_it_is_read(reads, header):
+    last = (lambda row: f"c{row % 9}") if header[0] == "I" else (lambda row: row * row % 97 / 100)
+    first = (lambda row: row // 3) if header[0] == "i" else (lambda row: f"a{row % 5}")
+    text = header + "".join(f"\n{first(row)},b{row % 3},{last(row)}" for row in range(60_000))
+    gc.collect()
+    with collector_paused():
+        before = pa.total_allocated_bytes()
+        reads(text, "a.csv", layout="slots" if header[0] == "I" else None)
+        assert pa.total_allocated_bytes() - before < len(text) / 10

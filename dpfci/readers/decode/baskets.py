@@ -25,16 +25,17 @@ def decode(lines: Lines, schema: Schema) -> RawRows:
     for chunk in lines.chunks:
         text, count = blank_comments(chunk.whole(dialect), "basket")
         text = text[5:] if text.startswith(b"sep=") and text[5:6] == b"\n" else text
-        if delimited.is_padded(text, dialect.delimiter):
+        if delimited.is_padded(text, dialect.delimiter, quotes := b'"' in text):
             text = delimited.cleaned(text, dialect.delimiter)[0]
-        if b'"' in text:
+        if quotes:
             delimited.check_quotes(text, dialect.delimiter, chunk)
-        offsets, cells, own_lines = delimited.split(text, dialect.delimiter)
+        offsets, cells, own_lines = delimited.split(text, dialect.delimiter, lines.threaded)
         words = pc.utf8_trim_whitespace(cells.dictionary)
         rows = RawRows(offsets, arrays.to_numpy(cells.indices, np.int32), words)
         rows.relabel(nulled(words, among(words, [""])))
         filled = np.diff(rows.offsets) > 0
-        rows.offsets, rows.items = rows.offsets[np.append(True, filled)], rows.items + sum(map(len, labels))
+        rows.offsets = rows.offsets[np.append(True, filled)]
+        rows.items = rows.items + sum(map(len, labels)) if labels else rows.items
         pieces.append(rows)
         labels.append(rows.labels)
         numbers.append(own_lines[:-1][filled])
@@ -50,9 +51,11 @@ def decode(lines: Lines, schema: Schema) -> RawRows:
     rows.relabel(words)
     rows.notes.counts["comment line", "skipped"] = comments
 
+    chunks = lines.chunks
+
     def place(row: int) -> str:
         at = bisect.bisect_right(starts, row) - 1
-        return lines.chunks[at].line(numbers[at][row - starts[at]])
+        return chunks[at].line(numbers[at][row - starts[at]])
 
     lines.place = place
     return rows

@@ -113,6 +113,11 @@ class Evidence:
             Field(self, name, title) for name, title in titles.items() if name != "" or name in table
         ]
 
+    def close(self) -> None:
+        """Fields and keys refer back to this, which would keep the whole table in memory during a search."""
+        for own in (*self.fields, self):
+            vars(own).clear()
+
     def one(self, measure: Callable[..., Any], *arguments: Any) -> Any:
         return self.ask([Fact(measure, arguments)])[0]
 

@@ -100,7 +100,7 @@ def _marks(table: Table, name: Any) -> Counter[Any]:
     for chunk in filter(len, text.chunks):
         # A slice shares its buffer with other cells, while a copy holds only its own.
         own = (pa.concat_arrays([chunk]).buffers()[2] or pa.py_buffer(b"")).to_pybytes()
-        marks.update(mark for mark in "[{(|;,\t\n\xa0:" if mark.encode() in own)
+        marks.update(mark for mark in "[{(|;,\t\n\xa0:" if ord(mark) in own and mark.encode() in own)
         marks["text"] += len(own)
     if (
         not marks.keys().isdisjoint("[{(")

@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dpfci.compiled.jit import kernel
+from dpfci.compiled.jit import inlined, kernel
 from dpfci.database import arrays
 from dpfci.database.lists import Lists
 from dpfci.database.plain import PlainDatabase
@@ -37,7 +37,7 @@ _COINCIDENCE = 0.1
 """Independent scores sum to 1 at most this often, which is when they have one decimal."""
 _SLIPS = 0.1
 """This share of the rows may miss 1 by a mistake."""
-_MOST_MINGLED, _FEW = 500, 5
+_MOST_MINGLED, _FEW, _SMALL = 500, 5, 0.03
 _NEVER_ABOVE = "never sum above 1, which chance does not explain"
 
 Codes = NDArray[np.intp]
@@ -91,26 +91,40 @@ def _sums_in(rows: RawRows, labels: pa.Array, requests: list[Request]) -> list[S
     return [_sums_of(Scores.of(holders, codes), rows, *wanted) for codes, *wanted in requests]  # type: ignore[arg-type]
 
 
+@inlined
+def _number_of(row: int) -> float:
+    return (row * 2654435769 & 0xFFFFFFFF) / 4294967296.0
+
+
 @kernel
 def _choose(
     offsets: NDArray[np.int64],
     items: NDArray[np.int32],
     shares: NDArray[np.float64],
     base: float,
-    highest: float,
     first: int,
     chosen: NDArray[np.bool_],
 ) -> None:
-    """Give each row a number in [0, 1) by its position, and choose it if that is below a label's share."""
+    """Give each row a number in [0, 1) by its position, and choose it if that is below a label's share.
+
+    Most labels have small shares, so only the rows with small numbers need to be searched for those.
+    """
     for row in range(len(chosen)):
-        number = ((first + row) * 2654435769 & 0xFFFFFFFF) / 4294967296.0
+        number = _number_of(first + row)
         chosen[row] = number < base
-        for entry in range(offsets[row], offsets[row + 1] if base <= number < highest else offsets[row]):
+        for entry in range(offsets[row], offsets[row + 1] if base <= number < _SMALL else offsets[row]):
             chosen[row] |= number < shares[items[entry]]
+    owner = 0
+    for entry in range(len(items)):
+        share = shares[np.uint32(items[entry])]
+        if share > _SMALL:
+            while offsets[owner + 1] <= entry:
+                owner += 1
+            chosen[owner] |= _number_of(first + owner) < share
 
 
 def _sampled(rows: RawRows, shares: NDArray[np.float64], base: float, first: int) -> RawRows:
-    _choose(rows.offsets, rows.items, shares, base, shares.max(), first, chosen := np.empty(len(rows), bool))
+    _choose(rows.offsets, rows.items, shares, base, first, chosen := np.empty(len(rows), bool))
     return RawRows(rows.offsets, rows.items, None, rows.chances).take(np.flatnonzero(chosen))
 
 
@@ -238,7 +252,11 @@ class _Search:
             self.hints.append((codes, sign)) if sign else self.taken.append(codes)
 
     def _runs(self, slips: float) -> list[tuple[Codes, Scores]]:
-        return list(map(self._scored, runs_within_one(self.holders, self.free, len(self.sample), slips)))
+        """Sums well below 1 say something only among columns, which may be a softmax without some classes."""
+        least = 0.75 if self.layout == "columns" else 0.85
+        return list(
+            map(self._scored, runs_within_one(self.holders, self.free, len(self.sample), slips, least))
+        )
 
     def finds_signs(self) -> bool:
         tries, runs = len(self.free), self._runs(0.0)

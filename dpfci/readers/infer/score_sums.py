@@ -21,9 +21,7 @@ _MOST_ROUNDING, _HALF_UNIT = 0.05, 0.005
 _RARE, _AT_EACH_END = 5, 40
 _SHUFFLED = 2000
 """Few rows are shuffled several times, to give about so many."""
-_HIGH_SUM = 0.75
-"""A run of labels is worth a closer look from this mean sum on."""
-_OVERLAP = 8
+_OVERLAP = 3
 """The runs that are looked at hold an entry at most so many times, on average."""
 _ROWS, _MEETINGS, _OVER, _TOTAL = range(4)
 
@@ -135,15 +133,18 @@ class Scores:
 
 
 def runs_within_one(
-    holders: Lists, order: NDArray[np.intp], rows: int, slips: float
+    holders: Lists, order: NDArray[np.intp], rows: int, slips: float, least: float
 ) -> list[NDArray[np.intp]]:
-    """Return the longest runs in `order` whose sums are high, and pass 1 in at most a share of the rows.
+    """Return the longest runs in `order` with a `least` mean sum, that pass 1 in only `slips` of the rows.
 
     Sparse labels give many runs that overlap. Those whose mean sums are furthest from 1 are then left out.
     """
     starts, means = np.full(len(order) + 1, -1), np.zeros(len(order) + 1)
     _slide(holders, order, slips, np.zeros((rows, 2)), np.zeros(4), starts, means)
-    ends, before = np.flatnonzero(starts >= 0), arrays.offsets_of(np.diff(holders.offsets)[order])
+    ends, before = (
+        np.flatnonzero((starts >= 0) & (means >= least)),
+        arrays.offsets_of(np.diff(holders.offsets)[order]),
+    )
     ends = ends[np.argsort(abs(means[ends] - 1), kind="stable")]
     ends = ends[np.cumsum(before[ends] - before[starts[ends]]) <= _OVERLAP * before[-1]]
     return [order[starts[end] : end] for end in np.sort(ends)]
@@ -183,11 +184,11 @@ def _slide(
     """For each end of such a run, write its start and its mean sum."""
     start = 0
     for end in range(len(order) + 1):
-        high = tally[_MEETINGS] > 0.05 * tally[_ROWS] and tally[_TOTAL] >= _HIGH_SUM * tally[_ROWS]
+        meet = tally[_MEETINGS] > 0.05 * tally[_ROWS]
         means[end] = tally[_TOTAL] / max(tally[_ROWS], 1)
         if end < len(order):
             _shift(holders, order[end], 1, rows, tally)
-        if high and (end == len(order) or tally[_OVER] > slips * tally[_ROWS]):
+        if meet and (end == len(order) or tally[_OVER] > slips * tally[_ROWS]):
             starts[end] = start
         while tally[_OVER] > slips * tally[_ROWS]:
             _shift(holders, order[start], -1, rows, tally)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from dpfci.readers.cells import COMMENT, UNKNOWN, among
 from dpfci.readers.columns import Column, SparseColumn
 from dpfci.readers.faults import Fault
 from dpfci.readers.schema import DELIMITERS, Dialect
-from dpfci.readers.sources.files import BLOCK, Chunk, count_lines
+from dpfci.readers.sources.files import BLOCK, Chunk, blocks_of, count_lines
 from dpfci.readers.sources.frames import arrow_table
 from dpfci.readers.table import Table
 from dpfci.wording import counted
@@ -60,14 +61,23 @@ def _parse(text: Any, delimiter: str, width: int, block: int, quotes: bool, **ho
     )
 
 
-def split(text: bytes, delimiter: str) -> Split:
-    """Find the cells of rows of any length. Arrow wants rows of one length, so each cell gets a line."""
-    check_size(len(text), "bytes of rows that differ in length")
-    lined = b"\0\n" + text.replace(b"\n", b"\n\0\n").replace(delimiter.encode(), b"\n")
-    kind, quotes = pa.dictionary(pa.int32(), pa.string()), b'"' in text
-    cells = _parse(lined, delimiter, 1, len(lined) + 1, quotes, kind=kind, empty_lines=True)[
+def _cells_of(text: bytes, delimiter: str) -> pa.Array:
+    """Return the cells of some lines, with the mark `_END` after each line's."""
+    lined = np.frombuffer(text.replace(b"\n", b"\n\0\n"), np.uint8)
+    lined = lined ^ (lined == ord(delimiter)) * np.uint8(ord(delimiter) ^ ord("\n"))
+    kind = pa.dictionary(pa.int32(), pa.string())
+    return _parse(lined, delimiter, 1, len(lined) + 1, b'"' in text, kind=kind, empty_lines=True)[
         0
     ].combine_chunks()
+
+
+def split(text: bytes, delimiter: str, threads: bool = False) -> Split:
+    """Find the cells of rows of any length. Arrow wants rows of one length, so each cell gets a line."""
+    check_size(len(text), "bytes of rows that differ in length")
+    quotes, cells_of = b'"' in text, functools.partial(_cells_of, delimiter=delimiter)
+    mark = arrays.strings_of([_END]).dictionary_encode()  # It comes first, and so has the code 0.
+    with ThreadPoolExecutor(pa.cpu_count() if threads else 1) as pool:
+        cells = pa.concat_arrays([mark, *pool.map(cells_of, [text] if quotes else blocks_of(text))])
     codes, words = arrays.to_numpy(cells.indices, np.int32), cells.dictionary
     ends = np.flatnonzero(codes == 0)
     offsets, codes = ends - np.arange(len(ends)), codes[: ends[-1]][codes[: ends[-1]] != 0]
@@ -97,13 +107,11 @@ def cleaned(text: bytes, delimiter: str, *extras: bytes) -> tuple[bytes, int]:
     return re.sub(pattern, replacement, b"\n" + text)[1:], count
 
 
-def is_padded(text: bytes, delimiter: str) -> bool:
+def is_padded(text: bytes, delimiter: str, quotes: bool) -> bool:
     """Tell whether spaces stand where the parser does not expect them."""
     if delimiter == " ":
         return text.startswith(b" ") or any(each in text for each in (b"  ", b" \n", b"\n "))
-    return (
-        b'"' in text and b' "' in text and bool(re.search(rb'(?m)(?:^|[%s]) +"' % delimiter.encode(), text))
-    )
+    return quotes and b' "' in text and bool(re.search(rb'(?m)(?:^|[%s]) +"' % delimiter.encode(), text))
 
 
 def check_quotes(text: bytes, delimiter: str, chunk: Chunk, above: int = 0) -> None:
@@ -188,7 +196,7 @@ def read(chunk: Chunk, dialect: Dialect, threads: bool) -> Table:
             return None
 
     titles = sum(bool(line.strip()) for line in text[:start].splitlines())
-    cells = None if is_padded(text, delimiter) else parsed()
+    cells = None if is_padded(text, delimiter, quotes) else parsed()
     if cells is None or _may_hold_extras(cells[0], names[0] if dialect.header_recurs else ""):
         (text, skipped), end = cleaned(text[end:], delimiter, *extras), 0
         cells = parsed()

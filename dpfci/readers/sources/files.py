@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import contextlib
 import io
+import itertools
 import math
 import os
 import sys
@@ -159,13 +160,16 @@ class Chunk(NamedTuple):
     def blocks(self, dialect: Dialect, longest: float | None = None) -> Iterator[bytes]:
         """Yield the text as UTF-8, in blocks of lines that each end with a newline."""
         if self.text is not None:
-            start = 0
-            while start < len(self.text):
-                end = self.text.find(b"\n", start + BLOCK) + 1 or len(self.text)
-                yield self.text[start:end]
-                start = end
+            yield from blocks_of(self.text)
             return
-        decoder, lines, rest = codecs.getincrementaldecoder(dialect.encoding)(), 0, bytearray()
+        decoder, rest = codecs.getincrementaldecoder(dialect.encoding)(), bytearray()
+        given = counted = 0
+
+        def lines() -> int:
+            """Only a fault needs the number of lines so far, so a file is read again. A pipe cannot be."""
+            again = itertools.islice(self.blocks(dialect, longest), given if self.file.size else 0)
+            return counted + sum(map(count_lines, again))
+
         with self.file.unpacked(self.span) as stream:
             last = False
             while not last:
@@ -176,13 +180,19 @@ class Chunk(NamedTuple):
                 # A final CR may be the first half of a CRLF.
                 if end := text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -1) + 1:
                     yield (block := _plain_lines(b"".join((rest, memoryview(text)[:end]))))
-                    lines, rest = lines + count_lines(block), bytearray()
+                    given, rest = given + 1, bytearray()
+                    counted += 0 if self.file.size else count_lines(block)
                 rest += text[end:]
                 if len(rest) > (longest or LONGEST_LINE):
-                    raise InputError(f"{self.line(lines)} is above the limit of {LONGEST_LINE >> 20} MiB")
+                    raise InputError(f"{self.line(lines())} is above the limit of {LONGEST_LINE >> 20} MiB")
 
     def _decoded(
-        self, data: bytes, last: bool, decoder: codecs.IncrementalDecoder, encoding: str, lines: int
+        self,
+        data: bytes,
+        last: bool,
+        decoder: codecs.IncrementalDecoder,
+        encoding: str,
+        lines: Callable[[], int],
     ) -> bytes:
         try:
             if not (encoding == "utf-8" and data.isascii() and not decoder.getstate()[0]):
@@ -192,7 +202,7 @@ class Chunk(NamedTuple):
         except UnicodeError as error:
             data, fault = getattr(error, "object", data), getattr(error, "start", 0)
         raise Fault(
-            self.line(lines + count_lines(_plain_lines(data[:fault]))),
+            self.line(lines() + count_lines(_plain_lines(data[:fault]))),
             f"this is not {encoding.upper()} text, near {data[max(fault - 15, 0) : fault + 15]!r}. Name the "
             "file's `encoding`, or save it as UTF-8",
             "encoding",
@@ -202,6 +212,14 @@ class Chunk(NamedTuple):
         text = io.BytesIO()  # Unlike a join, this never holds the text twice.
         text.writelines(self.blocks(dialect, longest))
         return text.getvalue()
+
+
+def blocks_of(text: bytes) -> Iterator[bytes]:
+    start = 0
+    while start < len(text):
+        end = text.find(b"\n", start + BLOCK) + 1 or len(text)
+        yield text[start:end]
+        start = end
 
 
 def count_lines(text: bytes) -> int:

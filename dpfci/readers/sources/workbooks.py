@@ -81,11 +81,17 @@ def _outlines(archive: zipfile.ZipFile, file: File, wanted: str | None) -> Itera
     for tab in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
         if tab.get("name") == wanted or (wanted is None and tab.get("state", "visible") == "visible"):
             xml = archive.read(paths[next(value for key, value in tab.items() if key.endswith("}id"))])
-            if cells := _FILLED.findall(xml):
+            if _may_be_vast(xml) and (cells := _FILLED.findall(xml)):
                 widest = max(map(_column_number, {letters for letters, _ in cells}))
                 _check_extent(file, int(cells[-1][1]), widest + 1, len(cells))
             unsaved = _UNSAVED.findall(xml) if b"<f" in xml else []
             yield tab.get("name", ""), _Outline([(int(row) - 1, _column_number(own)) for own, row in unsaved])
+
+
+def _may_be_vast(xml: bytes) -> bool:
+    """A sheet within the columns A to Z is small enough if it has a filled cell for each of its rows."""
+    last = re.match(rb' r="[A-Z]*([0-9]+)', xml[xml.rfind(b' r="') :][:20])
+    return not last or int(last[1]) > xml.count(b"</c>") or bool(re.search(rb' r="[A-Z][A-Z]', xml))
 
 
 def _column_number(letters: bytes) -> int:
@@ -144,13 +150,12 @@ def _saved(sheet: Any, outline: _Outline, error: Any) -> bytes:
             spanned = rows[top][left : right + 1]
             rows[top][left : right + 1] = spanned[:1] * len(spanned)
 
-    def spelled(cell: Any) -> Any:
-        if isinstance(cell, float) and cell.is_integer():
-            return int(cell)
-        return cell.value if type(cell) is error else cell
-
+    for cells in rows:
+        for at, cell in enumerate(cells):
+            if type(cell) is float and cell.is_integer():
+                cells[at] = int(cell)
+            elif type(cell) is error:
+                cells[at] = cell.value
     text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
-        map(spelled, cells[first:]) for cells in rows
-    )
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(cells[first:] for cells in rows)
     return text.getvalue().replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").encode()
