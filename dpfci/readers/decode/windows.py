@@ -26,12 +26,13 @@ def window_numbers(column: Column, window: Window, excused: NDArray[np.bool_]) -
     values = values if window.of_time else (values / window.size).round(9)  # 0.3 / 0.1 is just below 3.
     values[excused & np.isnan(values)] = 0
     for row in np.flatnonzero(~(abs(values) < 2**53))[:1]:
-        cell, wanted = column.spelling(row)[:60], "a number. For dates and times, give a size such as '5min'"
+        cell = column.spelling(row)[:60]
+        cause = f"a number, not {cell!r}. For dates and times, give a size such as '5min'"
         if window.of_time:
-            wanted = "a time such as 2024-05-31 14:30 or 14:30:05. For numbers, give the size as a number"
-        raise Fault(
-            column.at(row), f"`window` needs {f'{wanted}, not {cell!r}' if cell else 'a value in every row'}"
-        )
+            cause = (
+                f"a time like 2024-05-31 14:30 or 14:30:05, not {cell!r}. For numbers, give a size like 60"
+            )
+        raise Fault(column.at(row), f"`window` needs {cause if cell else 'a value in every row'}")
     return np.floor(values).astype(np.int64)
 
 
