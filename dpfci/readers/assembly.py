@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 from typing import Literal
 
@@ -21,10 +22,9 @@ from dpfci.readers.infer.rivals import found_rivals
 from dpfci.readers.infer.tables import CLAIMS
 from dpfci.readers.infer.versions import versions_question
 from dpfci.readers.options import PerRow, ReadOptions
-from dpfci.readers.parts import Data, Fact, PartSummary
+from dpfci.readers.parts import Data, PartSummary
 from dpfci.readers.rows import ID, RECORD, WEIGHT, Notes, RawRows
 from dpfci.readers.schema import SCORES, Groups, Schema
-from dpfci.readers.table import Table
 from dpfci.wording import counted, note
 
 
@@ -54,7 +54,7 @@ class Assembly:
             duplicates=options.duplicates or "error",
             total=options.total if complete else None,
         )
-        columns = data.ask([Fact(Table.shape)])[0].titles if self.is_table else ()
+        columns = data.shape().titles if self.is_table else ()
         self.book = labels.codebook(summaries, self.schema, None if self.lenient else columns)
 
     def database(self, said: list[str]) -> tuple[Parted, RecordGroups | None]:
@@ -135,9 +135,8 @@ class Assembly:
         shape: Literal["columns", "best", ""] = "best" if len(schema.probability) > 1 else ""
         if schema.layout in ("attributes", "matrix", "array"):
             shape = "columns"
-        found = found_rivals(
-            self.parts, tallies, book.labels, order, shape, lambda where: self.data.words(where, schema)
-        )
+        words = functools.partial(self.data.words, schema=schema)
+        found = found_rivals(self.parts, tallies, book.labels, order, shape, words)
         return [own.tolist() for own in found]
 
 
@@ -148,9 +147,8 @@ def _add_values_beside(rows: RawRows, options: ReadOptions) -> None:
             if WEIGHT in rows.carried:
                 raise InputError("the rows have their probabilities twice: give them once")
             values = objects.one_for_each_row(len(rows), given.values, "probabilities")
-            rows.carried[WEIGHT] = arrays.to_arrow(
-                objects.probabilities_of(values, "probabilities[{}]".format)
-            )
+            weights = objects.probabilities_of(values, "probabilities[{}]".format)
+            rows.carried[WEIGHT] = arrays.to_arrow(weights)
     if isinstance(options.alternatives, PerRow):
         values = objects.one_for_each_row(len(rows), options.alternatives.values, "alternatives")
         ids = objects.column_beside("alternatives", values).encoded

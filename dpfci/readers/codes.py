@@ -67,9 +67,8 @@ def combined(parts: Sequence[Encoded]) -> Encoded:
 
 
 def joined_ids(parts: Sequence[pa.Array]) -> pa.Array:
-    return pc.binary_join_element_wise(
-        *(own.cast(pa.string()) for own in parts), arrays.strings_of([JOINT])[0]
-    )
+    joint = arrays.strings_of([JOINT])[0]
+    return pc.binary_join_element_wise(*(own.cast(pa.string()) for own in parts), joint)
 
 
 def paired(left: NDArray[np.int32], right: NDArray[np.int32]) -> NDArray[np.int32]:

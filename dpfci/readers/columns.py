@@ -186,9 +186,8 @@ class Column:
     def _numbers_of(self, labels: pa.Array, thousands: str | None = None) -> NDArray[np.float64]:
         labels = labels.cast(pa.string())
         words = pc.utf8_lower(labels)
-        numbers = cells.parse_numbers(
-            words if thousands is None else cells.without_ledger_marks(words, thousands)
-        )
+        bare = words if thousands is None else cells.without_ledger_marks(words, thousands)
+        numbers = cells.parse_numbers(bare)
         if not np.isfinite(numbers).all():
             numbers[~np.isfinite(numbers)] = WORD
             for word, value in cells.BOOLEANS.items():
@@ -201,18 +200,16 @@ class Column:
     def _unmarked(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
         if self._further_marks:
             marks = cells.parse_numbers(arrays.strings_of(self._further_marks))
-            numbers[np.isin(numbers, marks.astype(np.float32) if self.type == pa.float32() else marks)] = (
-                np.nan
-            )
+            marks = marks.astype(np.float32) if self.type == pa.float32() else marks
+            numbers[np.isin(numbers, marks)] = np.nan
         return numbers
 
     def _plain_numbers(self) -> NDArray[np.float64] | None:
         """Return the numbers if Arrow can read every cell as one, which is the fast way."""
         kind = self.values.type
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
-            return self._unmarked(
-                arrays.to_numpy(self.values.cast(pa.float64(), safe=False), np.float64, np.nan)
-            )
+            floats = self.values.cast(pa.float64(), safe=False)
+            return self._unmarked(arrays.to_numpy(floats, np.float64, np.nan))
         if pa.types.is_string(kind) or pa.types.is_large_string(kind):
             try:
                 self.values[:_PROBE].cast(pa.float64())

@@ -57,9 +57,8 @@ def concatenated(pieces: Sequence[pa.Array | pa.ChunkedArray]) -> pa.ChunkedArra
     try:
         return pa.concat_tables([pa.table([own], [""]) for own in pieces], promote_options="permissive")[0]
     except (pa.ArrowInvalid, pa.ArrowTypeError):
-        kind = (
-            pa.large_list(pa.string()) if any(isinstance(own.type, LISTS) for own in pieces) else pa.string()
-        )
+        has_lists = any(isinstance(own.type, LISTS) for own in pieces)
+        kind = pa.large_list(pa.string()) if has_lists else pa.string()
     try:
         return pa.concat_tables([pa.table([own.cast(kind)], [""]) for own in pieces])[0]
     except pa.ArrowException as error:

@@ -67,9 +67,8 @@ def read_in_parts(value: Any, options: ReadOptions, store: PartStore) -> Parted:
 def _whole(parted: Parted) -> PlainDatabase:
     database, *empty = parted.parts
     if empty:
-        database = Packed.joined(list(map(Packed.of, parted.parts))).unpacked(
-            parted.labels, parted.rival_groups
-        )
+        joined = Packed.joined(list(map(Packed.of, parted.parts)))
+        database = joined.unpacked(parted.labels, parted.rival_groups)
     return PlainDatabase.sharing(database, reading=parted.reading, schema=parted.schema)
 
 
@@ -82,9 +81,8 @@ class _Reader:
         self._schema: Schema | None = None
         if source.kind in ("rows", "items"):
             source.value = objects.listed(source.value, "rows")
-            if source.kind == "items" and any(
-                issubclass(kind, Iterator) for kind in set(map(type, source.value))
-            ):
+            has_iterators = any(issubclass(kind, Iterator) for kind in set(map(type, source.value)))
+            if source.kind == "items" and has_iterators:
                 source.value = [list(row) if isinstance(row, Iterator) else row for row in source.value]
         if source.labels is not None:
             if source.kind != "array":
@@ -125,9 +123,10 @@ class _Reader:
         """Return the opened data, its schema, what the summary says of that, and the options in force."""
         source, self._dialect = self.source, Dialect()
         options = reuse.for_source(options, source)
-        dialect, declared = (
-            dialect_of(source, options) if source.files else (_dialect_in_memory(source, options), False)
-        )
+        if source.files:
+            dialect, declared = dialect_of(source, options)
+        else:
+            dialect, declared = _in_memory(source, options), False
         data = self._opened(dialect)
         if dialect.form or source.kind not in ("files", "frame"):
             versions = options.alternatives if isinstance(options.alternatives, bool) else declared or None
@@ -170,7 +169,7 @@ def _trial_rows(width: int) -> int:
     return max(min(TRIAL_ROWS, TRIAL_CELLS // max(width, 1)), sample_rows(width))
 
 
-def _dialect_in_memory(source: Source, options: ReadOptions) -> Dialect:
+def _in_memory(source: Source, options: ReadOptions) -> Dialect:
     if source.kind == "frame":
         for name in options.given.keys() & {"format", "sheet", "encoding", "per_file"}:
             raise InputError(f"`{name}` is for files: a frame has a `layout`")

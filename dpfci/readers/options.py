@@ -162,9 +162,8 @@ def _require(holds: Any, option: str, wanted: str, value: Any) -> Any:
 
 def _choice(option: str, value: Any) -> Any:
     choices = CHOICES[option]
-    return _require(
-        isinstance(value, str) and value in choices, option, f"one of {', '.join(choices)}", value
-    )
+    is_known = isinstance(value, str) and value in choices
+    return _require(is_known, option, f"one of {', '.join(choices)}", value)
 
 
 def _encoding(option: str, value: Any) -> str:
@@ -241,11 +240,9 @@ def _cut(value: Any, column: str) -> Cut:
             f"`bins`{column} must be a number from 2 to {MOST_BINS:,} or edges, not {value!r:.60}"
         )
     edges = list(value)
-    if not (
-        0 < len(edges) <= MOST_BINS
-        and all(isinstance(edge, numbers.Real) and not math.isnan(edge) for edge in edges)
-        and all(low < high for low, high in itertools.pairwise(edges))
-    ):
+    are_numbers = all(isinstance(edge, numbers.Real) and not math.isnan(edge) for edge in edges)
+    rise = are_numbers and all(low < high for low, high in itertools.pairwise(edges))
+    if not (rise and 0 < len(edges) <= MOST_BINS):
         raise InputError(f"`bins`{column} must have edges that are rising numbers, not {edges!r:.60}")
     return tuple(float(edge) for edge in edges if math.isfinite(edge))
 
@@ -267,9 +264,8 @@ def _switch(option: str, value: Any) -> Any:
 
 
 def _total(option: str, value: Any) -> int:
-    return int(
-        _require(_is_number(value, numbers.Integral) and value > 0, option, "a count from 1 up", value)
-    )
+    is_count = _is_number(value, numbers.Integral) and value > 0
+    return int(_require(is_count, option, "a count from 1 up", value))
 
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {

@@ -49,10 +49,9 @@ class PartSummary(NamedTuple):
 
     @classmethod
     def of(cls, rows: RawRows) -> PartSummary:
-        context = [
-            pc.unique(own).drop_null() for role, own in rows.carried.items() if role.purpose == "context"
-        ]
-        types = {role: getattr(own.type, "value_type", own.type) for role, own in rows.carried.items()}
+        carried = rows.carried.items()
+        context = [pc.unique(own).drop_null() for role, own in carried if role.purpose == "context"]
+        types = {role: getattr(own.type, "value_type", own.type) for role, own in carried}
         return cls(len(rows), rows.labels, context, types, rows.chances is not None, rows.notes, rows.order)
 
 
@@ -68,20 +67,16 @@ class Parts:
         """Start `function(rows, *arguments)` on every part, with its own of `each` as a last argument."""
         shared, own = self.store.share(arguments), [(value,) for value in each] or [()] * len(self.held)
         pairs = zip(self.held, own, strict=True)
-        return [
-            self.store.submit(_asked, self.store is INLINE, function, rows, shared, *last)
-            for rows, last in pairs
-        ]
+        inline = self.store is INLINE
+        return [self.store.submit(_asked, inline, function, rows, shared, *last) for rows, last in pairs]
 
     def ask(self, function: Callable[..., Any], *arguments: Any, each: Iterable[Any] = ()) -> list[Any]:
         return list(self.store.fetch(self.submit(function, *arguments, each=each), 64))
 
     def update(self, function: Callable[..., tuple[Any, Any]], *arguments: Any) -> list[Any]:
         """Replace each part by the first thing that the function returns, and return the second."""
-        store, shared = self.store, self.store.share(arguments)
-        pairs = [
-            store.submit_many(2, _updated, store is INLINE, function, rows, shared) for rows in self.held
-        ]
+        store, shared, inline = self.store, self.store.share(arguments), self.store is INLINE
+        pairs = [store.submit_many(2, _updated, inline, function, rows, shared) for rows in self.held]
         self.held = [rows for rows, _ in pairs]
         return list(store.fetch([answer for _, answer in pairs], 64))
 
@@ -128,10 +123,13 @@ class Data:
             first = self._head
         elif self.source.kind in ("files", "frame"):
             table, rows = self.head(wanted)
-            first, complete = table.head(rows), rows == self.ask([Fact(Table.shape)])[0].rows
+            first, complete = table.head(rows), rows == self.shape().rows
         else:
             return self, True
         return Data(self.source, self.dialect, None, first), complete
+
+    def shape(self) -> Any:
+        return self.ask([Fact(Table.shape)])[0]
 
     def ask(self, facts: Sequence[Fact]) -> list[Any]:
         if new := [fact for fact in facts if fact not in self._facts]:
@@ -143,9 +141,7 @@ class Data:
 
     def visit(self, facts: Iterable[Fact], schema: Schema | None = None) -> None:
         """Measure some facts in one pass over the data. With a schema, decode it in the same pass."""
-        new = [
-            fact for fact in dict.fromkeys(facts) if fact not in self._facts and fact not in self._measured
-        ]
+        new = [own for own in dict.fromkeys(facts) if own not in self._facts and own not in self._measured]
         if not (new or schema):
             return
         added, held = [fact for fact in new if not fact.total], [fact for fact in new if fact.total]
@@ -180,15 +176,13 @@ class Data:
         if where.transaction is not None:
             return f"{self.source.name}, transaction {where.transaction!r}"
         if where.part == HEAD or not self.readers:
-            named = {"array": "row {} of the matrix".format, "database": "row {}".format}.get(
-                self.source.kind, PLACE
-            )
+            spellings = {"array": "row {} of the matrix".format, "database": "row {}".format}
+            named = spellings.get(self.source.kind, PLACE)
             content = self._head if where.part == HEAD else self.content
             place = (content.place if isinstance(content, Table | Lines) else named)(where.row)
         else:
-            place = next(
-                self.store.fetch([self.store.submit(_place, *self.readers[where.part], schema, where.row)])
-            )
+            found = self.store.submit(_place, *self.readers[where.part], schema, where.row)
+            place = next(self.store.fetch([found]))
         return place if where.column is None else f"{place}, column {where.column!r}"
 
 

@@ -42,27 +42,20 @@ def of_table(schema: Schema, index: Sequence[Any], unused: Sequence[Any]) -> lis
     """Return what the summary says of a table's columns. `index` names the rows if nothing else does."""
     said = [f"{schema.layout} layout"]
     said += [f"transaction {_together(ids)}" for ids in [schema.transaction or index] if ids]
-    said += [
-        f"windows of {own.size:g}{' s' if own.of_time else ''} in {own.column!r}"
-        for own in filter(None, [schema.window])
-    ]
+    if window := schema.window:
+        said.append(f"windows of {window.size:g}{' s' if window.of_time else ''} in {window.column!r}")
     amounts = " of amounts" if schema.quantity is True else ""
-    said.append(
-        f"item {_together(schema.item)}"
-        if schema.item
-        else f"items from {counted(len(schema.columns), 'column')}{amounts}"
-    )
+    wide = f"items from {counted(len(schema.columns), 'column')}{amounts}"
+    said.append(f"item {_together(schema.item)}" if schema.item else wide)
     for role in ("probability", "row_probability", "alternatives", "quantity", "context"):
         if isinstance(names := getattr(schema, role), tuple) and names:
-            said.append(
-                f"{'item ' if role == 'probability' else ''}{role.replace('_', ' ')} {_together(names)}"
-            )
+            title = "item probability" if role == "probability" else role.replace("_", " ")
+            said.append(f"{title} {_together(names)}")
     if left_out := [*schema.left_out, *unused]:
         said.append(f"left out {listed(left_out)}")
     if style := schema.list_style:
-        said.append(
-            "items in quotes" if style.quoted else f"{DELIMITERS[style.separator or ' ']} between items"
-        )
+        separator = DELIMITERS[style.separator or " "]
+        said.append("items in quotes" if style.quoted else f"{separator} between items")
     if schema.layout == "attributes":
         kinds = {
             "probabilities in {}": [own.name for own in schema.columns if own.kind == SCORES],
@@ -79,11 +72,8 @@ def of_source(schema: Schema, files: int) -> list[str]:
         return [f"text in {form_in_words(form.name)}{' with row probabilities' if form.weighted else ''}"]
     said = [FORMATS[dialect.format].title] if dialect.format else []
     if dialect.delimiter:
-        said += (
-            [f"{DELIMITERS[dialect.delimiter]} between cells"]
-            if not said[0] and len(dialect.names) > 1
-            else []
-        )
+        if not said[0] and len(dialect.names) > 1:
+            said.append(f"{DELIMITERS[dialect.delimiter]} between cells")
         said += {0: ["no header"], 1: []}.get(dialect.header.count("\n"), ["header of two levels"])
     return [*said, counted(files, "part") if files > 1 else ""]
 
@@ -91,11 +81,8 @@ def of_source(schema: Schema, files: int) -> list[str]:
 def of_notes(notes: Notes, schema: Schema) -> list[str]:
     """Empty cells are unknown in a column with two values or more. Beside a single one, they mean absence."""
     values = Counter(column for column, _ in notes.values)
-    unknown = {
-        name: count
-        for name, count in notes.unknown.items()
-        if values[name] > 1 and schema.dialect.missing is not False
-    }
+    counts = {} if schema.dialect.missing is False else notes.unknown
+    unknown = {name: count for name, count in counts.items() if values[name] > 1}
     return [
         note(sum(unknown.values()), "unknown cell", "").strip(),
         note(0 if None in unknown else notes.unknown[None], "empty cell", "read as 0"),

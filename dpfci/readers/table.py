@@ -94,9 +94,8 @@ class Table:
         return self._named[name]
 
     def shape(self) -> TableShape:
-        return TableShape(
-            self.name, self.rows, {column.name: column.title for column in self.columns}, self.open
-        )
+        titles = {column.name: column.title for column in self.columns}
+        return TableShape(self.name, self.rows, titles, self.open)
 
     def head(self, rows: int) -> Table:
         if rows >= self.rows:

@@ -42,13 +42,10 @@ def _edges(
     # In each part, up to one step of values may lie below a mark without being counted there.
     doubt, wanted = sum(int(own.max(initial=0)) for own in sizes) + 2, np.arange(1, bins) * ranks[-1] / bins
     padded = np.concatenate([[-np.inf], values, [np.inf]])
-    lows, highs = (
-        padded[np.searchsorted(ranks, wanted - doubt)],
-        padded[np.searchsorted(ranks, wanted + doubt) + 1],
-    )
-    kept, counts = zip(
-        *store.fetch([store.submit(_near, own, lows, highs) for own in columns], 8), strict=True
-    )
+    lows = padded[np.searchsorted(ranks, wanted - doubt)]
+    highs = padded[np.searchsorted(ranks, wanted + doubt) + 1]
+    near = store.fetch([store.submit(_near, own, lows, highs) for own in columns], 8)
+    kept, counts = zip(*near, strict=True)
     distinct, places = np.unique(np.concatenate(kept), return_inverse=True)
     return _equal_counts(distinct, np.bincount(places, np.concatenate(counts)).astype(np.int64), bins)
 
@@ -63,9 +60,8 @@ def _near(values: Values, lows: Values, highs: Values) -> tuple[Values, NDArray[
     """Return the different values in and next to the brackets. A count takes in those left out after it."""
     firsts = np.flatnonzero(np.diff(values, prepend=-np.inf) > 0)
     distinct, kept = values[firsts], np.zeros(len(firsts), bool)
-    for start, stop in zip(
-        np.searchsorted(distinct, lows), np.searchsorted(distinct, highs, "right"), strict=True
-    ):
+    starts, stops = np.searchsorted(distinct, lows), np.searchsorted(distinct, highs, "right")
+    for start, stop in zip(starts, stops, strict=True):
         kept[max(start - 1, 0) : stop + 1] = True
     kept[:1] = True
     return distinct[kept], np.diff(firsts[kept], append=len(values))

@@ -44,11 +44,8 @@ class RecordGroups(NamedTuple):
 
 def groups_beside(values: Any, records: int, typed: bool = False) -> RecordGroups:
     """Typed values are the lines of a file."""
-    if (
-        not isinstance(values, Iterable)
-        or isinstance(values, Mapping | Set)
-        or getattr(values, "ndim", 1) != 1
-    ):
+    is_list = isinstance(values, Iterable) and not isinstance(values, Mapping | Set)
+    if not is_list or getattr(values, "ndim", 1) != 1:
         raise InputError(
             "`by` must be a column's name, or a list with one group for each transaction, not a "
             f"{type(values).__name__}"

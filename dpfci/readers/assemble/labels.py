@@ -60,13 +60,9 @@ def _merged(pieces: list[pa.Array]) -> pa.Array:
 def _common_type(types: set[Any]) -> pa.DataType:
     """The parts of a JSON file may hold one column as integers, as floats and as text."""
     types = types - {pa.null()} or types
-    return (
-        types.pop()
-        if len(types) == 1
-        else pa.float64()
-        if types == {pa.int64(), pa.float64()}
-        else pa.string()
-    )
+    if len(types) == 1:
+        return types.pop()
+    return pa.float64() if types == {pa.int64(), pa.float64()} else pa.string()
 
 
 def item_names(
@@ -99,9 +95,8 @@ def codebook(summaries: list[PartSummary], schema: Schema, columns: Iterable[Any
     if names := dict(schema.item_names):
         spelled = arrays.strings_of(names.get(label, label) for label in mentions.to_pylist())
     items = len(_merged([summary.labels for summary in summaries])) if context else len(mentions)
-    if (names and len(pc.unique(spelled)) < len(spelled)) or (
-        context and len(_merged(context)) + items > len(spelled)
-    ):
+    shared_name = names and len(pc.unique(spelled)) < len(spelled)
+    if shared_name or (context and len(_merged(context)) + items > len(spelled)):
         raise Fault(
             None, "two different items read the same, by their `@ITEM` names or by `context`. Rename one"
         )
@@ -117,9 +112,8 @@ def codebook(summaries: list[PartSummary], schema: Schema, columns: Iterable[Any
     kinds = {role: {types.get(role) for types in filled} for role in filled[0]}
     types = {role: _common_type(own) for role, own in kinds.items() if None not in own}
     uncertain = any(summary.uncertain for summary in summaries)
-    return Codebook(
-        mentions, codes, spelled.take(arrays.to_arrow(order)), len(mentions) - items, types, uncertain
-    )
+    ordered = spelled.take(arrays.to_arrow(order))
+    return Codebook(mentions, codes, ordered, len(mentions) - items, types, uncertain)
 
 
 def codes_of(
@@ -140,12 +134,10 @@ def codes_of(
                 f"`{option}` names {label!r}, which is no {'column and no ' if columns else ''}item{hint}"
             )
     ends = arrays.offsets_of(list(map(len, groups)))
-    return [
-        [code for code in places[start:end] if code is not None] for start, end in itertools.pairwise(ends)
-    ]
+    found = (places[start:end] for start, end in itertools.pairwise(ends))
+    return [[code for code in group if code is not None] for group in found]
 
 
 def labels_of(labels: pa.Array, groups: Iterable[Any]) -> Groups:
-    return tuple(
-        tuple(labels.take(arrays.to_arrow(np.array(codes, np.int64))).to_pylist()) for codes in groups
-    )
+    places = (arrays.to_arrow(np.array(codes, np.int64)) for codes in groups)
+    return tuple(tuple(labels.take(own).to_pylist()) for own in places)

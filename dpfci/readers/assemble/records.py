@@ -72,10 +72,8 @@ def finished(parts: Parts, finish: Finish) -> RecordCounts:
     if schema.total is not None:
         if not 0 <= (added := schema.total - records) <= MOST_ADDED:
             cause = "fewer than" if added < 0 else f"over the limit of {MOST_ADDED:,} more than"
-            raise Fault(
-                None,
-                f"`total` is {schema.total:,}, which is {cause} the {records:,} transactions that it has",
-            )
+            has = f"the {records:,} transactions that it has"
+            raise Fault(None, f"`total` is {schema.total:,}, which is {cause} {has}")
         kinds = finish.book.types
         carried = {role: pa.nulls(added, kind) for role, kind in kinds.items() if role.purpose == "group"}
         if ids := kinds.get(RECORD, kinds.get(ID)):
@@ -95,20 +93,16 @@ def _both(rows: RawRows, finish: Finish) -> tuple[PlainDatabase, Any]:
 def _completed(rows: RawRows, finish: Finish) -> tuple[RawRows, None]:
     """Check that rivals sum to at most 1, and give the rows the items of their context."""
     labels, groups = finish.book.labels, finish.rival_groups
-    values = (
-        np.ones(len(rows.items))
-        if rows.chances is None and (finish.uncertain or groups is not None)
-        else rows.chances
-    )
-    if (
-        groups is not None
-        and values is not None
-        and (excess := fit_to_one(rows.offsets, groups[rows.items], values, scale=True))
-    ):
+    values = rows.chances
+    if values is None and (finish.uncertain or groups is not None):
+        values = np.ones(len(rows.items))
+    excess = None
+    if groups is not None and values is not None:
+        excess = fit_to_one(rows.offsets, groups[rows.items], values, scale=True)
+    if excess and groups is not None:
         held = rows.items[rows.offsets[excess.owner] : rows.offsets[excess.owner + 1]]
-        named = ", ".join(
-            repr(labels[code].as_py()) for code in held[groups[held] == excess.group][:6].tolist()
-        )
+        rivals = held[groups[held] == excess.group][:6].tolist()
+        named = ", ".join(repr(labels[code].as_py()) for code in rivals)
         raise Fault(
             rows.at(excess.owner),
             f"the rival labels {named} have probabilities that sum to {excess.total:.7g}, above 1. Mend "
@@ -133,12 +127,10 @@ def _database_of(rows: RawRows, finish: Finish) -> tuple[PlainDatabase, tuple[in
         ids, groups = owners.labels, one_for_each(groups, owners, rows.at, noun="record")
         if len(ids) < len(rows):
             rows, starts = sorted_by(rows, owners)
-    weights = (
-        arrays.to_numpy(rows.carried[WEIGHT], np.float64) if WEIGHT in rows.carried else np.ones(len(rows))
-    )
-    if starts is not None and (
-        excess := fit_to_one(starts, np.zeros(len(rows), np.int32), weights, scale=True)
-    ):
+    given = rows.carried.get(WEIGHT)
+    weights = np.ones(len(rows)) if given is None else arrays.to_numpy(given, np.float64)
+    one_group = np.zeros(len(rows), np.int32)
+    if starts is not None and (excess := fit_to_one(starts, one_group, weights, scale=True)):
         raise Fault(
             None,
             f"the versions of record {shown_id(owners.labels[excess.owner])!r} have probabilities that sum "
@@ -162,9 +154,8 @@ def _database_of(rows: RawRows, finish: Finish) -> tuple[PlainDatabase, tuple[in
 
 
 def _windows_in(rows: RawRows) -> dict[Role, pa.Array]:
-    return {
-        role: own for role, own in rows.carried.items() if role in (SERIES, WINDOW) or role.column is not None
-    }
+    roles = (role for role in rows.carried if role in (SERIES, WINDOW) or role.column is not None)
+    return {role: rows.carried[role] for role in roles}
 
 
 def _empty_windows(parts: Parts, window: Window) -> RawRows:

@@ -47,9 +47,8 @@ def count_distinct(store: PartStore, ids: Sequence[PartFuture], *_: Any) -> tupl
     rows = sum(extent.rows for extent in extents)
     if (homes := _plain_homes(extents)) is not None:
         return rows, sum(extent.distinct - (homes[at] != at) for at, extent in enumerate(extents))
-    return rows, sum(
-        count for _, count in store.fetch([answers[-1] for answers in _shuffled(store, ids, extents)])
-    )
+    totals = store.fetch([answers[-1] for answers in _shuffled(store, ids, extents)])
+    return rows, sum(count for _, count in totals)
 
 
 def _counts(ids: Encoded) -> tuple[int, int]:
@@ -70,9 +69,8 @@ def regrouped(store: PartStore, parts: Sequence[PartFuture], ids: Sequence[PartF
             for at, own in enumerate(ids)
         ]
     arrivals: dict[int, list[PartFuture]] = {}
-    for rows, (route, _), goals in zip(
-        parts, routes, store.fetch([goals for _, goals in routes], 64), strict=True
-    ):
+    all_goals = store.fetch([goals for _, goals in routes], 64)
+    for rows, (route, _), goals in zip(parts, routes, all_goals, strict=True):
         pieces = store.submit_many(len(goals), _divided, rows, route, goals) if len(goals) > 1 else [rows]
         for goal, piece in zip(goals, pieces, strict=False):
             arrivals.setdefault(goal, []).append(piece)
@@ -135,12 +133,8 @@ def _members(names: pa.Array, count: int) -> list[NDArray[np.intp]]:
     names, buckets = pa.concat_arrays([names.cast(pa.string())]), np.zeros(len(names), np.int32)
     if len(names) and count > 1:
         _, offsets, text = names.buffers()
-        _hash(
-            np.frombuffer(offsets, np.int32).copy(),
-            np.frombuffer(text or b"", np.uint8).copy(),
-            count,
-            buckets,
-        )
+        offsets, text = np.frombuffer(offsets, np.int32), np.frombuffer(text or b"", np.uint8)
+        _hash(offsets.copy(), text.copy(), count, buckets)
     order = np.argsort(buckets.astype(np.min_scalar_type(count)), kind="stable")
     return np.split(order, np.cumsum(np.bincount(buckets, minlength=count))[:-1])
 

@@ -54,9 +54,8 @@ def bring_together(parts: Parts, role: Role) -> None:
 def sorted_by(rows: RawRows, owners: Encoded) -> tuple[RawRows, NDArray[np.int64]]:
     """Return the rows with each owner's together, and where each owner's start."""
     starts = arrays.offsets_of(np.bincount(owners.codes, minlength=len(owners.labels)))
-    return rows if (np.diff(owners.codes) >= 0).all() else rows.take(
-        np.argsort(owners.codes, kind="stable")
-    ), starts
+    in_order = (np.diff(owners.codes) >= 0).all()
+    return rows if in_order else rows.take(np.argsort(owners.codes, kind="stable")), starts
 
 
 def _conform(rows: RawRows, book: Codebook) -> None:
@@ -82,8 +81,9 @@ def _merged(rows: RawRows, weights: Any) -> RawRows:
     owners = ids_in(rows, ID)
     if len(owners.labels) == len(rows):
         return rows
+    origins: Any = rows.carried.get(ORIGIN)
     carried = one_for_each(
-        rows.carried, owners, lambda row: At(*divmod(rows.carried[ORIGIN][row].as_py(), 1 << 32)), weights
+        rows.carried, owners, lambda at: At(*divmod(origins[at].as_py(), 1 << 32)), weights
     )
     rows, starts = sorted_by(replace(rows, carried={}), owners)
     return replace(rows, offsets=rows.offsets[starts], carried=carried)
@@ -104,13 +104,10 @@ def _tidied(rows: RawRows, book: Codebook, duplicates: str, weights: Any) -> tup
         rows.drop(dropped)
         unbought = len(dropped)
     chances = np.empty(0) if rows.chances is None else rows.chances
-    latest, counts = (
-        np.full(len(codes), -1, np.int32),
-        np.zeros((len(book.labels) if len(chances) else 0, 2), np.int64),
-    )
-    row, entry = _tidy(
-        rows.offsets, rows.items, chances, codes, latest, counts, CHOICES["duplicates"].index(duplicates)
-    )
+    latest = np.full(len(codes), -1, np.int32)
+    counts = np.zeros((len(book.labels) if len(chances) else 0, 2), np.int64)
+    rule = CHOICES["duplicates"].index(duplicates)
+    row, entry = _tidy(rows.offsets, rows.items, chances, codes, latest, counts, rule)
     if row < len(rows):
         item = rows.items[entry]
         raise Fault(
@@ -119,11 +116,8 @@ def _tidied(rows: RawRows, book: Codebook, duplicates: str, weights: Any) -> tup
             f"{chances[latest[item]]} and {chances[entry]}",
             "duplicates",
         )
-    rows.items, rows.chances, rows.labels = (
-        rows.items[:entry],
-        None if rows.chances is None else chances[:entry],
-        None,
-    )
+    rows.items, rows.labels = rows.items[:entry], None
+    rows.chances = None if rows.chances is None else chances[:entry]
     return rows, Tally(len(rows), unbought, float(chances[:entry].min(initial=1)), counts)
 
 

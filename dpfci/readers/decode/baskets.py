@@ -44,9 +44,8 @@ def decode(lines: Lines, schema: Schema) -> RawRows:
     words = pa.concat_arrays(labels)
     if dialect.form.totals:  # Orange writes `oats=2` for two of them.
         none = pc.match_substring_regex(words, r"=\s*(0*\.?0*|-.*)$")
-        words = pc.if_else(
-            none, pa.nulls(1, words.type)[0], pc.replace_substring_regex(words, rf"\s*=\s*{NUMBER}$", "")
-        )
+        bare = pc.replace_substring_regex(words, rf"\s*=\s*{NUMBER}$", "")
+        words = pc.if_else(none, pa.nulls(1, words.type)[0], bare)
     rows.labels = words
     rows.relabel(words)
     rows.notes.counts["comment line", "skipped"] = comments

@@ -88,9 +88,8 @@ def _scanned(texts: Iterator[tuple[Chunk, bytes]], form: TextForm, threads: int)
         padded = np.frombuffer(text.join([scanner.PADDING] * 2), np.uint8)
         if len(buffers[at].labels) < len(padded):
             buffers[at] = Scanned.sized(2 * len(padded))
-        return _Block(
-            chunk, original, padded, comments, buffers[at], scanner.scan(padded, settings, buffers[at])
-        )
+        counts = scanner.scan(padded, settings, buffers[at])
+        return _Block(chunk, original, padded, comments, buffers[at], counts)
 
     for chunk, text in itertools.islice(texts, 1 if threads > 1 else None):
         yield scan(0, chunk, text)
@@ -143,9 +142,8 @@ class _Gatherer:
 
     def _note_declarations(self, text: bytes) -> None:
         self.notes.rivals += [tuple(group.decode().split()) for group in _EXCLUSIVE.findall(text)]
-        self.notes.item_names += [
-            (item.decode().strip(), name.decode().strip()) for item, name in _ITEM_NAME.findall(text)
-        ]
+        named = _ITEM_NAME.findall(text)
+        self.notes.item_names += [(item.decode().strip(), name.decode().strip()) for item, name in named]
         if (late := ALTERNATIVES.search(text)) and self.schema.alternatives is None:
             raise Fault(
                 self._line(-1, text.count(b"\n", 0, late.start())),
@@ -157,14 +155,11 @@ class _Gatherer:
         start, stop = self.vocabulary.offsets[[known, self.vocabulary.size[0]]]
         if not any(map(self.vocabulary.text[start:stop].tobytes().count, b':(#%"')):
             return
-        new, pattern = (
-            self.vocabulary.strings()[known:],
-            _STRAY_IN_FIMI if self.form.name == "fimi" else _STRAY,
-        )
+        new = self.vocabulary.strings()[known:]
+        pattern = _STRAY_IN_FIMI if self.form.name == "fimi" else _STRAY
         for code in pc.indices_nonzero(pc.match_substring_regex(new, pattern))[:1].to_pylist():
-            row = np.searchsorted(
-                block.found.ends[: block.counts.rows], np.argmax(items == known + code), "right"
-            )
+            entry = np.argmax(items == known + code)
+            row = np.searchsorted(block.found.ends[: block.counts.rows], entry, "right")
             raise self._misfit(block, block.found.lines[row], new[code].as_py())
 
     def _parse_marked(self, block: _Block) -> None:
@@ -195,21 +190,14 @@ class _Gatherer:
 
     def rows(self) -> RawRows:
         offsets, numbers, form = self.offsets.array, self.numbers.array, self.form
-        rows = RawRows(
-            offsets,
-            self.items.array,
-            self.vocabulary.strings(),
-            notes=self.notes,
-            order=self.vocabulary.order(),
-        )
+        labels, order = self.vocabulary.strings(), self.vocabulary.order()
+        rows = RawRows(offsets, self.items.array, labels, notes=self.notes, order=order)
         if form.numbered:
             rows.carried[ID] = pa.concat_arrays(self.ids)
         if form.weighted:
             weights = offsets[1:] + np.arange(len(rows))
-            rows.carried[WEIGHT], rows.chances = (
-                arrays.to_arrow(numbers[weights]),
-                np.delete(numbers, weights),
-            )
+            rows.carried[WEIGHT] = arrays.to_arrow(numbers[weights])
+            rows.chances = np.delete(numbers, weights)
         elif form.name in ("dpfci", "trailing"):
             rows.carried[WEIGHT] = arrays.to_arrow(numbers)
         elif form.name != "fimi":

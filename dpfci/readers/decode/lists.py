@@ -57,9 +57,8 @@ def text_of(column: Column) -> pa.ChunkedArray:
 
 
 def unbracketed(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.replace_substring_regex(
-        pc.replace_substring_regex(text, BRACKETED, r"\1\2\3\4"), _NUMPY_SCALAR, r"\1"
-    )
+    inner = pc.replace_substring_regex(text, BRACKETED, r"\1\2\3\4")
+    return pc.replace_substring_regex(inner, _NUMPY_SCALAR, r"\1")
 
 
 def _split(column: Column, style: ListStyle) -> Column:

@@ -17,6 +17,8 @@ from dpfci.readers.faults import Fault
 from dpfci.readers.rows import RawRows
 from dpfci.readers.schema import Schema
 
+_CELL = "row {}, column {} of the matrix"
+
 
 def decode(matrix: Any, schema: Schema, names: pa.Array | None) -> RawRows:
     height, width = matrix.shape
@@ -34,9 +36,8 @@ def _unknown(values: NDArray[Any], schema: Schema) -> Any:
     unknown = np.isnan(values) if values.dtype.kind == "f" else np.False_
     if isinstance(marks := schema.dialect.missing, tuple):
         numbers = cells.parse_numbers(arrays.strings_of(marks))
-        unknown = unknown | np.isin(
-            values, numbers.astype(values.dtype) if values.dtype.kind == "f" else numbers
-        )
+        numbers = numbers.astype(values.dtype) if values.dtype.kind == "f" else numbers
+        unknown = unknown | np.isin(values, numbers)
     return unknown
 
 
@@ -49,9 +50,7 @@ def _from_dense(given: Any, schema: Schema, names: pa.Array | None) -> tuple[Raw
         flags = flags & ~unknown
     rows = from_flags(flags, arrays.to_arrow(np.arange(matrix.shape[1])) if names is None else names)
     if matrix.dtype != bool and not schema.quantity:
-        values = _checked(
-            matrix[flags], lambda entry: (arrays.row_of(rows.offsets, entry), rows.items[entry])
-        )
+        values = _checked(matrix[flags], lambda at: (arrays.row_of(rows.offsets, at), rows.items[at]))
         rows.chances = _chances(values)
         rows.drop(np.flatnonzero(values == 0))
     return rows, count
@@ -85,9 +84,7 @@ def _chances(values: NDArray[Any]) -> NDArray[np.float64] | None:
 
 def _checked(values: NDArray[Any], cell: Callable[[int], tuple[int, int]]) -> NDArray[Any]:
     try:
-        return cells.checked_probabilities(
-            values, lambda entry: "row {}, column {} of the matrix".format(*cell(entry))
-        )
+        return cells.checked_probabilities(values, lambda at: _CELL.format(*cell(at)))
     except Fault as fault:
         counts = (values == np.floor(values)).all() or 2 * np.count_nonzero(values > 1) > len(values)
         cause = f"{fault.cause}. For rows of items, use Database.from_rows"

@@ -67,14 +67,10 @@ def binned(table: Table, own: ColumnType) -> tuple[pa.Array, Coordinates, int]:
     if column.type == pa.float32():  # There 0.7 is a little less than the edge 0.7.
         bounds = bounds.astype(np.float32).astype(np.float64)
     if own.error:
-        spreads = (
-            _deviations(table[own.error[0]], rows)
-            if type(own.error) is tuple
-            else np.full(len(rows), own.error)
-        )
-        firsts, lasts = (
-            np.searchsorted(bounds, values + side * spreads, "right") for side in (-_REACH, _REACH)
-        )
+        is_column = type(own.error) is tuple
+        spreads = _deviations(table[own.error[0]], rows) if is_column else np.full(len(rows), own.error)
+        firsts = np.searchsorted(bounds, values - _REACH * spreads, "right")
+        lasts = np.searchsorted(bounds, values + _REACH * spreads, "right")
         offsets = arrays.offsets_of(lasts - firsts + 1)
         check_size(offsets[-1], f"bins within reach of the values in column {own.name!r}")
         codes, chances = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
@@ -84,11 +80,8 @@ def binned(table: Table, own: ColumnType) -> tuple[pa.Array, Coordinates, int]:
         codes = np.searchsorted(bounds, values, "right").astype(np.int32)
     used = np.bincount(codes, minlength=len(bounds) + 1) > 0
     labels = arrays.strings_of(itertools.compress(bin_names(own), used))
-    return (
-        labels,
-        Coordinates(rows, (np.cumsum(used, dtype=np.int32) - 1)[codes], chances),
-        table.rows - len(values),
-    )
+    codes = (np.cumsum(used, dtype=np.int32) - 1)[codes]
+    return labels, Coordinates(rows, codes, chances), table.rows - len(values)
 
 
 def bin_names(column: ColumnType) -> list[str]:
@@ -132,8 +125,7 @@ def _spread(
         before = 0.0
         for entry in range(offsets[row], offsets[row + 1]):
             codes[entry] = code = firsts[row] + entry - offsets[row]
-            up_to = (
-                _below((edges[code] - values[row]) / spreads[row]) if entry + 1 < offsets[row + 1] else 1.0
-            )
+            is_last = entry + 1 == offsets[row + 1]
+            up_to = 1.0 if is_last else _below((edges[code] - values[row]) / spreads[row])
             chances[entry] = up_to - before if up_to > before else 0.0
             before = up_to if up_to > before else before

@@ -170,8 +170,7 @@ def probabilities_of(values: Any, place: Callable[[int], str]) -> NDArray[np.flo
         if floats.ndim != 1:
             raise ValueError
     except (TypeError, ValueError, OverflowError):
-        index = next(
-            at for at, value in enumerate(values) if not (isinstance(value, int | float) and 0 <= value <= 1)
-        )
+        fit = [isinstance(value, int | float) and 0 <= value <= 1 for value in values]
+        index = fit.index(False)
         raise InputError(f"{place(index)}: {values[index]!r:.60} is not a number from 0 to 1") from None
     return checked_probabilities(floats, place)

@@ -98,11 +98,8 @@ _DECODERS = {
 def names_of(columns: Any) -> pa.Array:
     """Return the names of some columns as labels, which are integers only if all the names are."""
     names = [column.name for column in columns]
-    return (
-        arrays.to_arrow(np.array(names))
-        if set(map(type, names)) == {int}
-        else arrays.strings_of(map(str, names))
-    )
+    are_numbers = set(map(type, names)) == {int}
+    return arrays.to_arrow(np.array(names)) if are_numbers else arrays.strings_of(map(str, names))
 
 
 def decode(table: Table, schema: Schema) -> RawRows:
@@ -122,9 +119,8 @@ def decode(table: Table, schema: Schema) -> RawRows:
         rows = by_row([Coordinates(held, codes, None)], table.rows, names_of(columns))
     else:
         if schema.layout == "slots" and schema.probability:
-            given = [
-                _with_probabilities(table, *pair) for pair in zip(given, schema.probability, strict=True)
-            ]
+            pairs = zip(given, schema.probability, strict=True)
+            given = [_with_probabilities(table, *pair) for pair in pairs]
         rows = _gathered(table, given, columns)
     for items, column in zip(given, columns, strict=True):
         key = None if schema.layout == "matrix" else column.name
@@ -152,9 +148,8 @@ def _gathered(table: Table, given: list[_Items], columns: list[Column]) -> RawRo
     """The labels are integers only if all columns give those."""
     labels = [names_of(columns)]
     if any(items.labels is not None for items in given):
-        labels = [
-            labels[0][at : at + 1] if own.labels is None else own.labels for at, own in enumerate(given)
-        ]
+        names = labels[0]
+        labels = [names[at : at + 1] if own.labels is None else own.labels for at, own in enumerate(given)]
     kind = pa.int64() if all(pa.types.is_integer(own.type) for own in labels if len(own)) else pa.string()
     every_row, zeros = np.arange(table.rows, dtype=np.int32), np.zeros(table.rows, np.int32)
     pieces, first = [], 0
@@ -162,6 +157,5 @@ def _gathered(table: Table, given: list[_Items], columns: list[Column]) -> RawRo
         rows = every_row if rows is None else rows
         pieces.append(Coordinates(rows, zeros[: len(rows)] if codes is None else codes, chances, first))
         first += 1 if own is None else len(own)
-    return by_row(
-        pieces, table.rows, pa.concat_arrays([own if own.type == kind else own.cast(kind) for own in labels])
-    )
+    together = pa.concat_arrays([own if own.type == kind else own.cast(kind) for own in labels])
+    return by_row(pieces, table.rows, together)

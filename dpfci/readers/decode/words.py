@@ -33,9 +33,8 @@ def numbered(rows: list[Any]) -> tuple[NDArray[np.int64], NDArray[np.int32], Voc
         count = int(own.sum())
         check_size(words := words + count, "items in all transactions")
         try:
-            joined = _END.join(
-                [*map(_END.join, some if own.all() else filter(None, some)), _PADDING]
-            ).encode()
+            filled = some if own.all() else filter(None, some)
+            joined = _END.join([*map(_END.join, filled), _PADDING]).encode()
         except (TypeError, UnicodeError):
             return None
         text, end = np.frombuffer(joined, np.uint8), len(joined) - len(_PADDING)

@@ -36,9 +36,11 @@ def set_aside(roles: Roles, fields: list[Field]) -> dict[str, Any]:
     """Return the options by which some columns give no items. The first names the rows, if it can."""
     first = fields[0] if fields and not (roles.key or roles.alternatives) else None
     if first and first.names_rows and not is_plural(first) and not is_prose(first):
-        return {"transaction": first.name} | (
-            {"ignore": [own.name for own in fields[1:]]} if fields[1:] else {}
-        )
+        return {"transaction": first.name} | _ignoring(fields[1:])
+    return _ignoring(fields)
+
+
+def _ignoring(fields: list[Field]) -> dict[str, Any]:
     return {"ignore": [own.name for own in fields]} if fields else {}
 
 
@@ -46,9 +48,8 @@ def is_prose(field: Field) -> bool:
     """Tell whether most cells are sentences, and too varied to be a question's fixed answers."""
     labels = field.sample.present.encoded.labels
     filled = len(field.sample.present.values) - field.stats.unknown
-    return len(labels) > min(filled / 2, 30) and 2 * cells.matching(labels, r"(\S+\s+){6}\S|.{100}") > len(
-        labels
-    )
+    is_varied = len(labels) > min(filled / 2, 30)
+    return is_varied and 2 * cells.matching(labels, r"(\S+\s+){6}\S|.{100}") > len(labels)
 
 
 def is_separated(field: Field) -> bool:

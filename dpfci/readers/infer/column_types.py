@@ -26,9 +26,8 @@ def column_types(roles: Roles, decimal_commas: bool) -> tuple[ColumnType, ...]:
         return tuple(ColumnType(own.name, SLOTS) for own in fields)
     roles.evidence.look_at(fields)
     if options.quantity is True:
-        return tuple(
-            ColumnType(own.name, AMOUNTS, own.thousands() if own.holds_labels else None) for own in fields
-        )
+        marks = {own.name: own.thousands() if own.holds_labels else None for own in fields}
+        return tuple(ColumnType(name, AMOUNTS, mark) for name, mark in marks.items())
     if roles.layout == "matrix":
         for own in fields:
             _ask_about_stand_in(roles, own, SCORES, own.stats if own.holds_labels else Stats())
@@ -59,9 +58,8 @@ def _inferred(roles: Roles, field: Field, known: ColumnType | None, decimal_comm
     if field.obvious and field not in roles.cuts:
         return ColumnType(name, known.kind if known else WORDS if field.obvious == "words" else WHOLE)
     thousands = field.thousands(decimal_commas)
-    thousands = (
-        known.thousands if known and known.thousands and (thousands or known.thousands == ".") else thousands
-    )
+    if known and known.thousands and (thousands or known.thousands == "."):
+        thousands = known.thousands
     stats = field.as_amounts(thousands)
     numbers = roles.evidence.rows - stats.unknown - stats.words
     if field in roles.cuts:
@@ -69,9 +67,7 @@ def _inferred(roles: Roles, field: Field, known: ColumnType | None, decimal_comm
     elif known and known.kind not in (SLOTS, AMOUNTS):
         kind = known.kind
         if kind == WHOLE and stats.uneven:
-            raise Question(
-                None, f"column {name!r} has fractions, but had whole numbers in the data that was mined"
-            )
+            raise Question(None, f"column {name!r} has fractions, but the mined data had whole numbers")
     elif field.holds_scores:
         kind = SCORES
     elif field.content == "words" and 5 * stats.words > numbers:
@@ -82,11 +78,8 @@ def _inferred(roles: Roles, field: Field, known: ColumnType | None, decimal_comm
         kind = WORDS if bins is False else MEASURED
     else:
         count = bins if isinstance(bins, int) and field.content != "flags" else 0
-        kind = (
-            MEASURED
-            if count and len(roles.evidence.one(_some_values, name, thousands, count + 1)) > count
-            else WHOLE
-        )  # type: ignore[operator]
+        many = count and len(roles.evidence.one(_some_values, name, thousands, count + 1)) > count
+        kind = MEASURED if many else WHOLE
     if kind != WORDS and not known:
         _ask_about_stand_in(roles, field, kind, stats)
     if kind != MEASURED:
@@ -131,45 +124,27 @@ def _with_edges(
     facts = [edges_of(field.name, types[field].thousands, count) for field, count in counts.items()]
     for field, edges in zip(counts, roles.evidence.ask(facts), strict=True):
         if roles.cuts.get(field) and not edges:
-            raise Question(
-                None, f"`bins` cuts nothing in column {field.name!r}, which has no two different numbers"
-            )
+            raise Question(None, f"`bins` cuts nothing in column {field.name!r}: no two numbers differ")
         types[field] = types[field]._replace(edges=edges)
     scores = [field for field, own in types.items() if own.kind == SCORES and field.content != "flags"]
     measured = any(own.kind == MEASURED for own in types.values())
-    if (
-        isinstance(bins, int)
-        and bins
-        and not measured
-        and all(field.content == "fractions" and not field.stats.odd for field in scores)
-    ):
-        why = (
-            f"{titles(scores)} lie in [0, 1], and so are read as probabilities"
-            if scores
-            else f"no column has over {bins} different numbers"
-        )
+    are_clean = all(field.content == "fractions" and not field.stats.odd for field in scores)
+    if isinstance(bins, int) and bins and are_clean and not measured:
+        why = f"no column has over {bins} different numbers"
+        why = f"{titles(scores)} lie in [0, 1], and so are read as probabilities" if scores else why
         cut_them = Choice({"bins": {field.name: bins for field in scores}}, "they are measurements")
-        raise Question(
-            None,
-            f"`bins` cuts nothing: {why}. Leave it out, or name the columns in it",
-            cut_them if scores else None,
-        )
+        cause = f"`bins` cuts nothing: {why}. Leave it out, or name the columns in it"
+        raise Question(None, cause, cut_them if scores else None)
     return tuple(types.values())
 
 
 def ask_about_lone_score(roles: Roles, types: tuple[ColumnType, ...]) -> None:
     """A column of probabilities may be the rows' own, if its name could mean that or they need some."""
-    scored = [
-        own
-        for own, given in zip(roles.others, types, strict=True)
-        if given.kind == SCORES and own.content != "flags"
-    ]
+    pairs = zip(roles.others, types, strict=True)
+    scored = [own for own, given in pairs if given.kind == SCORES and own.content != "flags"]
     likely = [own for own in scored if "=" not in str(own.name) and own.is_like(names.OF_A_ROW)]
-    if (
-        len(scored) == 1
-        and "=" not in str(scored[0].name)
-        and (roles.alternatives or scored[0].is_like(names.LIKE_A_WEIGHT))
-    ):
+    is_lone = len(scored) == 1 and "=" not in str(scored[0].name)
+    if is_lone and (roles.alternatives or scored[0].is_like(names.LIKE_A_WEIGHT)):
         likely = scored
     if len(likely) == 1 and not roles.weights:
         raise Question(

@@ -28,9 +28,8 @@ def dialect_of(source: Source, options: ReadOptions) -> tuple[Dialect, bool]:
     container = options.format
     if container not in TABLE_FORMATS:
         container = format_of(source.name, source.files)
-        container = (
-            None if options.format and container != "xlsx" else container
-        )  # A sheet may hold a text form.
+        if options.format and container != "xlsx":  # Only a sheet may hold a text form.
+            container = None
     first = max(source.files, key=lambda file: file.size > 0)
     dialect = Dialect(container or "csv", suffix_of(first.name), options.encoding or "utf-8", options.sheet)
     dialect = dialect._replace(missing=options.missing, per_file=bool(options.per_file))
@@ -48,12 +47,8 @@ def dialect_of(source: Source, options: ReadOptions) -> tuple[Dialect, bool]:
             dialect = dialect._replace(format="jsonl" if lined else "json")
         return dialect, False
     name, head, text = _start_of(source, dialect)
-    opening = Opening(
-        name,
-        text if options.header is False else head,
-        bool(container),
-        "\t" if dialect.format == "xlsx" else "",
-    )
+    fixed = "\t" if dialect.format == "xlsx" else ""
+    opening = Opening(name, text if options.header is False else head, bool(container), fixed)
     if not (opening.lines or container):
         raise InputError(f"{source.name} holds no transactions")
     form = None if options.format in TABLE_FORMATS else options.format
@@ -65,20 +60,17 @@ def dialect_of(source: Source, options: ReadOptions) -> tuple[Dialect, bool]:
         if not _holds_baskets(opening, options):
             return _with_header(dialect, opening, options), False
         form = "basket"
-    options.allow_only(
-        f"{source.name} has a transaction on each line", "format", "header", "sheet", "encoding"
-    )
+    what = f"{source.name} has a transaction on each line"
+    options.allow_only(what, "format", "header", "sheet", "encoding")
     if form == "basket":
         delimiter = Opening(name, text, True, opening.delimiter).basket_delimiter()
-        return dialect._replace(
-            form=TextForm(form, totals=dialect.suffix == ".basket"), delimiter=delimiter
-        ), False
+        basket = TextForm(form, totals=dialect.suffix == ".basket")
+        return dialect._replace(form=basket, delimiter=delimiter), False
     declared, lines = bool(ALTERNATIVES.search(text)), text_forms.first_lines(plain_spaces(text), form)
     if not lines:
         raise InputError(f"{source.name} holds no transactions")
-    return dialect._replace(
-        form=text_forms.text_form(lines, form, declared or options.alternatives is True)
-    ), declared
+    with_ids = declared or options.alternatives is True
+    return dialect._replace(form=text_forms.text_form(lines, form, with_ids)), declared
 
 
 def _start_of(source: Source, dialect: Dialect) -> tuple[str, bytes, bytes]:
@@ -109,23 +101,18 @@ def _is_table(opening: Opening, options: ReadOptions) -> bool:
         return True
     if not any(re.search(r"[:(] ?[0-9]", cell) for cell in first):
         ignored = set(first).intersection(map(str, options.ignore)).difference(*below)
-        if headers.known_names(first, options) >= 2 or (
-            ignored and all(len(row) == len(first) for row in below)
-        ):
+        regular = all(len(row) == len(first) for row in below)
+        if headers.known_names(first, options) >= 2 or (ignored and regular):
             return True
     return text_forms.is_delimited(opening.lines, headerless=options.header is False)
 
 
 def _with_header(dialect: Dialect, opening: Opening, options: ReadOptions) -> Dialect:
     """Columns that the user knows only by their numbers have no header, if the first line looks like data."""
-    by_number = (
-        options.header is None
-        and (named := options.named_columns)
-        and all(str(own).isdigit() for own in named)
-    )
-    header = headers.find(
-        opening, replace(options, item=(), transaction=(), probability=()) if by_number else options
-    )
+    named = options.named_columns
+    by_number = options.header is None and named and all(str(own).isdigit() for own in named)
+    nameless = replace(options, item=(), transaction=(), probability=())
+    header = headers.find(opening, nameless if by_number else options)
     if by_number and header.known < 2 and not header.numbers_its_columns:
         first = header.record.cells
         if headers.is_data(first, header.rows) or not set(map(str, named)) <= set(first):
@@ -147,23 +134,16 @@ def _holds_baskets(opening: Opening, options: ReadOptions) -> bool:
         return False
     header = headers.find(opening, ReadOptions(stored=options.stored))
     own, regular = header.record.cells, header.regular
-    if (
-        header.known >= 2
-        or header.two_levels
-        or header.numbers_its_columns
-        or header.heads_lists
-        or not own[0]
-    ):
+    is_header = header.known >= 2 or header.two_levels or header.numbers_its_columns or header.heads_lists
+    if is_header or not own[0]:
         return False
     delimiter = header.delimiter if regular else opening.basket_delimiter()
     rows = [record.cells for record in opening.records(delimiter)[0]]
     if not rows or (header.known and header.delimiter != delimiter and header.fitting == len(header.rows)):
         return False
     below = set(itertools.chain(*rows[1:])) - {""}
-    if below <= {"0", "1"} or any(
-        cells.is_fraction(cell) or re.search(cells.LABEL_WITH_PROBABILITY, cell)
-        for cell in {*below, *rows[0]}
-    ):
+    words, label = {*below, *rows[0]}, re.compile(cells.LABEL_WITH_PROBABILITY)
+    if below <= {"0", "1"} or any(map(cells.is_fraction, words)) or any(map(label.search, words)):
         return False
     # A table's name may be a cell by chance, so above rows that all fit, most of the names have to be.
     opens_with_data = options.header is False or _recurring(rows[0], opening.text, delimiter) > regular / 2
@@ -171,11 +151,8 @@ def _holds_baskets(opening: Opening, options: ReadOptions) -> bool:
     ragged, spread = unevenness(map(len, body)) > 0.1, Spread.of(rows[1:] if len(rows) > 10 else body)
     keyed, first_is_data = Spread.of([row[1:] for row in rows]), any(map(str.isdigit, rows[0][0]))
     if _opens_with_ids(rows) and (ragged or (first_is_data and keyed.like_baskets and keyed.uneven > 0.1)):
-        slots = {
-            "layout": "slots",
-            "header": not first_is_data,
-            "transaction": 1 if first_is_data else rows[0][0],
-        }
+        ids = 1 if first_is_data else rows[0][0]
+        slots = {"layout": "slots", "header": not first_is_data, "transaction": ids}
         raise Question(
             opening.name,
             f"the lines differ in length, and start with cells like {rows[1][0][:60]!r}",
@@ -184,11 +161,8 @@ def _holds_baskets(opening: Opening, options: ReadOptions) -> bool:
         )
     if not spread.packed or not (ragged or (spread.like_baskets and spread.uneven > 0.1)):
         return False
-    if (
-        not opens_with_data
-        and spread.like_baskets
-        and (not regular or _recurring(own, opening.text, delimiter) > 0.5)
-    ):
+    doubtful = spread.like_baskets and not opens_with_data
+    if doubtful and (not regular or _recurring(own, opening.text, delimiter) > 0.5):
         raise Question(
             opening.name,
             f"the lines seem to list items, but nothing in the first, {delimiter.join(rows[0])[:60]!r}, "

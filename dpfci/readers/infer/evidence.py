@@ -54,9 +54,8 @@ class Stats(NamedTuple):
 
     def __add__(self, later: Any) -> Stats:  # type: ignore[override]
         total = Stats(*(own + other for own, other in zip(self, later, strict=True)))
-        return total._replace(
-            bounds=total.bounds and (min(total.bounds), max(total.bounds)), odd=total.odd[:1]
-        )
+        bounds = total.bounds and (min(total.bounds), max(total.bounds))
+        return total._replace(bounds=bounds, odd=total.odd[:1])
 
     @property
     def numbers(self) -> int:
@@ -211,12 +210,8 @@ class Field:
             return False
         if len(self.sample.present.encoded.labels) < self.evidence.size or self.key.distinct < rows:
             return False
-        return (
-            self.content == "words"
-            or rows > FEW
-            or self.is_like(f".*{ID}")
-            or bool((self.sample.numbers() >= 10).all())
-        )
+        is_likely = self.content == "words" or rows > FEW or self.is_like(f".*{ID}")
+        return is_likely or bool((self.sample.numbers() >= 10).all())
 
     def is_like(self, pattern: str) -> bool:
         return is_like(self.title, pattern)

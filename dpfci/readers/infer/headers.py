@@ -65,9 +65,8 @@ class Header(NamedTuple):
     def numbers_its_columns(self) -> bool:
         """It is like `Item1,Item2`, or like pandas' `0,1,2` above words. A basket's items would recur."""
         counted = {self.record.cells[place] for place in numbered(self.record.cells)}
-        return 2 * len(counted) >= len(self.record.cells) > 0 and counted.isdisjoint(
-            itertools.chain(*self.rows)
-        )
+        below = itertools.chain(*self.rows)
+        return 2 * len(counted) >= len(self.record.cells) > 0 and counted.isdisjoint(below)
 
     @property
     def heads_lists(self) -> bool:
@@ -78,17 +77,14 @@ class Header(NamedTuple):
     @property
     def heads_slots(self) -> bool:
         own = self.record.cells
-        return self.numbers_its_columns and names.is_like(
-            stem(own[numbered(own)[0]]) or "item", names.ITEM_STEM
-        )
+        called = self.numbers_its_columns and (stem(own[numbered(own)[0]]) or "item")
+        return bool(called and names.is_like(called, names.ITEM_STEM))
 
 
 def known_names(cells: list[str], options: ReadOptions) -> int:
     """Count the different names that are usual ones or the user's. One to ignore may as well be an item."""
-    found, expected = (
-        set(map(names.plain, cells)) - {""},
-        options.stored.used_columns if options.stored else (),
-    )
+    found = set(map(names.plain, cells)) - {""}
+    expected = options.stored.used_columns if options.stored else ()
     known = found & names.USUAL.union(map(names.plain, (*options.named_columns, *expected)))
     return len(known) and len(known | found.intersection(map(names.plain, options.ignore)))
 
@@ -113,11 +109,8 @@ def find(opening: Opening, options: ReadOptions) -> Header:
         return header
     if not header.regular:
         header = _find(opening, opening.basket_delimiter(), options, spaces) or header
-    if (
-        options.header is None
-        and not header.numbers_its_columns
-        and is_data(header.record.cells, header.rows)
-    ):
+    unsure = options.header is None and not header.numbers_its_columns
+    if unsure and is_data(header.record.cells, header.rows):
         return find(opening, replace(options, header=False))
     return header
 
@@ -132,9 +125,8 @@ def _find(opening: Opening, delimiter: str, options: ReadOptions, spaces: bool) 
 
     def is_title(cells: list[str]) -> bool:
         filled = sum(map(bool, cells))
-        return width > 1 and (
-            not any(cells[1:]) or (filled < width - 1 and len(cells) < width) or 2 * filled < width
-        )
+        sparse = (filled < width - 1 and len(cells) < width) or 2 * filled < width
+        return width > 1 and (sparse or not any(cells[1:]))
 
     def headed_by(record: TextRow) -> Header:
         rows = [other.cells for other in records if other.line > record.line]
@@ -145,18 +137,15 @@ def _find(opening: Opening, delimiter: str, options: ReadOptions, spaces: bool) 
         fits = delimiter != " " or (spaces and len(widths) == 1)
         return Header(delimiter, numbers, [record.cells for record in records], 0) if fits else None
     candidates = records[: 1 if delimiter == " " else 20] + commented
-    named = list(
-        itertools.islice((record for record in candidates if known_names(record.cells, options) >= 2), 1)
-    )
+    named = [record for record in candidates if known_names(record.cells, options) >= 2]
     header = headed_by((named or [record for record in records if not is_title(record.cells)] or records)[0])
     unnamed_slots = options.layout == "slots" and not header.numbers_its_columns
     if not named and (unnamed_slots or _has_row_names(headed_by(records[0]), quoted=False)):
         header = headed_by(records[0])
     if delimiter == " " and not spaces and not header.known == len(header.record.cells) > 1:
         return None
-    if _has_row_names(
-        header, quoted=opening.text.startswith(b'"', offset_of(opening.text, header.record.line))
-    ):
+    quoted = opening.text.startswith(b'"', offset_of(opening.text, header.record.line))
+    if _has_row_names(header, quoted):
         return header._replace(record=header.record._replace(cells=["", *header.record.cells]))
     return header
 
@@ -164,24 +153,16 @@ def _find(opening: Opening, delimiter: str, options: ReadOptions, spaces: bool) 
 def _has_row_names(header: Header, quoted: bool) -> bool:
     """R's write.table gives the column of row names no name."""
     own, rows = header.record.cells, header.rows
-    if (
-        not rows
-        or any(len(row) != len(own) + 1 for row in rows)
-        or (own[-1] and not any(row[-1] for row in rows))
-    ):
+    if set(map(len, rows)) != {len(own) + 1} or (own[-1] and not any(row[-1] for row in rows)):
         return False
-    firsts = {row[0] for row in rows}
-    if len(firsts) < len(rows) or not set(filter(None, own)).isdisjoint(
-        cell for row in rows for cell in row[1:]
-    ):
+    firsts, rest = {row[0] for row in rows}, {cell for row in rows for cell in row[1:] if cell}
+    if len(firsts) < len(rows) or not rest.isdisjoint(own):
         return False
     coded = all(any(map(str.isdigit, name)) for name in firsts)
     # A single name may also be a title.
-    return (
-        coded
-        if len(own) == 1
-        else quoted or ((coded or len(rows) > FEW) and names.plain(own[0]) not in names.IDS)
-    )
+    if len(own) == 1:
+        return coded
+    return quoted or ((coded or len(rows) > FEW) and names.plain(own[0]) not in names.IDS)
 
 
 def _with_second_level(header: Header, opening: Opening) -> Header:
@@ -190,21 +171,14 @@ def _with_second_level(header: Header, opening: Opening) -> Header:
     shared = [place for place, top in enumerate(tops) if top and counts[top] > 1]
     if not shared or len(rows) < 2 or header.fitting < len(rows):
         return header
-    joined = [
-        str(column_name((top,) if top == further else (top, further)))
-        for top, further in zip(tops, rows[0], strict=True)
-    ]
-    second, below = (
-        [rows[0][place] for place in shared],
-        {row[place] for row in rows[1:] for place in shared} - {""},
-    )
+    levels = zip(tops, rows[0], strict=True)
+    joined = [str(column_name((top,) if top == further else (top, further))) for top, further in levels]
+    second = [rows[0][place] for place in shared]
+    below = {row[place] for row in rows[1:] for place in shared} - {""}
     # Classes may go by numbers, which only scores below them tell from data.
     classes = all(map(str.isdigit, second)) and any(re.search("[.,%]", cell) for cell in below)
-    if (
-        not all(second)
-        or len({joined[place] for place in shared}) < len(shared)
-        or not all(map(cells.is_value, below))
-    ):
+    distinct = all(second) and len({joined[place] for place in shared}) == len(shared)
+    if not (distinct and all(map(cells.is_value, below))):
         return header
     if all(map(cells.is_value, second)) and not classes:
         return header
@@ -212,10 +186,8 @@ def _with_second_level(header: Header, opening: Opening) -> Header:
     if rows[1][: len(index)] != index or len(index) > shared[0] or any(map(cells.is_value, index)):
         index = []
     taken = 2 if index else 1
-    last = [record for record in opening.records(header.delimiter)[0] if record.line > header.record.line][
-        taken - 1
-    ]
-    record = TextRow(header.record.line, last.end, index + joined[len(index) :])
+    later = [own for own in opening.records(header.delimiter)[0] if own.line > header.record.line]
+    record = TextRow(header.record.line, later[taken - 1].end, index + joined[len(index) :])
     return header._replace(record=record, rows=rows[taken:], two_levels=True)
 
 
@@ -223,13 +195,8 @@ def check(opening: Opening, header: Header, options: ReadOptions) -> None:
     """Stop unless the line that was taken as the header is one, and the next is data."""
     own, rows, where = header.record.cells, header.rows, f"{opening.name} line {header.record.line + 1}"
     _refuse_orange(rows, where)
-    if (
-        header.absent
-        or header.two_levels
-        or options.header
-        or header.known
-        or options.layout not in (None, "slots")
-    ):
+    is_settled = header.absent or header.two_levels or options.header or header.known
+    if is_settled or options.layout not in (None, "slots"):
         return
     shown = header.delimiter.join(own)[:60]
     text_forms.refuse_other_kinds(opening.lines)
@@ -266,13 +233,8 @@ def check(opening: Opening, header: Header, options: ReadOptions) -> None:
             "of units with '# '"
         )
         raise Question(where, cause, _AS_HEADER)
-    if not (
-        opening.named
-        or options.shapes_table
-        or options.ignore
-        or not own[0]
-        or text_forms.is_grid(opening.lines)
-    ):
+    is_table = opening.named or options.shapes_table or options.ignore or not own[0]
+    if not (is_table or text_forms.is_grid(opening.lines)):
         regular = header.fitting == len(rows) > 0
         baskets = not regular or len(rows) <= FEW or spread.like_baskets
         cause = f"nothing tells whether {shown!r} is a header"
@@ -285,11 +247,8 @@ def _refuse_orange(rows: list[list[str]], where: str) -> None:
     typed = types <= _ORANGE_TYPES | set("dcst") and types & (_ORANGE_TYPES - rest)
     gapped = len(rows) > 1 and not all(rows[1])
     if typed or (gapped and roles <= _ORANGE_ROLES | set("cmi") and roles & (_ORANGE_ROLES - rest)):
-        raise Question(
-            where,
-            "this is Orange's header of three lines. Start those that give the columns' types and roles "
-            "with '# '",
-        )
+        advice = "Start those that give the columns' types and roles with '# '"
+        raise Question(where, f"this is Orange's header of three lines. {advice}")
 
 
 def is_data(own: list[str], rows: list[list[str]]) -> bool:
@@ -299,11 +258,8 @@ def is_data(own: list[str], rows: list[list[str]]) -> bool:
         return False  # pandas numbers its columns so.
     columns = [(name, below) for name, *below in itertools.zip_longest(own, *rows, fillvalue="") if name]
     words = {cell for _, below in columns for cell in below if cell[:1].isalpha()}
-    if (
-        any(map(cells.is_fraction, given))
-        or words.intersection(given)
-        or any(name in below for name, below in columns)
-    ):
+    recurs = words.intersection(given) or any(name in below for name, below in columns)
+    if recurs or any(map(cells.is_fraction, given)):
         return True
     numeric = [set(below) - {""} for name, below in columns if _is_numeric(name)]
     measured = [below - {"0", "1"} for below in numeric if all(map(_is_numeric, below))]

@@ -34,9 +34,8 @@ def claims(roles: Roles) -> Iterator[Claim]:
             if not field.readable:
                 yield from _paths(roles, field)
             elif field.content == "words" and _lists_items(field):
-                yield Claim(
-                    Weight.STRONG if len(roles.others) == 1 else Weight.WEAK, _CONDITION, {"item": field.name}
-                )
+                weight = Weight.STRONG if len(roles.others) == 1 else Weight.WEAK
+                yield Claim(weight, _CONDITION, {"item": field.name})
     elif item.column.holds_lists:
         yield Claim(Weight.STRONG, _CONDITION, {})
     elif roles.key and roles.key.repeats and not (roles.independent and is_plural(item)):
@@ -53,45 +52,31 @@ def claims(roles: Roles) -> Iterator[Claim]:
 def _lists_items(field: Field) -> bool:
     """Tell whether cells are made of different numbers of parts, which recur in other places."""
     words = field.first(HEAD).present.encoded.labels.cast(pa.string()).to_pylist()
-    spread = Spread.of(
-        [re.split(r"\s*(?:[;|\t]|(?<![0-9]),|,(?![0-9]{3}\b))\s*", cell.strip("[]{}")) for cell in words]
-    )
+    between = re.compile(r"\s*(?:[;|\t]|(?<![0-9]),|,(?![0-9]{3}\b))\s*")
+    spread = Spread.of([between.split(cell.strip("[]{}")) for cell in words])
     return spread.like_baskets and spread.uneven > 0.1 and not is_prose(field)
 
 
 def list_fields(field: Field) -> tuple[list[Field], list[Field]]:
     """Return the paths into a column of lists of records that lead to labels, and those to scores."""
-    paths = [
-        Field(field.evidence, *[f"{field.name}.{key}"] * 2) for key in record_keys(field.sample)[:LOOKED_AT]
-    ]
-    paths = [
-        own
-        for own in paths
-        if own.column.holds_lists and not pa.types.is_nested(own.column.values.type.value_type)
-    ]
+    spelled = [f"{field.name}.{key}" for key in record_keys(field.sample)[:LOOKED_AT]]
+    paths = [Field(field.evidence, path, path) for path in spelled]
+    lists = (own for own in paths if own.column.holds_lists)
+    paths = [own for own in lists if not pa.types.is_nested(own.column.values.type.value_type)]
     values = {own: own.sample.flattened()[1].entries.values for own in paths}
-    scores = [
-        own
-        for own, numbers in values.items()
-        if numbers is not None and 0 < numbers.min() <= numbers.max() <= 1
-    ]
+    scores = [own for own, held in values.items() if held is not None and 0 < held.min() <= held.max() <= 1]
     return [own for own in paths if own not in scores and lists_labels(own)], scores
 
 
 def _paths(roles: Roles, field: Field) -> Iterator[Claim]:
     """A detector may list its detections as records, as MegaDetector does."""
     labels, scores = list_fields(field)
-    usual = [
-        own for own in scores if names.plain(own.name.rpartition(".")[2]) in names.PROBABILITIES
-    ] or scores
+    usual = [own for own in scores if names.plain(own.name.rpartition(".")[2]) in names.PROBABILITIES]
+    weight, condition = Weight.STRONG if scores else Weight.WEAK, "each listed record is an item"
     ids = set_aside(roles, [own for own in roles.others[:1] if own.readable and own.names_rows])
     for label in labels[:3]:
-        for score in [{"probability": own.name} for own in usual[:2]] or [{}]:
-            yield Claim(
-                Weight.STRONG if scores else Weight.WEAK,
-                "each listed record is an item",
-                {"item": label.name} | score | ids,
-            )
+        for score in [{"probability": own.name} for own in (usual or scores)[:2]] or [{}]:
+            yield Claim(weight, condition, {"item": label.name} | score | ids)
 
 
 def _marks(table: Table, name: Any) -> Counter[Any]:
@@ -102,17 +87,14 @@ def _marks(table: Table, name: Any) -> Counter[Any]:
         own = (pa.concat_arrays([chunk]).buffers()[2] or pa.py_buffer(b"")).to_pybytes()
         marks.update(mark for mark in "[{(|;,\t\n\xa0:" if ord(mark) in own and mark.encode() in own)
         marks["text"] += len(own)
-    if (
-        not marks.keys().isdisjoint("[{(")
-        and cells.matching(text.combine_chunks(), BRACKETED) == len(text) - text.null_count
-    ):
+    has_brackets = not marks.keys().isdisjoint("[{(")
+    if has_brackets and cells.matching(text.combine_chunks(), BRACKETED) == len(text) - text.null_count:
         inner = unbracketed(text).combine_chunks()
         marks["quoted"], marks["text"] = cells.matching(inner, r"""^\s*['"]"""), 0
         marks[","] = cells.matching(inner, ",")
     if marks[":"] or marks["("]:
-        strays = pc.struct_field(
-            pc.extract_regex(text, rf"(?P<label>[^\s,;|]*{cells.LABEL_WITH_PROBABILITY})"), [0]
-        ).drop_null()
+        found = pc.extract_regex(text, rf"(?P<label>[^\s,;|]*{cells.LABEL_WITH_PROBABILITY})")
+        strays = pc.struct_field(found, [0]).drop_null()
         marks.update({("stray", label.strip(",; \t")): len(strays) for label in strays[:1].to_pylist()})
     return marks
 
@@ -136,6 +118,5 @@ def style_of(roles: Roles) -> ListStyle | None:
     marks[""] = marks["\n"] + marks["\xa0"]
     marks.update([" ", stored.list_style.separator if stored and stored.list_style else " "])
     bracketed = not marks["text"] and not marks.keys().isdisjoint("[{(")
-    return ListStyle(
-        bracketed, bracketed and bool(marks["quoted"]), next(own for own in _SEPARATORS if marks[own])
-    )
+    separator = next(own for own in _SEPARATORS if marks[own])
+    return ListStyle(bracketed, bracketed and bool(marks["quoted"]), separator)

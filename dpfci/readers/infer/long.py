@@ -25,18 +25,14 @@ def claims(roles: Roles) -> Iterator[Claim]:
     item, key, options = roles.item, roles.key, roles.options
     if (item and item.column.holds_lists) or options.quantity is True:
         return
-    if (roles.independent and (not item or is_plural(item))) or (
-        roles.alternatives and not (item or roles.ids_repeat)
-    ):
+    whole_rows = roles.independent and (not item or is_plural(item))
+    if whole_rows or (roles.alternatives and not (item or roles.ids_repeat)):
         return
     free = [own for own in roles.others[: 2 * LOOKED_AT] if not own.is_like(names.QUANTITY)]
     alone = not any(own.readable for own in free)
     if item and roles.alternatives and not key and not is_plural(item):
-        yield Claim(
-            Weight.FAIR if alone and not is_separated(item) else Weight.WEAK,
-            "each row is a version with one item",
-            {},
-        )
+        weight = Weight.FAIR if alone and not is_separated(item) else Weight.WEAK
+        yield Claim(weight, "each row is a version with one item", {})
         yield from _searched(roles, free)
     elif key and not item and roles.layout:
         yield from _searched(roles, free)
@@ -65,26 +61,19 @@ def _searched(roles: Roles, free: list[Field]) -> Iterator[Claim]:
         rest = [own for own in labels if own not in key.fields]
         items, known = ([roles.item], True) if roles.item else _items(key, rest, 0 if detections else 0.8)
         grouping = key.rows_each >= 1.4
-        if (
-            key is not roles.key
-            and not (known or (scored and called))
-            and (roles.key or not grouping or zeros(free) > 1 / 3)
-        ):
+        by_cells_alone = key is not roles.key and not (known or (scored and called))
+        if by_cells_alone and (roles.key or not grouping or zeros(free) > 1 / 3):
             continue
         numbered = _is_coded(key.fields[0]) and (called or _are_serials(key))
         files = scored and key.fields[0].all_match(cells.FILE_NAME)
         strong = (called and known) or (numbered and grouping) or files
+        weight = Weight.STRONG if strong and (known or key is not roles.key) else Weight.WEAK
+        keyed = roles.options.transaction or roles.options.per_file
         for item in items:
-            options: dict[str, Any] = (
-                {} if roles.options.transaction or roles.options.per_file else {"transaction": key.names}
-            )
+            options: dict[str, Any] = {} if keyed else {"transaction": key.names}
             options |= {} if roles.options.item else {"item": item.name}
             options |= {"probability": scores[0].name} if files and not roles.weights else {}
-            yield Claim(
-                Weight.STRONG if strong and (known or key is not roles.key) else Weight.WEAK,
-                _CONDITION,
-                options,
-            )
+            yield Claim(weight, _CONDITION, options)
 
 
 def _keys(roles: Roles, fields: list[Field], scored: bool) -> list[tuple[Key, bool]]:
@@ -101,17 +90,15 @@ def _keys(roles: Roles, fields: list[Field], scored: bool) -> list[tuple[Key, bo
         both = Key(key.fields + times)
         return [both] if times and both.repeats and key.rows_each >= 1.1 * both.rows_each else []
 
-    if events := [
-        key for key in keys if key.fields[0].is_like(names.EVENT) or key.fields[0].all_match(cells.FILE_NAME)
-    ]:
+    firsts = ((key, key.fields[0]) for key in keys)
+    if events := [key for key, own in firsts if own.is_like(names.EVENT) or own.all_match(cells.FILE_NAME)]:
         return [(each, True) for key in events[:_OFFERED] for each in (key, *timed(key))]
     if roles.key:
         return []
     if parties := [key for key in keys if key.fields[0].is_like(names.PARTY)]:
         return [((timed(key) or [key])[0], True) for key in parties[:_OFFERED]]
-    likely = [key for key in keys if _is_keylike(key, roles, scored)] or (
-        keys if roles.item and not is_plural(roles.item) else []
-    )
+    likely = [key for key in keys if _is_keylike(key, roles, scored)]
+    likely = likely or (keys if roles.item and not is_plural(roles.item) else [])
     return [(each, False) for key in likely[:_OFFERED] for each in (*timed(key), key)]
 
 
@@ -161,28 +148,20 @@ def _items(key: Key, fields: list[Field], least: float) -> tuple[list[Field], bo
             return named[:_OFFERED], True
     found = [own for own in fields if (key.evidence.rows < _MANY or own.key.repeats) and varies(own, least)]
     words = [own for own in found if own.content == "words"]
-    return (words or [own for own in found if len(fields) <= _OFFERED and not own.stats.uneven])[
-        :_OFFERED
-    ], False
+    numbers = [own for own in found if len(fields) <= _OFFERED and not own.stats.uneven]
+    return (words or numbers)[:_OFFERED], False
 
 
 def ask_whose_probability(roles: Roles) -> None:
     """A probability that is the same throughout each transaction may be the transaction's own."""
     field, item = roles.probability, roles.item
-    if (
-        not (field and item and roles.key)
-        or roles.row_probability
-        or roles.options.probability
-        or roles.window
-    ):
+    is_settled = roles.row_probability or roles.options.probability or roles.window
+    if is_settled or not (field and item and roles.key) or field.plain in names.ITEM_PROBABILITIES:
         return
     key = Key([*(roles.alternatives.fields if roles.alternatives else ()), *roles.transaction])
     codes, values = key.sample.codes, field.sample.numbers()
     known = (codes >= 0) & ~np.isnan(values)
-    if (
-        field.plain in names.ITEM_PROBABILITIES
-        or (values[known] != values[known][first_rows(codes[known])][codes[known]]).any()
-    ):
+    if (values[known] != values[known][first_rows(codes[known])][codes[known]]).any():
         return
     if field.stats.ones == roles.evidence.rows - field.stats.unknown or field.stats.odd:
         return

@@ -42,27 +42,16 @@ def question_of(
         choices = [Choice({"sheet": name}, "that sheet holds the data") for name in subject]
     elif kind == "cells" and dialect.header and names.plain(dialect.names[-1]) in names.LISTS:
         choices = [Choice({"layout": "slots"}, "the further cells are items too")]
-    elif (
-        kind == "cells" and subject and not (dialect.header_recurs or options.shapes_table)
-    ):  # Most rows differ.
-        choices = [AS_BASKETS]
+    elif kind == "cells" and subject and not (dialect.header_recurs or options.shapes_table):
+        choices = [AS_BASKETS]  # Most rows differ in length.
     elif kind == "probability":  # It differs within a transaction.
-        choices = [
-            None
-            if options.row_probability or options.probability
-            else Choice({"probability": subject}, "it is the items'"),
-            Choice({"alternatives": True}, "each row is a version with one item")
-            if options.alternatives == ()
-            else None,
-        ]
+        if not (options.row_probability or options.probability):
+            choices.append(Choice({"probability": subject}, "it is the items'"))
+        if options.alternatives == ():
+            choices.append(Choice({"alternatives": True}, "each row is a version with one item"))
     elif kind == "quantity" and data and not data.ask([Fact(_returns, (subject,))])[0]:
         choices = [Choice({"quantity": False}, "every row is a purchase")]
-    elif (
-        kind == "score"
-        and data
-        and isinstance(fault.where, At)
-        and data.ask([Fact(Table.shape)])[0].rows > FEW
-    ):
+    elif kind == "score" and data and isinstance(fault.where, At) and data.shape().rows > FEW:
         measured = {"bins": {fault.where.column: options.bins if type(options.bins) is int else 3}}
         choices = [Choice(measured, "the column holds measurements")] if options.layout != "matrix" else []
     elif kind in ("line", "number") and data and dialect.form:
@@ -70,11 +59,8 @@ def question_of(
             cause, choices = _misfit(cause, subject[0], subject[1], dialect.form)
         # With no fraction anywhere and no colon on its own, words like `size:1` may be labels.
         text = b"".join(chunk.text or b"" for chunk in data.source.first_lines(dialect)[0].chunks)
-        if (
-            dialect.form.recognised
-            and dialect.form.name in ("dpfci", "peterson")
-            and not re.search(rb"[0-9][.,%]|[.,][0-9]|\s:|:\s", text)
-        ):
+        guessed = dialect.form.recognised and dialect.form.name in ("dpfci", "peterson")
+        if guessed and not re.search(rb"[0-9][.,%]|[.,][0-9]|\s:|:\s", text):
             choices.append(text_forms.AS_FIMI)
     return Question(where, cause, *choices)
 
@@ -88,20 +74,16 @@ def _misfit(cause: str, line: str, stray: str, form: TextForm) -> tuple[str, lis
     """Say why a line cannot be read in a form. `stray` is a label in it that looks like something else."""
     own, ids = text_forms.form_of(line), "17 " if form.numbered and form.name != "numbered" else ""
     if form.weighted or ids:
-        return (
-            f"{line[:60]!r} is not in the form "
-            f"{ids + EXAMPLES[form.name] + (' : 0.9' if form.weighted else '')!r}",
-            [],
-        )
+        example = ids + EXAMPLES[form.name] + (" : 0.9" if form.weighted else "")
+        return f"{line[:60]!r} is not in the form {example!r}", []
     if own != form.name and form.recognised:
         cause = (
             f"{line[:60]!r} is in {form_in_words(own)}, but the lines before it are in "
             f"{form_in_words(form.name)}. A file keeps to one form: mend the line"
         )
     elif stray:
-        likeness = dict.fromkeys("#%", "a comment, which starts with '# '") | {
-            '"': "a quoted label that a space cuts in two"
-        }
+        likeness = dict.fromkeys("#%", "a comment, which starts with '# '")
+        likeness['"'] = "a quoted label that a space cuts in two"
         cause = (
             f"item {stray[:60]!r} looks like {likeness.get(stray[0], 'a probability in another form')}, and "
             f"the file is in {form_in_words(form.name)}: mend the line"

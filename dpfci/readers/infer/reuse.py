@@ -42,10 +42,8 @@ def for_source(options: ReadOptions, source: Source) -> ReadOptions:
         if form and (form.name == "numbered" or not form.recognised) and not options.shapes_table:
             kept["format"] = form.name
         elif dialect.delimiter and not form:
-            kept |= {
-                "header": None if dialect.header else False,
-                "layout": "slots" if dialect.ragged == "any" else None,
-            }
+            kept["header"] = None if dialect.header else False
+            kept["layout"] = "slots" if dialect.ragged == "any" else None
         if form and stored.alternatives is not None:
             kept["alternatives"] = stored.alternatives if form.numbered else ()
     elif source.kind == "array":
@@ -65,7 +63,8 @@ def for_table(options: ReadOptions, titles: list[Any]) -> ReadOptions:
     def has(name: Any) -> bool:
         return plain(name) in present or plain(str(name).partition(".")[0]) in present
 
-    roles: dict[str, Any] = {role: getattr(stored, role) for role in ROLES if role != "by"}
+    columned = [role for role in ROLES if role != "by"]
+    roles: dict[str, Any] = {role: getattr(stored, role) for role in columned}
     renamed = {
         role: given[role]
         for role, own in roles.items()
@@ -91,11 +90,7 @@ def for_table(options: ReadOptions, titles: list[Any]) -> ReadOptions:
     roles["errors"] = tuple(
         (own.name, own.error) for own in stored.columns if own.error is not None and has(own.name)
     )
-    given = {
-        name: value
-        for name, value in given.items()
-        if name not in ROLES or name == "by" or type(value) is not tuple
-    }
+    given = {name: own for name, own in given.items() if name not in columned or type(own) is not tuple}
     if given.get("alternatives") is True:
         del given["alternatives"]
     given["ignore"] = (*options.ignore, *left_out)
@@ -116,12 +111,8 @@ def _edges(bins: set[tuple[float, float]]) -> tuple[float, ...]:
 
 def schema_in(items: Iterable[Any]) -> Schema:
     """Return what the items of a result with no schema tell of it, which is the edges of their bins."""
-    return Schema(
-        "",
-        columns=tuple(
-            ColumnType(name, MEASURED, edges=_edges(own)) for name, own in bins_among(items).items()
-        ),
-    )
+    cut = bins_among(items).items()
+    return Schema("", columns=tuple(ColumnType(name, MEASURED, edges=_edges(own)) for name, own in cut))
 
 
 def refuse_other_bins(items: Iterable[Any], labels: pa.Array) -> None:

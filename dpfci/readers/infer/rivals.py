@@ -144,19 +144,15 @@ def found_rivals(
     counts = added_up(tally.counts for tally in tallies if len(tally.counts) == len(labels))
 
     def in_all_rows(requests: list[Request]) -> list[Sums]:
-        return (
-            [added_up(own) for own in zip(*parts.ask(_sums_in, labels, requests), strict=True)]
-            if requests
-            else []
-        )
+        answers = parts.ask(_sums_in, labels, requests) if requests else []
+        return list(map(added_up, zip(*answers, strict=True)))
 
     def sample(rows: int, quota: int, entries: int) -> RawRows:
         held = np.maximum(counts[:, 0], 1)
         each = min(quota, entries * sum(sizes) / (len(order) * held.sum()))
         shares = np.where(counts[:, 1] > 0, each / held, 0.0)
-        return RawRows.joined(
-            *parts.ask(_sampled, shares, rows / sum(sizes), each=arrays.offsets_of(sizes)[:-1].tolist())
-        )
+        firsts = arrays.offsets_of(sizes)[:-1].tolist()
+        return RawRows.joined(*parts.ask(_sampled, shares, rows / sum(sizes), each=firsts))
 
     if len(order) < 2 or not np.any(counts) or not counts[:, 1].any():
         return []
@@ -169,15 +165,11 @@ def found_rivals(
     whole.finds_signs()
     groups = [*taken, *whole.taken, *(codes for codes, _ in whole.hints if len(codes))]
     for codes, sign in whole.hints[:1]:
-        everything = (
-            len(groups) == 1
-            and len(groups[0]) == len(order)
-            and (len(order) == len(labels) or layout != "columns")
-        )
+        all_in_play = len(order) == len(labels) or layout != "columns"
+        everything = all_in_play and len(groups) == 1 and len(groups[0]) == len(order)
         option = everything or labels_of(labels, groups)
-        rivals = Choice(
-            {"exclusive": option}, f"a row has at most one {'item' if everything else 'label of a group'}"
-        )
+        what = "item" if everything else "label of a group"
+        rivals = Choice({"exclusive": option}, f"a row has at most one {what}")
         named = f" of {shown(labels_of(labels, [codes]))}" if len(codes) else ""
         raise Question(
             None,
@@ -223,11 +215,8 @@ class _Search:
         words: Any,
     ) -> None:
         self.free, self.uncertain, self.layout, self.sample = free, uncertain, layout, sample
-        self.holders, self._weigh, self._words = (
-            _holders(sample, labels, free),
-            weigh,
-            words if weigh else str,
-        )
+        self.holders = _holders(sample, labels, free)
+        self._weigh, self._words = weigh, words if weigh else str
         self.taken: list[Codes] = []
         self.hints: list[tuple[Codes, str]] = []
         self._is_free = np.isin(np.arange(len(labels)), free)
@@ -254,16 +243,13 @@ class _Search:
     def _runs(self, slips: float) -> list[tuple[Codes, Scores]]:
         """Sums well below 1 say something only among columns, which may be a softmax without some classes."""
         least = 0.75 if self.layout == "columns" else 0.85
-        return list(
-            map(self._scored, runs_within_one(self.holders, self.free, len(self.sample), slips, least))
-        )
+        runs = runs_within_one(self.holders, self.free, len(self.sample), slips, least)
+        return list(map(self._scored, runs))
 
     def finds_signs(self) -> bool:
         tries, runs = len(self.free), self._runs(0.0)
         # Labels that a group stood between are neighbours once it is taken.
-        while self._take_exact(runs, True) or self._take_exact(
-            self._trimmed(runs + self._in_the_same_rows()), False
-        ):
+        while self._take_exact(runs, True) or self._take_exact(self._trimmed(runs), False):
             runs = self._runs(0.0)
         for codes, scores in runs + self._runs(_SLIPS):
             varied = scores.variety * math.log(_COINCIDENCE) < math.log(BY_CHANCE / tries)
@@ -272,11 +258,8 @@ class _Search:
                 for at, total in sums.first_miss[:1] if sums.misses <= _SLIPS * sums.sizes.total() else ():
                     self._settle(codes, f"sum to 1 in most rows, though to {total:.7g} in {self._words(at)}")
         for codes, scores in runs if self.layout == "columns" else ():
-            if (
-                self._is_free[codes].all()
-                and scores.kept_within_one(tries)
-                and not self._sums([(codes, scores)])[0].exceeding
-            ):
+            is_suggested = self._is_free[codes].all() and scores.kept_within_one(tries)
+            if is_suggested and not self._sums([(codes, scores)])[0].exceeding:
                 self._settle(codes, _NEVER_ABOVE)
         if not self.hints and len(rest := self.free[self.uncertain[self.free]]) > 1:
             self._weigh_the_rest(*self._scored(rest))
@@ -290,39 +273,30 @@ class _Search:
         free = self.free[sizes[self.free] >= _FEW]
         _, sets, members = np.unique(marks[free], return_inverse=True, return_counts=True)
         means = np.bincount(sets, np.bincount(owners, chances, len(sizes))[free] / sizes[free], len(members))
-        return [
-            self._scored(free[sets == own])
-            for own in np.flatnonzero((members > 1) & (means > 0.95))[:_MOST_MINGLED]
-        ]
+        high = np.flatnonzero((members > 1) & (means > 0.95))[:_MOST_MINGLED]
+        return [self._scored(free[sets == own]) for own in high]
 
     def _trimmed(self, groups: list[tuple[Codes, Scores]]) -> list[tuple[Codes, Scores]]:
         """Take out the labels that make a group's sums pass 1, such as a small column beside a softmax."""
-        high = [
-            (codes, own)
-            for codes, own in groups
-            if own.sums.min() >= 1 - own.rounding and own.variety >= _FEW
-        ]
-        kept = [
-            codes if own.within_one and not len(own.misses(1)) else codes[own.summing_to_one()]
-            for codes, own in high
-        ]
+        kept = []
+        for codes, own in groups + self._in_the_same_rows():
+            if own.sums.min() >= 1 - own.rounding and own.variety >= _FEW:
+                is_exact = own.within_one and not len(own.misses(1))
+                kept.append(codes if is_exact else codes[own.summing_to_one()])
         return [self._scored(codes) for codes in kept if len(codes) > 1]
 
     def _take_exact(self, groups: list[tuple[Codes, Scores]], neighbours: bool) -> bool:
         """Take the groups that always sum to 1, unless that may be chance. Tell whether there are any."""
         free = len(self.free)
-        exact = [
-            (codes, scores) for codes, scores in groups if not len(scores.misses(1)) and scores.within_one
-        ]
+        exact = [(codes, own) for codes, own in groups if not len(own.misses(1)) and own.within_one]
         tiled = sum(len(codes) for codes, _ in exact) == free
 
         def is_no_chance(codes: Codes, scores: Scores) -> bool:
             """Columns stand side by side for a reason, while the order in which labels appear says less."""
             tries = free - len(codes) + 1 if neighbours else free**2
             if neighbours and self.layout == "columns":
-                return bool(np.ptp(scores.values) > 0) and (
-                    tiled or tries * _COINCIDENCE**scores.meetings <= 0.025
-                )
+                is_unlikely = tiled or tries * _COINCIDENCE**scores.meetings <= 0.025
+                return is_unlikely and bool(np.ptp(scores.values) > 0)
             return tries * _COINCIDENCE**scores.variety <= BY_CHANCE
 
         exact = [own for own in exact if is_no_chance(*own)]
@@ -336,27 +310,18 @@ class _Search:
         total = round(float(np.median(scores.sums))) if len(scores.sums) else 0
         if scores.within_one and scores.meetings:
             sizes = np.bincount(scores.sizes)
-            best = 1 < sizes.argmax() == len(sizes) - 1 < len(rest) and sizes[-1] >= max(
-                _FEW, (1 - _SLIPS) * len(scores.sums)
-            )
+            many = max(_FEW, (1 - _SLIPS) * len(scores.sums))
+            best = 1 < sizes.argmax() == len(sizes) - 1 < len(rest) and sizes[-1] >= many
             best = (best and scores.variety >= _FEW) or self.layout == "best"
             if (best or scores.kept_within_one(1)) and not self._sums([(rest, scores)])[0].exceeding:
                 with_certain = not self._sums([self._scored(self.free)])[0].exceeding
-                sign = (
-                    f"never sum above 1, and rows have just {len(sizes) - 1} labels, as a classifier's best "
-                    "are"
-                    if best
-                    else _NEVER_ABOVE
-                )
-                self._settle(self.free if with_certain else rest, sign)
+                sign = f"never sum above 1, and rows have just {len(sizes) - 1} labels, like the best scores"
+                self._settle(self.free if with_certain else rest, sign if best else _NEVER_ABOVE)
         elif total > 1 and not len(scores.misses(total)) and _COINCIDENCE**scores.variety < BY_CHANCE:
             self._known.pop(rest.tobytes(), None)
             if not self._sums([(rest, scores)], total)[0].misses:
-                groups = (
-                    [self._scored(rest[own]) for own in scores.untangled(total)]
-                    if len(rest) <= _MOST_MINGLED
-                    else []
-                )
+                found = scores.untangled(total) if len(rest) <= _MOST_MINGLED else []
+                groups = [self._scored(rest[own]) for own in found]
                 if groups and all(sums.are_exact for sums in self._sums(groups)):
                     self.taken += [codes for codes, _ in groups]
                 else:

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from dpfci.readers import names
+from dpfci.readers import cells, names
 from dpfci.readers.faults import suggestion
 from dpfci.readers.infer.advice import Choice, Question
 from dpfci.readers.infer.evidence import Evidence, Field, Key
@@ -130,20 +130,17 @@ class _Assigner:
         roles, options = self.roles, self.options
         if options.per_file and options.transaction:
             raise Question(None, "with `per_file` the files are the transactions: leave out `transaction`")
-        roles.transaction = [
-            self._named("transaction", own) for own in ((FILE,) if options.per_file else options.transaction)
-        ]
-        roles.context, roles.by = (
-            [self._named(role, own) for own in getattr(options, role)] for role in ("context", "by")
-        )
+        ids = (FILE,) if options.per_file else options.transaction
+        roles.transaction = [self._named("transaction", own) for own in ids]
+        roles.context = [self._named("context", own) for own in options.context]
+        roles.by = [self._named("by", own) for own in options.by]
         if len(options.probability) not in (0, max(len(options.item), 1)):
             raise Question(None, "`probability` needs one column for each column that `item` names")
         for role in ("item", "probability", "row_probability", "quantity"):
             if isinstance(given := getattr(options, role), tuple) and len(given) == 1:
                 setattr(roles, role, self._named(role, given[0]))
-        roles.paired = [
-            self._named("probability", own) for own in options.probability if len(options.item) > 1
-        ]
+        if len(options.item) > 1:
+            roles.paired = [self._named("probability", own) for own in options.probability]
         roles.window = self._named("window", options.window.column) if options.window else None
         if isinstance(options.alternatives, tuple) and options.alternatives:
             own_ids: dict[str, Any] = {own.plain: own for own in roles.transaction}
@@ -152,10 +149,8 @@ class _Assigner:
                 for own in options.alternatives
             ]
             roles.alternatives, roles.transaction = Key(records), list(own_ids.values())
-        spreads = {
-            own: (self._named("errors", own[0]).name,)
-            for own in {own for _, own in options.errors if type(own) is tuple}
-        }
+        columns = {own for _, own in options.errors if type(own) is tuple}
+        spreads = {own: (self._named("errors", own[0]).name,) for own in columns}
         for name, cut in options.cuts.items():
             known = [own for own in self._find(name) if own in roles.cuts]
             own = known[0] if known else self._named("errors" if cut is None else "bins", name)
@@ -184,11 +179,8 @@ class _Assigner:
         if found := self._take(name):
             return found[0]
         evidence, (parent, _, key) = self.roles.evidence, str(name).rpartition(".")
-        keys = (
-            record_keys(evidence.table[parent])
-            if parent.partition(".")[0] in evidence.table and parent
-            else []
-        )
+        is_path = parent and parent.partition(".")[0] in evidence.table
+        keys = record_keys(evidence.table[parent]) if is_path else []
         if key in keys:
             return Field(evidence, name, name)
         known = [own.title for own in self.fields] + [f"{parent}.{key}" for key in keys]
@@ -220,9 +212,8 @@ class _Assigner:
                 raise Question(None, f"the {roles.layout} layout has no column of items: leave out `item`")
         elif not roles.item:
             coco = self._usual(frozenset({"categoryid"})) if ("imageid",) in self._by_title else []
-            roles.item = self._only(
-                "item", self._usual(names.ITEMS | names.LISTS) or self._unnamed_lists() or coco
-            )
+            found = self._usual(names.ITEMS | names.LISTS) or self._unnamed_lists() or coco
+            roles.item = self._only("item", found)
         if roles.item and roles.probability and not roles.row_probability:
             roles.row_probability = self._only("row_probability", self._usual(names.ROW_PROBABILITIES))
         elif roles.item and roles.row_probability and not roles.probability:
@@ -244,20 +235,18 @@ class _Assigner:
         if self.roles.item or not doubtful or not names.ITEMS.isdisjoint(self.free.values()):
             return
         unknown = [own for own, name in self.free.items() if name and name not in names.USUAL]
-        numeric = (
-            ("flags", "fractions", "numbers") if self.options.quantity is True else ("flags", "fractions")
-        )
+        numeric = {"flags", "fractions", "numbers" if self.options.quantity is True else "flags"}
         if unknown and all(own.content in numeric for own in doubtful):
             self.roles.evidence.look_at(unknown)
-            self.free.update(
-                (own, "") for own in doubtful if all(other.content in numeric for other in unknown)
-            )
+            if all(own.content in numeric for own in unknown):
+                self.free.update(dict.fromkeys(doubtful, ""))
 
     def _unnamed_lists(self) -> list[Field]:
         """Return the columns of real lists, or those like the paper's `Transaction` that are no ids."""
         has_id = self.roles.transaction or not names.IDS.isdisjoint(self.free.values())
         lone = len(self.free.keys() - {own for own in self.free if own.column.is_index}) == 1
-        return [own for own in self.free if own.column.holds_lists and lists_labels(own)] or [
+        real = [own for own in self.free if own.column.holds_lists and lists_labels(own)]
+        return real or [
             own for own, name in self.free.items() if name in names.LISTS_OR_IDS and (has_id or lone)
         ]
 
@@ -287,9 +276,8 @@ class _Assigner:
         if layout in WIDE:
             return
         if layout == "long" and options.quantity == () and (roles.item or len(roles.others) > 1):
-            roles.quantity = self._only(
-                "quantity", [own for own in roles.others if own.is_like(names.QUANTITY)]
-            )
+            amounts = [own for own in roles.others if own.is_like(names.QUANTITY)]
+            roles.quantity = self._only("quantity", amounts)
             roles.others = [own for own in roles.others if own is not roles.quantity]
         if not roles.item and len(roles.others) == 1:
             roles.item = roles.others.pop()
@@ -300,9 +288,9 @@ class _Assigner:
 
 def _holds_booleans(field: Field) -> bool:
     column = field.column
-    return (
-        column.spelling(0).strip().lower() in ("true", "false") if column.typed else column.type == pa.bool_()
-    )
+    if column.typed:
+        return column.spelling(0).strip().lower() in cells.BOOLEANS
+    return bool(column.type == pa.bool_())
 
 
 def lists_labels(field: Field) -> bool:
@@ -310,6 +298,5 @@ def lists_labels(field: Field) -> bool:
     kind = field.column.type.value_type  # type: ignore[union-attr]
     if field.is_like(names.GEOMETRY) or pa.types.is_nested(kind):
         return False
-    return not pa.types.is_floating(kind) or pa.types.is_integer(
-        field.sample.flattened()[1].encoded.labels.type
-    )
+    floats = pa.types.is_floating(kind)
+    return not floats or pa.types.is_integer(field.sample.flattened()[1].encoded.labels.type)

@@ -58,9 +58,8 @@ class Scores:
         entries = np.flatnonzero(over[self.owners])
         values = self.values[entries[np.argsort(self.owners[entries], kind="stable")]]
         offsets = arrays.offsets_of(self.sizes[over])
-        return not len(values) or not fit_to_one(
-            offsets, np.zeros(len(values), np.int32), values, scale=False
-        )
+        one_group = np.zeros(len(values), np.int32)
+        return not len(values) or not fit_to_one(offsets, one_group, values, scale=False)
 
     @functools.cached_property
     def rounding(self) -> float:
@@ -86,14 +85,13 @@ class Scores:
 
         Of many labels, only those at the two ends may go. One too small to matter stays.
         """
-        tried = np.unique(
-            np.r_[: min(self.width, _AT_EACH_END), max(self.width - _AT_EACH_END, 0) : self.width]
-        )
+        places = np.arange(self.width)
+        tried = np.union1d(places[:_AT_EACH_END], places[-_AT_EACH_END:])
         values, excess, penalty = self.matrix(tried), self.sums - 1, 1e-15
         for _ in range(2):
             shares = np.linalg.lstsq(values.T @ values + penalty * np.eye(len(tried)), values.T @ excess)[0]
             penalty += 25 * np.mean((excess - values @ shares) ** 2)
-        return ~np.isin(np.arange(self.width), tried[shares > 0.5])
+        return ~np.isin(places, tried[shares > 0.5])
 
     def untangled(self, count: int) -> list[NDArray[np.bool_]]:
         """Find the groups of several softmaxes. A constant sum is a null vector of the covariance."""
@@ -141,10 +139,8 @@ def runs_within_one(
     """
     starts, means = np.full(len(order) + 1, -1), np.zeros(len(order) + 1)
     _slide(holders, order, slips, np.zeros((rows, 2)), np.zeros(4), starts, means)
-    ends, before = (
-        np.flatnonzero((starts >= 0) & (means >= least)),
-        arrays.offsets_of(np.diff(holders.offsets)[order]),
-    )
+    ends = np.flatnonzero((starts >= 0) & (means >= least))
+    before = arrays.offsets_of(np.diff(holders.offsets)[order])
     ends = ends[np.argsort(abs(means[ends] - 1), kind="stable")]
     ends = ends[np.cumsum(before[ends] - before[starts[ends]]) <= _OVERLAP * before[-1]]
     return [order[starts[end] : end] for end in np.sort(ends)]

@@ -31,11 +31,8 @@ def claims(roles: Roles) -> Iterator[Claim]:
         return
     roles.evidence.look_at(counted or fields)
     slots = counted or [own for own in fields if own.content == "words" and own.column.rows is None]
-    if (
-        len(slots) < max(2, 0 if called else len(fields) / 2)
-        or not slots[0].holds_labels
-        or not all(map(_may_be_slot, slots))
-    ):
+    enough = len(slots) >= max(2, 0 if called else len(fields) / 2)
+    if not (enough and slots[0].holds_labels and all(map(_may_be_slot, slots))):
         return
     rows = _first_rows(slots[:HEAD])
     if len(slots) == len(fields) > 2 and _opens_with_ids(rows):
@@ -55,11 +52,8 @@ def claims(roles: Roles) -> Iterator[Claim]:
         return
     # A first slot may be called `item`, but `Item(s)` counts or repeats the slots.
     taken = {*slots, item if item and not is_plural(item) else None}
-    yield Claim(
-        weight,
-        "each cell is an item, whatever its column",
-        set_aside(roles, [own for own in fields if own not in taken]),
-    )
+    aside = set_aside(roles, [own for own in fields if own not in taken])
+    yield Claim(weight, "each cell is an item, whatever its column", aside)
 
 
 def _paired(fields: list[Field]) -> Claim | None:
@@ -69,19 +63,21 @@ def _paired(fields: list[Field]) -> Claim | None:
         if digits := "".join(filter(str.isdigit, own.plain)):
             by_number.setdefault(own.plain.replace(digits, "#"), {})[digits] = own
     runs = [run for run in by_number.values() if len(run) > 1 and next(iter(run)) in ("0", "1", "00", "01")]
+    numeric = {
+        own
+        for run in runs
+        for own in run.values()
+        if len(runs) > 1 and (own.holds_scores or own.content == "flags")
+    }
     scores = [
         run
         for run in runs
-        if len(runs) > 1 and all(own.holds_scores or own.content == "flags" for own in run.values())
+        if numeric.issuperset(run.values()) and any(own.holds_scores for own in run.values())
     ]
     for labels in runs:
         for run in scores:
             first, second = [*labels.values()][:2]
-            if (
-                run is labels
-                or run.keys() != labels.keys()
-                or not any(own.holds_scores for own in run.values())
-            ):
+            if run is labels or run.keys() != labels.keys():
                 continue
             if first.readable and first.holds_labels and not first.stats.uneven:
                 best, next_best = (set(own.sample.encoded.labels.to_pylist()) for own in (first, second))

@@ -56,9 +56,8 @@ def schema_of(evidence: Evidence, dialect: Dialect, options: ReadOptions) -> tup
         long.ask_whose_probability(roles)
     weights = roles.row_probability if layout == "long" and (roles.key or roles.window) else roles.weights
     if weights:
-        _ask_about_score(
-            roles, [own for own, given in zip(roles.others, types, strict=False) if given.kind == SCORES]
-        )
+        pairs = zip(roles.others, types, strict=False)
+        _ask_about_score(roles, [own for own, given in pairs if given.kind == SCORES])
         versions.ask_about_repeats(roles, weights)
 
     def named(*fields: Field | None) -> tuple[Any, ...]:
@@ -188,11 +187,8 @@ def _refuse_margins(roles: Roles, layout: str) -> None:
 def _has_unit(field: Field) -> bool:
     """Tell whether a column of numbers starts with something like `-` or `(kg)`."""
     column = field.column
-    return (
-        column.typed
-        and bool(_MARGIN.fullmatch(column.spelling(0).strip()))
-        and not np.isinf(field.sample.numbers()[1:]).any()
-    )
+    is_unit = column.typed and _MARGIN.fullmatch(column.spelling(0).strip())
+    return bool(is_unit) and not np.isinf(field.sample.numbers()[1:]).any()
 
 
 def _ask_about_score(roles: Roles, scored: list[Field]) -> None:

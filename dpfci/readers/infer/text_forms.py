@@ -28,10 +28,8 @@ def first_lines(text: bytes, form: str | None = None) -> list[str]:
     start = 0
     while start < len(text):
         end = text.find(b"\n", start + (1 << 16)) + 1 or len(text)
-        lines = (
-            match[0].decode().strip()
-            for match in re.finditer(rb"[^\0- ].*", blank_comments(text[start:end], form)[0])
-        )
+        block = blank_comments(text[start:end], form)[0]
+        lines = (match[0].decode().strip() for match in re.finditer(rb"[^\0- ].*", block))
         if found := list(itertools.islice(filter(None, lines), _SAMPLE)):
             return found
         start = end
@@ -95,11 +93,8 @@ def common_form(lines: list[str]) -> str | None:
     if form := _weighted_form(_telling(lines), None):
         return form
     found = set(map(form_of, _telling(lines)))
-    return (
-        None
-        if "fimi" in found
-        else next((own for own in ("pami", "numbered") if own in found), form_of(lines[-1]))
-    )
+    longer = (own for own in ("pami", "numbered") if own in found)
+    return None if "fimi" in found else next(longer, form_of(lines[-1]))
 
 
 def _is_numbered(line: str) -> bool:
@@ -143,9 +138,8 @@ def _weighted_form(lines: list[str], named: str | None) -> str | None:
 def refuse_other_kinds(lines: list[str]) -> None:
     """SPMF and PAMI keep sequences and utilities in files that look much like transactions."""
     ends = [line.split("SUtility:")[0].rsplit(None, 2)[-2:] for line in lines]
-    if ["-1", "-2"] in ends or (
-        all(end[-1:] in (["-1"], ["-2"]) for end in ends) and any(" -1 " in line for line in lines)
-    ):
+    closed = all(end[-1:] in (["-1"], ["-2"]) for end in ends)
+    if ["-1", "-2"] in ends or (closed and any(" -1 " in line for line in lines)):
         raise Question(
             None,
             "this file holds sequences, in which -1 ends an itemset and -2 a sequence, as in "
@@ -156,9 +150,8 @@ def refuse_other_kinds(lines: list[str]) -> None:
     large = sum(not cells.is_fraction(word) and word not in ("0", "1") for word in amounts)
     further = all(re.fullmatch(r"[^:]+:[-0-9.]+:[-0-9.\s]+:[-0-9.\s]+", line) for line in lines)
     mostly_large = large and (2 * large > len(amounts) or not any("." in word for word in amounts))
-    if (further and any(len(line.split()) > 1 for line in lines)) or (
-        2 * len(matches) > len(lines) and mostly_large
-    ):
+    several = any(len(line.split()) > 1 for line in lines)
+    if (further and several) or (2 * len(matches) > len(lines) and mostly_large):
         raise Question(
             None,
             f"this file holds utilities, as items:total:utilities in {lines[0][:60]!r}. Those are not "
@@ -168,11 +161,8 @@ def refuse_other_kinds(lines: list[str]) -> None:
 
 def _totalled(line: str) -> re.Match[str] | None:
     """A line that ends in a time of day has no total."""
-    match = (
-        _TOTALLED.fullmatch(line)
-        if line.count(":") == 2 and not re.search(rf"\D{cells.CLOCK}$", line)
-        else None
-    )
+    may_have = line.count(":") == 2 and not re.search(rf"\D{cells.CLOCK}$", line)
+    match = _TOTALLED.fullmatch(line) if may_have else None
     fits = match and len(match[3].split()) in (len(match[1].split()), len(match[1].strip().split("\t")))
     return match if fits else None
 
@@ -198,10 +188,8 @@ def _recognised(lines: list[str]) -> str:
     if form == "peterson" and form_of(next((line for line in lines if len(line.split()) > 1), "")) == "pami":
         return "pami"
     if form == "numbered" or all(map(_is_numbered, lines)):
-        ids, numbered = (
-            [line.split()[0] for line in lines],
-            Choice({"format": "numbered"}, "a line's first word is not an item"),
-        )
+        ids = [line.split()[0] for line in lines]
+        numbered = Choice({"format": "numbered"}, "a line's first word is not an item")
         if any(form_of(line) == "numbered" for line in lines):
             if len(set(ids)) == len(ids):
                 return "numbered"
@@ -236,18 +224,13 @@ def _refuse_commas(rows: list[str]) -> None:
 def _fraction(words: list[str]) -> str:
     """Return a fraction among the words, if most of them could be probabilities."""
     fractions = list(filter(cells.is_fraction, words))
-    return (
-        fractions[0][:60]
-        if fractions and 2 * (len(fractions) + words.count("1") + words.count("0")) > len(words)
-        else ""
-    )
+    fitting = len(fractions) + words.count("1") + words.count("0")
+    return fractions[0][:60] if fractions and 2 * fitting > len(words) else ""
 
 
 def _refuse_fractions(lines: list[str]) -> None:
-    for end, where, choice in (
-        (-1, "end in", Choice({"format": "trailing"}, "they are")),
-        (0, "start with", None),
-    ):
+    trailing = Choice({"format": "trailing"}, "they are")
+    for end, where, choice in ((-1, "end in", trailing), (0, "start with", None)):
         if fraction := _fraction([line.split()[end] for line in lines]):
             raise Question(
                 None,

@@ -69,9 +69,8 @@ def _ask(offers: Sequence[tuple[Tool, Mapping[str, Any]]]) -> None:
     """A tool that lacks one of the first offer's roles would read the same table in a worse way."""
     if offers:
         keyed = "transaction" in offers[0][1]
-        choices = (
-            Choice(dict(own), tool.condition) for tool, own in offers if "transaction" in own or not keyed
-        )
+        offers = [(tool, own) for tool, own in offers if "transaction" in own or not keyed]
+        choices = (Choice(dict(own), tool.condition) for tool, own in offers)
         raise Question(None, f"this looks like the output of {offers[0][0].name}", *choices)
 
 
@@ -99,9 +98,8 @@ def with_implied(titles: list[Any], options: ReadOptions) -> ReadOptions:
             records = records if any("id" in title.lower() for title in records) else []
             ignored = [title for title in _matching(tool.implied["ignore"], free) if title not in records]
             alternatives = tuple(records) or options.alternatives
-            return replace(
-                options, layout="attributes", alternatives=alternatives, ignore=(*options.ignore, *ignored)
-            )
+            ignore = (*options.ignore, *ignored)
+            return replace(options, layout="attributes", alternatives=alternatives, ignore=ignore)
         offers.append((tool, {option: own for option, own in found.items() if option}))
     _ask([] if options.probability or options.row_probability else offers)
     return options

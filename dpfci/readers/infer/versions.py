@@ -19,14 +19,18 @@ from dpfci.readers.names import names_ids
 _MANY_IDS, _FEW_VERSIONS = 8, 5
 
 
-def versions_question(ids: str, option: Any, further: Iterable[Choice] = ()) -> Question:
+def versions_question(ids: str, option: Any, further: Iterable[Choice] | None = None) -> Question:
     return Question(
         None,
         f"{ids} repeat across rows that have probabilities, so they may be `alternatives`",
         Choice({"alternatives": option}, "at most one row of an id is true"),
         Choice({"alternatives": False}, "the rows are independent"),
-        *further,
+        *further or (),
     )
+
+
+def _repeats(key: Key, transactions: Key | None) -> bool:
+    return key.all_counts[1] < transactions.all_counts[1] if transactions else key.repeats
 
 
 def ask_about_repeats(roles: Roles, scores: Field, further: list[Choice] | None = None) -> None:
@@ -40,47 +44,24 @@ def ask_about_repeats(roles: Roles, scores: Field, further: list[Choice] | None 
         return
     grouped = key if roles.layout == "long" else None
     if key and key.repeats and not grouped:
-        raise versions_question(
-            f"the ids in {titles(key.fields)}", key.names[0] if len(key.names) == 1 else True, further or ()
-        )
+        option = key.names[0] if len(key.names) == 1 else True
+        raise versions_question(f"the ids in {titles(key.fields)}", option, further)
     rows = first_rows(grouped.sample.codes) if grouped else np.arange(len(weights))
     fields = [*roles.index, *(own for own in roles.others[:LOOKED_AT] if own not in roles.cuts)]
     for field in (own for own in fields if own.readable):
         named = names_ids(field.title)
-        whole = (
-            named
-            or field in roles.index
-            or (field.holds_labels and (field.content == "words" or not field.stats.uneven))
-        )
-        if (
-            not whole
-            or field.all_match(FILE_NAME)
-            or not (named or 1.05 * len(field.key.sample.labels) >= weights[rows].sum())
-        ):
+        labels = field.holds_labels and (field.content == "words" or not field.stats.uneven)
+        if not (named or labels or field in roles.index) or field.all_match(FILE_NAME):
+            continue
+        if not named and 1.05 * len(field.key.sample.labels) < weights[rows].sum():
             continue
         if grouped and Key([*grouped.fields, field]).sample_counts[1] > len(rows):
             continue  # A column that varies within a transaction names no records.
         codes = field.key.sample.codes[rows]
-        sums = Scores(
-            codes[codes != MISSING],
-            np.zeros((codes != MISSING).sum(), np.intp),
-            weights[rows][codes != MISSING],
-            1,
-        )
-        if named and (
-            sums.meetings
-            or (field.key.all_counts[1] < grouped.all_counts[1] if grouped else field.key.repeats)
-        ):
-            few_each = (
-                not grouped
-                and further is None
-                and field.key.distinct >= _MANY_IDS
-                and field.key.rows_each <= _FEW_VERSIONS
-            )
-            named = few_each or sums.within_one
-        else:
-            named = False
-        if named or sums.kept_within_one(len(fields)):
-            raise versions_question(
-                f"the ids in {field.name or 'index'!r}", field.name or True, further or ()
-            )
+        known = codes != MISSING
+        sums = Scores(codes[known], np.zeros(known.sum(), np.intp), weights[rows][known], 1)
+        likely = named and (sums.meetings or _repeats(field.key, grouped))
+        may_count = likely and not grouped and further is None
+        few_each = may_count and field.key.distinct >= _MANY_IDS and field.key.rows_each <= _FEW_VERSIONS
+        if few_each or (likely and sums.within_one) or sums.kept_within_one(len(fields)):
+            raise versions_question(f"the ids in {field.name or 'index'!r}", field.name or True, further)

@@ -17,9 +17,7 @@ def attribute_claims(roles: Roles) -> Iterator[Claim]:
     fields = _wide_fields(roles)
     if not fields or roles.options.quantity:
         return
-    words, flags, numbers = (
-        [own for own in fields if own.content == kind] for kind in ("words", "flags", "numbers")
-    )
+    words, flags, numbers = (_holding(fields, kind) for kind in ("words", "flags", "numbers"))
     weight = _mixed_weight(roles, fields)
     if weight is None:
         if any(own.holds_scores for own in fields):
@@ -34,23 +32,24 @@ def attribute_claims(roles: Roles) -> Iterator[Claim]:
         weight = Weight.FAIR if plain else Weight.WEAK
     doubtful = weight != Weight.STRONG and (roles.item or roles.ids_repeat)
     options = set_aside(roles, unfit_for_items(roles, fields))
-    yield Claim(
-        Weight.WEAK if doubtful else weight, "a cell is an item together with its column's name", options
-    )
+    condition = "a cell is an item together with its column's name"
+    yield Claim(Weight.WEAK if doubtful else weight, condition, options)
+
+
+def _holding(fields: list[Field], content: str) -> list[Field]:
+    return [own for own in fields if own.content == content]
 
 
 def unfit_for_items(roles: Roles, fields: list[Field]) -> list[Field]:
     """Return the columns of ids, of long text or of nested values, which never become items unasked."""
     ids = fields[:1] if any(own.holds_scores for own in fields) and _opens_with_ids(roles, fields) else []
     free = (own for own in fields if own not in roles.cuts)
-    return [
-        own for own in free if own in ids or not own.readable or (own.holds_labels and _is_unique(own, roles))
-    ]
+    return [own for own in free if own in ids or not own.readable or _is_unique(own, roles)]
 
 
 def _is_unique(field: Field, roles: Roles) -> bool:
     """Tell whether nearly every cell differs, in a column that is not one of measurements."""
-    if field.column.declared or field.is_mistyped:
+    if not field.holds_labels or field.column.declared or field.is_mistyped:
         return False
     codes, labels = field.sample.present.encoded
     filled = int((codes >= 0).sum())
@@ -63,9 +62,8 @@ def _is_unique(field: Field, roles: Roles) -> bool:
     if 5 * stats.words > stats.numbers:
         return True
     counts_rows = stats.bounds and stats.bounds[0] == 1 and stats.bounds[-1] >= field.evidence.rows - 1
-    return not stats.uneven and bool(
-        named or counts_rows or (not roles.options.bins and field.all_match("[0-9]{4}"))
-    )
+    long_numbers = not roles.options.bins and field.all_match("[0-9]{4}")
+    return not stats.uneven and bool(named or counts_rows or long_numbers)
 
 
 def _opens_with_ids(roles: Roles, fields: list[Field]) -> bool:
@@ -83,17 +81,14 @@ def _mixed_weight(roles: Roles, fields: list[Field]) -> Weight | None:
     scored = any(own.holds_scores for own in fields)
     rest = fields[1:] if scored and _opens_with_ids(roles, fields) else fields
     odd = [own for own in rest if own.holds_labels and not own.is_mistyped]
-    words, numbers = ([own for own in odd if own.content == kind] for kind in ("words", "numbers"))
+    words, numbers = _holding(odd, "words"), _holding(odd, "numbers")
     measured = any(own.stats.uneven for own in numbers)
     if words and any(own.column.declared == "presence" for own in rest):
         return Weight.FAIR
     if not (measured or (scored and odd)):
         return None
-    if (
-        numbers
-        and zeros(numbers) >= 1 / 3
-        and _may_be_amounts(words, [own for own in rest if own.content != "words"])
-    ):
+    numeric = [own for own in rest if own.content != "words"]
+    if numbers and zeros(numbers) >= 1 / 3 and _may_be_amounts(words, numeric):
         return Weight.WEAK if scored and measured else None
     return Weight.FAIR if measured or any(own.readable for own in words) else Weight.WEAK
 
@@ -102,11 +97,8 @@ def matrix_claims(roles: Roles) -> Iterator[Claim]:
     """There are numbers in most of the columns: in [0, 1], or else amounts of which many are 0."""
     fields, amounts = _wide_fields(roles), roles.options.quantity is True
     odd = [own for own in fields if own.holds_labels and not own.is_mistyped]
-    labels = [
-        own
-        for own in odd
-        if own.content == "words" or (own is fields[0] and not roles.key and own.names_rows)
-    ]
+    first = None if roles.key or not fields else fields[0]
+    labels = [own for own in odd if own.content == "words" or (own is first and own.names_rows)]
     labels += [] if amounts else [own for own in _never_zero(odd, fields) if own not in labels]
     aside = set(labels)
     rest, counts = ([own for own in among if own not in aside] for among in (fields, odd))
@@ -115,11 +107,8 @@ def matrix_claims(roles: Roles) -> Iterator[Claim]:
         return
     if not (labels if amounts else odd):
         repeats = roles.ids_repeat and not roles.options.transaction
-        yield Claim(
-            Weight.WEAK if repeats or roles.item else Weight.FAIR,
-            "each row is a transaction, and each column an item",
-            {},
-        )
+        weight = Weight.WEAK if repeats or roles.item else Weight.FAIR
+        yield Claim(weight, "each row is a transaction, and each column an item", {})
     elif amounts:
         yield Claim(Weight.WEAK, "only the other columns hold amounts", set_aside(roles, labels))
     elif counts and (
@@ -133,11 +122,8 @@ def matrix_claims(roles: Roles) -> Iterator[Claim]:
 
 def _never_zero(some: list[Field], fields: list[Field]) -> list[Field]:
     """Return the columns like a year or an age, which are never 0 or small where the others mostly are."""
-    found = [
-        own
-        for own in some
-        if own.content == "numbers" and not zeros([own]) and min(own.stats.bounds, default=0) > 2
-    ]
+    numbers = _holding(some, "numbers")
+    found = [own for own in numbers if not zeros([own]) and min(own.stats.bounds, default=0) > 2]
     return [own for own in found if own.evidence.rows > FEW and not (own is fields[0] and own.names_rows)]
 
 
@@ -148,19 +134,19 @@ def _may_be_amounts(labels: list[Field], numeric: list[Field]) -> bool:
     return len(numeric) > 2 * len(labels) and zeros(numeric) >= 0.5
 
 
+def _gives_the_items(item: Field, roles: Roles) -> bool:
+    """Tell whether a column called like `item` is plainly the only one with items."""
+    if roles.options.item or item.column.holds_lists or is_plural(item):
+        return True
+    with_amounts = all(own.is_like(names.QUANTITY) for own in roles.others)
+    is_long = bool(roles.key and (roles.key.repeats or with_amounts))
+    return is_long or not any(own.readable for own in roles.others)
+
+
 def _wide_fields(roles: Roles) -> list[Field]:
     """Return the columns that might give items. One called `item` or `label` counts only if in doubt."""
-    item, key = roles.item, roles.key
-    if roles.quantity or (
-        item
-        and (
-            roles.options.item
-            or not any(own.readable for own in roles.others)
-            or item.column.holds_lists
-            or is_plural(item)
-            or (key and (key.repeats or all(own.is_like(names.QUANTITY) for own in roles.others)))
-        )
-    ):
+    item = roles.item
+    if roles.quantity or (item and _gives_the_items(item, roles)):
         return []
     fields = [item, *roles.others] if item else roles.others
     roles.evidence.look_at(fields)

@@ -66,9 +66,8 @@ def _cells_of(text: bytes, delimiter: str) -> pa.Array:
     lined = np.frombuffer(text.replace(b"\n", b"\n\0\n"), np.uint8)
     lined = lined ^ (lined == ord(delimiter)) * np.uint8(ord(delimiter) ^ ord("\n"))
     kind = pa.dictionary(pa.int32(), pa.string())
-    return _parse(lined, delimiter, 1, len(lined) + 1, b'"' in text, kind=kind, empty_lines=True)[
-        0
-    ].combine_chunks()
+    cells = _parse(lined, delimiter, 1, len(lined) + 1, b'"' in text, kind=kind, empty_lines=True)
+    return cells[0].combine_chunks()
 
 
 def split(text: bytes, delimiter: str, threads: bool = False) -> Split:
@@ -85,9 +84,8 @@ def split(text: bytes, delimiter: str, threads: bool = False) -> Split:
     if quotes:
         breaks = arrays.to_numpy(pc.count_substring(words, _END), np.int64)
         lines += arrays.offsets_of(breaks[codes])[offsets] if breaks[1:].any() else 0
-        words = pc.replace_substring(
-            pc.replace_substring(words, "\n", delimiter), _END.join([delimiter] * 2), "\n"
-        )
+        words = pc.replace_substring(words, "\n", delimiter)
+        words = pc.replace_substring(words, _END.join([delimiter] * 2), "\n")
     return Split(offsets, pa.DictionaryArray.from_arrays(arrays.to_arrow(codes - 1), words[1:]), lines)
 
 
@@ -200,12 +198,8 @@ def read(chunk: Chunk, dialect: Dialect, threads: bool) -> Table:
     if cells is None or _may_hold_extras(cells[0], names[0] if dialect.header_recurs else ""):
         (text, skipped), end = cleaned(text[end:], delimiter, *extras), 0
         cells = parsed()
-    by_line = (
-        quotes
-        and cells
-        and len(cells) + text.count(b"\n", 0, end) == count_lines(text)
-        and "\n" not in str(cells.columns[-1][-1])
-    )
+    by_line = quotes and cells and len(cells) + text.count(b"\n", 0, end) == count_lines(text)
+    by_line = by_line and cells and "\n" not in str(cells.columns[-1][-1])
     if quotes and (not by_line or b"\\" in text):
         check_quotes(text[end:], delimiter, chunk, above)
     rows = functools.cache(lambda: _filled(split(text[end:], delimiter)))

@@ -142,12 +142,8 @@ def _unwrapped(document: dict[str, Any], name: str) -> tuple[list[Column], int]:
         return _columns([dict(zip(names, row, strict=True)) for row in rows], name)
     if "annotations" in tables:
         return _columns(_annotations(document, name), name)
-    if (
-        all_lists
-        and len(set(map(len, values))) == 1
-        and len(keys) > 1
-        and USUAL.intersection(map(plain, keys))
-    ):
+    are_columns = all_lists and len(set(map(len, values))) == 1 and len(keys) > 1
+    if are_columns and USUAL.intersection(map(plain, keys)):
         return list(map(_column, keys, values)), len(values[0])
     if all_lists and not tables and (len(set(map(len, values))) > 1 or _are_ids(keys)):
         return [_column("id", keys), _column("items", values)], len(keys)
@@ -182,9 +178,8 @@ def _annotations(document: dict[str, Any], name: str) -> list[Any]:
             for each in document["annotations"]
         ]
         seen = {each.get("image_id") for each in found}
-        return found + [
-            {"image_id": each["id"]} for each in document.get("images", ()) if each["id"] not in seen
-        ]
+        images = (each["id"] for each in document.get("images", ()))
+        return found + [{"image_id": image} for image in images if image not in seen]
     except (KeyError, TypeError, AttributeError):
         raise _no_table(name) from None
 

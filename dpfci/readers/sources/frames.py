@@ -116,25 +116,18 @@ def _columns(frame: Any) -> list[Column]:
     held = getattr(frame, "_iter_column_arrays", lambda: (series.array for _, series in frame.items()))()
     names = map(column_name, frame.columns.tolist())
     for position, (name, array) in enumerate(zip(names, held, strict=True)):
-        dtype = array.dtype
+        dtype, own_load = array.dtype, functools.partial(load, name, position)
+        sparse = isinstance(dtype, pd.SparseDtype) and dtype.kind in "biuf"
         if position in flagged:
-            column: Column = FlagColumn(
-                name, functools.partial(load, name, position), flags, flagged[position]
-            )
-        elif (
-            isinstance(dtype, pd.SparseDtype)
-            and dtype.kind in "biuf"
-            and (pd.isna(dtype.fill_value) or not dtype.fill_value)
-        ):
+            column: Column = FlagColumn(name, own_load, flags, flagged[position])
+        elif sparse and (pd.isna(dtype.fill_value) or not dtype.fill_value):
             rows, values = array.sp_index.indices, array.sp_values
             present = Column(name, functools.partial(converted, name, values))
             column = SparseColumn(present, rows, height, zeros=dtype.fill_value == 0)
-            if column.zeros and np.count_nonzero(values if values.dtype == bool else values == 1) == len(
-                values
-            ):
+            if column.zeros and (values if values.dtype == bool else values == 1).all():
                 column.declared, column.entries, column.type = "flags", Entries(rows, None, 0), pa.bool_()
         else:
-            column = Column(name, functools.partial(load, name, position))
+            column = Column(name, own_load)
             if dtype == "object":
                 column.objects = functools.partial(np.asarray, array)
         columns.append(column)

@@ -29,9 +29,8 @@ def _opened(file: File) -> Iterator[Any]:
 
     with file.opened() as stream:
         # Arrow reads a local file faster by its name.
-        source = (
-            pa.BufferReader(stream.read()) if file.is_pipe else stream if is_url(file.name) else file.path
-        )
+        source = stream if is_url(file.name) else file.path
+        source = pa.BufferReader(stream.read()) if file.is_pipe else source
         with pyarrow.parquet.ParquetFile(source, page_checksum_verification=True) as opened:
             yield opened
 
@@ -45,11 +44,13 @@ def read(chunk: Chunk, dialect: Dialect, threads: bool) -> Table:
     return arrow_table(name, cells, lambda row: f"{name} row {first + row + 1}")
 
 
+def _group_sizes(file: Any) -> list[int]:
+    return [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+
+
 def _rows_of(file: Any, start: int, stop: int) -> pa.Table:
     """Read in batches, since a row group may be too large to hold."""
-    firsts = arrays.offsets_of(
-        [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
-    )
+    firsts = arrays.offsets_of(_group_sizes(file))
     groups = np.flatnonzero((firsts[:-1] < stop) & (firsts[1:] > start)).tolist()
     batches, row = [], int(firsts[groups[0]])
     for batch in file.iter_batches(min(stop - start, 1 << 16), groups, use_threads=False):
@@ -67,16 +68,14 @@ def size(file: File, dialect: Dialect) -> FileSize:
     columns = [group.column(at) for group in groups for at in range(group.num_columns)]
     share = metadata.num_rows / max(sum(group.num_rows for group in groups), 1)
     cells = share * sum(column.num_values for column in columns)
-    floats = share * sum(
-        column.num_values for column in columns if column.physical_type in ("FLOAT", "DOUBLE")
-    )
+    floats = share * sum(own.num_values for own in columns if own.physical_type in ("FLOAT", "DOUBLE"))
     return FileSize(_CELL_BYTES * cells, ROW * metadata.num_rows + ENTRY * cells + CHANCE * floats)
 
 
 def split(file: File, dialect: Dialect, wanted: int, store: Any) -> Iterator[Chunk]:
     """Yield whole row groups, unless they are too large."""
     with _opened(file) as opened:
-        counts = [opened.metadata.row_group(group).num_rows for group in range(opened.num_row_groups)]
+        counts = _group_sizes(opened)
     most, cuts = max(int(wanted * sum(counts) / max(size(file, dialect).text, 1)), 1), [0]
     for start, end in itertools.pairwise([0, *itertools.accumulate(counts)]):
         if start > cuts[-1] and end - cuts[-1] > most:

@@ -60,15 +60,13 @@ class PartReader(NamedTuple):
 
     def __call__(self, load: Any) -> Any:
         if not self.chunks:
-            table = frames.table_of(
-                load, "" if self.number == HEAD or self.whole else f"partition {self.number}, "
-            )
+            within = "" if self.number == HEAD or self.whole else f"partition {self.number}, "
+            table = frames.table_of(load, within)
         else:
             for chunk in () if self.whole else self.chunks:
                 chunk.file.refuse_unseen()
-            chunks = (
-                as_text(own if load is None else own._replace(text=load), self.dialect) for own in self.chunks
-            )
+            loaded = (own if load is None else own._replace(text=load) for own in self.chunks)
+            chunks = (as_text(own, self.dialect) for own in loaded)
             if self.dialect.form:
                 return Lines(list(chunks), self.number, self.whole)
             table = joined(self.source, [_table_of(chunk, self.dialect, self.whole) for chunk in chunks])
@@ -82,12 +80,8 @@ def _table_of(chunk: Chunk, dialect: Dialect, threads: bool) -> Table:
     empty = Table(file.name, [], int(dialect.per_file and not chunk.continues), lambda _: file.name)
     table = FORMATS[dialect.format].read(chunk, dialect, threads) if file.size or not file.relative else empty
     table = empty if dialect.per_file and not table.rows else table
-    keys = {
-        urllib.parse.unquote(key): ""
-        if value == "__HIVE_DEFAULT_PARTITION__"
-        else urllib.parse.unquote(value)
-        for key, value in re.findall(r"([^/=]+)=([^/]*)/", file.relative)
-    }
+    folders = re.findall(r"([^/=]+)=([^/]*)/", file.relative.replace("__HIVE_DEFAULT_PARTITION__", ""))
+    keys = {urllib.parse.unquote(key): urllib.parse.unquote(value) for key, value in folders}
     if dialect.per_file:
         table.open, keys[FILE] = True, file.relative or os.path.basename(file.name)
     for key, value in keys.items():
@@ -114,9 +108,7 @@ class Source:
 
     @property
     def can_be_cut(self) -> bool:
-        return frames.is_dask_frame(self.value) or (
-            bool(self.files) and not any(own.is_pipe for own in self.files)
-        )
+        return not any(own.is_pipe for own in self.files) if self.files else frames.is_dask_frame(self.value)
 
     def whole(self, dialect: Dialect) -> Any:
         """Return all of the source, as a table, as lines, or as the objects that it is."""
@@ -213,11 +205,8 @@ def kind_of(value: Any) -> str:
         return "database"
     if hasattr(value, "tocoo") or (isinstance(value, np.ndarray) and not value.dtype.names):
         return "array"
-    return (
-        "rows"
-        if isinstance(value, list | tuple | Iterator) and not hasattr(value, "__arrow_c_stream__")
-        else "frame"
-    )
+    is_list = isinstance(value, list | tuple | Iterator) and not hasattr(value, "__arrow_c_stream__")
+    return "rows" if is_list else "frame"
 
 
 def estimated_bytes(value: Any, options: ReadOptions, small: int = 0) -> int | None:
@@ -234,10 +223,8 @@ def estimated_bytes(value: Any, options: ReadOptions, small: int = 0) -> int | N
         return rows * (sizes.ROW + (sizes.ENTRY + sizes.CHANCE) * len(value.columns))
     try:
         source = Source(value)
-        total, largest = (
-            sum(file.size for file in source.files),
-            max(source.files, key=lambda file: file.size),
-        )
+        total = sum(file.size for file in source.files)
+        largest = max(source.files, key=lambda file: file.size)
         if not source.can_be_cut or 100 * total <= small:
             return total if source.can_be_cut else None
         own = FORMATS.get(options.format or format_of(source.name, [largest]) or "", FORMATS["csv"])

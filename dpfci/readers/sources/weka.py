@@ -49,9 +49,8 @@ def read(chunk: Chunk, dialect: Dialect, threads: bool) -> Table:
         if match[0].startswith("%"):
             return ""
         inner = match[0][1:-1] if match.lastindex else match[0]
-        return quoted.setdefault(
-            re.sub(r"\\(.)", lambda own: _ESCAPES.get(own[1], own[1]), inner), f"\r{len(quoted)}\r"
-        )
+        inner = re.sub(r"\\(.)", lambda own: _ESCAPES.get(own[1], own[1]), inner)
+        return quoted.setdefault(inner, f"\r{len(quoted)}\r")
 
     text = _QUOTED_OR_COMMENT.sub(stand_in, chunk.whole(dialect).decode()).replace("\r", "\x02")
     originals = list(quoted)
@@ -68,9 +67,8 @@ def read(chunk: Chunk, dialect: Dialect, threads: bool) -> Table:
             numeric = values is None and match[3].lower() not in ("string", "date")
             attributes.append(_Attribute(restored(match[1]), values, numeric))
         elif line and not line.lower().startswith("@relation"):
-            raise Fault(
-                chunk.line(number), f"{restored(line)[:60]!r} does not declare an attribute of a known type"
-            )
+            cause = f"{restored(line)[:60]!r} does not declare an attribute of a known type"
+            raise Fault(chunk.line(number), cause)
     body, above = text[data.end() :], text.count("\n", 0, data.end())
     sparse = body.lstrip().startswith("{")
     offsets, cells, lines = split(body.encode(), ",")
@@ -84,35 +82,27 @@ def read(chunk: Chunk, dialect: Dialect, threads: bool) -> Table:
         return chunk.line(above + lines[row])
 
     if sparse:
-        for row in np.flatnonzero(
-            ~among(pc.utf8_slice_codeunits(words, -1), ["}"])[codes[np.cumsum(lengths) - 1]]
-        )[:1]:
+        closes = among(pc.utf8_slice_codeunits(words, -1), ["}"])
+        for row in np.flatnonzero(~closes[codes[np.cumsum(lengths) - 1]])[:1]:
             raise Fault(place(row), "a sparse row must end in }")
         rows, positions, codes, words = _sparse_cells(rows, codes, words, len(attributes), place)
     else:
         for row in np.flatnonzero(lengths != len(attributes))[:1]:
-            raise Fault(
-                place(row), f"{counted(lengths[row], 'value')} for {counted(len(attributes), 'attribute')}"
-            )
+            given, wanted = counted(lengths[row], "value"), counted(len(attributes), "attribute")
+            raise Fault(place(row), f"{given} for {wanted}")
         positions = np.tile(np.arange(len(attributes)), len(lengths))
     words = nulled(arrays.strings_of(map(restored, words.to_pylist())), among(words, ["?"]))
     order = np.argsort(positions.astype(np.min_scalar_type(len(attributes))), kind="stable")
     own_cells = np.split(order, np.cumsum(np.bincount(positions, minlength=len(attributes))))
     numbers, columns = parse_numbers(words.fill_null(arrays.strings_of(["nan"])[0])), []
-    unreadable = (
-        np.isnan(numbers)
-        & ~among(pc.utf8_lower(words), ["nan"])
-        & arrays.to_numpy(words.is_valid(), np.uint8)
-    )
+    is_given = arrays.to_numpy(words.is_valid(), np.uint8) > 0
+    unreadable = is_given & np.isnan(numbers) & ~among(pc.utf8_lower(words), ["nan"])
     for attribute, own in zip(attributes, own_cells, strict=False):
-        values = (
-            arrays.to_arrow(numbers[codes[own]])
-            if attribute.numeric
-            else words.take(arrays.to_arrow(codes[own]))
-        )
-        wrong = unreadable[codes[own]] > 0 if attribute.numeric else np.False_
+        held = codes[own]
+        values = arrays.to_arrow(numbers[held]) if attribute.numeric else words.take(arrays.to_arrow(held))
+        wrong = unreadable[held] if attribute.numeric else np.False_
         if attribute.values is not None:
-            wrong = ~among(values, attribute.values) & (arrays.to_numpy(values.is_valid(), np.uint8) > 0)
+            wrong = is_given[held] & ~among(values, attribute.values)
         for cell in own[wrong][:1] if wrong.any() else ():
             word = words[codes[cell]].as_py()[:60]
             cause = f"{word!r} is not a value that attribute {attribute.name!r} can have"
@@ -141,9 +131,8 @@ def _sparse_cells(
     rows, positions, codes = rows[held], positions[held], codes[held]
     cells = np.sort(rows * (width + 1) + positions)
     for row in [*rows[positions >= width][:1], *cells[1:][np.diff(cells) == 0][:1] // (width + 1)]:
-        raise Fault(
-            place(row), f"this is not a sparse row such as {{0 a, 3 b}} of {counted(width, 'attribute')}"
-        )
+        wanted = counted(width, "attribute")
+        raise Fault(place(row), f"this is not a sparse row such as {{0 a, 3 b}} of {wanted}")
     own, values = Encoded.of(pc.struct_field(pairs, [1]))
     return rows, positions, own[codes], values
 

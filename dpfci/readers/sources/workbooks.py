@@ -48,9 +48,8 @@ def sheets(file: File, wanted: str | None) -> dict[str, bytes]:
     faults = calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError, ValueError
     with blaming(file.name, *faults), file.opened() as stream:
         content = io.BytesIO(stream.read())
-        outlines = (
-            dict(_outlines(zipfile.ZipFile(content), file, wanted)) if zipfile.is_zipfile(content) else {}
-        )
+        archive = zipfile.ZipFile(content) if zipfile.is_zipfile(content) else None
+        outlines = dict(_outlines(archive, file, wanted)) if archive else {}
         content.seek(0)
         book = calamine.CalamineWorkbook.from_filelike(content)
         tabs = [tab for tab in book.sheets_metadata if tab.typ == calamine.SheetTypeEnum.WorkSheet]
@@ -107,9 +106,8 @@ def _outline_of_ods(table: ElementTree.Element, file: File) -> _Outline:
     for line in table.iter(f"{_TABLE}table-row"):
         column, rows = 0, count(line, "rows-repeated")
         for cell in line:
-            columns, down, along = (
-                count(cell, what) for what in ("columns-repeated", "rows-spanned", "columns-spanned")
-            )
+            columns = count(cell, "columns-repeated")
+            down, along = count(cell, "rows-spanned"), count(cell, "columns-spanned")
             if len(cell) or any(key.endswith("}value-type") for key in cell.attrib):
                 height, width, filled = row + rows, max(width, column + columns), filled + 1
             elif cell.get(f"{_TABLE}formula"):
@@ -140,9 +138,8 @@ def _saved(sheet: Any, outline: _Outline, error: Any) -> bytes:
     for row, column in outline.unsaved:
         if row < len(rows) and column < len(rows[row]):
             rows[row][column] = "#N/A"
-    for (top, left), (bottom, right) in (
-        sheet.merged_cell_ranges if outline.merged is None else outline.merged
-    ):
+    merged = sheet.merged_cell_ranges if outline.merged is None else outline.merged
+    for (top, left), (bottom, right) in merged:
         if left == right < len(rows[0]):
             for cells in rows[top + 1 : bottom + 1]:
                 cells[left] = rows[top][left]
