@@ -199,7 +199,7 @@ def _missing(option: str, value: Any) -> Missing:
 
 
 def _window(option: str, value: Any) -> Window:
-    wanted = "one column with the size of its windows, such as {'start': 60} or {'time': '5min'}"
+    wanted = "one column and a size, such as {'start': 60} or, in ms, s, min, h, D or W, {'time': '5min'}"
     ((name, size),) = _require(isinstance(value, Mapping) and len(value) == 1, option, wanted, value).items()
     of_time = isinstance(size, str | timedelta)
     if isinstance(size, timedelta):

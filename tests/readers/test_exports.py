@@ -201,3 +201,11 @@ def test_images_with_no_annotation_count(reads):
     database = reads(json.dumps(coco), "a.json")
     held = dict(zip(database.row_ids.to_pylist(), contents(database), strict=True))
     assert len(held) == 10 and [held[2], held[5], held[0]] == certain(["dog", "sports ball"], ["dog"], [])
+
+
+def test_the_manuals_recipe_for_links_takes_a_sure_one():
+    manual = (Path(__file__).parents[2] / "docs" / "how-do-i.md").read_text(encoding="utf-8")
+    links = pd.read_csv(EXPORTS / "sure-link.csv")
+    exec(manual[manual.index("capped = ") :].partition("assert")[0], {"links": links})
+    assert list(links["probability"]) == pytest.approx([1, 0, 0.9], abs=1e-9)
+    assert expected_support(read(links, alternatives="person_id"), "town=Leeds") == pytest.approx(1.9)

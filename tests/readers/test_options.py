@@ -141,6 +141,14 @@ def test_windows_context_and_total_agree_with_a_plain_loop(reads, seed):
     assert as_set(from_file) == sorted(expected + [[]] * (100 - len(expected)))
 
 
+def test_a_part_of_the_key_may_be_context_too():
+    frame = pd.DataFrame({"site": ["fen", "fen", "wood"], "at": [0, 25, 0], "item": list("abc")})
+    database = read(frame, transaction="site", window={"at": 10}, context="site")
+    assert contents(database) == certain(
+        ["a", "site=fen"], ["b", "site=fen"], ["c", "site=wood"], ["site=fen"]
+    )
+
+
 def test_a_window_of_tenths_holds_its_lower_edge():
     frame = pd.DataFrame({"at": np.arange(30) / 10, "item": list("abc") * 10})
     assert contents(read(frame, window={"at": 0.1})) == certain(*"abc" * 10)

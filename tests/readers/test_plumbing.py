@@ -146,6 +146,10 @@ def test_memory_follows_the_entries(tmp_path):
     (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, records)))
     said, peak = peak_of_reading(tmp_path / "a.jsonl")
     assert said == "20000" and peak < 200
+    declared = "".join(f"@attribute a{number} {{red,blue}}\n" for number in range(10_000))
+    (tmp_path / "a.arff").write_text(f"@relation r\n{declared}@data\n" + "{7 blue}\n" * 20_000)
+    said, peak = peak_of_reading(tmp_path / "a.arff")
+    assert "which is the limit" in said and peak < 100
 
 
 def test_an_arff_comment_after_many_values(reads):

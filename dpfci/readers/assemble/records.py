@@ -153,14 +153,15 @@ def _database_of(rows: RawRows, finish: Finish) -> tuple[PlainDatabase, tuple[in
     return database, (len(database), next(iter(groups.values()), None))
 
 
-def _windows_in(rows: RawRows) -> dict[Role, pa.Array]:
+def _windows_in(rows: RawRows) -> list[tuple[Role, pa.Array]]:
+    """Return pairs, since Dask would make plain tuples of a dict's keys on their way here."""
     roles = (role for role in rows.carried if role in (SERIES, WINDOW) or role.column is not None)
-    return {role: rows.carried[role] for role in roles}
+    return [(role, rows.carried[role]) for role in roles]
 
 
 def _empty_windows(parts: Parts, window: Window) -> RawRows:
     """Return the windows with no row between a key's first and last. Each has its neighbours' context."""
-    found = parts.ask(_windows_in)
+    found = list(map(dict, parts.ask(_windows_in)))
     carried = {role: pa.concat_arrays([own[role] for own in found]) for role in found[0]}
     numbers = arrays.to_numpy(carried.pop(WINDOW), np.int64)
     series = Encoded.of(carried[SERIES]).codes if SERIES in carried else np.zeros(len(numbers), np.int32)

@@ -132,8 +132,11 @@ class _Assigner:
             raise Question(None, "with `per_file` the files are the transactions: leave out `transaction`")
         ids = (FILE,) if options.per_file else options.transaction
         roles.transaction = [self._named("transaction", own) for own in ids]
-        roles.context = [self._named("context", own) for own in options.context]
-        roles.by = [self._named("by", own) for own in options.by]
+        key = {
+            own.plain: own for own in roles.transaction
+        }  # A part of the key may also give an item or a group.
+        roles.context = [key.get(names.plain(own)) or self._named("context", own) for own in options.context]
+        roles.by = [key.get(names.plain(own)) or self._named("by", own) for own in options.by]
         if len(options.probability) not in (0, max(len(options.item), 1)):
             raise Question(None, "`probability` needs one column for each column that `item` names")
         for role in ("item", "probability", "row_probability", "quantity"):
