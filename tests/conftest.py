@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -40,3 +41,9 @@ def kernel_lines():
                 if "tests" not in Path(file).parts[-3:]
             }
         )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def heeds_ctrl_c():
+    """A shell starts background jobs with Ctrl-C ignored. The tests that press it would then wait forever."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
