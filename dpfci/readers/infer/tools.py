@@ -17,7 +17,7 @@ class Tool(NamedTuple):
     condition: str
     """This completes `Pass these options if ...`."""
     columns: dict[str, str]
-    """Each option names the first column that matches its pattern, in lower case. All must be there."""
+    """Each option names the first column that matches its pattern, in any case. All must be there."""
     options: Mapping[str, Any] = MappingProxyType({})
     implied: Mapping[str, str] = MappingProxyType({})
     """Once the user has named the columns, each of these options gets all the columns that match."""
@@ -62,7 +62,8 @@ TOOLS = (
 
 
 def _matching(pattern: str, titles: list[Any]) -> list[Any]:
-    return [title for title in titles if re.fullmatch(pattern, str(title).lower())]
+    matches = re.compile(pattern, re.IGNORECASE).fullmatch
+    return [title for title in titles if isinstance(title, str) and matches(title)]
 
 
 def _ask(offers: Sequence[tuple[Tool, Mapping[str, Any]]]) -> None:
