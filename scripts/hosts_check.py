@@ -155,7 +155,7 @@ def check(work: Path, stack: ExitStack) -> None:
 
     (dead := host_with("piece", client.has_what)).cut()
     dead.kill()
-    say(f"killed {dead.address}, which held rows that had been dealt to shards")
+    say(f"killed {dead.address}, which held rows that had been routed to shards")
     (lost := host_with("work", client.processing)).cut()
     say(f"cut the link of {lost.address}, which was mining")
     assert mining.result(120).to_arrow().equals(expected)

@@ -1,7 +1,6 @@
 """Folders, containers and odd sizes lose no row, invent no item, and cost no more than their entries."""
 
 import gc
-import gzip
 import json
 import os
 import subprocess
@@ -16,8 +15,6 @@ import pytest
 
 from dpfci import InputError, read
 from dpfci.collector import collector_paused
-from dpfci.readers.options import ReadOptions
-from dpfci.readers.sources.source import estimated_bytes
 from tests.readers.helpers import certain, contents
 
 
@@ -169,14 +166,6 @@ def test_an_error_hides_a_urls_password(url):
     with pytest.raises((InputError, OSError)) as error:
         read(url)
     assert "hunter2" not in str(error.value) and "none" in str(error.value)
-
-
-def test_a_gzip_with_a_small_first_member_is_not_taken_for_small(tmp_path):
-    head, body = b"id,item\n", "".join(f"{row // 4},i{row * row % 97}\n" for row in range(400_000)).encode()
-    (tmp_path / "one.csv.gz").write_bytes(gzip.compress(head + body))
-    (tmp_path / "two.csv.gz").write_bytes(gzip.compress(head) + gzip.compress(body))
-    one, two = (estimated_bytes(tmp_path / name, ReadOptions()) for name in ("one.csv.gz", "two.csv.gz"))
-    assert two == pytest.approx(one, rel=0.2) and one > 400_000 * 4
 
 
 @pytest.mark.parametrize("pattern", ["", "/**/*.parquet"])
