@@ -73,10 +73,9 @@ class ItemsetFeatures(TransformerMixin, BaseEstimator):
         result, data = self.result_, self._checked(X, fitting=False)
         with foreground():
             database = load(data, result._reading({})).database
+            # Where the columns were checked, the rows may well hold none of the items.
             if not hasattr(self, "n_features_in_") and len(database) > 1:
-                result._absence(
-                    database.labels
-                )  # With checked columns, rows may well hold none of the items.
+                result._absence(database.labels)
             features = feature_matrix(result._batches(), Passes(database))
         output = getattr(self, "_sklearn_output_config", {}).get(
             "transform", get_config()["transform_output"]

@@ -150,8 +150,8 @@ class Result(ItemsetListing):
         """Give the same itemsets in the same order, with their values on other data, however low.
 
         The thresholds are the result's own, unless they are given; a share is one of the other data.
-        The data is read as the mined data was. The options are those of `read`, and say where to run.
-        An item that the data lacks has probability 0.
+        The data is read as the mined data was. The options are those of `read`, and those of `mine`
+        that say where to run. An item that the data lacks has probability 0.
         """
         from dpfci.api.evaluation import evaluation, evaluation_request
 

@@ -29,6 +29,11 @@ def to_numpy(numbers: pa.Array | pa.ChunkedArray, dtype: Any, missing: float = 0
     return np.concatenate(views) if views else np.empty(0, dtype)
 
 
+def to_flags(flags: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
+    """Return Arrow's booleans as numpy's. A null is false."""
+    return to_numpy(flags, np.uint8).view(bool)
+
+
 def strings(offsets: NDArray[np.int32], text: Any) -> pa.Array:
     """Return an array in which string `i` is the bytes `text[offsets[i]:offsets[i + 1]]`."""
     return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(text))
@@ -47,6 +52,22 @@ def offsets_of(lengths: Any) -> NDArray[np.int64]:
 
 def row_of(offsets: NDArray[np.int64], entry: int) -> int:
     return int(np.searchsorted(offsets, entry, "right")) - 1
+
+
+def entries_of(
+    offsets: NDArray[Any], rows: NDArray[np.integer]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return the places of some rows' entries, and the offsets of those rows among these places."""
+    starts = offsets[rows].astype(np.int64)
+    lengths = offsets[rows + 1].astype(np.int64) - starts
+    own = offsets_of(lengths)
+    return np.arange(own[-1]) + np.repeat(starts - own[:-1], lengths), own
+
+
+def places_by_code(codes: NDArray[np.integer], count: int) -> list[NDArray[np.intp]]:
+    """Return for each of `count` codes the ascending places at which it stands."""
+    order = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(codes, minlength=count))[:-1])
 
 
 class GrowingArray:

@@ -153,6 +153,5 @@ class PlainDatabase(AnyDatabase):
 
     def entries_of(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return the places in `items` of some rows' entries, and for each the place of its row in `rows`."""
-        starts, lengths = self.offsets[rows], np.diff(self.offsets)[rows]
-        owners = np.repeat(np.arange(len(rows)), lengths)
-        return np.arange(len(owners)) + (starts - np.cumsum(lengths) + lengths)[owners], owners
+        entries, offsets = arrays.entries_of(self.offsets, rows)
+        return entries, np.repeat(np.arange(len(rows)), np.diff(offsets))

@@ -1,6 +1,6 @@
 """This is the one grammar of cells: what a number, a probability, an id and an unknown cell look like.
 
-The patterns work both in Python's `re` and in Arrow's RE2.
+The patterns work in Arrow's RE2, and all but `CODE` in Python's `re` too.
 """
 
 from __future__ import annotations
@@ -62,7 +62,7 @@ def matching(words: pa.Array, pattern: str) -> int:
 
 def among(words: pa.Array, wanted: Iterable[str]) -> NDArray[np.bool_]:
     found = pc.is_in(words.cast(pa.string()), arrays.strings_of(wanted))
-    return arrays.to_numpy(found, np.uint8).view(bool)
+    return arrays.to_flags(found)
 
 
 def parse_numbers(words: pa.Array | pa.ChunkedArray) -> NDArray[np.float64]:

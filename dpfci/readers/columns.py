@@ -240,7 +240,7 @@ class Column:
     @kept
     def entries(self) -> Entries:
         if pa.types.is_boolean(self.values.type):
-            flags = arrays.to_numpy(self.values, np.uint8, 0).view(bool)
+            flags = arrays.to_flags(self.values)
             return Entries(np.flatnonzero(flags), None, self.values.null_count)
         return Entries.of(self.numbers())
 

@@ -81,9 +81,8 @@ class _Reader:
         self._schema: Schema | None = None
         if source.kind in ("rows", "items"):
             source.value = objects.listed(source.value, "rows")
-            has_iterators = any(issubclass(kind, Iterator) for kind in set(map(type, source.value)))
-            if source.kind == "items" and has_iterators:
-                source.value = [list(row) if isinstance(row, Iterator) else row for row in source.value]
+        if source.kind == "items" and any(issubclass(own, Iterator) for own in set(map(type, source.value))):
+            source.value = [list(row) if isinstance(row, Iterator) else row for row in source.value]
         if source.labels is not None:
             if source.kind != "array":
                 raise InputError(

@@ -119,10 +119,7 @@ class RawRows:
         return [None if own is None else change(own) for own in (self.items, self.chances, self.amounts)]
 
     def take(self, rows: NDArray[np.integer]) -> RawRows:
-        starts = self.offsets[rows].astype(np.int64)
-        lengths = self.offsets[rows + 1].astype(np.int64) - starts
-        offsets = arrays.offsets_of(lengths)
-        entries = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+        entries, offsets = arrays.entries_of(self.offsets, rows)
         items, chances, amounts = self._per_entry(lambda own: own[entries])
         carried = {role: own.take(arrays.to_arrow(rows)) for role, own in self.carried.items()}
         return replace(self, offsets=offsets, items=items, chances=chances, amounts=amounts, carried=carried)
@@ -160,7 +157,7 @@ def one_for_each(
     for role, values in carried.items():
         own = firsts
         if values.null_count:
-            given = arrays.to_numpy(pc.is_valid(values), np.uint8) > 0
+            given = arrays.to_flags(pc.is_valid(values))
             own = first_rows(np.where(given, owners.codes, MISSING), len(owners.labels))
         assert own is not None
         kept[role] = values.take(nulled(arrays.to_arrow(own), own == MISSING))

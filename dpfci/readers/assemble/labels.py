@@ -89,12 +89,12 @@ def item_names(
 def codebook(summaries: list[PartSummary], schema: Schema, columns: Iterable[Any] | None) -> Codebook:
     """A misspelled name to ignore may mean one of `columns`. With None for them, it may be missing."""
     spelled = mentions = _merged([summary.labels for summary in summaries])
+    items = len(mentions)
     context = [own for summary in summaries for own in summary.context]
     if context:
         spelled = mentions = _merged([mentions, *context, arrays.strings_of([])])
     if names := dict(schema.item_names):
         spelled = arrays.strings_of(names.get(label, label) for label in mentions.to_pylist())
-    items = len(_merged([summary.labels for summary in summaries])) if context else len(mentions)
     shared_name = names and len(pc.unique(spelled)) < len(spelled)
     if shared_name or (context and len(_merged(context)) + items > len(spelled)):
         raise Fault(

@@ -179,7 +179,7 @@ def _empty_windows(parts: Parts, window: Window) -> RawRows:
     steps = np.arange(len(before)) - np.repeat(arrays.offsets_of(gaps)[:-1], gaps)
     for role, values in carried.items():
         left, right = (values.take(arrays.to_arrow(side)) for side in (before, after))
-        carried[role] = nulled(left, arrays.to_numpy(pc.equal(left, right), np.uint8) == 0)
+        carried[role] = nulled(left, ~arrays.to_flags(pc.equal(left, right)))
     starts = window_starts(numbers[before] + steps + 1, window)
     carried[ID] = joined_ids([carried.pop(SERIES), starts]) if SERIES in carried else starts
     return RawRows(np.zeros(len(before) + 1, np.int64), np.empty(0, np.int32), None, carried=carried)

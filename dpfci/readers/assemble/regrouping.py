@@ -135,8 +135,7 @@ def _members(names: pa.Array, count: int) -> list[NDArray[np.intp]]:
         _, offsets, text = names.buffers()
         offsets, text = np.frombuffer(offsets, np.int32), np.frombuffer(text or b"", np.uint8)
         _hash(offsets.copy(), text.copy(), count, buckets)
-    order = np.argsort(buckets.astype(np.min_scalar_type(count)), kind="stable")
-    return np.split(order, np.cumsum(np.bincount(buckets, minlength=count))[:-1])
+    return arrays.places_by_code(buckets, count)
 
 
 @kernel
@@ -186,5 +185,5 @@ def _route_all(ids: Encoded, targets: NDArray[np.int32], *homes: NDArray[np.int3
 
 
 def _divided(rows: RawRows, route: NDArray[np.int32], goals: list[int]) -> list[RawRows]:
-    order = np.argsort(route.astype(np.min_scalar_type(goals[-1])), kind="stable")
-    return [rows.take(own).compact() for own in np.split(order, np.cumsum(np.bincount(route)[goals])[:-1])]
+    places = arrays.places_by_code(route, goals[-1] + 1)
+    return [rows.take(places[goal]).compact() for goal in goals]

@@ -186,7 +186,7 @@ def _named_groups(
     """A value may hold `=` too, and so may the name, where a header has three levels."""
     if not pa.types.is_string(labels.type):
         return []
-    codes, taken = order[arrays.to_numpy(pc.match_substring(labels, "="), np.uint8)[order] > 0], list[Codes]()
+    codes, taken = order[arrays.to_flags(pc.match_substring(labels, "="))[order]], list[Codes]()
     for split in (str.partition, str.rpartition):
         members: dict[str, list[int]] = {}
         for code, label in zip(codes.tolist(), *labels_of(labels, [codes]), strict=True):

@@ -44,9 +44,8 @@ class Scores:
 
     @classmethod
     def of(cls, holders: Lists, codes: NDArray[np.intp]) -> Scores:
-        starts, lengths = holders.offsets[codes], holders.offsets[codes + 1] - holders.offsets[codes]
-        labels = np.repeat(np.arange(len(codes)), lengths)
-        entries = np.arange(len(labels)) + (starts - arrays.offsets_of(lengths)[:-1])[labels]
+        entries, offsets = arrays.entries_of(holders.offsets, codes)
+        labels = np.repeat(np.arange(len(codes)), np.diff(offsets))
         return cls(holders.numbers[entries], labels, holders.chances[entries], len(codes))
 
     @functools.cached_property

@@ -11,6 +11,7 @@ from dpfci.readers.cells import FRACTION, LABEL_WITH_PROBABILITY
 from dpfci.readers.decode.lines import blank_comments
 from dpfci.readers.infer.advice import Choice, Question
 from dpfci.readers.schema import EXAMPLES, TextForm
+from dpfci.readers.sources.files import blocks_of
 
 SPACED_BY_R = re.compile(rb'"[^"\n]+"(?: "[^"\n]+")*\n"1" ')
 AS_FIMI = Choice({"format": "fimi"}, "every word is an item")
@@ -25,14 +26,11 @@ _TOTALLED = re.compile(rf"(.*?):\s*({_VALUE})\s*:\s*({_VALUE}(?:\s+{_VALUE})*)")
 
 def first_lines(text: bytes, form: str | None = None) -> list[str]:
     """Return the first lines that are neither blank nor comments."""
-    start = 0
-    while start < len(text):
-        end = text.find(b"\n", start + (1 << 16)) + 1 or len(text)
-        block = blank_comments(text[start:end], form)[0]
+    for block in blocks_of(text, 1 << 16):
+        block = blank_comments(block, form)[0]
         lines = (match[0].decode().strip() for match in re.finditer(rb"[^\0- ].*", block))
         if found := list(itertools.islice(filter(None, lines), _SAMPLE)):
             return found
-        start = end
     return []
 
 

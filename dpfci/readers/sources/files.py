@@ -214,10 +214,10 @@ class Chunk(NamedTuple):
         return text.getvalue()
 
 
-def blocks_of(text: bytes) -> Iterator[bytes]:
+def blocks_of(text: bytes, size: int | None = None) -> Iterator[bytes]:
     start = 0
     while start < len(text):
-        end = text.find(b"\n", start + BLOCK) + 1 or len(text)
+        end = text.find(b"\n", start + (size or BLOCK)) + 1 or len(text)
         yield text[start:end]
         start = end
 

@@ -92,10 +92,9 @@ def read(chunk: Chunk, dialect: Dialect, threads: bool) -> Table:
             raise Fault(place(row), f"{given} for {wanted}")
         positions = np.tile(np.arange(len(attributes)), len(lengths))
     words = nulled(arrays.strings_of(map(restored, words.to_pylist())), among(words, ["?"]))
-    order = np.argsort(positions.astype(np.min_scalar_type(len(attributes))), kind="stable")
-    own_cells = np.split(order, np.cumsum(np.bincount(positions, minlength=len(attributes))))
+    own_cells = arrays.places_by_code(positions, len(attributes))
     numbers, columns = parse_numbers(words.fill_null(arrays.strings_of(["nan"])[0])), []
-    is_given = arrays.to_numpy(words.is_valid(), np.uint8) > 0
+    is_given = arrays.to_flags(words.is_valid())
     unreadable = is_given & np.isnan(numbers) & ~among(pc.utf8_lower(words), ["nan"])
     for attribute, own in zip(attributes, own_cells, strict=False):
         held = codes[own]
