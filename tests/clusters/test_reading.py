@@ -5,8 +5,9 @@ from distributed import Client, LocalCluster
 
 from dpfci.clusters.part_store import ClusterPartStore
 from tests.clusters.farm import LOOPBACK
+from tests.readers import both_ways, test_late_evidence
 from tests.readers import test_partitions as partitions
-from tests.readers.test_partitions import small_parts  # noqa: F401
+from tests.readers.both_ways import small_parts  # noqa: F401
 
 
 @pytest.fixture(scope="module")
@@ -20,9 +21,9 @@ def two_workers():
 
 @pytest.fixture(autouse=True)
 def on_the_cluster(two_workers, monkeypatch, small_parts):  # noqa: F811
-    monkeypatch.setattr(partitions, "DiskPartStore", lambda *_: ClusterPartStore(two_workers))
-    monkeypatch.setattr(partitions.sources, "PART_BYTES", 400)
-    monkeypatch.setattr(partitions.regrouping, "IDS_IN_A_BUCKET", 100)
+    monkeypatch.setattr(both_ways, "DiskPartStore", lambda *_: ClusterPartStore(two_workers))
+    monkeypatch.setattr(both_ways.sources, "PART_BYTES", 400)
+    monkeypatch.setattr(both_ways.regrouping, "IDS_IN_A_BUCKET", 100)
 
 
 def test_windows_context_and_total(tmp_path):
@@ -48,4 +49,4 @@ def test_each_layout(tmp_path, layout):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_drifting_tables(tmp_path, monkeypatch, seed):
-    partitions.test_sorted_drifting_and_late_changing_tables(tmp_path, monkeypatch, seed)
+    test_late_evidence.test_sorted_drifting_and_late_changing_tables(tmp_path, monkeypatch, seed)

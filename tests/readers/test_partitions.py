@@ -1,7 +1,6 @@
 """Read in parts, a source gives the database that it gives whole, or the same stop."""
 
 import gzip
-import json
 import random
 import re
 import shutil
@@ -14,79 +13,21 @@ import pandas as pd
 import pytest
 
 import dpfci
-from dpfci.database.packed import Packed
 from dpfci.errors import InputError
-from dpfci.readers import loading
-from dpfci.readers.assemble import edges, regrouping
-from dpfci.readers.infer import evidence, rivals
-from dpfci.readers.loading import load_database
-from dpfci.readers.options import ReadOptions
+from dpfci.readers.infer import rivals
 from dpfci.readers.schema import Dialect
 from dpfci.readers.sources import source as sources
 from dpfci.storage.part_store import DiskPartStore
 from tests.readers import test_kinds, test_rivals, test_round_trip, test_slices, test_versions
-from tests.readers.helpers import advice_in
-
-
-@pytest.fixture(autouse=True)
-def small_parts(monkeypatch, tmp_path):
-    monkeypatch.setenv("TMPDIR", str(tmp_path / ".scratch"))
-    monkeypatch.setattr(sources, "PART_BYTES", 250)
-    monkeypatch.setattr(sources, "HEAD_BYTES", 1500)
-    monkeypatch.setattr(evidence, "SAMPLE_ROWS", 60)
-    monkeypatch.setattr(loading, "TRIAL_ROWS", 100)
-    monkeypatch.setattr(regrouping, "IDS_IN_A_BUCKET", 30)
-    monkeypatch.setattr(edges, "MARKS", 3)
-
-
-def in_parts(source, **options):
-    store = DiskPartStore(2, 1 << 30)
-    try:
-        parted = loading.read_in_parts(source, ReadOptions.of(options), store)
-        return parted, list(store.fetch(parted.parts))
-    finally:
-        store.cancel_pending()
-
-
-def estimated_bytes(source, options):
-    return sources.estimated_bytes(source, ReadOptions.of(options))
-
-
-def check(source, least=2, **options):
-    whole, (parted, parts) = load_database(source, **options), in_parts(source, **options)
-    joined = Packed.joined(parts).unpacked(parted.labels, parted.rival_groups)
-    assert joined.fingerprint == whole.fingerprint
-    assert len(parts) >= least and not any(part.follows is not None and part.follows[0] for part in parts)
-    assert joined.row_ids is None or joined.row_ids.to_pylist() == whole.row_ids.to_pylist()
-    assert parted.schema == whole.schema
-    assert parted.reading.rpartition(", read in ")[0] == whole.reading
-    return parted
-
-
-def stop(source, **options):
-    """The message, which is the same both ways."""
-    with pytest.raises(InputError) as whole:
-        load_database(source, **options)
-    with pytest.raises(InputError) as parted:
-        in_parts(source, **options)
-    assert str(parted.value) == str(whole.value)
-    return str(whole.value)
-
-
-def either(source, **options):
-    """Checks a reading; or a stop, and the first advice that it gives. Returns the options that read."""
-    try:
-        load_database(source, **options)
-    except InputError:
-        offered = advice_in(stop(source, **options).partition("\nPass")[2])
-        return either(source, **options | offered[0]) if offered else None
-    check(source, 1, **options)
-    return options
-
-
-def saved(path, text):
-    path.write_bytes(gzip.compress(text.encode()) if path.suffix == ".gz" else text.encode())
-    return path
+from tests.readers.both_ways import (
+    check,
+    either,
+    estimated_bytes,
+    in_parts,
+    saved,
+    small_parts,  # noqa: F401
+    stop,
+)
 
 
 def in_files(frame, folder, write):
@@ -306,117 +247,6 @@ def test_a_gzip_with_a_small_first_member_is_not_underestimated(tmp_path):
     assert estimated_bytes(tmp_path / "two.gz", {}) == pytest.approx(
         estimated_bytes(tmp_path / "one.gz", {}), rel=0.1
     )
-
-
-def drifting_column(draw, rows):
-    """Cells of one sort, which may be sorted, or give way to another sort at some row."""
-    sorts = [
-        lambda: draw.choice(["sun", "rain", "fog"]),
-        lambda: draw.choice(["sun", "NA", "?", None]),
-        lambda: f"c{draw.randrange(rows // 3)}",
-        lambda: f"k{draw.randrange(10**9)}",
-        lambda: draw.choice(["a b", "b;c", "a"]),
-        lambda: draw.randrange(rows // 4),
-        lambda: draw.randrange(4),
-        lambda: draw.randrange(2),
-        lambda: 0,
-        lambda: None,
-        lambda: round(draw.random(), 3),
-        lambda: round(draw.random() / 4, 3),
-        lambda: round(draw.expovariate(0.5), 2),
-        lambda: draw.choice([-999, 12.5, 14.25, 17]),
-    ]
-    first, turn = draw.choice(sorts), draw.choice([rows, rows, rows - 1, rows // 2])
-    later = draw.choice(sorts)
-    cells = [first() for _ in range(turn)] + [later() for _ in range(rows - turn)]
-    return (
-        sorted(cells, key=lambda cell: (isinstance(cell, str), cell or 0)) if draw.random() < 0.3 else cells
-    )
-
-
-@pytest.mark.parametrize("seed", range(120))
-def test_sorted_drifting_and_late_changing_tables(tmp_path, monkeypatch, seed):
-    draw, rows = random.Random(seed), 150
-    monkeypatch.setattr(sources, "PART_BYTES", draw.choice([200, 900]))
-    names = draw.sample(
-        ["id", "customer", "item", "items", "prob", "qty", "a", "b", "c", "d"], draw.randint(2, 4)
-    )
-    columns = {name: drifting_column(draw, rows) for name in names}
-    if "prob" in columns:
-        columns["prob"] = sorted((round(draw.random() / 3, 2) for _ in range(rows)), reverse=seed % 2 == 0)
-    if seed % 3:
-        cells = (
-            ["" if cell is None else cell for cell in row] for row in zip(*columns.values(), strict=True)
-        )
-        path = saved(tmp_path / draw.choice(["a.csv", "a.csv.gz"]), test_kinds.table(names, *cells))
-    else:
-        records = (
-            {name: own[row] for name, own in columns.items() if own[row] is not None} for row in range(rows)
-        )
-        path = saved(tmp_path / "a.jsonl", "".join(json.dumps(record) + "\n" for record in records))
-    either(path, **draw.choice([{}, {}, {}, {"bins": 3}, {"layout": "attributes"}, {"missing": False}]))
-
-
-BY_PRODUCT = [(f"c{customer}", product) for product in "abcde" for customer in range(100)]
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "options"),
-    [
-        (
-            "a.csv",
-            test_kinds.table(["customer", "product"], *BY_PRODUCT),
-            {"transaction": "customer", "item": "product"},
-        ),
-        (
-            "a.csv",
-            test_kinds.table(["id", "item", "prob"], *((*row, int(row[0][1:]) / 100) for row in BY_PRODUCT)),
-            {"row_probability": "prob"},
-        ),
-        (
-            "a.csv",
-            test_kinds.table(["person_id", "town", "prob"], *((*row, 0.125) for row in BY_PRODUCT)),
-            {"alternatives": "person_id"},
-        ),
-        (
-            "a.txt",
-            "# note\n" * 300
-            + "@ALTERNATIVES\n"
-            + "".join(f"{who} {what} : 0.125\n" for who, what in BY_PRODUCT),
-            {},
-        ),
-        (
-            "a.txt",
-            "".join(f"{who} {what}:0.5 z:0.25 : 0.125\n" for who, what in BY_PRODUCT),
-            {"alternatives": True},
-        ),
-        ("a.csv", test_kinds.table(["sky", "speed"], *(("sun", row / 100) for row in range(500))), {}),
-        ("a.csv", test_kinds.table(["sky", "cat"], *(("sun", (row > 300) / 2) for row in range(500))), {}),
-    ],
-    ids=[
-        "ids",
-        "row probabilities",
-        "versions",
-        "declared versions",
-        "numbered lines",
-        "measurement",
-        "scores",
-    ],
-)
-def test_what_the_first_rows_do_not_show(tmp_path, name, text, options):
-    assert either(saved(tmp_path / name, text)) == options
-
-
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("others", [{}, {"x": 0.9, "y": 0.8}, {"x": 0.01}])
-def test_rare_rivals_are_found_both_ways(tmp_path, monkeypatch, seed, others):
-    monkeypatch.setattr(sources, "PART_BYTES", 30_000)
-    draw, lines = random.Random(seed), []
-    for _ in range(15_000):
-        cat = draw.randrange(1, 1000) / 1000
-        row = others | ({"cat": cat, "dog": round(1 - cat, 3)} if draw.random() < 0.003 else {"z": 0.5})
-        lines.append(" ".join(f"{item}:{chance}" for item, chance in row.items()) + "\n")
-    assert "rivals {'cat', 'dog'}" in check(saved(tmp_path / "a.txt", "".join(lines))).reading
 
 
 @pytest.mark.parametrize("order", ["sorted", "scattered"])
