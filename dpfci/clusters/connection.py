@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from distributed import Client
 
 _SECONDS_FOR_FILE = 60
+_CONNECTION_LOGS = tuple(f"distributed.{name}" for name in ("client", "batched", "comm", "core", "utils"))
+"""Which of these notices a broken connection first is a matter of timing."""
 
 
 @contextmanager
@@ -64,7 +66,7 @@ def connect(
 
 
 class _BriefLog(logging.Filter):
-    """A filter that drops tracebacks from Dask's log in this process. The run itself reports its error."""
+    """This drops tracebacks and broken connections from Dask's log here. The run reports its own error."""
 
     def __enter__(self) -> _BriefLog:
         self._closing = False
@@ -83,7 +85,7 @@ class _BriefLog(logging.Filter):
 
     def filter(self, record: logging.LogRecord) -> bool:
         record.exc_info = None
-        return not self._closing and record.name != "distributed.client"
+        return not self._closing and not record.name.startswith(_CONNECTION_LOGS)
 
 
 def _address_in(path: str) -> str:

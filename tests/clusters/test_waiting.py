@@ -1,6 +1,7 @@
 """Every run ends, or says what it waits for."""
 
 import contextlib
+import logging
 import multiprocessing
 import os
 import signal
@@ -13,7 +14,7 @@ from types import SimpleNamespace
 import pytest
 from distributed import get_client
 
-from dpfci.clusters import fetching, monitor, probes
+from dpfci.clusters import connection, fetching, monitor, probes
 from dpfci.clusters.part_store import ClusterPartStore
 from dpfci.errors import InputError, RunError
 from dpfci.results import destinations
@@ -235,3 +236,12 @@ def test_ctrl_c_and_a_lost_scheduler_each_get_one_line(sharded, tmp_path):
             assert [each for each in said if not each.startswith("dpfci: ")] == []
             assert said[-1].startswith(f"dpfci: {line}")
             assert mining.returncode == status
+
+
+def test_no_log_of_a_broken_connection_reaches_the_user():
+    with connection._BriefLog() as log:
+        shown = {
+            name: log.filter(logging.makeLogRecord({"name": f"distributed.{name}"}))
+            for name in ("client", "batched", "comm.tcp", "core", "utils_comm", "deploy.ssh")
+        }
+    assert [name for name in shown if shown[name]] == ["deploy.ssh"]
