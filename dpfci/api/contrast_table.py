@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,15 +14,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dpfci.api.application import ItemsetListing
+from dpfci.api.comparison import GROUPS_SHOWN, Compared, Comparison
 from dpfci.api.foreground import foreground
 from dpfci.api.request import CHECKS, READING, probability, refuse_unknown, whole
 from dpfci.database.arrays import strings_of, to_arrow
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.options import TIE
 from dpfci.errors import InputError
-from dpfci.readers.loading import Loaded, load
-from dpfci.readers.options import ReadOptions
-from dpfci.results.batches import CONTRAST_VALUES, contrast_schema, decode, encode
+from dpfci.results.batches import contrast_schema, decode, encode, unwrap
 from dpfci.results.labels import show
 from dpfci.results.listing import Contents
 from dpfci.results.provenance import Provenance, RowCounts
@@ -31,10 +30,7 @@ from dpfci.wording import counted, printable
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from dpfci.readers.assemble.groups import RecordGroups
-
 MOST_PERMUTATIONS = 1_000_000
-_GROUPS_SHOWN = 5
 _SEARCHED = "; searched: "
 
 
@@ -60,7 +56,7 @@ class Significance:
 
 
 class Contrast(ItemsetListing):
-    """Each row is an itemset, with the group in which it stands out."""
+    """Each row is an itemset, with the group in which it stands out or with its mean outcome."""
 
     def __init__(self, contents: Contents, remarks: tuple[str, ...] = ()) -> None:
         super().__init__(contents.schema, contents.rows, contents.counts.rows, contents.provenance)
@@ -78,40 +74,35 @@ class Contrast(ItemsetListing):
         data: Any,
         by: Any = None,
         *,
+        outcome: Any = None,
+        strata: Any = None,
+        blocks: Any = None,
         permutations: int = Significance.permutations,
         seed: int = Significance.seed,
         progress: bool | None = None,
         **reading: Any,
     ) -> Contrast:
-        """Test the same itemsets, each in its group, on other data. All rows stay, and in the same order.
+        """Test the same itemsets on other data, each in its own group or direction. All rows stay, in order.
 
-        The p-values are adjusted over these rows alone. `by` is the same column, unless it is given.
+        The p-values are adjusted over these rows alone. The same columns are compared by default.
         """
         refuse_unknown(self.evaluate, reading, READING)
-        test, source = Significance.of(permutations, 1, seed), self.provenance
-        if by is None and (by := source and source.options["by"]) is None:
-            raise InputError("give `by`: the column of the groups, or the group of each transaction")
+        test, stored = Significance.of(permutations, 1, seed), self.provenance and self.provenance.options
+        wanted = "by" if "group" in self.columns else "outcome"
+        given = {"by": by, "outcome": outcome, "strata": strata, "blocks": blocks}
+        if given[wanted] is None and (stored or {}).get(wanted) is None:
+            raise InputError(f"give `{wanted}`: its column, or the value of each transaction")
+        comparison = Comparison.following(stored or {}, **given)
         with foreground():
-            database, groups = load_grouped(partial(load, data), by, self._reading(reading))
-            absence = self._absence(database.labels)
-            places = {str(name).lower(): code for code, name in enumerate(groups.names)}
-            places |= {str(name): code for code, name in enumerate(groups.names)}
-
-            def own_groups(batch: pa.RecordBatch) -> NDArray[np.int64]:
-                names = list(map(str, decode(batch.select(["group"]))["group"].to_pylist()))
-                codes = np.array([places.get(name, places.get(name.lower(), -1)) for name in names], np.int64)
-                if codes.min() < 0:
-                    raise InputError(
-                        f"no transaction of this data is in the group {names[codes.argmin()]!r}: "
-                        f"its groups are {show(groups.names[:_GROUPS_SHOWN])}"
-                    )
-                return codes
-
-            contents = tested(self, database, groups, by, test, progress, own_groups)
+            compared = comparison.settled(data, self._reading(reading))
+            absence = self._absence(compared.database.labels)
+            contents = tested(
+                self, comparison, compared, test, progress, partial(_own_sides, compared.groups)
+            )
         return Contrast(contents, (absence,))
 
     def plot(self, path: str | os.PathLike[str] | None = None, top: int = 20) -> Figure:
-        """Draw the first itemsets beside their shares, groups and p-values, and save to `path` if given."""
+        """Draw the first itemsets beside their shares or means and p-values, and save to `path` if given."""
         from dpfci.results.plots import checked_top, plot_contrast
 
         return plot_contrast(self._leading(checked_top(top)), self.summary(), path)
@@ -125,83 +116,62 @@ class Contrast(ItemsetListing):
         return RowCounts(len(self))._asdict()
 
 
-def _is_name(by: Any) -> bool:
-    return isinstance(by, str | int | np.integer) and not isinstance(by, bool)
-
-
-def _name(by: Any) -> str | int:
-    return by if isinstance(by, str) else int(by)
-
-
-def load_grouped(
-    load: Callable[[ReadOptions], Loaded], by: Any, reading: ReadOptions
-) -> tuple[PlainDatabase, RecordGroups]:
-    """`by` is a column's name, the values themselves, or the path of a file with one on each line."""
-    from dpfci.readers.assemble.groups import groups_beside, groups_in_file
-
-    if _is_name(by):
-        name = _name(by)
-        ignore = tuple(other for other in reading.ignore if str(other) != str(name))
-        loaded = load(replace(reading, by=(name,), ignore=ignore))
-        database, groups = loaded.database, loaded.groups
-        if groups is None:
-            raise InputError(
-                f"`by` names a column, {by!r}, but this data has none: give the group of each transaction "
-                "instead, as a list or with `by_file`"
-            )
-    else:
-        database = load(reading).database
-        groups = (groups_in_file if isinstance(by, os.PathLike) else groups_beside)(by, len(database))
-    if len(groups.names) < 2:
-        raise InputError(f"`by` needs two groups or more, but every transaction is in {show(groups.names)}")
-    return database, groups
+def _own_sides(groups: list[Any], batch: pa.RecordBatch) -> NDArray[np.int64]:
+    """Return the side on which each row stood out: its group, or whether its outcome was the lower."""
+    if not groups:
+        return (unwrap(batch["mean"]) < unwrap(batch["mean_elsewhere"])).astype(np.int64)
+    places = {str(name).lower(): code for code, name in enumerate(groups)}
+    places |= {str(name): code for code, name in enumerate(groups)}
+    names = list(map(str, decode(batch.select(["group"]))["group"].to_pylist()))
+    codes = np.array([places.get(name, places.get(name.lower(), -1)) for name in names], np.int64)
+    if codes.min() < 0:
+        raise InputError(
+            f"no transaction of this data is in the group {names[codes.argmin()]!r}: "
+            f"its groups are {show(groups[:GROUPS_SHOWN])}"
+        )
+    return codes
 
 
 def tested(
     itemsets: ItemsetListing,
-    database: PlainDatabase,
-    groups: RecordGroups,
-    by: Any,
+    comparison: Comparison,
+    compared: Compared,
     test: Significance,
     progress: bool | None,
-    own_groups: Callable[[pa.RecordBatch], NDArray[np.int64]] | None = None,
+    own_sides: Callable[[pa.RecordBatch], NDArray[np.int64]] | None = None,
 ) -> Contents:
-    """The most significant itemsets come first. If each has its own group, they keep their order."""
+    """The most significant itemsets come first. If each has its own side, they keep their order."""
     from tqdm.auto import tqdm
 
     from dpfci.findings.contrast import contrasts
     from dpfci.findings.passes import Passes
     from dpfci.findings.shuffles import Shuffles
 
+    database, design, groups, said = compared
     shuffles, hidden = (
-        Shuffles(groups.codes, test.permutations, test.seed),
+        Shuffles(design, test.permutations, test.seed),
         None if progress is None else not progress,
     )
     layout = "permutations: {n:,} of {total:,} itemsets |{bar}| {elapsed}, {remaining} left"
     delay = 0 if progress else 0.3
-    with (
-        database.loaded(),
-        tqdm(
-            total=len(itemsets), bar_format=layout, disable=hidden, leave=False, delay=delay, file=sys.stderr
-        ) as bar,
-    ):
+    with tqdm(
+        total=len(itemsets), bar_format=layout, disable=hidden, leave=False, delay=delay, file=sys.stderr
+    ) as bar:
         lists, found, adjusted = contrasts(
-            itemsets._batches(), Passes(database), shuffles, test.alpha, own_groups, bar.update
+            itemsets._batches(), Passes(database), shuffles, test.alpha, own_sides, bar.update
         )
-    names = _as_arrow(groups.names)
-    schema, rows = contrast_schema(itemsets._schema.field(0).type.value_type, names.type), []
+    sides = [_as_arrow(groups).take(to_arrow(found.side))] if groups else []
+    schema = contrast_schema(itemsets._schema.field(0).type.value_type, sides[0].type if groups else None)
+    rows = []
     if lists is not None and len(lists):
-        values = [names.take(to_arrow(found.group)), *map(to_arrow, (*found[1:4], adjusted))]
-        batch = encode(pa.RecordBatch.from_arrays(values, ["group", *CONTRAST_VALUES])).add_column(
-            0, "itemset", lists
+        values = pa.RecordBatch.from_arrays(
+            [*sides, *map(to_arrow, (*found[1:4], adjusted))], schema.names[1:]
         )
-        rows = [batch if own_groups else batch.take(to_arrow(np.argsort(-found.statistic, kind="stable")))]
-    sizes = [f"{show([name])}: {size:,}" for name, size in zip(groups.names, shuffles.sizes, strict=True)]
-    said = f"groups {', '.join(sizes[:_GROUPS_SHOWN])}{', ...' if len(sizes) > _GROUPS_SHOWN else ''}; "
-    said += "evaluated, with p-values adjusted" if own_groups else f"adjusted p-value <= {test.alpha:g}"
+        batch = encode(values).add_column(0, "itemset", lists)
+        rows = [batch if own_sides else batch.take(to_arrow(np.argsort(-found.statistic, kind="stable")))]
+    said += "; evaluated, with p-values adjusted" if own_sides else f"; adjusted p-value <= {test.alpha:g}"
     said += f" over {counted(len(itemsets), 'itemset')} and {counted(test.permutations, 'permutation')}"
-    options = asdict(test) | {"by": _name(by) if _is_name(by) else None}
-    provenance = partial(_provenance, itemsets._provenance, database, said, options)
+    provenance = partial(_provenance, itemsets._provenance, database, said, asdict(test) | comparison.record)
     return Contents(schema, rows.copy, RowCounts(len(adjusted)), provenance)
 
 

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import os
-from functools import partial
 from typing import Any
 
-from dpfci.api.contrast_table import Contrast, Significance, load_grouped, tested
+from dpfci.api.comparison import Comparison
+from dpfci.api.contrast_table import Contrast, Significance, tested
 from dpfci.api.foreground import foreground
 from dpfci.api.mining import mine
 from dpfci.api.staging import stage
-from dpfci.readers.loading import load
 from dpfci.readers.options import ReadOptions
 
 
 def contrast(
     data: Any,
-    by: Any,
+    by: Any = None,
     min_support: int | float | str | None = None,
     min_probability: float | None = None,
     *,
+    outcome: Any = None,
+    strata: Any = None,
+    blocks: Any = None,
     permutations: int = Significance.permutations,
     alpha: float = Significance.alpha,
     **options: Any,
@@ -32,18 +34,24 @@ def contrast(
         data: A `Database`, a path, a frame, a matrix or a list of rows.
         by: The column of the groups, which is then no item; or the group of each transaction, as a list or
             as the `pathlib.Path` of a file with one on each line.
+        outcome: In place of `by`, a column of numbers. The itemsets go with a high or a low mean of it.
+        strata: Columns to hold fixed. The groups are compared, and shuffled, within their values.
+        blocks: A column whose transactions depend on one another, such as a subject. They are shuffled
+            together. False says that all are independent.
         permutations: How often the groups are shuffled. The least p-value is 1 / (1 + permutations).
         alpha: The greatest adjusted p-value that is kept.
         options: Those of `mine`. `seed` also decides the permutations, and `output` gets the findings.
     """
     options |= {"min_support": min_support, "min_probability": min_probability}
-    mining, reading, output = stage(contrast, [data, *[by] * isinstance(by, os.PathLike)], options)
+    comparison = Comparison(by, outcome, strata, blocks)
+    files = [own for own in vars(comparison).values() if isinstance(own, os.PathLike)]
+    mining, reading, output = stage(contrast, [data, *files], options)
     test = Significance.of(permutations, alpha, mining.get("seed", Significance.seed))
     with foreground():
-        database, groups = load_grouped(partial(load, data), by, ReadOptions.of(reading))
-    searched = mine(database, **mining)
+        compared = comparison.settled(data, ReadOptions.of(reading))
+    searched = mine(compared.database, **mining)
     with foreground():
-        contents = tested(searched, database, groups, by, test, mining.get("progress"))
+        contents = tested(searched, comparison, compared, test, mining.get("progress"))
     found = Contrast(contents, tuple(searched._remarks("")))
     if output is not None:
         found.write(output)

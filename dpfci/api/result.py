@@ -16,7 +16,7 @@ from dpfci.api.rule_request import RULE_CHECKS, rule_options, with_support
 from dpfci.api.sources import WHERE, RunContext
 from dpfci.database.base import AnyDatabase
 from dpfci.errors import InputError
-from dpfci.results.batches import is_contrast, label_type
+from dpfci.results.batches import contrast_columns, label_type
 from dpfci.results.listing import Contents
 from dpfci.results.rules import Rules
 from dpfci.results.stored import open_stored
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 def read_result(path: str | os.PathLike[str]) -> Any:
     """Open a `Result` or a `Contrast` that dpfci wrote. A large one stays there, and is read when asked."""
     contents = open_stored(path)
-    return Contrast(contents) if is_contrast(contents.schema.names) else Result(contents)
+    return Contrast(contents) if contrast_columns(contents.schema.names) else Result(contents)
 
 
 class Result(ItemsetListing):

@@ -99,4 +99,4 @@ def _in_parts(database: PlainDatabase, store: PartStore) -> Parted:
         part = whole.between(slice(firsts[start], firsts[stop]), slice(*offsets[firsts[[start, stop]]]))
         ids = None if whole.ids is None else whole.ids.take(np.arange(start, stop))
         parts.append(store.share(replace(part, ids=ids)))
-    return Parted(parts, database.labels, database.rival_groups, database.reading, database.schema)
+    return Parted(parts, database.labels, database.rival_groups, database.origin)

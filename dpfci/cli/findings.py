@@ -8,18 +8,41 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 import dpfci
-from dpfci.cli.flags import DEFINITION_FLAGS, READING_FLAGS, RUN_FLAGS, SUPPORT_FLAGS, WHERE_FLAGS, flag
+from dpfci.cli.flags import (
+    DEFINITION_FLAGS,
+    READING_FLAGS,
+    RUN_FLAGS,
+    SUPPORT_FLAGS,
+    WHERE_FLAGS,
+    flag,
+    flags_of,
+    switch_or_name,
+)
 from dpfci.cli.program import TERMINAL_ROWS, main, report, target_of, typed_flags
 from dpfci.errors import InputError
 
 if TYPE_CHECKING:
     from dpfci.results.listing import Listing
 
-_BY = flag("--by", "COLUMN", "The column of the groups. It is no item.")
-_BY_FILE = flag(
-    "--by-file", "FILE", "In its place: a file with each transaction's group on a line.", type=Path
+_COMPARISON_FLAGS = flags_of(
+    flag("--by", "COLUMN", "The column of the groups. It is no item."),
+    flag("--by-file", "FILE", "In its place: a file with each transaction's group on a line.", type=Path),
+    flag(
+        "--outcome",
+        "COLUMN",
+        "In its place: a column of numbers. As false: the numbers in --by are groups.",
+        callback=switch_or_name,
+    ),
+    flag("--strata", "COLUMN", "Compare within the values of this column. Repeatable.", multiple=True),
+    flag(
+        "--blocks",
+        "COLUMN",
+        "Transactions with the same value here depend on one another. As false: none do.",
+        callback=switch_or_name,
+    ),
+    flag("--permutations", "N", "How often the groups are shuffled. [1000]", type=int),
 )
-_PERMUTATIONS = flag("--permutations", "N", "How often the groups are shuffled. [1000]", type=int)
+_OF_CONTRASTS = ("by", "outcome", "strata", "blocks", "permutations", "seed")
 _OUTPUT = flag("-o --output", "PATH", "Write to a .parquet, .csv, .jsonl or .txt file, or to a FOLDER/.")
 
 
@@ -60,9 +83,7 @@ def rules(file: str, data: str | None, output: str | None, **flags: Any) -> None
 
 @main.command()
 @click.argument("file")
-@_BY
-@_BY_FILE
-@_PERMUTATIONS
+@_COMPARISON_FLAGS
 @flag("--alpha", "A", "The greatest adjusted p-value that is kept. [0.05]")
 @SUPPORT_FLAGS
 @DEFINITION_FLAGS
@@ -71,8 +92,10 @@ def rules(file: str, data: str | None, output: str | None, **flags: Any) -> None
 def contrast(file: str, output: str | None, **flags: Any) -> None:
     """Find the itemsets that set groups apart, with p-values adjusted over all that were searched."""
     target, given = target_of(output), _with_groups(typed_flags(flags))
-    if "by" not in given:
-        raise InputError("give `by`, the column of the groups, or `by_file`")
+    if "by" not in given and not given.get("outcome"):
+        raise InputError(
+            "give `by`, the column of the groups, or `by_file`; or `outcome`, a column of numbers"
+        )
     report(dpfci.contrast(file, output=target, **given), target, TERMINAL_ROWS)
 
 
@@ -82,9 +105,7 @@ def contrast(file: str, output: str | None, **flags: Any) -> None:
 @flag("-s --min-support", "N", "For itemsets: the support to reach in FILE. [the result's count or share]")
 @flag("-p --min-probability", "P", "For itemsets: how probably. [the result's]")
 @WHERE_FLAGS
-@_BY
-@_BY_FILE
-@_PERMUTATIONS
+@_COMPARISON_FLAGS
 @flag("--seed", "N", "For a contrast: the seed of the permutations. [0]", type=int)
 @_OUTPUT
 @READING_FLAGS
@@ -97,7 +118,7 @@ def evaluate(result: str, file: str, output: str | None, **flags: Any) -> None:
     check_destination([result, file, flags["by_file"]], target, None)
     stored = dpfci.read_result(result)
     is_contrast = isinstance(stored, dpfci.Contrast)
-    for name in ("min_support", "min_probability", *WHERE) if is_contrast else ("by", "permutations", "seed"):
+    for name in ("min_support", "min_probability", *WHERE) if is_contrast else _OF_CONTRASTS:
         if name in given:
             raise InputError(
                 f"`{name}` has no meaning for the {'contrast' if is_contrast else 'itemsets'} in {result}"

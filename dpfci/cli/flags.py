@@ -17,7 +17,7 @@ from dpfci.errors import InputError
 _SWITCHES = {"true": True, "false": False}
 
 
-def _flags(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def flags_of(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """Make one decorator of several options. Values pass on as they are typed, and the API checks them."""
 
     def decorate(command: Any) -> Any:
@@ -32,7 +32,7 @@ def flag(name: str, metavar: str, help: str, **settings: Any) -> Callable[[Any],
     return click.option(*name.split(), metavar=metavar, help=help, **settings)
 
 
-def _switch_or_name(context: Any, option: Any, value: Any) -> Any:
+def switch_or_name(context: Any, option: Any, value: Any) -> Any:
     return _SWITCHES.get(str(value).lower(), value)
 
 
@@ -69,14 +69,10 @@ def _typed_value(text: str) -> Any:
     return _SWITCHES.get(text.lower(), text)
 
 
-def flag_values(name: str, value: Any) -> list[Any]:
+def flag_values(name: str, value: Any, is_switch: bool) -> list[Any]:
     """Return what an option's flags were given, one value each. Only a bare switch stays True or False."""
     if isinstance(value, bool):
-        return [
-            str(value).lower()
-            if name in ("quantity", "alternatives", "exclusive", "bins", "missing")
-            else value
-        ]
+        return [value if is_switch else str(value).lower()]
     if isinstance(value, dict):
         return [f"{column}={own}" for column, own in value.items()]
     if not isinstance(value, list):
@@ -91,11 +87,11 @@ def _cell(label: str) -> str:
     return '"' + label.replace('"', '""') + '"' if re.search(r'^\s|[,"\n\r]', label) else label
 
 
-SUPPORT_FLAGS = _flags(
+SUPPORT_FLAGS = flags_of(
     flag("-s --min-support", "N", "A count of transactions (400), or a share of them (0.05 or 5%)."),
     flag("--min-expected-support", "X", "In place of the two thresholds: the least expected support."),
 )
-DEFINITION_FLAGS = _flags(
+DEFINITION_FLAGS = flags_of(
     flag("-p --min-probability", "P", f"How probable an itemset must be. [{Options.min_probability}]"),
     flag(
         "--kind",
@@ -111,14 +107,14 @@ DEFINITION_FLAGS = _flags(
     flag("--include", "ITEM", "Only itemsets with this item. Repeatable.", multiple=True),
     flag("--exclude", "ITEM", "Only itemsets without this item. Repeatable.", multiple=True),
 )
-WHERE_FLAGS = _flags(
+WHERE_FLAGS = flags_of(
     flag("--workers", "N", "Local threads. [every core]", type=int),
     flag("--scheduler", "ADDRESS", "Run on the Dask cluster at this address."),
     flag("--scheduler-file", "FILE", "Run on the Dask cluster that wrote this file."),
     flag("--cluster", "SPEC", "Start a cluster from this YAML spec, and shut it down afterwards."),
     click.option("--sharded/--no-sharded", default=None, help="Hold the data in parts. [if it is large]"),
 )
-RUN_FLAGS = _flags(
+RUN_FLAGS = flags_of(
     flag(
         "-k --top-k", "K", "Only the K itemsets of highest support; --min-support is then optional.", type=int
     ),
@@ -127,7 +123,7 @@ RUN_FLAGS = _flags(
     flag("--checkpoint", "DIR", "Save progress here; the same command then resumes."),
     click.option("--progress/--no-progress", default=None, help="Show a progress bar. [on a terminal]"),
 )
-READING_FLAGS = _flags(
+READING_FLAGS = flags_of(
     flag(
         "--format",
         "FORMAT",
@@ -189,14 +185,14 @@ READING_FLAGS = _flags(
         "The column of amounts. Alone or as true: a matrix of amounts. As false: none.",
         is_flag=False,
         flag_value="true",
-        callback=_switch_or_name,
+        callback=switch_or_name,
     ),
     flag(
         "--alternatives",
         "COLUMN",
         "Rows with the same id here are rival versions of one record. As true: by the rows' own ids. "
         "As false: rows are independent.",
-        callback=_switch_or_name,
+        callback=switch_or_name,
     ),
     flag(
         "--exclusive",

@@ -131,8 +131,8 @@ def report(table: Listing, target: str | BinaryIO | None, rows: int) -> None:
 
 def as_flags(message: str) -> str:
     """Respell the options in a message: `min_support` as --min-support, `kind="closed"` as --kind closed."""
-    names = {
-        option.name
+    switches = {
+        option.name: option.is_flag
         for command in main.commands.values()
         for option in command.params
         if isinstance(option, click.Option)
@@ -140,7 +140,7 @@ def as_flags(message: str) -> str:
 
     def respell(match: re.Match[str]) -> str:
         name, value = match.groups("")
-        if name not in names:
+        if name not in switches:
             return match[0]
         try:
             call: Any = ast.parse(f"options({match[0][1:-1]})", mode="eval").body
@@ -150,7 +150,7 @@ def as_flags(message: str) -> str:
         typed = [
             word
             for own, given in options
-            for each in flag_values(str(own), given)
+            for each in flag_values(str(own), given, switches.get(own, False))
             for word in _typed(own, each)
         ]
         return " ".join(typed) or f"--{name.replace('_', '-')} {value.replace(chr(34), '')}".rstrip()

@@ -9,7 +9,7 @@ import numbers
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +22,19 @@ from dpfci.wording import canonical
 Answer = TypeVar("Answer")
 
 
+class Origin(NamedTuple):
+    """This is what the readers know of a database beyond its rows. Each field is one of the database too."""
+
+    reading: str = ""
+    """This line says how the input was read."""
+    schema: Any = None
+    """The readers' `Schema` holds every choice that they made, if the data went through them."""
+    unknown_columns: dict[Any, int] | None = None
+    """This gives the column of each label whose column has unknown cells."""
+    sample: Any = None
+    """The `CheckedSample` is here, if one has corrected the data."""
+
+
 class AnyDatabase(abc.ABC):
     """Code `c` stands for `labels[c]`, and the labels are sorted."""
 
@@ -29,6 +42,12 @@ class AnyDatabase(abc.ABC):
     rival_groups: NDArray[np.int32] | None
     reading: str
     schema: Any
+    unknown_columns: dict[Any, int] | None
+    sample: Any
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.reading, self.schema, self.unknown_columns, self.sample)
 
     @abc.abstractmethod
     def __len__(self) -> int:

@@ -17,8 +17,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dpfci.database import arrays
+from dpfci.database.base import Origin
 from dpfci.database.excerpt import Excerpt
 from dpfci.database.plain import PlainDatabase
+from dpfci.database.unknown import MARKS_TYPE
 from dpfci.storage.part_store import PartFuture
 
 
@@ -38,10 +40,12 @@ class Packed:
     """This tells for each row which of the lists of items it holds."""
     ids: pa.Array | None = None
     """Each record has its id here."""
+    marks: pa.Array | None = None
+    """Each row has the marks of its unknown cells here."""
 
     @classmethod
     def of(cls, database: PlainDatabase) -> Packed:
-        return replace(cls.from_excerpt(database.excerpt), ids=database.row_ids)
+        return replace(cls.from_excerpt(database.excerpt), ids=database.row_ids, marks=database.unknown_marks)
 
     @classmethod
     def from_excerpt(cls, rows: Excerpt) -> Packed:
@@ -81,6 +85,9 @@ class Packed:
                 ]
             )
         ids = [piece.ids for piece in pieces if piece.ids is not None]
+        marks = None
+        if any(piece.marks is not None for piece in pieces):
+            marks = pa.concat_arrays([piece.marks or pa.nulls(piece.rows, MARKS_TYPE) for piece in pieces])
         return cls(
             np.concatenate([piece.lengths for piece in pieces]),
             np.concatenate([piece.items for piece in pieces]),
@@ -89,6 +96,7 @@ class Packed:
             column("follows", False),
             patterns,
             pa.concat_arrays(ids) if ids else None,
+            marks,
         )
 
     @property
@@ -118,6 +126,7 @@ class Packed:
             cut(self.chances, entries),
             cut(self.weights, rows),
             cut(self.follows, rows),
+            marks=cut(self.marks, rows),
         )
 
     def recoded(self, codes: NDArray[np.integer]) -> Packed:
@@ -152,6 +161,7 @@ class Packed:
             row_ids=self.ids,
             record_offsets=starts,
             rival_groups=rival_groups,
+            unknown_marks=self.marks,
         )
 
 
@@ -162,8 +172,7 @@ class Parted(NamedTuple):
     """Each is a `Packed` of whole records, with no patterns."""
     labels: pa.Array
     rival_groups: NDArray[np.int32] | None
-    reading: str
-    schema: Any
+    origin: Origin
 
 
 def narrowed(numbers: NDArray[np.integer]) -> NDArray[Any]:

@@ -24,7 +24,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dpfci.database import arrays
-from dpfci.database.base import Answer, AnyDatabase
+from dpfci.database.base import Answer, AnyDatabase, Origin
 from dpfci.database.census import Census
 from dpfci.database.excerpt import Excerpt
 
@@ -51,18 +51,21 @@ class PlainDatabase(AnyDatabase):
     row_ids: pa.Array | None = None
     """These are the user's own names for the records, if the input had any."""
     reading: str = ""
-    """This line says how the input was read."""
     record_offsets: NDArray[np.int64] | None = None
     """Record `i` is the rows `record_offsets[i]:record_offsets[i + 1]`. With None, each row is a record."""
     rival_groups: NDArray[np.int32] | None = None
     """Each code has its group of rival labels here, or -1. In a row, a group sums to at most 1."""
     schema: Any = None
-    """The readers' `Schema` holds every choice that they made, if the data went through them."""
+    unknown_columns: dict[Any, int] | None = None
+    sample: Any = None
+    unknown_marks: pa.Array | None = None
+    """Each row lists its unknown cells here, as `database/unknown.py` describes."""
 
     def __post_init__(self) -> None:
         from dpfci.database.invariants import checked_copies
 
-        given = {name: value for name, value in self._fields().items() if name not in ("reading", "schema")}
+        unchecked = (*Origin._fields, "unknown_marks")
+        given = {name: value for name, value in self._fields().items() if name not in unchecked}
         self.__setstate__(checked_copies(**given))
 
     @classmethod
@@ -71,7 +74,7 @@ class PlainDatabase(AnyDatabase):
         from dpfci.compiled.checks import CHECKED
 
         if CHECKED:
-            cls(**fields)
+            cls(**{each.name: fields[each.name] for each in dataclasses.fields(cls) if each.name in fields})
         database = cls.__new__(cls)
         database.__setstate__(fields)
         return database
@@ -121,7 +124,7 @@ class PlainDatabase(AnyDatabase):
     def holders(self, wanted: NDArray[np.integer]) -> Lists:
         """Return each wanted item's ascending rows, and its own probability in each. Others have none."""
         counts = np.zeros(len(self.labels), np.int64)
-        counts[wanted] = self.item_rows[wanted]
+        counts[wanted] = self.census.item_rows[wanted]
         holders = self.excerpt.holders(counts)
         return holders if len(holders.chances) else holders._replace(chances=np.ones(len(holders.numbers)))
 

@@ -6,7 +6,6 @@ more or fewer, takes one step. Among a billion itemsets, two share their 128 bit
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from dpfci.compiled.hashing import GOLDEN, mix
 from dpfci.compiled.jit import inlined, kernel
 from dpfci.findings.itemsets import Itemsets
+from dpfci.findings.passes import Passes
 from dpfci.results.headroom import MemoryGuard
 
 Numbers = NDArray[np.int32]
@@ -31,8 +31,8 @@ class _HashIndex(NamedTuple):
 
 
 class Catalog:
-    def __init__(self, measure: Callable[[Itemsets], NDArray[np.float64]], advice: str) -> None:
-        self._measure, self._growth = measure, MemoryGuard(advice)
+    def __init__(self, passes: Passes, advice: str) -> None:
+        self._measure, self._knowledge, self._growth = passes.supports, passes.knowledge, MemoryGuard(advice)
         self._index = _HashIndex(
             np.array([1 + EMPTY, 0], np.int32),
             np.zeros((1, 2), np.int64),
@@ -71,6 +71,14 @@ class Catalog:
         found = self._reserve(len(numbers), int(self.lengths(numbers).sum()) + len(numbers))
         self._size = _toggle(self._index, self._size, numbers, items, found)
         return found
+
+    def within(self, part: Numbers, whole: Numbers) -> Numbers:
+        """Return itemsets whose supports are those of `part` among the records that know `whole`."""
+        if self._knowledge is None:
+            return part
+        held, all_ = self.itemsets(part), self.itemsets(whole)
+        stays = np.isin(all_.owners << 32 | all_.items, held.owners << 32 | held.items)
+        return self.add(all_.recoded(np.where(stays, all_.items, self._knowledge[all_.items])))
 
     def lengths(self, numbers: Numbers) -> NDArray[np.int64]:
         return self._index.offsets[1:].take(numbers) - self._index.offsets.take(numbers)

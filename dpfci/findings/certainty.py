@@ -53,6 +53,7 @@ def rule_probabilities(
 ) -> tuple[Floats, Floats]:
     """Return the rules' probabilities and error bounds. `frequent` is P(support ≥ s), if it is known."""
     support, confidence = thresholds.min_support, max(thresholds.min_confidence - TIE, 0.0)
+    rules = rules._replace(antecedent=catalog.within(rules.antecedent, rules.whole))
     hits = catalog.supports(rules.whole)
     misses = np.maximum(catalog.supports(rules.antecedent) - hits, 0)
     if passes.is_certain:

@@ -1,12 +1,7 @@
-"""How far each itemset sets a group of records apart, against permutations of the groups.
+"""How often shuffles of the groups, or of an outcome, make an itemset stand out as much as it does.
 
-With a for the probability that a record holds the itemset, a group's *statistic* is its mean of a less that
-of the rest, in standard deviations of that difference over all permutations. An itemset's is the greatest of
-its groups'. The adjusted p-value is the share of permutations in which any itemset reaches that (Westfall and
-Young 1993).
-
-The probabilities are scaled to whole numbers whose total a float holds exactly. So no order of additions, in
-a matrix product on any threads or processor, can change a bit.
+An itemset's statistic is the greatest of its sides'. The adjusted p-value is the share of permutations in
+which any itemset reaches that (Westfall and Young 1993). `differences.py` defines the statistic.
 """
 
 from __future__ import annotations
@@ -20,13 +15,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dpfci.compiled.elementary import nearest
 from dpfci.compiled.jit import inlined, kernel
 from dpfci.compiled.pointers import pointer
 from dpfci.database.arrays import to_arrow
 from dpfci.database.lists import Lists
 from dpfci.engines.options import TIE
-from dpfci.findings.itemsets import Itemsets
+from dpfci.findings.differences import Differences, Floats, Observed
 from dpfci.findings.passes import Passes
 from dpfci.findings.shuffles import Shuffles
 from dpfci.findings.splits import joined, pick
@@ -36,20 +30,21 @@ from dpfci.results.headroom import MemoryGuard
 _SUMS_AT_ONCE = 1 << 22
 _CELLS_AT_ONCE = 1 << 23
 _DENSE = 24
-"""An itemset goes through a matrix product if this, times its records, reaches the bytes of its row there."""
+"""An itemset goes through a matrix product if this, times its units, reaches the bytes of its row there."""
+_FEW_LINES = 4
+"""Up to so many sums are each updated in whole vectors. With more, a unit goes straight to its own."""
 _CLOSE = 1e-7
 """A statistic this near another counts as reaching it."""
-ANY_GROUP = -1
 
 
 class Tested(NamedTuple):
     """Each array has one entry for each itemset."""
 
-    group: NDArray[np.int64]
-    share: NDArray[np.float64]
-    share_elsewhere: NDArray[np.float64]
-    p_value: NDArray[np.float64]
-    statistic: NDArray[np.float64]
+    side: NDArray[np.int64]
+    inside: Floats
+    elsewhere: Floats
+    p_value: Floats
+    statistic: Floats
 
 
 def contrasts(
@@ -57,21 +52,28 @@ def contrasts(
     passes: Passes,
     shuffles: Shuffles,
     alpha: float,
-    groups_of: Callable[[pa.RecordBatch], NDArray[np.int64]] | None,
+    sides_of: Callable[[pa.RecordBatch], NDArray[np.int64]] | None,
     advance: Callable[[int], Any],
-) -> tuple[pa.ListArray | None, Tested, NDArray[np.float64]]:
+) -> tuple[pa.ListArray | None, Tested, Floats]:
     """Return the itemsets whose adjusted p-value is at most `alpha`, their tests, and those p-values.
 
-    Each is tested in the group where it stands out most, or else in that which `groups_of` gives it.
+    Each is tested on the side where it stands out most, or else on that which `sides_of` gives it.
     """
-    maxima, growth = np.full(shuffles.width, -np.inf), MemoryGuard("lower `alpha`, or mine fewer itemsets")
+    maxima = np.full(shuffles.permutations, -np.inf)
+    growth, differences = (
+        MemoryGuard("lower `alpha`, or mine fewer itemsets"),
+        Differences(shuffles.design, passes),
+    )
     columns, kept = [], [Tested(np.empty(0, np.int64), *np.empty((4, 0)))]
-    most = max(_SUMS_AT_ONCE // (shuffles.width * (len(shuffles.sizes) - 1)), 1)
+    most = min(
+        max(_SUMS_AT_ONCE // (shuffles.runs[0].stop * (shuffles.design.sides - 1)), 1), differences.most
+    )
     for batch in batches:
-        itemsets = passes.match(batch["itemset"])
-        groups = np.full(len(batch), ANY_GROUP) if groups_of is None else groups_of(batch)
+        itemsets, sides = passes.match(batch["itemset"]), sides_of(batch) if sides_of else None
         for block in passes.blocks(itemsets, most):
-            tested = _test(itemsets.between(block.start, block.stop), groups[block], passes, shuffles, maxima)
+            values, observed = differences.of(itemsets.between(block.start, block.stop))
+            own = None if sides is None else sides[block]
+            tested = _test(values, observed, own, shuffles, differences.is_counting, maxima)
             # The maxima only rise, so an itemset that fails now fails in the end.
             rows = np.flatnonzero(_adjusted(tested.statistic, maxima) <= alpha + TIE)
             columns.append(batch["itemset"].take(to_arrow(rows + block.start)))
@@ -87,76 +89,86 @@ def contrasts(
     return lists, pick(tested, rows), adjusted[rows]
 
 
-def _adjusted(statistics: NDArray[np.float64], maxima: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (len(maxima) - np.searchsorted(np.sort(maxima[1:]), statistics - _CLOSE)) / len(maxima)
+def _adjusted(statistics: Floats, maxima: Floats) -> Floats:
+    return (1 + len(maxima) - np.searchsorted(np.sort(maxima), statistics - _CLOSE)) / (1 + len(maxima))
 
 
 def _test(
-    itemsets: Itemsets,
-    groups: NDArray[np.int64],
-    passes: Passes,
+    values: Lists,
+    observed: Observed,
+    sides: NDArray[np.int64] | None,
     shuffles: Shuffles,
-    maxima: NDArray[np.float64],
+    is_counting: bool,
+    maxima: Floats,
 ) -> Tested:
     """Test the itemsets, and raise each permutation's greatest statistic in `maxima`."""
-    held, totals = passes.holdings(itemsets), np.empty((itemsets.size, 3))
-    scale = 1.0 if passes.is_certain else 2.0 ** (51 - passes.records.bit_length())
-    _scale_to_integers(held, scale, totals)
-    sums = np.zeros((len(shuffles.sizes) - 1, itemsets.size, shuffles.width))
-    # Within a tile, counts stay below 2^24.
-    kind = np.dtype(np.float32 if passes.is_certain else np.float64)
-    common = np.diff(held.offsets) * _DENSE >= passes.records * kind.itemsize
-    dense, sparse, ends = np.flatnonzero(common), np.flatnonzero(~common), held.offsets[:-1].copy()
-    for first, tile in shuffles:
-        add = functools.partial(_add_sparse, held, ends, first, tile, sums)
-        in_threads(add, [sparse[share] for share in shares(len(sparse), 128, len(sums[0]))])
-        members = functools.lru_cache(1)(functools.partial(_members, tile, kind))
+    if sides is None:
+        sides = (observed.statistic >= observed.statistic.max(axis=1, keepdims=True) - _CLOSE).argmax(axis=1)
+    statistic, inside, elsewhere = (own[np.arange(len(sides)), sides] for own in observed[:3])
+    reaching, kind = np.zeros(len(sides), np.int64), np.dtype(np.float32 if is_counting else np.float64)
+    for run in shuffles.runs:
+        sums = _shuffled_sums(values, shuffles, run, kind)
+        _count_reaching(sums, observed, statistic, np.empty((2, sums.shape[2])), maxima[run], reaching)
+    return Tested(sides, inside, elsewhere, (1 + reaching) / (1 + len(maxima)), statistic)
+
+
+def _shuffled_sums(values: Lists, shuffles: Shuffles, run: slice, kind: np.dtype) -> Floats:
+    """Return each itemset's Σ a·z on each side but the last, in a run of permutations."""
+    design, lengths, ends = shuffles.design, np.diff(values.offsets), values.offsets[:-1].copy()
+    lines = design.sides - 1
+    sums = np.zeros((len(lengths), lines, run.stop - run.start))
+    scores = design.scores[None] if len(design.scores) else np.eye(lines, lines + 1)
+    common = lengths * _DENSE >= len(design.levels) * kind.itemsize * max(lines / _FEW_LINES, 1)
+    dense, sparse = np.flatnonzero(common), np.flatnonzero(~common)
+    for first, tile in shuffles.tiles(run):
+        add = functools.partial(_add_sparse, values, ends, first, tile, design.scores, sums)
+        in_threads(add, [sparse[share] for share in shares(len(sparse), 128, len(sums))])
+        if len(dense):
+            members = np.empty((len(tile), *sums.shape[1:]), kind)
+            _look_up(tile, scores, members)
         for share in shares(len(dense), _CELLS_AT_ONCE, max(_CELLS_AT_ONCE // len(tile), 1)):
             chances = np.zeros((share.stop - share.start, len(tile)), kind)
-            _densify(held, ends, first, dense[share], chances)
-            for group, own in enumerate(sums):
-                own[dense[share]] += chances @ members(group)
-    tested = Tested(groups.copy(), *np.empty((4, itemsets.size)))
-    _fill_statistics(sums, totals, scale, shuffles.sizes, np.empty((2, shuffles.width)), maxima, tested)
-    return tested
-
-
-def _members(tile: NDArray[np.uint8], kind: np.dtype, group: int) -> NDArray[Any]:
-    return (tile == group).astype(kind)
+            _densify(values, ends, first, dense[share], chances)
+            sums[dense[share]] += (chances @ members.reshape(len(tile), -1)).reshape(-1, *sums.shape[1:])
+    return sums
 
 
 @kernel
-def _scale_to_integers(held: Lists, scale: float, totals: NDArray[np.float64]) -> None:
-    """Scale the chances in place. Write each itemset's scaled Σa and Σa², and a bound on their rounding."""
-    chances = pointer(held.chances)
-    for itemset in range(len(totals)):
-        total = squares = 0
-        for entry in range(held.offsets[itemset], held.offsets[itemset + 1]):
-            chance = chances[entry]
-            chances[entry] = nearest(chance * scale)
-            total, squares = total + int(chances[entry]), squares + int(nearest(chances[entry] * chance))
-        totals[itemset, 0], totals[itemset, 1] = total, squares
-        totals[itemset, 2] = 2 * (held.offsets[itemset + 1] - held.offsets[itemset]) * (scale > 1.0)
+def _look_up(tile: NDArray[np.uint8], scores: Floats, members: NDArray[Any]) -> None:
+    for unit in range(len(tile)):
+        for line in range(len(scores)):
+            levels, score, own = pointer(tile[unit]), pointer(scores[line]), pointer(members[unit, line])
+            for permutation in range(tile.shape[1]):
+                own[permutation] = score[levels[permutation]]
 
 
 @kernel
 def _add_sparse(
-    held: Lists,
+    values: Lists,
     ends: NDArray[np.int64],
     first: int,
     tile: NDArray[np.uint8],
-    sums: NDArray[np.float64],
+    scores: Floats,
+    sums: Floats,
     itemsets: NDArray[np.int64],
 ) -> None:
-    """Add a tile's records to the sums of all groups but the last. `ends` has each itemset's next entry."""
+    """Add a tile's units to the sums. `ends` has each itemset's next entry."""
+    lines, width = sums.shape[1:]
     for itemset in itemsets:
-        entry = ends[itemset]
-        while entry < held.offsets[itemset + 1] and held.numbers[entry] < first + len(tile):
-            groups, chance = pointer(tile[held.numbers[entry] - first]), held.chances[entry]
-            for group in range(len(sums)):
-                own = pointer(sums[group, itemset])
-                for permutation in range(tile.shape[1]):
-                    own[permutation] += chance if groups[permutation] == group else 0.0
+        entry, own = ends[itemset], pointer(sums[itemset])
+        while entry < values.offsets[itemset + 1] and values.numbers[entry] < first + len(tile):
+            levels, value = pointer(tile[values.numbers[entry] - first]), values.chances[entry]
+            if len(scores):
+                for permutation in range(width):
+                    own[permutation] += value * scores[levels[permutation]]
+            elif lines <= _FEW_LINES:
+                for line in range(lines):
+                    for permutation in range(width):
+                        own[line * width + permutation] += value if levels[permutation] == line else 0.0
+            else:
+                for permutation in range(width):
+                    if levels[permutation] < lines:
+                        own[levels[permutation] * width + permutation] += value
             entry += 1
         ends[itemset] = entry
 
@@ -175,39 +187,35 @@ def _densify(
 
 
 @kernel
-def _fill_statistics(
-    sums: NDArray[np.float64],
-    totals: NDArray[np.float64],
-    scale: float,
-    sizes: NDArray[np.int64],
-    lines: NDArray[np.float64],
-    maxima: NDArray[np.float64],
-    tested: Tested,
+def _count_reaching(
+    sums: Floats,
+    observed: Observed,
+    statistics: Floats,
+    scratch: Floats,
+    maxima: Floats,
+    reaching: NDArray[np.int64],
 ) -> None:
-    records, width, last = float(sizes.sum()), len(maxima), len(sizes) - 1
-    rest, greatest, most = pointer(lines[0]), pointer(lines[1]), pointer(maxima)
-    for itemset in range(len(totals)):
-        total, chosen, statistic, reaching = totals[itemset, 0], tested.group[itemset], -math.inf, 0
-        # Rounding alone gives a constant some spread.
-        spread = totals[itemset, 1] - total * (total / records / scale)
-        spread = spread * scale / (records - 1.0) if spread > totals[itemset, 2] else math.inf
+    """All sides' centred sums add up to 0, which gives the last of them."""
+    last, width = sums.shape[1:]
+    rest, greatest, most = pointer(scratch[0]), pointer(scratch[1]), pointer(maxima)
+    for itemset in range(len(sums)):
         for permutation in range(width):
-            rest[permutation], greatest[permutation] = total, -math.inf
-        for group in range(last + 1):
-            own, size = pointer(sums[group, itemset]) if group < last else rest, sizes[group]
-            mean, weight = total * (size / records), 1.0 / math.sqrt(spread * size * (1.0 - size / records))
-            if group == chosen or (chosen == ANY_GROUP and (own[0] - mean) * weight > statistic + _CLOSE):
-                tested.group[itemset], statistic = group, (own[0] - mean) * weight
-                tested.share[itemset] = own[0] / scale / size
-                tested.share_elsewhere[itemset] = (total - own[0]) / scale / (records - size)
+            rest[permutation], greatest[permutation] = 0.0, -math.inf
+        for side in range(last + 1):
+            own = pointer(sums[itemset, side]) if side < last else rest
+            mean, weight = (
+                observed.mean[itemset, side] if side < last else 0.0,
+                observed.weight[itemset, side],
+            )
             for permutation in range(width):
-                value = own[permutation]
-                greatest[permutation] = _higher(greatest[permutation], (value - mean) * weight)
+                value = own[permutation] - mean
+                greatest[permutation] = _higher(greatest[permutation], value * weight)
                 rest[permutation] -= value
-        for permutation in range(1, width):
-            reaching += greatest[permutation] >= statistic - _CLOSE
+        count = 0
+        for permutation in range(width):
+            count += greatest[permutation] >= statistics[itemset] - _CLOSE
             most[permutation] = _higher(most[permutation], greatest[permutation])
-        tested.statistic[itemset], tested.p_value[itemset] = statistic, (1 + reaching) / width
+        reaching[itemset] += count
 
 
 @inlined

@@ -54,7 +54,7 @@ def _closed_values(
     A search that meets too few of them in its time is given up, and the rest of the group is split in two.
     Narrowing changes no value, so the route makes no difference.
     """
-    catalog = Catalog(passes.supports, "evaluate fewer itemsets")
+    catalog = Catalog(passes, "evaluate fewer itemsets")
     numbers = catalog.add(itemsets)
     size, frequent = numbers.max() + 1, known["frequent_probability"]
     means = np.zeros(size)

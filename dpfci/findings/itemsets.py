@@ -54,6 +54,11 @@ class Itemsets(NamedTuple):
             self.offsets, (keys if (keys[1:] > keys[:-1]).all() else np.sort(keys)).astype(np.int32)
         )
 
+    def recoded(self, items: NDArray[np.int32]) -> Itemsets:
+        """Return the itemsets with other codes in their entries, ascending. An entry with MISSING goes."""
+        kept = items != MISSING
+        return Itemsets(offsets_of(kept)[self.offsets], items[kept]).sorted()
+
     def labelled(self, labels: pa.Array) -> pa.ListArray:
         return coded_lists(self.offsets, self.items, labels)
 

@@ -6,21 +6,23 @@ Each pass is a plain function of a part of the data and some itemsets. The metho
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from dpfci.database.arrays import offsets_of
-from dpfci.database.base import AnyDatabase
+from dpfci.database.base import Answer, AnyDatabase
 from dpfci.database.expected import expected_supports
 from dpfci.database.lists import Lists
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Found, Prefix
-from dpfci.findings.itemsets import Itemsets, matched, runs
+from dpfci.findings.itemsets import MISSING, Itemsets, matched, runs
+from dpfci.findings.knowledge import knowing_records, with_knowledge
 from dpfci.findings.spectra import Grids, Spectra, moments, spectra
 from dpfci.findings.threads import in_threads, shares
 from dpfci.findings.walk import Ranking, holdings
@@ -37,12 +39,28 @@ class Passes:
     def __init__(self, database: AnyDatabase) -> None:
         self._database, census = database, database.census
         self.labels, self.records, self.entries = database.labels, len(database), census.entries
-        self._by_count = np.argsort(census.item_rows, kind="stable").astype(np.int32)
+        self.knowledge: NDArray[np.int32] | None = None
+        """This gives each code's knowledge item, or MISSING if its column has no unknown cell."""
+        self._columns = 0
+        if columns := database.unknown_columns:
+            own = np.array([columns.get(label, MISSING) for label in self.labels.to_pylist()], np.int32)
+            self.knowledge = np.where(own == MISSING, MISSING, own + len(own))
+            self._columns = max(columns.values()) + 1
+        counts = np.append(census.item_rows, np.full(self._columns, census.rows))
+        self._by_count = np.argsort(counts, kind="stable").astype(np.int32)
         self.is_certain = not (census.by_item or census.fractional)
         self.mass = census.mass
         """This is the expected number of records. On uncertain data its last bits depend on the parts."""
         self.itemsets_at_once = max(_CELLS_AT_ONCE // max(self.records, 1), 1024)
         """This many itemsets take about a second at most, and are worth transposing the data for."""
+
+    def _each_part(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
+        return self._database.each_part(with_knowledge, self._columns, function, *arguments)
+
+    def knowing(self, items: list[int]) -> dict[int, NDArray[np.bool_]]:
+        """Tell for each of some knowledge items which records hold it in all their versions."""
+        parts = self._database.each_part(knowing_records, [item - len(self.labels) for item in items])
+        return dict(zip(items, map(np.concatenate, zip(*parts, strict=True)), strict=True))
 
     def match(self, lists: pa.ListArray) -> Itemsets:
         return matched(lists, self.labels, self._database.rival_groups)
@@ -64,25 +82,21 @@ class Passes:
         def measure(share: slice) -> NDArray[np.float64]:
             some = itemsets.between(share.start, share.stop)
             pieces = (some.between(run.start, run.stop) for run in runs(some.lengths, capacity))
-            sums = [
-                functools.reduce(np.add, self._database.each_part(expected_supports, *own)) for own in pieces
-            ]
+            sums = [functools.reduce(np.add, self._each_part(expected_supports, *own)) for own in pieces]
             return np.concatenate(sums)
 
         return np.concatenate(in_threads(measure, shares(itemsets.size, 4096, 1 << 18)))
 
     def holdings(self, itemsets: Itemsets) -> Lists:
         """Return each itemset's ascending records that may hold it, with the probability that each does."""
-        return _end_to_end(list(self._database.each_part(_sized_holdings, self._by_count, itemsets)))
+        return _end_to_end(list(self._each_part(_sized_holdings, self._by_count, itemsets)))
 
     def moments(self, antecedents: Itemsets, consequents: Itemsets) -> NDArray[np.float64]:
-        return functools.reduce(
-            np.add, self._database.each_part(moments, self._by_count, antecedents, consequents)
-        )
+        return functools.reduce(np.add, self._each_part(moments, self._by_count, antecedents, consequents))
 
     def spectra(self, antecedents: Itemsets, consequents: Itemsets, grids: Grids) -> Spectra:
         return functools.reduce(
-            Spectra.joined, self._database.each_part(spectra, self._by_count, antecedents, consequents, grids)
+            Spectra.joined, self._each_part(spectra, self._by_count, antecedents, consequents, grids)
         )
 
     def search(

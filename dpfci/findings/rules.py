@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dpfci.database.arrays import offsets_of, to_arrow
+from dpfci.database.arrays import to_arrow
 from dpfci.engines.options import TIE
 from dpfci.errors import InputError
 from dpfci.findings.catalog import EMPTY, Catalog
-from dpfci.findings.itemsets import Itemsets, runs
+from dpfci.findings.itemsets import MISSING, Itemsets, runs
 from dpfci.findings.passes import Passes
 from dpfci.findings.splits import Splits, confidences, confident_splits, improving, joined, pick
 from dpfci.results.batches import unwrap
@@ -46,10 +46,10 @@ def form_rules(
     `targets` are the codes of `options.consequent`.
     """
     batches: list[pa.RecordBatch] = []
-    catalog, growth = Catalog(passes.supports, _ADVICE), MemoryGuard(_ADVICE)
+    catalog, growth = Catalog(passes, _ADVICE), MemoryGuard(_ADVICE)
     for batch in table:
         if catalog.entries > _CATALOG_ENTRIES:
-            catalog = Catalog(passes.supports, _ADVICE)
+            catalog = Catalog(passes, _ADVICE)
         itemsets, stored = passes.match(batch["itemset"]), unwrap(batch["expected_support"])
         # Sums of probabilities are all taken anew, so that rounding cannot cost a rule its confidence of 1.
         if trust.supports and passes.is_certain:
@@ -79,8 +79,7 @@ def _splits(
         raise InputError("`data` is not what this result was mined from: it lacks some of the result's items")
     eligible = itemsets
     if targets:
-        wanted = np.isin(itemsets.items, targets)
-        eligible = Itemsets(offsets_of(wanted)[itemsets.offsets], itemsets.items[wanted])
+        eligible = itemsets.recoded(np.where(np.isin(itemsets.items, targets), itemsets.items, MISSING))
     rows = np.flatnonzero((stored > 0) & (eligible.lengths > 0))
     whole = catalog.add(itemsets.take(rows))
     supports = catalog.supports(whole)
@@ -97,8 +96,9 @@ def _splits(
 
 
 def _measures(catalog: Catalog, rules: Splits) -> dict[str, np.ndarray]:
-    both, antecedent, consequent = map(catalog.supports, (rules.whole, rules.antecedent, rules.consequent))
-    records = catalog.supports(np.array([EMPTY], np.int32))[0]
+    parts = rules.antecedent, rules.consequent, np.full_like(rules.whole, EMPTY)
+    within = [catalog.within(part, rules.whole) for part in parts]
+    both, antecedent, consequent, records = map(catalog.supports, (rules.whole, *within))
     confidence = confidences(catalog, rules.whole, rules.antecedent)
     return {
         "expected_support": both,

@@ -49,7 +49,7 @@ def joined(pieces: list[Columns]) -> Columns:
 
 
 def confidences(catalog: Catalog, whole: Numbers, antecedent: Numbers) -> NDArray[np.float64]:
-    return np.minimum(catalog.supports(whole) / catalog.supports(antecedent), 1.0)
+    return np.minimum(catalog.supports(whole) / catalog.supports(catalog.within(antecedent, whole)), 1.0)
 
 
 def confident_splits(
@@ -102,7 +102,8 @@ def improving(catalog: Catalog, rules: Splits, min_improvement: float) -> NDArra
         subsets = pick(subsets, alive[subsets.rule] & (lengths[subsets.rule] > place))
         # Dropping items adds hits, up to the core's, and takes no misses away (Bayardo et al. 1999).
         hits = catalog.supports(subsets.core)
-        misses = np.maximum(catalog.supports(subsets.antecedent) - catalog.supports(subsets.whole), 0)
+        tried = catalog.supports(catalog.within(subsets.antecedent, subsets.whole))
+        misses = np.maximum(tried - catalog.supports(subsets.whole), 0)
         subsets = pick(subsets, hits > ceilings[subsets.rule] * (hits + misses))
         for run in runs(lengths[subsets.rule], _ITEMS_AT_ONCE):
             some = pick(subsets, run)

@@ -10,14 +10,15 @@ import numpy as np
 import pyarrow as pa
 
 from dpfci.database import arrays
+from dpfci.database.base import Origin
 from dpfci.database.packed import Parted
 from dpfci.errors import InputError
 from dpfci.readers import summary
 from dpfci.readers.assemble import labels, records, transactions
-from dpfci.readers.assemble.groups import RecordGroups
 from dpfci.readers.assemble.regrouping import count_distinct
 from dpfci.readers.codes import MISSING
 from dpfci.readers.decode import measures, objects, wide
+from dpfci.readers.decode.unknown import columns_of
 from dpfci.readers.infer.rivals import found_rivals
 from dpfci.readers.infer.tables import CLAIMS
 from dpfci.readers.infer.versions import versions_question
@@ -57,8 +58,8 @@ class Assembly:
         columns = data.shape().titles if self.is_table else ()
         self.book = labels.codebook(summaries, self.schema, None if self.lenient else columns)
 
-    def database(self, said: list[str]) -> tuple[Parted, RecordGroups | None]:
-        """Return the database, and its records' groups. Its summary starts with what inference `said`."""
+    def database(self, said: list[str]) -> tuple[Parted, list[pa.Array]]:
+        """Return the database, and a contrast's columns. Its summary starts with what inference `said`."""
         book, schema, source = self.book, self.schema, self.data.source
         self._ask_if_lines_share_ids()
         tallies = transactions.complete(self.parts, book, schema)
@@ -83,11 +84,12 @@ class Assembly:
             note(outcome.added, "empty transaction", "added"),
             f"read in {counted(len(self.data.readers), 'partition')}" if self.data.readers else "",
         )
-        stored: Schema | None = replace(schema, exclusive=exclusive)
+        origin = Origin(
+            reading, replace(schema, exclusive=exclusive), columns_of(book.mentions, self.notes, schema)
+        )
         if schema.layout == "database":
-            stored = getattr(source.value, "schema", None)
-        by = RecordGroups.of(pa.concat_arrays(outcome.groups)) if self.options.by and self.is_table else None
-        return Parted(self.parts.held, book.labels, numbers if rivals else None, reading, stored), by
+            origin = getattr(source.value, "origin", Origin())._replace(reading=reading)
+        return Parted(self.parts.held, book.labels, numbers if rivals else None, origin), outcome.compared
 
     def _ask_if_lines_share_ids(self) -> None:
         """Lines with a probability and the same id may be versions of one record."""

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from dpfci.database.packed import Packed, Parted
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
 from dpfci.readers import summary
 from dpfci.readers.assemble import edges
-from dpfci.readers.assemble.groups import RecordGroups
 from dpfci.readers.assembly import Assembly
 from dpfci.readers.decode import objects
 from dpfci.readers.faults import Fault
@@ -34,8 +35,8 @@ TRIAL_ROWS, TRIAL_CELLS = 100_000, 5_000_000
 
 class Loaded(NamedTuple):
     database: PlainDatabase
-    groups: RecordGroups | None = None
-    """These are the records' groups, if the options have `by` and the source is a table."""
+    compared: Sequence[pa.Array] = ()
+    """If the source is a table, each column that the options have in `by` gives the records' values here."""
 
 
 def load_database(source: Any, **options: Any) -> PlainDatabase:
@@ -49,8 +50,8 @@ def load(
     if isinstance(value, PlainDatabase) and options.given.keys() <= {"duplicates", "by"}:
         return Loaded(value)
     reader = _Reader(Source(value, kind, names), None)
-    parted, groups = advised(reader.read, reader.trial, options)
-    return Loaded(_whole(parted), groups)
+    parted, compared = advised(reader.read, reader.trial, options)
+    return Loaded(_whole(parted), compared)
 
 
 def read_in_parts(value: Any, options: ReadOptions, store: PartStore) -> Parted:
@@ -69,7 +70,7 @@ def _whole(parted: Parted) -> PlainDatabase:
     if empty:
         joined = Packed.joined(list(map(Packed.of, parted.parts)))
         database = joined.unpacked(parted.labels, parted.rival_groups)
-    return PlainDatabase.sharing(database, reading=parted.reading, schema=parted.schema)
+    return PlainDatabase.sharing(database, **parted.origin._asdict())
 
 
 class _Reader:
@@ -90,7 +91,7 @@ class _Reader:
                 )
             source.labels = objects.distinct_labels(source.labels, source.value.shape[-1])
 
-    def read(self, options: ReadOptions) -> tuple[Parted, RecordGroups | None]:
+    def read(self, options: ReadOptions) -> tuple[Parted, list[pa.Array]]:
         with self._asking(options):
             data, schema, said, options = self._inferred(options, decoding=True)
             return Assembly(data, schema, options, data).database(said)

@@ -69,7 +69,11 @@ class ReadOptions:
     """These are columns and items."""
     duplicates: str | None = None
     by: Names = ()
-    """This is the column of the records' groups, for a contrast."""
+    """A contrast takes these columns: first that of the groups or the outcome, then strata and blocks."""
+    outcome: Names = ()
+    """This one of them holds numbers."""
+    may_have_blocks: bool = False
+    """The user has not said whether the transactions depend on one another."""
     stored: Schema | None = None
     """This is how a result's own data was read. Other data may then lack the items that options name."""
 
@@ -130,7 +134,8 @@ class ReadOptions:
         return bool(self.layout or self.named_columns or self.quantity or self.bins or self.per_file)
 
 
-OPTIONS = tuple(field.name for field in fields(ReadOptions) if field.name not in ("by", "stored"))
+_INTERNAL = ("by", "outcome", "may_have_blocks", "stored")
+OPTIONS = tuple(field.name for field in fields(ReadOptions) if field.name not in _INTERNAL)
 
 
 def column_name(name: Any) -> str | int:

@@ -19,7 +19,7 @@ from dpfci.errors import InputError
 from dpfci.readers.decode.dispatch import decode
 from dpfci.readers.decode.objects import PLACE
 from dpfci.readers.faults import HEAD, At
-from dpfci.readers.rows import Notes, RawRows, Role
+from dpfci.readers.rows import Notes, RawRows, Role, plain_type
 from dpfci.readers.schema import Dialect, Schema
 from dpfci.readers.sources.source import Lines, Source
 from dpfci.readers.table import Table
@@ -51,7 +51,7 @@ class PartSummary(NamedTuple):
     def of(cls, rows: RawRows) -> PartSummary:
         carried = rows.carried.items()
         context = [pc.unique(own).drop_null() for role, own in carried if role.purpose == "context"]
-        types = {role: getattr(own.type, "value_type", own.type) for role, own in carried}
+        types = {role: plain_type(own) for role, own in carried}
         return cls(len(rows), rows.labels, context, types, rows.chances is not None, rows.notes, rows.order)
 
 

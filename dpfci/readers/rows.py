@@ -31,6 +31,8 @@ ORIGIN = Role("origin")
 """A transaction's first row in the source is its part times 2**32, plus its row there."""
 SERIES, WINDOW = Role("series"), Role("window")
 """A transaction that is a window has the rest of its key, and the window's number."""
+MARKS, PARTNER = Role("marks"), Role("partner")
+"""A row has the marks of its unknown cells. With `links`, it has the id of the pair's second record."""
 
 
 @dataclass
@@ -43,6 +45,8 @@ class Notes:
     """This counts the cells with no value, by column. All columns of scores go by None."""
     values: set[tuple[Any, Any]] = field(default_factory=set)
     """This has up to two values of each such column. Empty cells beside a single value only mean absence."""
+    incomplete: set[int] = field(default_factory=set)
+    """These are the numbers of the columns that have cells with no value."""
     item_names: list[tuple[str, str]] = field(default_factory=list)
     rivals: list[tuple[Any, ...]] = field(default_factory=list)
     """The source declares these groups of rival labels."""
@@ -51,6 +55,7 @@ class Notes:
         self.counts += later.counts
         self.unknown += later.unknown
         self.values |= later.values
+        self.incomplete |= later.incomplete
         self.item_names += later.item_names
         self.rivals += later.rivals
 
@@ -137,6 +142,10 @@ class RawRows:
         return replace(first, offsets=offsets, carried=carried, **entries)
 
 
+def plain_type(values: pa.Array) -> pa.DataType:
+    return values.type.value_type if pa.types.is_dictionary(values.type) else values.type
+
+
 def shown_id(id: pa.Scalar) -> Any:
     value = id.as_py()
     return value.replace(JOINT, ", ") if isinstance(value, str) else value
@@ -169,7 +178,7 @@ def one_for_each(
             cause = {
                 "probability": f"has both probability {both}, so this is not a row probability",
                 "context": f"has both {both}, but `context` gives it one value",
-                "group": f"is in both the groups {both}, but `by` gives it one",
+                "group": f"is in both the groups {both}, but a contrast gives it one",
             }[role.purpose]
             column = weights[0] if role == WEIGHT else role.column
             owner = shown_id(owners.labels[owners.codes[row]])

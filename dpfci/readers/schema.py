@@ -124,6 +124,8 @@ class Schema:
     quantity: Names | bool = ()
     context: Names = ()
     by: Names = ()
+    """A contrast takes these columns, of which `outcome` holds numbers."""
+    outcome: Names = ()
     window: Window | None = None
     columns: tuple[ColumnType, ...] = ()
     """In a wide table these give the items. In a long one, only the column of quantities is here."""

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from dpfci.readers.decode.unknown import varied
 from dpfci.readers.rows import Notes
 from dpfci.readers.schema import DELIMITERS, MEASURED, SCORES, Groups, Schema, form_in_words
 from dpfci.readers.sources.formats import FORMATS
@@ -79,10 +79,7 @@ def of_source(schema: Schema, files: int) -> list[str]:
 
 
 def of_notes(notes: Notes, schema: Schema) -> list[str]:
-    """Empty cells are unknown in a column with two values or more. Beside a single one, they mean absence."""
-    values = Counter(column for column, _ in notes.values)
-    counts = {} if schema.dialect.missing is False else notes.unknown
-    unknown = {name: count for name, count in counts.items() if values[name] > 1}
+    unknown = {name: notes.unknown[name] for name in varied(notes, schema)}
     return [
         note(sum(unknown.values()), "unknown cell", "").strip(),
         note(0 if None in unknown else notes.unknown[None], "empty cell", "read as 0"),

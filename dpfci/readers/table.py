@@ -52,7 +52,8 @@ class Table:
 
     part = 0
     missing: Missing = None
-    threaded = True
+    is_part = False
+    """The data has further rows, and other threads are busy with those."""
     open = False
     """Other parts may have further columns, as when records leave out their empty fields."""
 
@@ -108,7 +109,7 @@ class Table:
         """Work on columns side by side. Arrow and numpy release the GIL, so long ones are worth a thread."""
         arguments, threads = list(arguments), min(pa.cpu_count(), os.cpu_count() or 1)
         long = self.rows >= _WORTH_THREADS and self.columns[-1].rows is None
-        if not (long and self.threaded and min(threads, len(arguments)) > 1):
+        if not (long and not self.is_part and min(threads, len(arguments)) > 1):
             return list(map(compute, arguments))
         with ThreadPoolExecutor(threads) as pool:
             return list(pool.map(compute, arguments))

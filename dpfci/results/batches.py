@@ -31,9 +31,15 @@ VALUE_TYPES = {
     "method": pa.string(),
     "probabilistic_support": pa.int64(),
 }
+VERIFIED = ("verified_support", "verified_low", "verified_high", "verified_probability")
+"""A result of data that a checked sample has corrected ends in these columns."""
+VALUE_TYPES |= dict.fromkeys(VERIFIED, pa.float64())
 
-CONTRAST_VALUES = ("share", "share_elsewhere", "p_value", "adjusted_p_value")
-"""The columns of a contrast that follow `itemset` and `group`."""
+_CONTRASTS = (
+    ("group", "share", "share_elsewhere", "p_value", "adjusted_p_value"),
+    ("mean", "mean_elsewhere", "p_value", "adjusted_p_value"),
+)
+"""These columns follow `itemset` in a contrast of groups, and in one of an outcome."""
 
 
 def unwrap(values: pa.Array) -> NDArray[Any]:
@@ -54,13 +60,15 @@ def result_schema(labels: pa.DataType, columns: Iterable[str]) -> pa.Schema:
     return pa.schema([("itemset", pa.list_(labels)), *((name, VALUE_TYPES[name]) for name in columns)])
 
 
-def contrast_schema(labels: pa.DataType, groups: pa.DataType) -> pa.Schema:
-    values = [(name, pa.float64()) for name in CONTRAST_VALUES]
-    return pa.schema([("itemset", pa.list_(labels)), ("group", groups), *values])
+def contrast_schema(labels: pa.DataType, groups: pa.DataType | None) -> pa.Schema:
+    """With no type of groups, the contrast is that of an outcome."""
+    values = [(name, groups if name == "group" else pa.float64()) for name in _CONTRASTS[groups is None]]
+    return pa.schema([("itemset", pa.list_(labels)), *values])
 
 
-def is_contrast(columns: Iterable[str]) -> bool:
-    return set(columns) >= {"itemset", "group", *CONTRAST_VALUES}
+def contrast_columns(columns: Iterable[str]) -> list[str]:
+    """Return the columns that follow `itemset` if these are a contrast's, and otherwise none."""
+    return next((list(own) for own in _CONTRASTS if {"itemset", *own} <= set(columns)), [])
 
 
 def coded_lists(offsets: NDArray[Any], codes: NDArray[Any], labels: pa.Array) -> pa.ListArray:

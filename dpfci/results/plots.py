@@ -66,10 +66,9 @@ def plot_itemsets(rows: list[dict[str, Any]], summary: str, path: str | os.PathL
 
 
 def plot_contrast(rows: list[dict[str, Any]], summary: str, path: str | os.PathLike[str] | None) -> Figure:
-    """Draw a line for each itemset: its items, its shares, its group and its adjusted p-value."""
-    return _plot_lines(
-        rows, [partial(_draw_shares, rows=rows), partial(_draw_groups, rows=rows)], summary, path
-    )
+    """Draw a line for each itemset: its items, its shares and group or its means, and its p-value."""
+    draw = _draw_means if rows and "mean" in rows[0] else _draw_shares
+    return _plot_lines(rows, [partial(draw, rows=rows), partial(_draw_groups, rows=rows)], summary, path)
 
 
 @matplotlib.rc_context(_PLAIN_TEXT)
@@ -143,12 +142,25 @@ def _draw_shares(axes: Axes, rows: list[dict[str, Any]]) -> None:
     axes.set_title("share in the group / elsewhere", loc="left", fontsize=9, y=1)
 
 
+def _draw_means(axes: Axes, rows: list[dict[str, Any]]) -> None:
+    inside, outside = ([row[name] for row in rows] for name in ("mean", "mean_elsewhere"))
+    lines, low, high = np.arange(len(rows)), min(*inside, *outside), max(*inside, *outside)
+    span = high - low or 1
+    axes.hlines(lines, outside, inside, color=_GREY, zorder=1)
+    for means, colour in ((outside, _GREY), (inside, _BLUE)):
+        axes.scatter(means, lines, s=30, color=colour, zorder=2)
+    for line, pair in enumerate(zip(inside, outside, strict=True)):
+        axes.text(high + 0.1 * span, line, "{:.4g} / {:.4g}".format(*pair), va="center", fontsize=8)
+    axes.set(xlim=(low - 0.06 * span, high + span), xticks=[])
+    axes.set_title("mean with the itemset / without", loc="left", fontsize=9, y=1)
+
+
 def _draw_groups(axes: Axes, rows: list[dict[str, Any]]) -> None:
     for line, row in enumerate(rows):
-        axes.text(0.02, line, shorten(printable(str(row["group"])), 22), va="center", fontsize=8)
+        axes.text(0.02, line, shorten(printable(str(row.get("group", ""))), 22), va="center", fontsize=8)
         axes.text(0.98, line, f"{row['adjusted_p_value']:.2g}", va="center", ha="right", fontsize=8)
     axes.set(xlim=(0, 1), xticks=[])
-    axes.set_title("group", loc="left", fontsize=9, y=1)
+    axes.set_title("group" if "group" in rows[0] else "", loc="left", fontsize=9, y=1)
     axes.set_title("adjusted p-value", loc="right", fontsize=9, y=1)
 
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 from dpfci.engines.protocol import METHODS
 from dpfci.errors import InputError, RunError
 from dpfci.results import stored_lines
-from dpfci.results.batches import contrast_schema, is_contrast, label_type, result_schema, unwrap
+from dpfci.results.batches import contrast_columns, contrast_schema, label_type, result_schema, unwrap
 from dpfci.results.formats import format_of
 from dpfci.results.listing import Contents, Rows
 from dpfci.results.manifest import MANIFEST, MARK, Manifest, read_manifest
@@ -121,9 +121,9 @@ def _inspect(place: Place) -> tuple[pa.Schema, dict[str, Any], RowCounts | None]
     if not hasattr(lists := stored.field("itemset").type, "value_type"):
         raise ValueError(f"its itemsets are of type {lists}, not lists")
     counts = RowCounts(*(record[name] for name in RowCounts._fields)) if untouched else None
-    if is_contrast(stored.names):
-        groups = stored.field("group").type
-        groups = groups if pa.types.is_boolean(groups) else label_type(groups)
+    if contrast_columns(stored.names):
+        groups = stored.field("group").type if "group" in columns else None
+        groups = groups if groups in (None, pa.bool_()) else label_type(groups)
         return contrast_schema(label_type(lists.value_type), groups), record, counts
     return result_schema(label_type(lists.value_type), columns), record, counts
 

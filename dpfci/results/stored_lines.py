@@ -14,11 +14,11 @@ from dpfci.errors import InputError
 from dpfci.readers.schema import RESULT_COLUMNS
 from dpfci.results import labels
 from dpfci.results.batches import (
-    CONTRAST_VALUES,
     VALUE_TYPES,
+    VERIFIED,
+    contrast_columns,
     contrast_schema,
     encode,
-    is_contrast,
     result_schema,
 )
 from dpfci.results.provenance import FORMAT_COLUMN
@@ -44,9 +44,11 @@ def schema_of(place: Place, form: str) -> pa.Schema:
         groups = {bool: pa.bool_(), int: pa.int64()}.get(type(row.get("group")), groups)
     else:
         # An empty file cannot name its columns, so it gets those of every kind.
-        columns, integers = list(VALUE_TYPES), False
+        columns, integers = [name for name in VALUE_TYPES if name not in VERIFIED], False
     kind = pa.int64() if integers else pa.string()
-    return contrast_schema(kind, groups) if "group" in columns else result_schema(kind, columns)
+    if "p_value" in columns:
+        return contrast_schema(kind, groups if "group" in columns else None)
+    return result_schema(kind, columns)
 
 
 def known_columns(place: Place, names: list[str]) -> list[str]:
@@ -54,10 +56,10 @@ def known_columns(place: Place, names: list[str]) -> list[str]:
     if FORMAT_COLUMN in names:
         raise InputError(f"{place.name} is in a format that is newer than dpfci {__version__}: upgrade dpfci")
     for column, content in (("antecedent", "rules"), ("transaction", "features")):
-        if column in names and not (RESULT_COLUMNS.issubset(names) or is_contrast(names)):
+        if column in names and not (RESULT_COLUMNS.issubset(names) or contrast_columns(names)):
             raise InputError(f"{place.name} holds {content}, not itemsets: read it with pandas or pyarrow")
-    known = ["group", *CONTRAST_VALUES] if is_contrast(names) else list(VALUE_TYPES)
-    if not (RESULT_COLUMNS.issubset(names) or is_contrast(names)):
+    known = contrast_columns(names) or list(VALUE_TYPES)
+    if not (RESULT_COLUMNS.issubset(names) or contrast_columns(names)):
         raise InputError(
             f"{place.name} is not a dpfci result: its first line has {labels.show(names)[:200]} in place of "
             "the columns itemset, count and expected_support"

@@ -31,7 +31,8 @@ class ShardedDatabase(AnyDatabase):
     ) -> None:
         self._read, self._spare, self._users = read, spare, 0
         self.store = store
-        self.parts, self.labels, self.rival_groups, self.reading, self.schema = self._read(store)
+        self.parts, self.labels, self.rival_groups, origin = self._read(store)
+        self.reading, self.schema, self.unknown_columns, self.sample = origin
         self._shared = store.share((self.labels, self.rival_groups))
         self._census = self.total(Census.total, _census_of, len(self.labels))
         check_size(len(self), "transactions")

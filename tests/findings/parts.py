@@ -30,4 +30,5 @@ def records_between(database, start, stop):
         if database.record_offsets is None
         else records[start : stop + 1] - records[start],
         rival_groups=database.rival_groups,
+        unknown_marks=database.unknown_marks and database.unknown_marks[records[start] : records[stop]],
     )

@@ -9,13 +9,18 @@ import pytest
 import dpfci
 from dpfci.errors import InputError
 from dpfci.findings import contrast, shuffles
+from dpfci.findings.design import Design
 from tests import oracle
 from tests.engines.model_cases import draw_model, model_database
 
 
-def permuted(groups, permutations, seed=0):
-    tiles = shuffles.Shuffles(np.array(groups, np.uint8), permutations, seed)
-    return np.vstack([tile for _, tile in tiles]).T[1:]
+def permuted(groups, permutations, seed=0, strata=None):
+    strata = np.zeros(len(groups), np.int32) if strata is None else np.array(strata, np.int32)
+    design = Design.of(np.array(groups, np.int32), strata, None)
+    drawn = shuffles.Shuffles(design, permutations, seed)
+    return np.hstack([np.vstack([tile for _, tile in drawn.tiles(run)]) for run in drawn.runs])[
+        design.unit_of
+    ].T
 
 
 def test_every_arrangement_of_the_groups_is_equally_likely():
@@ -23,6 +28,11 @@ def test_every_arrangement_of_the_groups_is_equally_likely():
 
     counts = collections.Counter(map(tuple, permuted([0, 0, 1, 2, 2], 30_000).tolist()))
     assert counts.keys() == set(itertools.permutations([0, 0, 1, 2, 2]))
+    assert chisquare(list(counts.values())).pvalue > 0.001
+    counts = collections.Counter(map(tuple, permuted([0, 0, 1, 2, 4], 12_000, 0, [1, 0, 1, 0, 0]).tolist()))
+    assert counts.keys() == {
+        (a, b, c, d, e) for a, c in [(0, 1), (1, 0)] for b, d, e in itertools.permutations([0, 2, 4])
+    }
     assert chisquare(list(counts.values())).pvalue > 0.001
     assert (permuted([0, 1] * 20, 5, seed=1) != permuted([0, 1] * 20, 5)).any()
 
@@ -53,7 +63,10 @@ def test_against_the_definition(monkeypatch, seed):
     monkeypatch.setattr(contrast, "_DENSE", [0, 1000][seed % 2])
     monkeypatch.setattr(contrast, "_SUMS_AT_ONCE", 200)
     monkeypatch.setattr(contrast, "_CELLS_AT_ONCE", 12)
-    monkeypatch.setattr(shuffles, "_TILE_CELLS", 200)
+    monkeypatch.setattr(contrast, "_FEW_LINES", [4, 0.5][seed // 2 % 2])
+    monkeypatch.setattr(shuffles, "_TILE_UNITS", 5)
+    monkeypatch.setattr(shuffles, "_SUMS_IN_A_RUN", 8)
+    monkeypatch.setattr(shuffles, "_SHORTEST_RUN", 7)
     monkeypatch.setattr(shuffles, "_KEPT_CELLS", 0)
     assert list(dpfci.contrast(database, groups, permutations=39, alpha=1, **options)) == list(found)
 
@@ -177,7 +190,8 @@ def test_pictures_and_progress(tmp_path, capsys):
         (BASKETS, range(16), {}, "ids or measurements"),
         (BASKETS, [*GROUPS[1:], None], {}, "position 15: the group is missing"),
         (BASKETS, "g", {}, "this data has none"),
-        (BASKETS, None, {}, "`by` must be"),
+        (BASKETS, None, {}, "give `by`"),
+        (BASKETS, 1.5, {}, "`by` must be"),
         (planted(0), "lable", {}, "Did you mean 'label'"),
         (
             pd.DataFrame({"tid": [1, 1, 2], "item": list("aba"), "g": [0, 1, 1]}),

@@ -5,6 +5,7 @@ import gzip
 import pytest
 
 from dpfci.database.packed import Packed
+from dpfci.database.unknown import knowing_rows
 from dpfci.errors import InputError
 from dpfci.readers import loading
 from dpfci.readers.assemble import edges, regrouping
@@ -46,8 +47,14 @@ def check(source, least=2, **options):
     assert joined.fingerprint == whole.fingerprint
     assert len(parts) >= least and not any(part.follows is not None and part.follows[0] for part in parts)
     assert joined.row_ids is None or joined.row_ids.to_pylist() == whole.row_ids.to_pylist()
-    assert parted.schema == whole.schema
-    assert parted.reading.rpartition(", read in ")[0] == whole.reading
+    assert parted.origin.unknown_columns == whole.unknown_columns
+    columns, rows = sorted(set((whole.unknown_columns or {}).values())), len(whole.row_probabilities)
+    known = [
+        [own.tolist() for own in knowing_rows(each.unknown_marks, rows, columns)] for each in (joined, whole)
+    ]
+    assert known[0] == known[1]
+    assert parted.origin.schema == whole.schema
+    assert parted.origin.reading.rpartition(", read in ")[0] == whole.reading
     return parted
 
 

@@ -123,4 +123,4 @@ def test_rare_rivals_are_found_both_ways(tmp_path, monkeypatch, seed, others):
         cat = draw.randrange(1, 1000) / 1000
         row = others | ({"cat": cat, "dog": round(1 - cat, 3)} if draw.random() < 0.003 else {"z": 0.5})
         lines.append(" ".join(f"{item}:{chance}" for item, chance in row.items()) + "\n")
-    assert "rivals {'cat', 'dog'}" in check(saved(tmp_path / "a.txt", "".join(lines))).reading
+    assert "rivals {'cat', 'dog'}" in check(saved(tmp_path / "a.txt", "".join(lines))).origin.reading

@@ -130,7 +130,9 @@ def test_mixed_tables(tmp_path, monkeypatch, options):
     monkeypatch.setattr(rivals, "SAMPLE", (50, 10, 400))
     frame = pd.concat([test_slices.mixed()] * 6, ignore_index=True)
     frame["mass"] = np.sort(np.random.default_rng(0).uniform(1, 9, len(frame))).round(1)
-    assert "rivals {'cat', 'dog', 'owl'}" in check(SOURCES["a.csv"](frame, tmp_path), **options).reading
+    assert (
+        "rivals {'cat', 'dog', 'owl'}" in check(SOURCES["a.csv"](frame, tmp_path), **options).origin.reading
+    )
 
 
 def test_equal_counts_are_exact_with_any_ties():
@@ -211,7 +213,7 @@ def test_a_path_that_a_worker_cannot_see_is_named(tmp_path):
 
 
 def test_the_summary_counts_over_all_partitions(tmp_path):
-    reading = check(saved(tmp_path / "a.txt", "# note\na b\n" * 300), ignore="a").reading
+    reading = check(saved(tmp_path / "a.txt", "# note\na b\n" * 300), ignore="a").origin.reading
     assert reading.startswith(
         "text in the FIMI form (a b c), 300 comment lines skipped, 1 item ignored, read in"
     )

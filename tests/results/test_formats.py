@@ -60,7 +60,7 @@ def test_columns_read_back(tmp_path, name, options, size):
     sample.result().write(tmp_path / name)
     back = read_result(tmp_path / name)
     assert list(back) == sample.rows
-    columns = sample.columns if size or "jsonl" not in name else batches.VALUE_TYPES
+    columns = sample.columns if size or "jsonl" not in name else list(batches.VALUE_TYPES)[:-4]
     assert list(back.to_pandas().columns) == ["itemset", *columns]
 
 

@@ -13,14 +13,27 @@ from numpy.typing import NDArray
 from dpfci.database import arrays
 from dpfci.database.plain import PlainDatabase
 from dpfci.database.rivalry import NO_GROUP, fit_to_one
+from dpfci.database.unknown import MARKS_TYPE
 from dpfci.errors import InputError
 from dpfci.readers.assemble.labels import Codebook
 from dpfci.readers.assemble.transactions import bring_together, ids_in, sorted_by
 from dpfci.readers.codes import JOINT, MISSING, Encoded, joined_ids, nulled
+from dpfci.readers.decode.unknown import marks_of
 from dpfci.readers.decode.windows import window_starts
 from dpfci.readers.faults import Fault
 from dpfci.readers.parts import Parts
-from dpfci.readers.rows import ID, RECORD, SERIES, WEIGHT, WINDOW, RawRows, Role, one_for_each, shown_id
+from dpfci.readers.rows import (
+    ID,
+    MARKS,
+    RECORD,
+    SERIES,
+    WEIGHT,
+    WINDOW,
+    RawRows,
+    Role,
+    one_for_each,
+    shown_id,
+)
 from dpfci.readers.schema import Schema, Window
 
 MOST_EMPTY_WINDOWS, MOST_ADDED = 10_000_000, 100_000_000
@@ -41,8 +54,8 @@ class RecordCounts(NamedTuple):
     """This counts the records that the data has rows for."""
     added: int
     """This counts the empty transactions that `window` and `total` added."""
-    groups: list[pa.Array]
-    """Each part has its records' groups here, if there is a contrast."""
+    compared: list[pa.Array]
+    """Each column that a contrast takes has the records' values here."""
 
 
 def group_numbers(labels: pa.Array, groups: Iterable[Sequence[int]]) -> NDArray[np.int32] | None:
@@ -74,8 +87,10 @@ def finished(parts: Parts, finish: Finish) -> RecordCounts:
             cause = "fewer than" if added < 0 else f"over the limit of {MOST_ADDED:,} more than"
             has = f"the {records:,} transactions that it has"
             raise Fault(None, f"`total` is {schema.total:,}, which is {cause} {has}")
+        if added and schema.by:
+            raise Fault(None, "the transactions with no row are in no group: give the groups as a list")
         kinds = finish.book.types
-        carried = {role: pa.nulls(added, kind) for role, kind in kinds.items() if role.purpose == "group"}
+        carried = {role: pa.nulls(added, kind) for role, kind in kinds.items() if role.column is not None}
         if ids := kinds.get(RECORD, kinds.get(ID)):
             carried[ID] = pa.nulls(added, ids)
         empty.append(RawRows(np.zeros(added + 1, np.int64), np.empty(0, np.int32), None, carried=carried))
@@ -83,7 +98,8 @@ def finished(parts: Parts, finish: Finish) -> RecordCounts:
         extra = Parts(parts.store, [parts.store.share(rows)])
         answers += extra.update(_both, finish)
         parts.held += extra.held
-    return RecordCounts(with_rows, sum(map(len, empty)), [groups for _, groups in answers])
+    compared = map(pa.concat_arrays, zip(*(values for _, values in answers), strict=True))
+    return RecordCounts(with_rows, sum(map(len, empty)), list(compared))
 
 
 def _both(rows: RawRows, finish: Finish) -> tuple[PlainDatabase, Any]:
@@ -109,16 +125,22 @@ def _completed(rows: RawRows, finish: Finish) -> tuple[RawRows, None]:
             "them or, if the labels can occur together, change `exclusive`",
         )
     rows.chances = values if finish.uncertain else None
-    for role in [role for role in rows.carried if role.purpose == "context"]:
-        codes = finish.book.codes_of(rows.carried.pop(role))
+    schema, known = finish.schema, {}
+    for column, name in enumerate(schema.context, len(schema.columns)):
+        codes = finish.book.codes_of(given := rows.carried.pop(Role("context", name)))
+        if given.null_count:
+            known[column] = np.flatnonzero(arrays.to_flags(given.is_valid()))
         ends = rows.offsets[1:][codes != MISSING]
         rows.items = np.insert(rows.items, ends, codes[codes != MISSING])
         rows.chances = None if rows.chances is None else np.insert(rows.chances, ends, 1.0)
         rows.offsets = rows.offsets + arrays.offsets_of(codes != MISSING)
+    if schema.context and MARKS not in rows.carried:
+        marks = marks_of(known, len(rows), len(schema.columns) + len(schema.context))
+        rows.carried[MARKS] = marks.cast(MARKS_TYPE)
     return rows, None
 
 
-def _database_of(rows: RawRows, finish: Finish) -> tuple[PlainDatabase, tuple[int, pa.Array | None]]:
+def _database_of(rows: RawRows, finish: Finish) -> tuple[PlainDatabase, tuple[int, list[pa.Array]]]:
     """Make the rows of each id one record, in the order of their first rows."""
     ids, starts = rows.carried.get(ID), None
     groups = {role: own for role, own in rows.carried.items() if role.purpose == "group"}
@@ -140,6 +162,7 @@ def _database_of(rows: RawRows, finish: Finish) -> tuple[PlainDatabase, tuple[in
         )
     if ids is not None and finish.schema.has_compound_ids and pa.types.is_string(ids.type):
         ids = pc.replace_substring(ids, JOINT, ", ")
+    marks = rows.carried.get(MARKS)
     database = PlainDatabase.adopt(
         offsets=rows.offsets,
         items=rows.items,
@@ -148,9 +171,10 @@ def _database_of(rows: RawRows, finish: Finish) -> tuple[PlainDatabase, tuple[in
         item_probabilities=rows.chances,
         row_ids=ids,
         record_offsets=starts,
+        unknown_marks=marks if marks is not None and marks.null_count < len(marks) else None,
         rival_groups=finish.rival_groups if finish.uncertain else None,  # Certain rivals never meet anyway.
     )
-    return database, (len(database), next(iter(groups.values()), None))
+    return database, (len(database), [groups[Role("group", name)] for name in finish.schema.by])
 
 
 def _windows_in(rows: RawRows) -> list[tuple[Role, pa.Array]]:

@@ -17,7 +17,7 @@ from dpfci.readers.codes import MISSING, Encoded, paired
 from dpfci.readers.faults import At, Fault
 from dpfci.readers.options import CHOICES
 from dpfci.readers.parts import Parts
-from dpfci.readers.rows import ID, ORIGIN, RawRows, Role, one_for_each
+from dpfci.readers.rows import ID, ORIGIN, RawRows, Role, one_for_each, plain_type
 from dpfci.readers.schema import Schema
 
 _ERROR, _MAX, _ANY = range(3)
@@ -61,10 +61,7 @@ def sorted_by(rows: RawRows, owners: Encoded) -> tuple[RawRows, NDArray[np.int64
 def _conform(rows: RawRows, book: Codebook) -> None:
     """Give a part's values the types that all parts have."""
     carried = ((role, rows.carried[role], kind) for role, kind in book.types.items())
-    rows.carried = {
-        role: own if getattr(own.type, "value_type", own.type) == kind else own.cast(kind)
-        for role, own, kind in carried
-    }
+    rows.carried = {role: own if plain_type(own) == kind else own.cast(kind) for role, own, kind in carried}
     if book.uncertain and rows.chances is None:
         rows.chances = np.ones(len(rows.items))
 

@@ -13,8 +13,9 @@ from dpfci.database import arrays
 from dpfci.database.limits import check_size
 from dpfci.readers import cells
 from dpfci.readers.decode.entries import Coordinates, by_row, from_flags
+from dpfci.readers.decode.unknown import marks_of
 from dpfci.readers.faults import Fault
-from dpfci.readers.rows import RawRows
+from dpfci.readers.rows import MARKS, RawRows
 from dpfci.readers.schema import Schema
 
 _CELL = "row {}, column {} of the matrix"
@@ -53,6 +54,9 @@ def _from_dense(given: Any, schema: Schema, names: pa.Array | None) -> tuple[Raw
         values = _checked(matrix[flags], lambda at: (arrays.row_of(rows.offsets, at), rows.items[at]))
         rows.chances = _chances(values)
         rows.drop(np.flatnonzero(values == 0))
+    if count and len(rows.items) + count < matrix.size:
+        known = {int(own): np.flatnonzero(~unknown[:, own]) for own in np.flatnonzero(unknown.any(axis=0))}
+        rows.carried[MARKS], rows.notes.incomplete = marks_of(known, *matrix.shape), set(known)
     return rows, count
 
 

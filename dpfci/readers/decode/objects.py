@@ -19,7 +19,7 @@ from dpfci.errors import InputError
 from dpfci.readers.cells import checked_probabilities
 from dpfci.readers.columns import Column, column_of
 from dpfci.readers.decode import words
-from dpfci.readers.rows import ID, RECORD, WEIGHT, RawRows
+from dpfci.readers.rows import ID, MARKS, RECORD, WEIGHT, RawRows
 
 _CODED_STRINGS = pa.large_list(pa.dictionary(pa.int32(), pa.string()))
 PLACE = "rows[{}]".format
@@ -29,6 +29,8 @@ def from_database(database: PlainDatabase) -> RawRows:
     rows = RawRows(database.offsets, database.items, database.labels, database.item_probabilities).copy()
     if (database.row_probabilities < 1).any():
         rows.carried[WEIGHT] = arrays.to_arrow(database.row_probabilities)
+    if database.unknown_marks is not None:
+        rows.carried[MARKS] = database.unknown_marks
     if database.record_offsets is not None:
         names = arrays.to_arrow(np.arange(len(database))) if database.row_ids is None else database.row_ids
         rows.carried[RECORD] = rows.carried[ID] = names.take(arrays.to_arrow(database.records))

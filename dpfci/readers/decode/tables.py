@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from dpfci.database import arrays
 from dpfci.database.limits import check_size
 from dpfci.readers.cells import WORD
-from dpfci.readers.codes import MISSING, Encoded, combined, first_rows, joined_ids
+from dpfci.readers.codes import MISSING, Encoded, combined, first_rows, joined_ids, nulled
 from dpfci.readers.columns import Column
 from dpfci.readers.decode import lists, wide
 from dpfci.readers.decode.entries import Coordinates, by_row
 from dpfci.readers.decode.windows import window_numbers, window_starts
 from dpfci.readers.faults import At, Fault
-from dpfci.readers.rows import ID, ORIGIN, RECORD, SERIES, WEIGHT, WINDOW, RawRows, Role, one_for_each
+from dpfci.readers.rows import ID, ORIGIN, RECORD, SERIES, WEIGHT, WINDOW, Notes, RawRows, Role, one_for_each
 from dpfci.readers.schema import Names, Schema
 from dpfci.readers.table import Table
 
@@ -27,7 +27,7 @@ def decode(table: Table, schema: Schema) -> RawRows:
     check_size(table.rows, f"rows in {table.name}")
     rows = {"long": _long, "lists": lists.decode}.get(schema.layout, wide.decode)(table, schema)
     if not schema.is_grouped:
-        rows.carried = _carried(table, schema)
+        rows.carried |= _carried(table, schema, rows.notes)
         if ids := [table[name] for name in schema.transaction] or _spare_index(table, schema):
             parts = [_own_ids(column) for column in ids]
             rows.carried[ID] = parts[0] if len(parts) == 1 else joined_ids(parts)
@@ -59,7 +59,7 @@ def _records(schema: Schema) -> Names:
     return schema.alternatives if isinstance(schema.alternatives, tuple) else ()
 
 
-def _carried(table: Table, schema: Schema) -> dict[Role, pa.Array]:
+def _carried(table: Table, schema: Schema, notes: Notes) -> dict[Role, pa.Array]:
     """Return what each of the table's rows says of its whole transaction."""
     carried = {}
     if schema.row_probability:
@@ -67,25 +67,36 @@ def _carried(table: Table, schema: Schema) -> dict[Role, pa.Array]:
     if records := _records(schema):
         codes, labels = combined([complete(table[name], "record") for name in records])
         carried[RECORD] = pa.DictionaryArray.from_arrays(arrays.to_arrow(codes), labels)
-    for name in schema.context:
+    for column, name in enumerate(schema.context, len(schema.columns)):
         codes, labels = table[name].known()
+        notes.values.update((name, value) for value in labels[:2].cast(pa.string()).to_pylist())
+        if schema.window or schema.total or codes.min(initial=0) == MISSING:
+            notes.incomplete.add(column)
         items = pc.binary_replace_slice(labels.cast(pa.string()), 0, 0, f"{name}=")
         carried[Role("context", name)] = Encoded(codes, items).to_arrow()
     for name in schema.by:
-        carried[Role("group", name)] = groups_of(table[name])
+        carried[Role("group", name)] = (outcome_of if name in schema.outcome else groups_of)(table[name])
     return carried
 
 
 def groups_of(column: Column) -> pa.Array:
-    """Return each row's group, as a string, an integer or a boolean."""
+    """Return each row's group, as a string, an integer or a boolean, or null if it is unknown."""
     if not column.readable:
         raise Fault(column.at(0), "a group must be a word, a boolean or a whole number")
-    codes, labels = complete(column, "group")
+    codes, labels = column.known()
     if column.type == pa.bool_():
         labels = labels.cast(pa.bool_())
     elif column.typed and pc.all(pc.match_substring_regex(labels, r"^(0|-?[1-9][0-9]{0,17})$")).as_py():
         labels = labels.cast(pa.int64())
     return Encoded(codes, labels).to_arrow()
+
+
+def outcome_of(column: Column) -> pa.Array:
+    numbers = column.numbers("")
+    for row in np.flatnonzero(np.isinf(numbers))[:1]:
+        cell = column.spelling(row)[:60]
+        raise Fault(column.at(row), f"{cell!r} is not a number, as `outcome` needs. For groups, use `by`")
+    return nulled(arrays.to_arrow(numbers), np.isnan(numbers))
 
 
 def _long(table: Table, schema: Schema) -> RawRows:
@@ -110,7 +121,7 @@ def _long(table: Table, schema: Schema) -> RawRows:
         rows.amounts = by_row([Coordinates(owners.codes, codes, amounts)], len(rows), labels).chances
     rows.notes.counts["row", "with no item"] = int(np.count_nonzero(empty))
     if schema.is_grouped:
-        carried = _carried(table, schema) | more
+        carried = _carried(table, schema, rows.notes) | more
         rows.grouped, rows.carried = True, {ID: owners.labels}
         rows.carried |= one_for_each(carried, owners, lambda row: At(table.part, row), schema.row_probability)
         if carried:

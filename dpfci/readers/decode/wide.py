@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,9 @@ from dpfci.readers.codes import MISSING, Encoded
 from dpfci.readers.columns import Column, Entries, FlagColumn
 from dpfci.readers.decode import measures
 from dpfci.readers.decode.entries import Coordinates, by_row, from_flags
+from dpfci.readers.decode.unknown import marks_of, varied
 from dpfci.readers.faults import Fault
-from dpfci.readers.rows import RawRows
+from dpfci.readers.rows import MARKS, RawRows
 from dpfci.readers.schema import AMOUNTS, MEASURED, SCORES, SLOTS, WHOLE, WORDS, ColumnType, Schema
 from dpfci.readers.table import Table
 
@@ -32,6 +34,14 @@ class _Items(NamedTuple):
     unknown: int = 0
     values: tuple[Any, ...] = (0, 1)
     """These are up to two different values of the column."""
+    known: Callable[[], Any] | None = None
+    """This gives the rows whose cells are known, where those are not just the rows that get an item."""
+
+    def known_rows(self) -> Any:
+        if self.known:
+            return self.known()
+        rows, held = self.where.rows, np.flatnonzero(self.where.codes != MISSING)
+        return held if rows is None else np.unique(rows[held])
 
 
 def _words(table: Table, own: ColumnType) -> _Items:
@@ -62,7 +72,15 @@ def _numbered(table: Table, column: Column, entries: Entries) -> _Items:
     spells_zero = len(rows) + unknown < table.rows
     if unknown and column.typed and not (spells_zero or column.is_plain):
         spells_zero = bool(cells.among(column.encoded.labels, cells.WORKBOOK_ERRORS).any())
-    return _Items(None, Coordinates(rows, None, values), unknown, (0, 1) if spells_zero else (1,))
+
+    def known() -> Any:
+        if len(rows) + unknown == table.rows:
+            return rows
+        held, present = column.filled()
+        numbered = np.flatnonzero(~np.isnan(present.numbers()))
+        return numbered if held is None else held[numbered]
+
+    return _Items(None, Coordinates(rows, None, values), unknown, (0, 1) if spells_zero else (1,), known)
 
 
 def _score(table: Table, own: ColumnType) -> _Items:
@@ -110,7 +128,7 @@ def decode(table: Table, schema: Schema) -> RawRows:
         ordered = positions == list(range(flags.shape[1]))
         rows = from_flags(flags if ordered else flags[:, positions], names_of(columns))
         rows.notes.values.update((None, value) for value in (0, 1))
-        return rows
+        return _marked(table, schema, rows, [])
     given = table.each(lambda own: _DECODERS[own.kind](table, own), schema.columns)
     if schema.layout == "matrix" and all(items.where.chances is None for items in given):
         # A one-hot frame may have thousands of short columns, which are then sorted into rows in one go.
@@ -134,6 +152,17 @@ def decode(table: Table, schema: Schema) -> RawRows:
         rows.relabel(rows.labels)
         if schema.layout == "attributes" and len(rows.labels) < labels:
             raise Fault(None, "two columns give the same item. Rename those with '=' in their names")
+    return _marked(table, schema, rows, given)
+
+
+def _marked(table: Table, schema: Schema, rows: RawRows, given: list[_Items]) -> RawRows:
+    """Give the rows the marks of their unknown cells. Only other parts could show that a column varies."""
+    context = (_words(table, ColumnType(name, WORDS)) for name in schema.context)
+    columns = [*enumerate(given), *enumerate(context, len(schema.columns))]
+    needed = schema.context or table.is_part or varied(rows.notes, schema)
+    known = {column: items.known_rows() for column, items in columns if items.unknown and needed}
+    rows.notes.incomplete.update(known)
+    rows.carried[MARKS] = marks_of(known, table.rows, len(schema.columns) + len(schema.context))
     return rows
 
 

@@ -188,7 +188,8 @@ class _Assigner:
             return Field(evidence, name, name)
         known = [own.title for own in self.fields] + [f"{parent}.{key}" for key in keys]
         hint = suggestion(name, known) or f". The columns are {listed(known)}"
-        raise Question(None, f"`{option}` names {name!r}, which is not a column{hint}")
+        subject = "the contrast" if option == "by" else f"`{option}`"
+        raise Question(None, f"{subject} names {name!r}, which is not a column{hint}")
 
     def _only(self, option: str, found: list[Field]) -> Field | None:
         if len(found) > 1:

@@ -15,6 +15,7 @@ from dpfci.readers import names, summary
 from dpfci.readers.faults import At
 from dpfci.readers.infer import lists, long, slots, tools, versions, wide
 from dpfci.readers.infer.advice import Choice, Question
+from dpfci.readers.infer.blocks import ask_about_blocks
 from dpfci.readers.infer.claims import Weight, set_aside
 from dpfci.readers.infer.column_types import ask_about_lone_score, column_types
 from dpfci.readers.infer.evidence import Evidence, Field
@@ -59,6 +60,8 @@ def schema_of(evidence: Evidence, dialect: Dialect, options: ReadOptions) -> tup
         pairs = zip(roles.others, types, strict=False)
         _ask_about_score(roles, [own for own, given in pairs if given.kind == SCORES])
         versions.ask_about_repeats(roles, weights)
+    if options.may_have_blocks:
+        ask_about_blocks(roles)
 
     def named(*fields: Field | None) -> tuple[Any, ...]:
         return tuple(own.name for own in fields if own)
@@ -74,6 +77,7 @@ def schema_of(evidence: Evidence, dialect: Dialect, options: ReadOptions) -> tup
         quantity=options.quantity is True or named(roles.quantity),
         context=named(*roles.context),
         by=named(*roles.by),
+        outcome=named(*roles.by[: len(options.outcome)]),
         window=options.window._replace(column=roles.window.name) if options.window and roles.window else None,
         columns=types,
         list_style=lists.style_of(roles) if layout == "lists" else None,

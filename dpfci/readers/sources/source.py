@@ -70,7 +70,7 @@ class PartReader(NamedTuple):
             if self.dialect.form:
                 return Lines(list(chunks), self.number, self.whole)
             table = joined(self.source, [_table_of(chunk, self.dialect, self.whole) for chunk in chunks])
-        table.threaded = self.whole
+        table.is_part = not self.whole
         return table.configure(self.number, self.dialect.missing)
 
 
