@@ -17,6 +17,7 @@ LAYERS = [
         "storage",
         "compiled",
         "database",
+        "correction",
         "readers",
         "generator",
         "engines",

@@ -33,6 +33,9 @@ def read(path: str | os.PathLike[str], **options: Any) -> Database:
 
     `encoding` names the text's encoding, and `missing` further spellings of an unknown cell. In a long table,
     `per_file` or `window` makes the transactions, `context` gives them items, and `total` counts them all.
+
+    `links` names the two ids of rows that are scored pairs. `truth` has the true items of a random sample of
+    the records, which correct the rest.
     """
     if kind_of(path) != "files":
         raise InputError(
@@ -92,6 +95,17 @@ class Database(PlainDatabase):
         """
         kind = "array" if kind_of(frame) == "array" else "frame"
         return Database.sharing(load(frame, ReadOptions.of(options), kind, labels).database)
+
+    @staticmethod
+    def from_draws(draws: Any, *, labels: Iterable[Any] | None = None, **options: Any) -> Database:
+        """Take joint draws of the same records, such as posterior samples or multiple imputations.
+
+        They are a list of frames, or an array of booleans by draw, record and item. A record's different
+        draws become its versions. `labels` and the options are those of `from_frame`.
+        """
+        from dpfci.readers.draws import load_draws
+
+        return Database.sharing(load_draws(draws, ReadOptions.of(options), labels))
 
     def describe(self, **options: Any) -> Description:
         """Report the size, the probabilities, the commonest items, and rough counts of results."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,13 +17,22 @@ from dpfci.api.sources import WHERE, RunContext
 from dpfci.database.base import AnyDatabase
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.options import Options
+from dpfci.errors import InputError
 from dpfci.readers.options import ReadOptions
 from dpfci.results.labels import show
 from dpfci.scheduling.estimate import Count, count_at, count_down
 from dpfci.shards.database import ShardedDatabase
+from dpfci.wording import counted
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from dpfci.correction.trust import Calibration, Dependence
 
 _MINING = tuple(name for name in CHECKS if name not in ("min_support", "min_expected_support", "top_k"))
-_COMMONEST = 10
+_COMMONEST, _LABELS_SHOWN = 10, 30
+_BEYOND_CHANCE = 3.5
+"""Among hundreds of labels or pairs, chance seldom gives so many standard deviations."""
 _CLIFF = 1000
 """A cliff is a growth of the count by this factor, as the support falls by a fifth at most."""
 
@@ -70,6 +81,32 @@ class Description:
         codes = np.argsort(-supports, kind="stable")[:_COMMONEST].tolist()
         return [(database.labels[code].as_py(), int(counts[code]), float(supports[code])) for code in codes]
 
+    @cached_property
+    def calibration(self) -> list[Calibration]:
+        """With `truth`, this compares each label's scores with the checked records, the worst first."""
+        from dpfci.correction.trust import calibrations
+
+        return calibrations(self._sample)
+
+    @cached_property
+    def dependence(self) -> list[Dependence]:
+        """With `truth`, these are the ten pairs of labels that are furthest from independence."""
+        from dpfci.correction.trust import dependences
+
+        return dependences(self._sample)
+
+    @property
+    def _sample(self) -> Any:
+        if self._database.sample is None:
+            raise InputError("only checked records show how far the scores can be trusted: give `truth`")
+        return self._database.sample
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
+        """Draw the labels' calibration and the dependent pairs, and save to `path` if given."""
+        from dpfci.results.plots import plot_trust
+
+        return plot_trust(self.calibration, self.dependence, path)
+
     def __repr__(self) -> str:
         size, options = max(len(self._database), 1), self._options
         items = [(show([item]), f"{count:,}", f"{mean:,.2f}") for item, count, mean in self.commonest]
@@ -87,8 +124,44 @@ class Description:
                 f'Itemsets of `kind="{options.kind}"` at `min_probability` {options.min_probability}:',
                 *_table(("min_support", "share", "itemsets"), counts),
                 *self._cliff(),
+                *(self._trust() if self._database.sample else ()),
             ]
         )
+
+    def _trust(self) -> list[str]:
+        labels, pairs, checked = self.calibration, self.dependence, self._database.sample.words.shape[1]
+        off = sum(own.deviations > _BEYOND_CHANCE for own in labels)
+        dependent = sum(abs(own.deviations) > _BEYOND_CHANCE for own in pairs)
+        seen = [own.width for own in labels if own.seen]
+        by_label = [
+            (
+                show([own.label]),
+                f"{own.expected:,.1f}",
+                f"{own.seen:,}",
+                f"{own.error:.3f}",
+                f"{own.deviations:.1f}",
+            )
+            for own in labels[:_LABELS_SHOWN]
+        ]
+        by_pair = [
+            (show(own.labels), f"{own.expected:,.1f}", f"{own.seen:,}", f"{own.deviations:+.1f}")
+            for own in pairs
+        ]
+        return [
+            "",
+            f"The figures above are those of the corrected data. By the {checked:,} checked records, the "
+            f"scores of {off:,} of {counted(len(labels), 'label')} are off beyond chance.",
+            f"With the scores, a typical label's interval is {np.median(seen or [1]):.0%} as wide as from "
+            "the checked records alone.",
+            "",
+            "The labels that are calibrated worst:",
+            *_table(
+                ("label", "by its scores", "true", "mean error", "standard deviations"), by_label, left=1
+            ),
+            "",
+            f"The pairs furthest from independence, {dependent} of them beyond chance:",
+            *_table(("pair", "if independent", "true", "standard deviations"), by_pair, left=1),
+        ]
 
     def _cliff(self) -> list[str]:
         for at, low in enumerate(self.counts):

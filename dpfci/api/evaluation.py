@@ -15,7 +15,7 @@ from dpfci.engines.kinds import BY_EXPECTED_SUPPORT, KINDS
 from dpfci.errors import InputError
 from dpfci.findings.evaluation import evaluated
 from dpfci.findings.passes import Passes
-from dpfci.results.batches import found_batch, found_counts, result_schema
+from dpfci.results.batches import Tabulator, found_counts
 from dpfci.results.headroom import MemoryGuard
 from dpfci.results.listing import Contents
 from dpfci.results.provenance import NARROWING, Provenance, RowCounts
@@ -41,19 +41,19 @@ def evaluation_request(source: Provenance | None, columns: list[str], **threshol
 
 def evaluation(
     batches: Iterable[pa.RecordBatch],
-    labels: pa.DataType,
+    itemset: pa.Field,
     source: Provenance | None,
     database: AnyDatabase,
     request: Request,
     execution: Execution,
 ) -> Contents:
     options = request.options(database)
-    schema, rows, counts = result_schema(labels, options.columns), [], RowCounts()
+    tabulator, rows, counts = Tabulator.of(database, options), [], RowCounts()
     growth = MemoryGuard("evaluate fewer itemsets")
     for batch, found in evaluated(
         batches, Passes(database), within_reach(options, database), execution.executor_factory
     ):
-        rows.append(found_batch(found, database.labels, schema).set_column(0, "itemset", batch["itemset"]))
+        rows.append(tabulator.batch(found).set_column(0, "itemset", batch["itemset"]))
         counts = counts.plus(found_counts(found))
         growth.add(rows[-1].nbytes, f"the values have grown to {counts.rows:,} itemsets")
 
@@ -68,4 +68,4 @@ def evaluation(
             here, options=here.options | narrowing, definition=f"evaluated{support}{_ELSEWHERE}{origin}"
         )
 
-    return Contents(schema, rows.copy, counts, provenance)
+    return Contents(tabulator.schema.set(0, itemset), rows.copy, counts, provenance)

@@ -117,7 +117,7 @@ def mine(
     )
     if checkpoint is not None and top_k is not None:
         raise InputError("`top_k` runs many short searches, which `checkpoint` cannot resume: leave it out")
-    check_destination([data], output, checkpoint)
+    check_destination([data, reading.get("truth")], output, checkpoint)
     with foreground(), context:
         database = context.open(data, ReadOptions.of(reading))
         options = request.options(database)

@@ -56,7 +56,7 @@ class Request:
     def options(self, database: AnyDatabase) -> Options:
         """Fill in the defaults, turn a share into a count and labels into codes."""
         settled = dict(self.given)
-        per_item = database.census.by_item
+        per_item = (database.sample or database.census).by_item
         default = next(kind for kind in KINDS.values() if kind.default_for_item_probabilities or not per_item)
         if "min_expected_support" in settled:
             default = BY_EXPECTED_SUPPORT

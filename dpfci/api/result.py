@@ -16,7 +16,7 @@ from dpfci.api.rule_request import RULE_CHECKS, rule_options, with_support
 from dpfci.api.sources import WHERE, RunContext
 from dpfci.database.base import AnyDatabase
 from dpfci.errors import InputError
-from dpfci.results.batches import contrast_columns, label_type
+from dpfci.results.batches import VERIFIED, contrast_columns, label_type
 from dpfci.results.listing import Contents
 from dpfci.results.rules import Rules
 from dpfci.results.stored import open_stored
@@ -156,7 +156,7 @@ class Result(ItemsetListing):
         from dpfci.api.evaluation import evaluation, evaluation_request
 
         refuse_unknown(self.evaluate, options, WHERE + READING)
-        source, labels = self.provenance, self._schema.field(0).type.value_type
+        source, itemset = self.provenance, self._schema.field(0)
         request = evaluation_request(
             source, self.columns, min_support=min_support, min_probability=min_probability
         )
@@ -166,9 +166,10 @@ class Result(ItemsetListing):
         ):
             database = context.open(data, self._reading(options))
             absence = self._absence(database.labels)
-            contents = evaluation(self._batches(), labels, source, database, request, context.execution)
+            contents = evaluation(self._batches(), itemset, source, database, request, context.execution)
         result = Result(contents, database)
-        untold = "for probabilities, give `min_support`" if len(result.columns) < len(self.columns) else ""
+        lost = set(self.columns).difference(result.columns, VERIFIED)
+        untold = "for probabilities, give `min_support`" if lost else ""
         remarks = [untold, absence, "" if source else database.reading]
         result.note = "; ".join(filter(None, remarks))
         return result

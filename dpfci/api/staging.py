@@ -31,5 +31,5 @@ def stage(
         mining[name] = labels(name, mining[name])
     Request.of(**{name: mining[name] for name in CHECKS if name in mining})
     output = mining.pop("output", None)
-    check_destination(inputs, output, mining.get("checkpoint"))
+    check_destination([*inputs, options.get("truth")], output, mining.get("checkpoint"))
     return Staged(mining, {name: options[name] for name in READING if name in options}, output)

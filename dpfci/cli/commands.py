@@ -10,6 +10,7 @@ import click
 import dpfci
 from dpfci.cli.flags import DEFINITION_FLAGS, READING_FLAGS, RUN_FLAGS, SUPPORT_FLAGS, WHERE_FLAGS, flag
 from dpfci.cli.program import TERMINAL_ROWS, as_flags, main, report, say, target_of, typed_flags
+from dpfci.errors import InputError
 
 
 @main.command()
@@ -25,11 +26,19 @@ def demo() -> None:
 @click.argument("file")
 @flag("-s --min-support", "N", "Count at this support, not at chosen ones. Repeatable.", multiple=True)
 @DEFINITION_FLAGS
+@flag(
+    "--plot", "FIGURE", "With --truth: draw how far the scores can be trusted, in a .png, .svg or .pdf file."
+)
 @WHERE_FLAGS
 @READING_FLAGS
-def info(file: str, **flags: Any) -> None:
+def info(file: str, plot: str | None, **flags: Any) -> None:
     """Describe the data, and count the itemsets at several supports."""
-    click.echo(as_flags(repr(dpfci.describe(file, **typed_flags(flags)))))
+    if plot is not None and flags["truth"] is None:
+        raise InputError("`plot` compares the scores with checked records: give `truth` too")
+    description = dpfci.describe(file, **typed_flags(flags))
+    if plot is not None:
+        description.plot(plot)
+    click.echo(as_flags(repr(description)))
 
 
 @main.command()

@@ -75,7 +75,7 @@ def rules(file: str, data: str | None, output: str | None, **flags: Any) -> None
     else:
         taken = [*READING, *RULE_CHECKS, *["min_support"] * ("min_rule_probability" in given)]
         check_exclusive(data=data, **{name: given[name] for name in given if name not in taken})
-        check_destination([file, data], target, None)
+        check_destination([file, data, flags["truth"]], target, None)
         if not isinstance(stored := dpfci.read_result(file), dpfci.Result):
             raise InputError(f"{file} holds a contrast: rules need a result of mine")
         _deliver(stored.rules(data=data, **given), target)
@@ -115,7 +115,7 @@ def evaluate(result: str, file: str, output: str | None, **flags: Any) -> None:
     from dpfci.api.sources import WHERE
 
     target, given = target_of(output), _with_groups(typed_flags(flags))
-    check_destination([result, file, flags["by_file"]], target, None)
+    check_destination([result, file, flags["by_file"], flags["truth"]], target, None)
     stored = dpfci.read_result(result)
     is_contrast = isinstance(stored, dpfci.Contrast)
     for name in ("min_support", "min_probability", *WHERE) if is_contrast else _OF_CONTRASTS:
@@ -145,7 +145,7 @@ def transform(result: str, file: str, output: str | None, **flags: Any) -> None:
 
     target = target_of(output)
     if not is_matrix_file(target):
-        check_destination([result, file], target, None)
+        check_destination([result, file, flags["truth"]], target, None)
     _deliver(FeatureTable(dpfci.read_result(result), file, **typed_flags(flags)), target)
 
 

@@ -217,6 +217,8 @@ READING_FLAGS = flags_of(
         multiple=True,
         callback=_by_column,
     ),
+    flag("--links", "COLUMN", "Give it twice: the ids of rows that are scored pairs.", multiple=True),
+    flag("--truth", "FILE", "The true items of a random sample of the records, which correct the rest."),
     flag("--ignore", "NAME", "A column or an item to leave out. Repeatable.", multiple=True),
     flag("--duplicates", "RULE", "For an item twice in a transaction: error, max or any. [error]"),
 )

@@ -1,4 +1,4 @@
-"""exp, sin and log from additions, products and quotients alone. The first two also take lanes.
+"""exp, sin, log and the normal tail from additions, products and quotients. The first two also take lanes.
 
 The system's own functions, and numpy's, differ between processors in the last bit.
 """
@@ -18,6 +18,26 @@ _LN2_HIGH, _LN2_LOW = 0.693147180369123816490, 1.90821492927058770002e-10
 _EXP = tuple(1 / math.factorial(k) for k in range(14))
 _SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(11))
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+_ABOVE = (
+    3.52624965998911e-2,
+    0.700383064443688,
+    6.37396220353165,
+    33.912866078383,
+    112.079291497871,
+    221.213596169931,
+    220.206867912376,
+)
+_BELOW = (
+    8.83883476483184e-2,
+    1.75566716318264,
+    16.064177579207,
+    86.7807322029461,
+    296.564248779674,
+    637.333633378831,
+    793.826512519948,
+    440.413735824752,
+)
+"""These make Hart's quotient for the normal tail."""
 
 
 @inlined
@@ -106,6 +126,18 @@ def log1p(x: float) -> float:
     """Return ln(1 + x), for x above -1. The second term gives back what rounding takes from 1 + x."""
     rounded = 1.0 + x
     return log(rounded) + (x - (rounded - 1.0)) / rounded
+
+
+@inlined
+def normal_below(z: float) -> float:
+    """Return the probability that a standard normal variable is below z, within 1e-15."""
+    x, above, below = abs(z), 0.0, 0.0
+    for coefficient in _ABOVE:
+        above = above * x + coefficient
+    for coefficient in _BELOW:
+        below = below * x + coefficient
+    tail = exp(-0.5 * x * x) * above / below if x < 16.0 else 0.0
+    return tail if z < 0 else 1.0 - tail
 
 
 @inlined

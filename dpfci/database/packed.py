@@ -114,10 +114,10 @@ class Packed:
     def __sizeof__(self) -> int:
         return sum(each.nbytes for each in vars(self).values() if each is not None)
 
-    def between(self, rows: slice, entries: slice) -> Packed:
-        """Return a view of some whole records, given also where their entries are."""
+    def between(self, rows: Any, entries: Any) -> Packed:
+        """Return some whole records, given their rows and their entries. Slices give a view."""
 
-        def cut(array: Any, span: slice) -> Any:
+        def cut(array: Any, span: Any) -> Any:
             return None if array is None else array[span]
 
         return Packed(
@@ -128,6 +128,14 @@ class Packed:
             cut(self.follows, rows),
             marks=cut(self.marks, rows),
         )
+
+    def taken(self, records: NDArray[np.intp]) -> Packed:
+        """Return some records, without their ids and marks."""
+        rows = records
+        if self.follows is not None:
+            rows = arrays.entries_of(np.append(np.flatnonzero(~self.follows), self.rows), records)[0]
+        entries = arrays.entries_of(arrays.offsets_of(self.lengths), rows)[0]
+        return replace(self, marks=None).between(rows, entries)
 
     def recoded(self, codes: NDArray[np.integer]) -> Packed:
         """Return the rows with `codes[item]` for each item."""

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpfci.compiled.lanes import LANES
+from dpfci.compiled.threads import in_threads, shares
 from dpfci.database.arrays import offsets_of
 from dpfci.engines.options import TIE
 from dpfci.engines.tails.decisions import TAIL_ACCURACY
@@ -25,7 +26,6 @@ from dpfci.findings.itemsets import Itemsets
 from dpfci.findings.passes import Passes
 from dpfci.findings.spectra import HIT_BLANK, HIT_MISS, HITS, MISS_BLANK, MISSES, RECORDS, Grids
 from dpfci.findings.splits import Splits
-from dpfci.findings.threads import in_threads, shares
 
 _NATS, _FAR = 17.0, 4.14e-8
 """A count passes its `_tail_radius` on one side with probability at most e^-_NATS, which is below _FAR."""

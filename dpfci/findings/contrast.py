@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from dpfci.compiled.jit import inlined, kernel
 from dpfci.compiled.pointers import pointer
+from dpfci.compiled.threads import in_threads, shares
 from dpfci.database.arrays import to_arrow
 from dpfci.database.lists import Lists
 from dpfci.engines.options import TIE
@@ -24,7 +25,6 @@ from dpfci.findings.differences import Differences, Floats, Observed
 from dpfci.findings.passes import Passes
 from dpfci.findings.shuffles import Shuffles
 from dpfci.findings.splits import joined, pick
-from dpfci.findings.threads import in_threads, shares
 from dpfci.results.headroom import MemoryGuard
 
 _SUMS_AT_ONCE = 1 << 22

@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dpfci.compiled.threads import in_threads
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import METHODS, Found
 from dpfci.engines.values import SupportValues
 from dpfci.findings.catalog import Catalog
 from dpfci.findings.itemsets import Itemsets
 from dpfci.findings.passes import Passes
-from dpfci.findings.threads import in_threads
 from dpfci.scheduling.task import ExecutorFactory
 
 Values = dict[str, NDArray[Any]]

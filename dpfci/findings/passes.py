@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dpfci.compiled.threads import in_threads, shares
 from dpfci.database.arrays import offsets_of
 from dpfci.database.base import Answer, AnyDatabase
 from dpfci.database.expected import expected_supports
@@ -24,7 +25,6 @@ from dpfci.engines.protocol import Found, Prefix
 from dpfci.findings.itemsets import MISSING, Itemsets, matched, runs
 from dpfci.findings.knowledge import knowing_records, with_knowledge
 from dpfci.findings.spectra import Grids, Spectra, moments, spectra
-from dpfci.findings.threads import in_threads, shares
 from dpfci.findings.walk import Ranking, holdings
 from dpfci.scheduling.running import stream
 from dpfci.scheduling.task import ExecutorFactory

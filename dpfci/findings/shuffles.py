@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from dpfci.compiled.hashing import GOLDEN, mix
 from dpfci.compiled.jit import kernel
+from dpfci.compiled.threads import shares
 from dpfci.database.arrays import offsets_of
 from dpfci.findings.design import Design
-from dpfci.findings.threads import shares
 
 Tile = tuple[int, NDArray[np.uint8]]
 """A tile is a first unit, and a row for each unit from there: its level in each of some permutations."""

@@ -14,7 +14,7 @@ from dpfci.database.base import Origin
 from dpfci.database.packed import Parted
 from dpfci.errors import InputError
 from dpfci.readers import summary
-from dpfci.readers.assemble import labels, records, transactions
+from dpfci.readers.assemble import labels, links, records, transactions
 from dpfci.readers.assemble.regrouping import count_distinct
 from dpfci.readers.codes import MISSING
 from dpfci.readers.decode import measures, objects, wide
@@ -63,6 +63,8 @@ class Assembly:
         book, schema, source = self.book, self.schema, self.data.source
         self._ask_if_lines_share_ids()
         tallies = transactions.complete(self.parts, book, schema)
+        if schema.links:
+            links.compete(self.parts)
         self.notes.counts["row", "of no purchase"] = sum(own.unbought for own in tallies)
         # Beside rows' probabilities, those of items are dropped if all are 1: `closed` is then the default.
         by_row = bool(book.types.keys() & {WEIGHT, RECORD})
@@ -89,6 +91,9 @@ class Assembly:
         )
         if schema.layout == "database":
             origin = getattr(source.value, "origin", Origin())._replace(reading=reading)
+            if origin.sample and outcome.added:
+                raise InputError("give `total` together with `truth`, and not after the data is corrected")
+            origin = origin._replace(sample=origin.sample and origin.sample.among(book.labels))
         return Parted(self.parts.held, book.labels, numbers if rivals else None, origin), outcome.compared
 
     def _ask_if_lines_share_ids(self) -> None:

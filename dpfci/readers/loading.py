@@ -7,8 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from dpfci.database import arrays
+from dpfci.database.limits import check_size
 from dpfci.database.packed import Packed, Parted
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
@@ -23,7 +26,7 @@ from dpfci.readers.infer.dialects import dialect_of
 from dpfci.readers.infer.evidence import Evidence, sample_rows
 from dpfci.readers.infer.remedies import question_of
 from dpfci.readers.options import BY_ROW, PerRow, ReadOptions
-from dpfci.readers.parts import Data, Fact
+from dpfci.readers.parts import INLINE, Data, Fact
 from dpfci.readers.schema import Dialect, Schema
 from dpfci.readers.sources.source import Source
 from dpfci.readers.table import Table
@@ -47,11 +50,11 @@ def load(
     value: Any, options: ReadOptions, kind: str | None = None, names: Iterable[Any] | None = None
 ) -> Loaded:
     """Read a source whole. A database with no options stays as it is. `names` are a matrix's labels."""
-    if isinstance(value, PlainDatabase) and options.given.keys() <= {"duplicates", "by"}:
-        return Loaded(value)
-    reader = _Reader(Source(value, kind, names), None)
-    parted, compared = advised(reader.read, reader.trial, options)
-    return Loaded(_whole(parted), compared)
+    if isinstance(value, PlainDatabase) and options.given.keys() <= {"duplicates", "by", "truth"}:
+        as_it_is = Parted([value], value.labels, value.rival_groups, value.origin)
+        return Loaded(finished(as_it_is, options) if options.truth else value)
+    parted, compared = _Reader(Source(value, kind, names), None).advised(options)
+    return Loaded(finished(parted, options), compared)
 
 
 def read_in_parts(value: Any, options: ReadOptions, store: PartStore) -> Parted:
@@ -61,16 +64,45 @@ def read_in_parts(value: Any, options: ReadOptions, store: PartStore) -> Parted:
             "only files and Dask frames can be read in parts, with `probability` and `alternatives` in "
             "columns"
         )
-    reader = _Reader(source, store)
-    return advised(reader.read, reader.trial, options)[0]
+    return _corrected(_Reader(source, store).advised(options)[0], store, options)
 
 
-def _whole(parted: Parted) -> PlainDatabase:
-    database, *empty = parted.parts
-    if empty:
-        joined = Packed.joined(list(map(Packed.of, parted.parts)))
-        database = joined.unpacked(parted.labels, parted.rival_groups)
-    return PlainDatabase.sharing(database, **parted.origin._asdict())
+def finished(parted: Parted, options: ReadOptions) -> PlainDatabase:
+    """Return the one database of parts that are in memory."""
+    parts, labels, rival_groups, origin = _corrected(parted, INLINE, options)
+    database = parts[0]
+    if len(parts) > 1 or isinstance(database, Packed):
+        joined = Packed.joined([own if isinstance(own, Packed) else Packed.of(own) for own in parts])
+        check_size(joined.entries, "items in all transactions")
+        database = joined.unpacked(labels, rival_groups)
+    return PlainDatabase.sharing(database, **origin._asdict())
+
+
+def _corrected(parted: Parted, store: PartStore, options: ReadOptions) -> Parted:
+    if not options.truth:
+        return parted
+    from dpfci.correction.correcting import corrected
+
+    try:
+        truth = _checked_records(options.truth.values, parted.origin.schema)
+    except InputError as error:
+        raise InputError(f"`truth`: {error}") from None
+    return corrected(parted, store, truth)
+
+
+def _checked_records(value: Any, schema: Schema | None) -> PlainDatabase:
+    """Read the true items as the data was read, as far as they have its columns."""
+    if isinstance(value, PlainDatabase):
+        return value
+    stored = schema and reuse.for_truth(schema)
+    parted = _Reader(Source(value), None).advised(ReadOptions(stored=stored))[0]
+    # A window between two checked ones has no row, and has not been checked.
+    truth = finished(parted._replace(parts=parted.parts[:1]), ReadOptions())
+    if stored and stored.transaction and not truth.schema.transaction and not truth.schema.dialect.form:
+        raise InputError(f"it lacks the data's column of ids, {stored.transaction[0]!r}. Add it")
+    if truth.row_ids is None and hasattr(value, "iloc"):  # The frame's index is 0, 1, 2 and so on.
+        return PlainDatabase.sharing(truth, row_ids=arrays.to_arrow(np.arange(len(truth))))
+    return truth
 
 
 class _Reader:
@@ -91,6 +123,9 @@ class _Reader:
                 )
             source.labels = objects.distinct_labels(source.labels, source.value.shape[-1])
 
+    def advised(self, options: ReadOptions) -> tuple[Parted, list[pa.Array]]:
+        return advised(self.read, self.trial, replace(options, truth=None))
+
     def read(self, options: ReadOptions) -> tuple[Parted, list[pa.Array]]:
         with self._asking(options):
             data, schema, said, options = self._inferred(options, decoding=True)
@@ -100,7 +135,9 @@ class _Reader:
         with self._asking(options):
             data, schema, said, options = self._inferred(options, decoding=False)
             start, complete = (data, True) if options.goes_by_row else data.start(_trial_rows)
-            return _whole(Assembly(data, schema, options, start, complete).database(said)[0]), complete
+            return finished(
+                Assembly(data, schema, options, start, complete).database(said)[0], options
+            ), complete
 
     @contextlib.contextmanager
     def _asking(self, options: ReadOptions) -> Iterator[None]:

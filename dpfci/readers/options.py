@@ -35,7 +35,7 @@ _SECONDS |= {"d": 86400, "day": 86400, "w": 7 * 86400, "week": 7 * 86400}
 
 @dataclass(frozen=True, eq=False)
 class PerRow:
-    """This holds one value for each row, given in place of a column's name."""
+    """This holds values in place of a column's name: one for each row, or the checked records."""
 
     values: Any
 
@@ -65,6 +65,8 @@ class ReadOptions:
     window: Window | None = None
     context: Names = ()
     total: int | None = None
+    links: Names = ()
+    truth: PerRow | None = None
     ignore: Names = ()
     """These are columns and items."""
     duplicates: str | None = None
@@ -88,6 +90,10 @@ class ReadOptions:
                 len(items) > 1 and all(isinstance(name, int | tuple) for name in paired.values)
             )
             given["probability"] = _columns("probability", paired.values) if names else paired
+        if "links" in given and ("alternatives" in given or "transaction" in given):
+            raise InputError(
+                "with `links`, the first id names the record: leave out `alternatives` and `transaction`"
+            )
         return cls(**given)
 
     @property
@@ -268,6 +274,14 @@ def _switch(option: str, value: Any) -> Any:
     return _require(isinstance(value, bool), option, "True or False", value)
 
 
+def _links(option: str, value: Any) -> Names:
+    names = _columns(option, value)
+    _require(
+        len(set(names)) == len(names) == 2, option, "two columns of ids, such as ['id_l', 'id_r']", value
+    )
+    return names
+
+
 def _total(option: str, value: Any) -> int:
     is_count = _is_number(value, numbers.Integral) and value > 0
     return int(_require(is_count, option, "a count from 1 up", value))
@@ -288,4 +302,6 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "errors": _errors,
     "window": _window,
     "total": _total,
+    "links": _links,
+    "truth": lambda _, value: value if isinstance(value, PerRow) else PerRow(value),
 }

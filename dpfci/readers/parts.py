@@ -65,18 +65,24 @@ class Parts:
         self, function: Callable[..., Any], *arguments: Any, each: Iterable[Any] = ()
     ) -> list[PartFuture]:
         """Start `function(rows, *arguments)` on every part, with its own of `each` as a last argument."""
+        return [self.store.submit(_asked, *call) for call in self._calls(function, arguments, each)]
+
+    def _calls(
+        self, function: Callable[..., Any], arguments: Any, each: Iterable[Any]
+    ) -> list[tuple[Any, ...]]:
         shared, own = self.store.share(arguments), [(value,) for value in each] or [()] * len(self.held)
         pairs = zip(self.held, own, strict=True)
-        inline = self.store is INLINE
-        return [self.store.submit(_asked, inline, function, rows, shared, *last) for rows, last in pairs]
+        return [(self.store is INLINE, function, rows, shared, *last) for rows, last in pairs]
 
     def ask(self, function: Callable[..., Any], *arguments: Any, each: Iterable[Any] = ()) -> list[Any]:
         return list(self.store.fetch(self.submit(function, *arguments, each=each), 64))
 
-    def update(self, function: Callable[..., tuple[Any, Any]], *arguments: Any) -> list[Any]:
+    def update(
+        self, function: Callable[..., tuple[Any, Any]], *arguments: Any, each: Iterable[Any] = ()
+    ) -> list[Any]:
         """Replace each part by the first thing that the function returns, and return the second."""
-        store, shared, inline = self.store, self.store.share(arguments), self.store is INLINE
-        pairs = [store.submit_many(2, _updated, inline, function, rows, shared) for rows in self.held]
+        store, calls = self.store, self._calls(function, arguments, each)
+        pairs = [store.submit_many(2, _updated, *call) for call in calls]
         self.held = [rows for rows, _ in pairs]
         return list(store.fetch([answer for _, answer in pairs], 64))
 
@@ -85,8 +91,8 @@ def _asked(inline: bool, function: Callable[..., Any], rows: RawRows, arguments:
     return function(rows if inline else rows.copy(), *arguments, *last)
 
 
-def _updated(inline: bool, function: Callable[..., Any], rows: RawRows, arguments: Any) -> tuple[Any, Any]:
-    part, answer = _asked(inline, function, rows, arguments)
+def _updated(inline: bool, *call: Any) -> tuple[Any, Any]:
+    part, answer = _asked(inline, *call)
     if not inline:
         part = Packed.of(part) if isinstance(part, PlainDatabase) else part.compact()
     return part, answer

@@ -16,7 +16,17 @@ Groups = tuple[tuple[Any, ...], ...]
 Missing = tuple[str, ...] | bool | None
 """These are further spellings of an unknown cell. With False, no cell is unknown."""
 
-ROLES = ("transaction", "item", "probability", "row_probability", "alternatives", "quantity", "context", "by")
+ROLES = (
+    "transaction",
+    "item",
+    "probability",
+    "row_probability",
+    "alternatives",
+    "quantity",
+    "context",
+    "links",
+    "by",
+)
 WORDS, WHOLE, SCORES, MEASURED = "words", "whole numbers", "probabilities", "measurements"
 AMOUNTS, SLOTS = "amounts", "slots"
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
@@ -123,6 +133,8 @@ class Schema:
     """These columns hold the records' ids. True stands for the rows' own ids."""
     quantity: Names | bool = ()
     context: Names = ()
+    links: Names = ()
+    """These hold the ids of a pair's two records. The first is also in `alternatives`."""
     by: Names = ()
     """A contrast takes these columns, of which `outcome` holds numbers."""
     outcome: Names = ()

@@ -47,7 +47,13 @@ def of_table(schema: Schema, index: Sequence[Any], unused: Sequence[Any]) -> lis
     amounts = " of amounts" if schema.quantity is True else ""
     wide = f"items from {counted(len(schema.columns), 'column')}{amounts}"
     said.append(f"item {_together(schema.item)}" if schema.item else wide)
-    for role in ("probability", "row_probability", "alternatives", "quantity", "context"):
+    for role in (
+        "probability",
+        "row_probability",
+        "links" if schema.links else "alternatives",
+        "quantity",
+        "context",
+    ):
         if isinstance(names := getattr(schema, role), tuple) and names:
             title = "item probability" if role == "probability" else role.replace("_", " ")
             said.append(f"{title} {_together(names)}")

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dpfci.database.arrays import strings_of, to_arrow
+from dpfci.database.base import AnyDatabase
+from dpfci.engines.options import Options
 from dpfci.engines.protocol import METHODS, Found
 from dpfci.results.provenance import RowCounts
 
@@ -87,21 +90,46 @@ def is_list(column: pa.Array | pa.Field) -> bool:
     return bool(pa.types.is_list(column.type))
 
 
-def found_batch(found: Found, labels: pa.Array, schema: pa.Schema) -> pa.RecordBatch:
-    """View what a search found as a coded batch."""
-    columns = [coded_lists(found.offsets, found.items, labels)]
-    for name in schema.names[1:]:
-        values = found.columns[name]
-        if name == "method":
-            words = strings_of(METHODS)
-            columns.append(pa.DictionaryArray.from_arrays(to_arrow(values.astype(np.int32)), words))
-        else:
-            columns.append(to_arrow(values))
-    return pa.RecordBatch.from_arrays(columns, names=schema.names)
+@dataclass(frozen=True)
+class Tabulator:
+    """This turns what a search found into the rows of a result."""
+
+    labels: pa.Array
+    schema: pa.Schema
+    sample: Any = None
+    """A `CheckedSample` adds the verified columns, which are about `min_support`."""
+    min_support: float = 0
+
+    @classmethod
+    def of(cls, database: AnyDatabase, options: Options) -> Tabulator:
+        columns = (*options.columns, *(VERIFIED if database.sample else ()))
+        schema = result_schema(label_type(database.labels.type), columns)
+        return cls(
+            database.labels, schema, database.sample, options.min_expected_support or options.min_support
+        )
+
+    def completed(self, found: Found) -> Found:
+        if not self.sample or VERIFIED[0] in found.columns:
+            return found
+        values = self.sample.verified(
+            found.offsets, found.items, found.columns["expected_support"], self.min_support
+        )
+        return found._replace(columns=found.columns | dict(zip(VERIFIED, values, strict=True)))
+
+    def batch(self, found: Found) -> pa.RecordBatch:
+        """View the rows as a coded batch."""
+        columns, given = [coded_lists(found.offsets, found.items, self.labels)], self.completed(found).columns
+        for name in self.schema.names[1:]:
+            if name == "method":
+                codes = to_arrow(given[name].astype(np.int32))
+                columns.append(pa.DictionaryArray.from_arrays(codes, strings_of(METHODS)))
+            else:
+                columns.append(to_arrow(given[name]))
+        return pa.RecordBatch.from_arrays(columns, names=self.schema.names)
 
 
 def found_of(batches: list[pa.RecordBatch], labels: pa.Array) -> Found | None:
-    """Undo `found_batch`. Return None if a label or a method is unknown."""
+    """Undo `Tabulator.batch`. Return None if a label or a method is unknown."""
     import pyarrow.compute as pc
 
     batch = pa.concat_batches([decode(batch) for batch in batches])

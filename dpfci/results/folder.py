@@ -25,7 +25,7 @@ import pyarrow as pa
 
 from dpfci.engines.protocol import Found, Prefix
 from dpfci.errors import InputError, RunError
-from dpfci.results.batches import found_batch, found_counts, rebatch
+from dpfci.results.batches import Tabulator, found_counts, rebatch
 from dpfci.results.manifest import MANIFEST, MARK, read_manifest
 from dpfci.results.parquet import READ_FAULTS, FileChecksum, open_parquet, write_parquet
 from dpfci.results.provenance import Provenance, RowCounts, dump_record
@@ -99,7 +99,7 @@ class PartWriter:
     """What a worker calls to write its rows. It holds the labels, so it should travel once to each worker."""
 
     pending: PendingWriter
-    labels: pa.Array
+    tabulator: Tabulator
 
     def check(self) -> None:
         self.pending.check()
@@ -109,9 +109,7 @@ class PartWriter:
         if not counts.rows:
             return Part("", *counts)
         filled = (found for found in finds if len(found.offsets) > 1)
-        name, seal = self.pending.write(
-            rebatch(found_batch(found, self.labels, self.pending.schema) for found in filled), start
-        )
+        name, seal = self.pending.write(rebatch(map(self.tabulator.batch, filled)), start)
         return Part(name, *counts, *seal)
 
 

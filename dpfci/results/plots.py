@@ -8,7 +8,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,9 @@ from dpfci.results.labels import show
 from dpfci.storage.places import Place
 from dpfci.storage.whole import AtomicFile
 from dpfci.wording import printable
+
+if TYPE_CHECKING:
+    from dpfci.correction.trust import Calibration, Dependence
 
 try:
     import matplotlib
@@ -31,6 +34,7 @@ except ImportError as error:
 MOST_ITEMSETS = 200
 _MOST_ITEMS = 60
 _LONGEST_LABEL = 36
+_MOST_CURVES, _VERIFIED = 24, "verified_probability"
 _CELL = 0.24  # inches
 _INK, _BLUE, _ORANGE, _GREY, _STRIPE = "#222222", "#3b75af", "#e08a2c", "#bbbbbb", "#f2f2f2"
 _PLAIN_TEXT: dict[Any, Any] = {"text.parse_math": False, "text.usetex": False, "font.size": 9}
@@ -62,6 +66,11 @@ def plot_itemsets(rows: list[dict[str, Any]], summary: str, path: str | os.PathL
         partial(_draw_bars, name=name, values=[row[name] for row in rows], colour=colour)
         for name, colour in zip(measures, (_BLUE, _ORANGE), strict=False)
     ]
+    if rows and "verified_support" in rows[0]:
+        panels = [
+            partial(_draw_intervals, rows=rows),
+            partial(panels[-1], name=_VERIFIED, values=[row[_VERIFIED] for row in rows], colour=_ORANGE),
+        ]
     return _plot_lines(rows, panels, summary, path)
 
 
@@ -127,6 +136,17 @@ def _draw_bars(axes: Axes, name: str, values: list[float], colour: str) -> None:
     axes.bar_label(bars, [format(value, style) for value in values], padding=3, fontsize=8)
     axes.set(xlim=(0, 1.45 * (1 if is_probability else max(values) or 1)), xticks=[])
     axes.set_title(name.replace("_", " "), loc="left", fontsize=9, y=1)
+
+
+def _draw_intervals(axes: Axes, rows: list[dict[str, Any]]) -> None:
+    middle, low, high = ([row[f"verified_{name}"] for row in rows] for name in ("support", "low", "high"))
+    lines, longest = np.arange(len(rows)), max(high) or 1
+    axes.hlines(lines, low, high, color=_BLUE, zorder=2)
+    axes.scatter(middle, lines, s=20, color=_BLUE, zorder=2)
+    for line, ends in enumerate(zip(low, high, strict=True)):
+        axes.text(1.05 * longest, line, "{:,.0f} to {:,.0f}".format(*ends), va="center", fontsize=8)
+    axes.set(xlim=(0, 1.9 * longest), xticks=[])
+    axes.set_title("verified support, 95% interval", loc="left", fontsize=9, y=1)
 
 
 def _draw_shares(axes: Axes, rows: list[dict[str, Any]]) -> None:
@@ -197,6 +217,43 @@ def plot_support(
     axes.ticklabel_format(style="plain", useOffset=False)
     axes.spines[["top", "right"]].set_visible(False)
     axes.set_title(textwrap.fill(f"Support of the itemset {shorten(show(labels), 150)}", 70), fontsize=10)
+    return _saved(figure, path)
+
+
+@matplotlib.rc_context(_PLAIN_TEXT)
+def plot_trust(
+    labels: list[Calibration], pairs: list[Dependence], path: str | os.PathLike[str] | None
+) -> Figure:
+    """Draw a small calibration curve for each label, and below them the pairs' true and expected counts."""
+    shown = labels[:_MOST_CURVES]
+    columns = max(min(len(shown), 6), 1)
+    heights = 1.5 * -(-len(shown) // columns) + 0.8, _CELL * len(pairs) + 1
+    figure = NotebookFigure(figsize=(9, sum(heights)), layout="constrained")
+    grid = figure.add_gridspec(2, 1, height_ratios=heights)
+    above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
+    which = "each label" if len(shown) == len(labels) else f"the {len(shown)} worst of {len(labels):,} labels"
+    above.suptitle(f"Calibration of {which}: good scores lie on the diagonal")
+    above.supxlabel("score", fontsize=9)
+    above.supylabel("true share", fontsize=9)
+    for place, own in enumerate(shown):
+        axes, (scores, truth, sizes) = (
+            above.add_subplot(-(-len(shown) // columns), columns, place + 1),
+            own.curve,
+        )
+        axes.plot([0, 1], [0, 1], color=_GREY, linewidth=1)
+        axes.plot(scores[sizes >= 5], truth[sizes >= 5], color=_BLUE, linewidth=0.7)
+        axes.scatter(scores, truth, s=4 * np.sqrt(sizes.clip(max=400)), color=_BLUE, linewidths=0)
+        axes.set(xlim=(-0.08, 1.08), ylim=(-0.08, 1.08), xticks=[0, 1], yticks=[0, 1])
+        axes.set_title(shorten(show([own.label]), 20), fontsize=8)
+        axes.label_outer()
+    axes, lines = below.subplots(), np.arange(len(pairs))
+    axes.barh(lines - 0.17, [own.seen for own in pairs], 0.34, color=_BLUE, label="true")
+    axes.barh(lines + 0.17, [own.expected for own in pairs], 0.34, color=_GREY, label="if independent")
+    axes.set_yticks(lines, [shorten(show(own.labels), 50) for own in pairs], parse_math=False, usetex=False)
+    axes.set(ylim=(len(pairs) - 0.4, -0.6), xlabel="checked records that hold both")
+    axes.spines[["top", "right"]].set_visible(False)
+    below.suptitle("The pairs furthest from independence")
+    below.legend(loc="outside right center", frameon=False)
     return _saved(figure, path)
 
 

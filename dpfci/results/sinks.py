@@ -13,7 +13,7 @@ from dpfci.database.base import AnyDatabase
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Found
 from dpfci.errors import RunError
-from dpfci.results.batches import Rebatcher, found_batch, found_counts, found_of, label_type, result_schema
+from dpfci.results.batches import Rebatcher, Tabulator, found_counts, found_of, result_schema
 from dpfci.results.destinations import FileDestination, Target, open_destination
 from dpfci.results.folder import FolderDestination, Part, PartWriter
 from dpfci.results.headroom import MemoryGuard
@@ -53,7 +53,8 @@ class Sink(abc.ABC):
 
     def __init__(self, database: AnyDatabase, options: Options, share: float | None) -> None:
         self._database = database
-        self._schema = result_schema(label_type(database.labels.type), options.columns)
+        self._tabulator = Tabulator.of(database, options)
+        self._schema = self._tabulator.schema
         self._provenance = partial(Provenance.of, database, options, share)
         self._counts = RowCounts()
 
@@ -105,11 +106,11 @@ class MemorySink(Sink):
         assert isinstance(piece, Found)
         self._counts = self._counts.plus(found_counts(piece))
         if len(piece.offsets) > 1:
-            self._finds.append(piece)
+            self._finds.append(piece := self._tabulator.completed(piece))
             self._growth.add(piece.nbytes, f"the result has grown to {self._counts.rows:,} itemsets")
 
     def _complete(self) -> Rows:
-        return partial(_found_rows, self._finds, self._database.labels, self._schema)
+        return partial(map, self._tabulator.batch, self._finds)
 
 
 class StreamingSink(Sink):
@@ -120,7 +121,7 @@ class StreamingSink(Sink):
         self._destination = open_destination(target, self._schema, self.provenance, resumable)
         self._rebatcher = Rebatcher()
         if isinstance(self._destination, FolderDestination):
-            self.part_writer = PartWriter(self._destination.pending, database.labels)
+            self.part_writer = PartWriter(self._destination.pending, self._tabulator)
 
     def __exit__(self, *exception: object) -> None:
         self._destination.discard()
@@ -129,7 +130,7 @@ class StreamingSink(Sink):
         if isinstance(piece, Found):
             self._counts = self._counts.plus(found_counts(piece))
             if len(piece.offsets) > 1:
-                self._write(self._rebatcher.feed(found_batch(piece, self._database.labels, self._schema)))
+                self._write(self._rebatcher.feed(self._tabulator.batch(piece)))
             return
         assert isinstance(self._destination, FolderDestination)
         self._counts = self._counts.plus(piece.counts)
@@ -159,10 +160,6 @@ class StreamingSink(Sink):
             with writing(self._destination.place):
                 return stored_rows(self._destination.place, self._schema, self._counts.rows)
         return _streamed_rows
-
-
-def _found_rows(finds: list[Found], labels: pa.Array, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    return (found_batch(found, labels, schema) for found in finds)
 
 
 def _streamed_rows() -> NoReturn:

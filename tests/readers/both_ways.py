@@ -1,6 +1,7 @@
 """These read a source whole and in small parts, and compare the two."""
 
 import gzip
+import re
 
 import pytest
 
@@ -54,7 +55,7 @@ def check(source, least=2, **options):
     ]
     assert known[0] == known[1]
     assert parted.origin.schema == whole.schema
-    assert parted.origin.reading.rpartition(", read in ")[0] == whole.reading
+    assert re.sub(r", read in \d+ partitions?", "", parted.origin.reading) == whole.reading
     return parted
 
 

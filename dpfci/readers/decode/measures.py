@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dpfci.compiled.elementary import exp
-from dpfci.compiled.jit import inlined, kernel
+from dpfci.compiled.elementary import normal_below
+from dpfci.compiled.jit import kernel
 from dpfci.database import arrays
 from dpfci.database.limits import check_size
 from dpfci.readers.columns import Column
@@ -23,26 +23,6 @@ from dpfci.readers.table import Table
 
 _REACH = 8.0
 """Less than 1e-15 lies beyond so many standard deviations, and goes to the last bin within reach."""
-_ABOVE = (
-    3.52624965998911e-2,
-    0.700383064443688,
-    6.37396220353165,
-    33.912866078383,
-    112.079291497871,
-    221.213596169931,
-    220.206867912376,
-)
-_BELOW = (
-    8.83883476483184e-2,
-    1.75566716318264,
-    16.064177579207,
-    86.7807322029461,
-    296.564248779674,
-    637.333633378831,
-    793.826512519948,
-    440.413735824752,
-)
-"""These make Hart's quotient for the normal tail. The system's `erfc` gives other bits on other platforms."""
 
 
 def measurements(column: Column, thousands: str | None) -> tuple[NDArray[np.integer], NDArray[np.float64]]:
@@ -99,18 +79,6 @@ def _deviations(column: Column, rows: NDArray[np.integer]) -> NDArray[np.float64
     return spreads
 
 
-@inlined
-def _below(z: float) -> float:
-    """Return the probability that a standard normal variable is below z, within 1e-15."""
-    x, above, below = abs(z), 0.0, 0.0
-    for coefficient in _ABOVE:
-        above = above * x + coefficient
-    for coefficient in _BELOW:
-        below = below * x + coefficient
-    tail = exp(-0.5 * x * x) * above / below if x < 2 * _REACH else 0.0
-    return tail if z < 0 else 1.0 - tail
-
-
 @kernel
 def _spread(
     values: NDArray[np.float64],
@@ -126,6 +94,6 @@ def _spread(
         for entry in range(offsets[row], offsets[row + 1]):
             codes[entry] = code = firsts[row] + entry - offsets[row]
             is_last = entry + 1 == offsets[row + 1]
-            up_to = 1.0 if is_last else _below((edges[code] - values[row]) / spreads[row])
+            up_to = 1.0 if is_last else normal_below((edges[code] - values[row]) / spreads[row])
             chances[entry] = up_to - before if up_to > before else 0.0
             before = up_to if up_to > before else before

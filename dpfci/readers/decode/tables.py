@@ -18,7 +18,19 @@ from dpfci.readers.decode import lists, wide
 from dpfci.readers.decode.entries import Coordinates, by_row
 from dpfci.readers.decode.windows import window_numbers, window_starts
 from dpfci.readers.faults import At, Fault
-from dpfci.readers.rows import ID, ORIGIN, RECORD, SERIES, WEIGHT, WINDOW, Notes, RawRows, Role, one_for_each
+from dpfci.readers.rows import (
+    ID,
+    ORIGIN,
+    PARTNER,
+    RECORD,
+    SERIES,
+    WEIGHT,
+    WINDOW,
+    Notes,
+    RawRows,
+    Role,
+    one_for_each,
+)
 from dpfci.readers.schema import Names, Schema
 from dpfci.readers.table import Table
 
@@ -67,6 +79,8 @@ def _carried(table: Table, schema: Schema, notes: Notes) -> dict[Role, pa.Array]
     if records := _records(schema):
         codes, labels = combined([complete(table[name], "record") for name in records])
         carried[RECORD] = pa.DictionaryArray.from_arrays(arrays.to_arrow(codes), labels)
+    for name in schema.links[1:]:
+        carried[PARTNER] = complete(table[name], "record").to_arrow()
     for column, name in enumerate(schema.context, len(schema.columns)):
         codes, labels = table[name].known()
         notes.values.update((name, value) for value in labels[:2].cast(pa.string()).to_pylist())

@@ -11,6 +11,7 @@ from dpfci.readers.infer import text_forms
 from dpfci.readers.infer.advice import Choice, Question
 from dpfci.readers.infer.evidence import FEW
 from dpfci.readers.infer.headers import AS_BASKETS
+from dpfci.readers.infer.versions import as_links
 from dpfci.readers.options import ReadOptions
 from dpfci.readers.parts import Data, Fact
 from dpfci.readers.schema import EXAMPLES, Dialect, TextForm, form_in_words
@@ -38,6 +39,10 @@ def question_of(
     choices: list[Any] = list(getattr(fault, "choices", _CHOICES.get(kind, ())))
     if kind == "encoding" and options.encoding:
         choices = []
+    elif (
+        kind == "versions" and data and options.alternatives == () and data.source.kind in ("files", "frame")
+    ):
+        choices[:0] = [] if dialect.form else as_links(data.shape().titles)
     elif kind == "sheets":
         choices = [Choice({"sheet": name}, "that sheet holds the data") for name in subject]
     elif kind == "cells" and dialect.header and names.plain(dialect.names[-1]) in names.LISTS:

@@ -85,6 +85,7 @@ def for_table(options: ReadOptions, titles: list[Any]) -> ReadOptions:
     named = set(map(plain, options.named_columns))
     left_out = [name for name in (*stored.left_out, *stored.by) if has(name) and plain(name) not in named]
     roles |= {"window": stored.window, "quantity": roles["quantity"] or False}
+    roles["alternatives"] = () if roles["links"] else roles["alternatives"]
     roles["layout"] = None if "item" in renamed else stored.layout
     roles["transaction"] = () if roles["transaction"] == (FILE,) else roles["transaction"]
     roles["errors"] = tuple(
@@ -95,6 +96,24 @@ def for_table(options: ReadOptions, titles: list[Any]) -> ReadOptions:
         del given["alternatives"]
     given["ignore"] = (*options.ignore, *left_out)
     return replace(options, **roles | given)
+
+
+def for_truth(schema: Schema) -> Schema:
+    """Return the schema of the data's checked records, which have one certain version each."""
+    records = schema.alternatives if isinstance(schema.alternatives, tuple) else ()
+    return replace(
+        schema,
+        dialect=schema.dialect._replace(per_file=False),
+        transaction=records or schema.transaction,
+        columns=tuple(own._replace(error=None) for own in schema.columns),
+        left_out=(*schema.left_out, *schema.links[1:], *schema.context),
+        probability=(),
+        row_probability=(),
+        alternatives=False,
+        context=(),
+        links=(),
+        exclusive=False,
+    )
 
 
 def bins_among(items: Iterable[Any]) -> Bins:

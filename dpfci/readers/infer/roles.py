@@ -35,6 +35,7 @@ class Roles:
     window: Field | None = None
     context: list[Field] = field(default_factory=list)
     by: list[Field] = field(default_factory=list)
+    links: list[Field] = field(default_factory=list)
     paired: list[Field] = field(default_factory=list)
     """These hold the probabilities of several columns of items."""
     alternatives: Key | None = None
@@ -109,7 +110,7 @@ class _Assigner:
         slots = [self._named("item", name) for name in options.item] if len(options.item) > 1 else []
         if not slots:
             self._recognise_columns()
-        if not roles.transaction:
+        if not (roles.transaction or roles.links):
             self._recognise_ids()
         roles.index = [own for own in self.free if own.column.is_index]
         left = self.free.keys() - roles.index
@@ -145,7 +146,10 @@ class _Assigner:
         if len(options.item) > 1:
             roles.paired = [self._named("probability", own) for own in options.probability]
         roles.window = self._named("window", options.window.column) if options.window else None
-        if isinstance(options.alternatives, tuple) and options.alternatives:
+        if options.links:
+            roles.links = [self._named("links", own) for own in options.links]
+            roles.alternatives = Key(roles.links[:1])
+        elif isinstance(options.alternatives, tuple) and options.alternatives:
             own_ids: dict[str, Any] = {own.plain: own for own in roles.transaction}
             records = [
                 own_ids.pop(names.plain(own), None) or self._named("alternatives", own)
@@ -273,6 +277,9 @@ class _Assigner:
             ),
             f"several columns of items make the slots layout. This is {layout}": len(options.item) > 1
             and layout != "slots",
+            "`links` needs the pairs' probabilities: name their column in `probability`": (
+                roles.links and not (roles.probability or roles.row_probability)
+            ),
             "no column is left for the items": layout in WIDE and not roles.others,
         }
         for cause in (cause for cause, holds in misfits.items() if holds):

@@ -76,6 +76,7 @@ def schema_of(evidence: Evidence, dialect: Dialect, options: ReadOptions) -> tup
         alternatives=named(*roles.alternatives.fields) if roles.alternatives else False,
         quantity=options.quantity is True or named(roles.quantity),
         context=named(*roles.context),
+        links=named(*roles.links),
         by=named(*roles.by),
         outcome=named(*roles.by[: len(options.outcome)]),
         window=options.window._replace(column=roles.window.name) if options.window and roles.window else None,

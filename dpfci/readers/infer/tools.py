@@ -51,8 +51,8 @@ TOOLS = (
     ),
     Tool(
         "Splink",
-        "each row is a pair that is true with this probability",
-        {"probability": "match_probability", "": "match_weight"},
+        "each record has one true link at most",
+        {"probability": "match_probability", "links": "(.*_)?id_[lr]", "": "match_weight"},
         implied={
             "alternatives": "source_dataset_l|(.*_)?id_l",
             "ignore": "match_(weight|key)|source_dataset_[lr]|(.*_)?id_[lr]|(tf|bf)_.*",
@@ -91,11 +91,18 @@ def with_implied(titles: list[Any], options: ReadOptions) -> ReadOptions:
             if not (columns := _matching(pattern, titles)):
                 break
             found[option] = {columns[0]: tool.options[option]} if option in tool.options else columns[0]
+            found |= {option: columns[:2]} if option == "links" else {}
         if not found or len(found) < len(tool.columns) or found["probability"] in options.ignore:
             continue
-        if tool.implied and found["probability"] in (*options.probability, *options.row_probability):
+        named = options.probability or options.row_probability
+        if tool.implied and (found["probability"] in named or (options.links and not named)):
+            options = options if named else replace(options, probability=(found["probability"],))
             free = [title for title in titles if title not in taken]
-            records = _matching(tool.implied["alternatives"], free) if options.alternatives == () else []
+            records = (
+                _matching(tool.implied["alternatives"], free)
+                if options.alternatives == () and not options.links
+                else []
+            )
             records = records if any("id" in title.lower() for title in records) else []
             ignored = [title for title in _matching(tool.implied["ignore"], free) if title not in records]
             alternatives = tuple(records) or options.alternatives

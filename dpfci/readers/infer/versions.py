@@ -29,6 +29,12 @@ def versions_question(ids: str, option: Any, further: Iterable[Choice] | None = 
     )
 
 
+def as_links(columns: Iterable[Any]) -> list[Choice]:
+    """Offer `links` where just two columns are named like ids."""
+    ids = [name for name in columns if names_ids(name) and name != "match_key"]
+    return [Choice({"links": ids}, "each record has one true link at most")] if len(ids) == 2 else []
+
+
 def _repeats(key: Key, transactions: Key | None) -> bool:
     return key.all_counts[1] < transactions.all_counts[1] if transactions else key.repeats
 
@@ -40,7 +46,7 @@ def ask_about_repeats(roles: Roles, scores: Field, further: list[Choice] | None 
     ids and sums within 1 count.
     """
     weights, key = np.nan_to_num(scores.sample.numbers(), posinf=0).clip(0, 1), roles.key
-    if roles.options.alternatives != () or roles.window:
+    if roles.options.alternatives != () or roles.window or roles.links:
         return
     grouped = key if roles.layout == "long" else None
     if key and key.repeats and not grouped:
@@ -48,6 +54,7 @@ def ask_about_repeats(roles: Roles, scores: Field, further: list[Choice] | None 
         raise versions_question(f"the ids in {titles(key.fields)}", option, further)
     rows = first_rows(grouped.sample.codes) if grouped else np.arange(len(weights))
     fields = [*roles.index, *(own for own in roles.others[:LOOKED_AT] if own not in roles.cuts)]
+    links = as_links(own.name for own in fields)
     for field in (own for own in fields if own.readable):
         named = names_ids(field.title)
         labels = field.holds_labels and (field.content == "words" or not field.stats.uneven)
@@ -64,4 +71,8 @@ def ask_about_repeats(roles: Roles, scores: Field, further: list[Choice] | None 
         may_count = likely and not grouped and further is None
         few_each = may_count and field.key.distinct >= _MANY_IDS and field.key.rows_each <= _FEW_VERSIONS
         if few_each or (likely and sums.within_one) or sums.kept_within_one(len(fields)):
-            raise versions_question(f"the ids in {field.name or 'index'!r}", field.name or True, further)
+            raise versions_question(
+                f"the ids in {field.name or 'index'!r}",
+                field.name or True,
+                [*links, *(further or ())],
+            )

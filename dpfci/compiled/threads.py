@@ -9,12 +9,11 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from dpfci.scheduling.task import TICK
-
 Piece = TypeVar("Piece")
 Value = TypeVar("Value")
 
 _SHARES = 4
+_TICK = 0.1
 _MOST_THREADS = 8
 
 
@@ -33,7 +32,7 @@ def in_threads(function: Callable[[Piece], Value], pieces: Sequence[Piece]) -> l
     try:
         futures = [pool.submit(function, piece) for piece in pieces]
         for future in futures:
-            while wait([future], TICK).not_done:
+            while wait([future], _TICK).not_done:
                 pass
             future.result()
         return [future.result() for future in futures]
