@@ -18,9 +18,10 @@ from dpfci.api.sources import WHERE, RunContext
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.assessment import assess
 from dpfci.engines.options import Options
-from dpfci.engines.protocol import Assessment
+from dpfci.engines.protocol import Assessment, Found
 from dpfci.errors import InputError
 from dpfci.readers.options import ReadOptions
+from dpfci.results.batches import VERIFIED, Tabulator
 from dpfci.results.labels import show
 from dpfci.scheduling.task import TICK
 from dpfci.shards.database import ShardedDatabase
@@ -54,12 +55,17 @@ def explain(
         database, positions = context.open(data, ReadOptions.of(reading)), None
         settled, codes = asked.options(database), tuple(sorted(set(database.codes(labels))))
         reachable, records = request.within_reach(settled, database), len(database)
+        tabulator = Tabulator.of(database, settled)
         if isinstance(database, ShardedDatabase):
             from dpfci.shards.gathering import around
 
             database, positions = around(database, codes, reachable)
         assert isinstance(database, PlainDatabase)
-        return Explanation(database, settled, codes, _assess(database, codes, reachable, records), positions)
+        assessment = _assess(database, codes, reachable, records)
+        row = {"expected_support": np.array([assessment.columns["expected_support"]])}
+        row = tabulator.completed(Found(np.array([0, len(codes)]), np.array(codes), row)).columns
+        assessment.columns.update({name: float(row[name][0]) for name in VERIFIED if name in row})
+        return Explanation(database, settled, codes, assessment, positions)
 
 
 def _assess(database: PlainDatabase, codes: tuple[int, ...], options: Options, records: int) -> Assessment:

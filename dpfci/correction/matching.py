@@ -135,7 +135,9 @@ def matched(found: list[Matches], wanted: pa.Array) -> tuple[Packed, NDArray[np.
 def true_labels(truth: PlainDatabase, labels: pa.Array, whole: Moments) -> tuple[Flags, Flags]:
     """Return which labels each checked record has; and which are certain and unchecked, such as a site."""
     names, own = labels.cast(pa.string()), truth.labels.cast(pa.string())
-    codes = arrays.to_numpy(pc.index_in(own, names), np.int64, -1)
+    # A column of classes gives labels such as `animal=cat`, where the data may have `cat`.
+    bare = pc.replace_substring_regex(own, "^[^=]*=", "")
+    codes = arrays.to_numpy(pc.coalesce(pc.index_in(own, names), pc.index_in(bare, names)), np.int64, -1)
     if (codes < 0).any():
         raise InputError(
             f"`truth` has labels that the data lacks: {_shown(own, codes < 0)}. The data's are like "
@@ -143,10 +145,10 @@ def true_labels(truth: PlainDatabase, labels: pa.Array, whole: Moments) -> tuple
         )
     held = np.zeros((len(truth), len(labels)), bool)
     held[np.arange(len(truth)).repeat(np.diff(truth.offsets)), codes[truth.items]] = True
-    # A matrix names all that was checked. Other tables name only what was seen, but that shows its column.
-    columns = {"", *(name.rpartition("=")[0] for name in own.to_pylist())}
+    # A table that names only what was seen still shows which columns were checked.
+    columns = {name.rpartition("=")[0] for name in own.to_pylist()} - {""}
+    columns |= set() if truth.schema and truth.schema.has_item_columns else {""}
     unchecked = np.array([name.rpartition("=")[0] not in columns for name in names.to_pylist()])
-    unchecked |= getattr(truth.schema, "layout", "") in ("matrix", "array")
     unchecked[codes] = False
     is_certain = (whole.totals - whole.squares <= 1e-9 * whole.totals)[: len(labels)]
     if (lacking := unchecked & ~is_certain).any():

@@ -167,8 +167,8 @@ def _add_sparse(
                         own[line * width + permutation] += value if levels[permutation] == line else 0.0
             else:
                 for permutation in range(width):
-                    if levels[permutation] < lines:
-                        own[levels[permutation] * width + permutation] += value
+                    level = int(levels[permutation])
+                    own[min(level, lines - 1) * width + permutation] += value * (level < lines)
             entry += 1
         ends[itemset] = entry
 

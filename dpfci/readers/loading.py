@@ -21,7 +21,7 @@ from dpfci.readers.assembly import Assembly
 from dpfci.readers.decode import objects
 from dpfci.readers.faults import Fault
 from dpfci.readers.infer import reuse, tables
-from dpfci.readers.infer.advice import advised
+from dpfci.readers.infer.advice import Question, advised
 from dpfci.readers.infer.dialects import dialect_of
 from dpfci.readers.infer.evidence import Evidence, sample_rows
 from dpfci.readers.infer.remedies import question_of
@@ -31,6 +31,7 @@ from dpfci.readers.schema import Dialect, Schema
 from dpfci.readers.sources.source import Source
 from dpfci.readers.table import Table
 from dpfci.storage.part_store import PartStore
+from dpfci.wording import printable
 
 TRIAL_ROWS, TRIAL_CELLS = 100_000, 5_000_000
 """Advice is tried on the first rows of a table, up to so many."""
@@ -95,7 +96,11 @@ def _checked_records(value: Any, schema: Schema | None) -> PlainDatabase:
     if isinstance(value, PlainDatabase):
         return value
     stored = schema and reuse.for_truth(schema)
-    parted = _Reader(Source(value), None).advised(ReadOptions(stored=stored))[0]
+    try:
+        parted = _Reader(Source(value), None).read(ReadOptions(stored=stored))[0]
+    except Question as question:
+        shapes = "Give it the data's ids, and a column of 0 and 1 for each label or one column `label`"
+        raise InputError(printable(f"{question}. {shapes}" if question.choices else str(question))) from None
     # A window between two checked ones has no row, and has not been checked.
     truth = finished(parted._replace(parts=parted.parts[:1]), ReadOptions())
     if stored and stored.transaction and not truth.schema.transaction and not truth.schema.dialect.form:

@@ -157,6 +157,11 @@ class Schema:
         return self.layout == "long" and bool(self.transaction or self.window)
 
     @property
+    def has_item_columns(self) -> bool:
+        """Tell whether some items have columns of their own, and so are named even if no row holds them."""
+        return self.layout == "array" or any(own.kind == SCORES for own in self.columns)
+
+    @property
     def has_compound_ids(self) -> bool:
         """Tell whether several columns, or a column and a window, may make up an id."""
         records = self.alternatives if isinstance(self.alternatives, tuple) else ()

@@ -2,6 +2,7 @@
 
 import inspect
 
+import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -12,6 +13,8 @@ from dpfci import cli
 from dpfci.api.request import READING
 from dpfci.api.rule_request import RULE_CHECKS
 from dpfci.api.staging import MINING
+from tests.correction.worlds import scored
+from tests.findings import confounders
 from tests.findings.test_contrast import planted
 
 
@@ -96,3 +99,42 @@ def test_evaluate_itemsets_and_groups_from_a_file():
 def test_bad_flags(line, message):
     run("mine rows.txt -s 2 -o stored.csv")
     assert message in run(line, 2).stderr
+
+
+def test_fair_contrasts_and_the_stops_that_offer_them():
+    frame, _ = confounders.subjects_by_age(np.random.default_rng(0), 0.7)
+    frame.assign(level=frame.ill + frame.subject / 100).to_csv("visits.csv", index=False)
+    search = "contrast visits.csv -s 10 --kind frequent --max-length 2"
+    stop = run(f"{search} --by ill --ignore level --ignore subject --ignore age", 2).stderr
+    assert "Pass --blocks subject if" in stop and "Or pass --blocks false if" in stop
+    assert (
+        "Pass --outcome level in"
+        in run(f"{search} --by level --ignore ill --blocks subject --strata age", 2).stderr
+    )
+    assert (
+        "in 80 blocks"
+        not in run(f"{search} --by ill --ignore level --strata age --ignore subject --blocks false").stderr
+    )
+    run(f"{search} --outcome level --ignore ill --blocks subject --strata age -o found.parquet")
+    again = run("evaluate found.parquet visits.csv")
+    assert (
+        again.stdout.startswith("itemset\tmean\tmean_elsewhere") and "in 80 blocks of subject" in again.stderr
+    )
+
+
+def test_truth_on_the_command_line(tmp_path):
+    scores, truth = scored(0, 500)
+    scores.to_csv("scores.csv", index=False)
+    truth.sample(100, random_state=0).to_csv("checked.csv", index=False)
+    assert (
+        run("mine scores.csv -s 50 --truth checked.csv")
+        .stdout.splitlines()[0]
+        .endswith("verified_probability")
+    )
+    assert (
+        "furthest from independence"
+        in run("info scores.csv -s 50 --truth checked.csv --plot trust.png").stdout
+    )
+    assert (tmp_path / "trust.png").exists() and "give --truth too" in run(
+        "info scores.csv --plot a.png", 2
+    ).stderr

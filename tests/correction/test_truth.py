@@ -57,15 +57,15 @@ def test_itemsets_that_the_sample_never_saw_get_honest_intervals():
 
 
 def test_probabilities_come_true_where_those_of_the_scores_do_not():
-    scores, truth = scored(0, 3000, 8, 1, 6)
-    scores.iloc[:, 1:] **= 0.3
+    scores, truth = scored(0, 3000, 8, 1, 1)
+    scores.iloc[:, 1:] **= 0.5
     rates = []
     for samples, column in ((range(30), "verified_probability"), ([None], "frequent_probability")):
         checked = (
             {} if seed is None else {"truth": truth.sample(300, random_state=seed)} for seed in samples
         )
-        rows = [row for own in checked for row in dpfci.mine(scores, 150, 0.5, kind="frequent", **own)]
-        rates.append(np.mean([count(truth, row["itemset"]) >= 150 for row in rows if row[column] >= 0.99]))
+        rows = [row for own in checked for row in dpfci.mine(scores, 210, 0.5, kind="frequent", **own)]
+        rates.append(np.mean([count(truth, row["itemset"]) >= 210 for row in rows if row[column] >= 0.99]))
     assert rates[0] >= 0.98
     assert rates[1] < 0.9
 
@@ -101,6 +101,13 @@ def test_rivals_stay_rivals():
     assert set(np.diff(database.offsets)) == {1}
     true, found = over_samples(scores, truth, 1, samples=30, table=pd.get_dummies(truth.label))
     assert ((found.verified_low <= true) & (true <= found.verified_high)).mean() >= 0.9
+    checked = truth.sample(300, random_state=0)
+    for form in (checked.rename(columns={"label": "animal"}), checked.set_index("id").label):
+        assert load_database(scores, truth=form).fingerprint == database.fingerprint
+    assert (
+        load_database(scores.drop(columns="id"), truth=checked.label.rename(None)).fingerprint
+        == database.fingerprint
+    )
     both = pd.get_dummies(truth.set_index("id").label).assign(l000=True).head(100)
     with pytest.raises(InputError, match=r"has the rival labels 'l000', 'l00.' together"):
         dpfci.mine(scores, 10, truth=both)
@@ -256,6 +263,22 @@ CHECKED = TRUTH.sample(200, random_state=0)
 def test_a_bad_sample_is_refused(truth, message):
     with pytest.raises(InputError, match=message):
         dpfci.mine(SCORES, 100, truth=truth)
+
+
+def test_certain_columns_need_no_checking_and_keep_their_unknown_cells():
+    sex = np.where(TRUTH.l000, "f", "m")
+    scores = SCORES.assign(sex=np.where(SCORES.id % 2, sex, None))
+    rules = dpfci.mine_rules(scores, 50, consequent="sex=f", max_length=2, truth=CHECKED)
+    assert next(rule for rule in rules if rule["antecedent"] == ["l000"])["confidence"] > 0.9
+    with pytest.raises(InputError, match="says nothing of the labels 'l003'"):
+        dpfci.mine(scores, 100, truth=CHECKED.drop(columns="l003"))
+
+
+def test_explain_gives_the_row_of_the_result():
+    row = next(iter(dpfci.mine(SCORES, 300, kind="frequent", min_length=2, truth=CHECKED)))
+    why = dpfci.explain(SCORES, row["itemset"], 300, kind="frequent", truth=CHECKED)
+    assert [why.values[name] for name in VERIFIED] == pytest.approx([row[name] for name in VERIFIED])
+    assert "verified_low" in why.to_text()
 
 
 def test_a_sample_is_used_once_and_is_never_overwritten(tmp_path):

@@ -52,7 +52,11 @@ ASKED = {
         4,
         {"pug": 2.3, "boxer": 0.8, "collie": 0.55},
     ),
-    "links.csv": ({"probability": "match_probability"}, 4, {"city_l=Leeds": 1.85}),
+    "links.csv": (
+        {"links": ["unique_id_l", "unique_id_r"]},
+        4,
+        {"city_l=Leeds": 1 - 1 / (1 + 7 / 3 + 1 / 4) + 1 - 1 / (1 + 9 + 1 / 19)},
+    ),
     "time-last.csv": ({"transaction": "receipt", "item": "product"}, 2, {"bun latte": 2}),
     "windows-1252.csv": ({"encoding": "cp1252"}, 2, {"crème thé": 2}),
     "survey.csv": ({"transaction": "RespondentID"}, 24, {}),
@@ -203,9 +207,11 @@ def test_images_with_no_annotation_count(reads):
     assert len(held) == 10 and [held[2], held[5], held[0]] == certain(["dog", "sports ball"], ["dog"], [])
 
 
-def test_the_manuals_recipe_for_links_takes_a_sure_one():
-    manual = (Path(__file__).parents[2] / "docs" / "how-do-i.md").read_text(encoding="utf-8")
-    links = pd.read_csv(EXPORTS / "sure-link.csv")
-    exec(manual[manual.index("capped = ") :].partition("assert")[0], {"links": links})
-    assert list(links["probability"]) == pytest.approx([1, 0, 0.9], abs=1e-9)
-    assert expected_support(read(links, alternatives="person_id"), "town=Leeds") == pytest.approx(1.9)
+def test_splinks_pairs_may_be_versions_as_they_stand():
+    database = read(EXPORTS / "links.csv", **offered(EXPORTS / "links.csv")[1])
+    assert expected_support(database, "city_l=Leeds") == pytest.approx(1.85)
+
+
+def test_links_take_a_sure_one():
+    links = pd.read_csv(EXPORTS / "sure-link.csv").assign(entry=range(3))
+    assert expected_support(read(links, links=["person_id", "entry"]), "town=Leeds") == pytest.approx(1.9)

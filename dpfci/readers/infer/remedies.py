@@ -42,7 +42,7 @@ def question_of(
     elif (
         kind == "versions" and data and options.alternatives == () and data.source.kind in ("files", "frame")
     ):
-        choices[:0] = [] if dialect.form else as_links(data.shape().titles)
+        choices = ([] if dialect.form else as_links(data.shape().titles)) or choices
     elif kind == "sheets":
         choices = [Choice({"sheet": name}, "that sheet holds the data") for name in subject]
     elif kind == "cells" and dialect.header and names.plain(dialect.names[-1]) in names.LISTS:

@@ -29,6 +29,10 @@ _BIRDNET = {"item": "common.?name", "probability": "confidence"}
 _RECORDING = {"transaction": "recording|file(.?(name|path))?|begin.?(path|file)"}
 _START = {"window": r"(start|begin)(.?time)?( \(s\))?"}
 _BOX = r"[0-9]+( +[01](\.[0-9]+)?(e-[0-9]+)?){4}"
+_SPLINK = {
+    "alternatives": "source_dataset_l|(.*_)?id_l",
+    "ignore": "match_(weight|key)|source_dataset_[lr]|(.*_)?id_[lr]|(tf|bf)_.*",
+}
 
 TOOLS = (
     Tool("BirdNET", "a transaction is a recording", _RECORDING | _BIRDNET),
@@ -53,10 +57,13 @@ TOOLS = (
         "Splink",
         "each record has one true link at most",
         {"probability": "match_probability", "links": "(.*_)?id_[lr]", "": "match_weight"},
-        implied={
-            "alternatives": "source_dataset_l|(.*_)?id_l",
-            "ignore": "match_(weight|key)|source_dataset_[lr]|(.*_)?id_[lr]|(tf|bf)_.*",
-        },
+        implied=_SPLINK,
+    ),
+    Tool(
+        "Splink",
+        "a left record's pairs are its rival versions",
+        {"probability": "match_probability", "": "match_weight"},
+        implied=_SPLINK,
     ),
 )
 
