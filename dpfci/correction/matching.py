@@ -53,10 +53,10 @@ def _shown(values: pa.Array, chosen: Flags | None = None) -> str:
 
 
 def ids_of(records: PlainDatabase, first: int = 0) -> pa.Array:
-    """Return the records' ids as text. Records that have none go by their positions."""
+    """Return the records' ids as text, with 7 for 7.0. Records that have none go by their positions."""
     ids = records.row_ids
     ids = arrays.to_arrow(np.arange(first, first + len(records))) if ids is None else ids
-    return ids.cast(pa.string())
+    return pc.replace_substring_regex(ids.cast(pa.string()), r"^([0-9]+)\.0$", r"\1")
 
 
 def check_sample(truth: PlainDatabase, labels: int, records: int) -> None:
@@ -75,6 +75,8 @@ def check_sample(truth: PlainDatabase, labels: int, records: int) -> None:
         raise InputError(
             "`truth` has probabilities: give the items that were found to be there, as 0 and 1 or by name"
         )
+    if not len(truth.items):
+        raise InputError("no record of `truth` has any item: fill in the labels that were found")
     if truth.unknown_columns:
         raise InputError(
             f"`truth` has unknown cells for {_shown(arrays.strings_of(map(str, truth.unknown_columns)))}: "
@@ -137,7 +139,12 @@ def true_labels(truth: PlainDatabase, labels: pa.Array, whole: Moments) -> tuple
     names, own = labels.cast(pa.string()), truth.labels.cast(pa.string())
     # A column of classes gives labels such as `animal=cat`, where the data may have `cat`.
     bare = pc.replace_substring_regex(own, "^[^=]*=", "")
-    codes = arrays.to_numpy(pc.coalesce(pc.index_in(own, names), pc.index_in(bare, names)), np.int64, -1)
+    found = (
+        pc.index_in(case(each), case(names))
+        for case in (pc.utf8_trim_whitespace, pc.utf8_lower)
+        for each in (own, bare)
+    )
+    codes = arrays.to_numpy(pc.coalesce(*found), np.int64, -1)
     if (codes < 0).any():
         raise InputError(
             f"`truth` has labels that the data lacks: {_shown(own, codes < 0)}. The data's are like "

@@ -44,6 +44,7 @@ LIKE_A_WEIGHT = (
 )
 OF_A_ROW = r"(match|link|pair|record)(prob|score|conf).*"
 NO_PROBABILITY = r".*(price|cost|discount|tax|amount|total|sales|profit|area).*"
+REMARKS = r"(remark|comment|note|annotator|reviewer|checker|(checked|labell?ed)(by|on|at))s?"
 GEOMETRY = r".*(box|segment|keypoint|polygon|embedding).*"
 
 _RECORD_ID = re.compile(

@@ -153,7 +153,17 @@ def test_every_form_of_the_same_sample_gives_the_same_bits(tmp_path, monkeypatch
     long = checked.melt("id", var_name="label")
     long = long.assign(label=long.label.where(long.value)).drop(columns="value")
     by_index = checked.set_index("id")
-    for form in (tmp_path / "t.csv", long, by_index, checked[::-1], dpfci.Database.from_frame(checked)):
+    typed = checked.assign(id=checked.id.astype(float).astype(str), Remarks="seen twice").rename(
+        columns=str.upper
+    )
+    for form in (
+        tmp_path / "t.csv",
+        typed,
+        long.assign(notes="fine"),
+        by_index,
+        checked[::-1],
+        dpfci.Database.from_frame(checked),
+    ):
         assert load_database(scores, truth=form).fingerprint == expected
     unnamed = [own.drop(columns="id") for own in (scores, checked)]
     assert load_database(unnamed[0], truth=unnamed[1]).fingerprint == expected
@@ -253,6 +263,7 @@ CHECKED = TRUTH.sample(200, random_state=0)
         (CHECKED.rename(columns={"l000": "L0"}), "labels that the data lacks: 'L0'"),
         (CHECKED.drop(columns="l003"), "says nothing of the labels 'l003'"),
         (CHECKED.head(12), "only 12 records: check 30 at least"),
+        (CHECKED.assign(**dict.fromkeys(CHECKED.columns[1:], False)), "no record of `truth` has any item"),
         (SCORES.head(100), "`truth` has probabilities"),
         (CHECKED.assign(l001=[None, *CHECKED.l001[1:]]), "unknown cells for 'l001'"),
         (TRUTH.loc[SCORES.l002.nlargest(200).index], "not a random sample.*its score of 'l002'"),

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from dpfci.errors import InputError
 from dpfci.readers.cells import NUMBER
-from dpfci.readers.names import plain
+from dpfci.readers.names import REMARKS, is_like, plain
 from dpfci.readers.options import ReadOptions
 from dpfci.readers.schema import MEASURED, ROLES, ColumnType, Schema
 from dpfci.readers.sources.files import suffix_of
@@ -58,6 +58,9 @@ def for_table(options: ReadOptions, titles: list[Any]) -> ReadOptions:
     """Return options that spell the schema out, if the table has its columns and the user names no others."""
     if not (stored := options.stored):
         return options
+    remarks = [own for own in titles if is_like(own, REMARKS) and stored.columns + stored.item]
+    unused = set(remarks) - stored.used_columns - {*options.named_columns, *options.ignore}
+    options = replace(options, ignore=(*options.ignore, *sorted(unused)))
     present, given = set(map(plain, titles)), options.given
 
     def has(name: Any) -> bool:
