@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import gc
 import gzip
+import itertools
 import math
 from collections.abc import Callable
 from functools import partial
@@ -31,6 +32,9 @@ COUNTS = {
 }
 """The peer's supports. Ours are these times the mean probability."""
 
+ITEM_COUNTS = {"mushroom": 400, "chess": 950, "connect": 32000, "accidents-10k": 1500}
+"""With item probabilities, both sides have these supports for every kind, or else those of `closed` above."""
+
 _MATCH = math.log(1.1)
 _MOST_TRIES = 12
 _WIDEST_DENSE = 1000
@@ -40,7 +44,7 @@ _FIM_TARGETS = {"closed": "c", "frequent": "s", "maximal": "m"}
 class Work(NamedTuple):
     kind: str
     peer_kind: str
-    probabilities: Literal["file", "low", "certain"] = "file"
+    probabilities: Literal["file", "low", "certain", "items"] = "file"
     peer: Literal["pyfim", "rusket"] = "pyfim"
 
 
@@ -52,6 +56,10 @@ WORKS = {
     "`maximal`": Work("maximal", "maximal"),
     "`frequent`, certain, one-hot frame to Arrow": Work("frequent", "frequent", "certain", "rusket"),
     "`maximal`, certain": Work("maximal", "maximal", "certain"),
+    "`closed`, item probabilities": Work("closed", "closed", "items"),
+    "`support-closed`, item probabilities": Work("support-closed", "closed", "items"),
+    "`frequent`, item probabilities": Work("frequent", "frequent", "items"),
+    "`maximal`, item probabilities": Work("maximal", "maximal", "items"),
 }
 
 
@@ -96,6 +104,37 @@ def _pyfim(algorithm: str, rows: Rows, kind: str, count: int, report: str = "a")
     return getattr(fim, algorithm)(rows, target=_FIM_TARGETS[kind], supp=-count, report=report)
 
 
+def _faster_pyfim(rows: Rows, kind: str, count: int) -> tuple[str, Callable[[], Any]]:
+    runs = {name: partial(_pyfim, name, rows, kind, count) for name in ("fpgrowth", "eclat")}
+    return min(runs.items(), key=lambda named: seconds(named[1]))
+
+
+@functools.lru_cache(1)
+def with_item_probabilities(path: Path) -> tuple[Any, Rows]:
+    """Return a sparse matrix with each item's probability from Beta(9, 1), and one world drawn from it."""
+    from scipy import sparse
+
+    rows, rng = _load(path)[0], np.random.default_rng(0)
+    labels, codes = np.unique(np.concatenate(rows), return_inverse=True)
+    offsets, chances = np.cumsum([0, *map(len, rows)]), rng.beta(9, 1, len(codes))
+    matrix = sparse.csr_array((chances, codes, offsets), (len(rows), len(labels)))
+    held = np.split(rng.random(len(codes)) < chances, offsets[1:-1])
+    return matrix.sorted_indices(), [*map(list, map(itertools.compress, rows, held)), []]
+
+
+def _on_item_probabilities(folder: Path, name: str, work: Work, workers: int, repeats: int) -> Outcome:
+    import dpfci
+
+    matrix, world = with_item_probabilities(folder / "data" / "rows" / f"{name}.txt.gz")
+    support = ITEM_COUNTS.get(name, COUNTS[name]["closed"])
+    ours = partial(dpfci.mine, matrix, support, 0.5, kind=work.kind, workers=workers, progress=False)
+    gc.freeze()
+    algorithm, theirs = _faster_pyfim(world, work.peer_kind, support)
+    itemsets, found = len(ours()), len(theirs())
+    times = medians({"ours": ours, "theirs": theirs}, repeats)
+    return Outcome(Side(support, itemsets, times["ours"]), Side(support, found, times["theirs"]), algorithm)
+
+
 def _matching(itemsets_at: Callable[[int], int], count: int, wanted: int) -> tuple[int, int]:
     """A count at which the peer finds `wanted` itemsets within 10%, or the nearest to that; and how many."""
     found: dict[int, int] = {}
@@ -120,6 +159,8 @@ def _matching(itemsets_at: Callable[[int], int], count: int, wanted: int) -> tup
 def contest(folder: Path, name: str, work: Work, workers: int, repeats: int) -> Outcome:
     import dpfci
 
+    if work.probabilities == "items":
+        return _on_item_probabilities(folder, name, work, workers, repeats)
     rows, in_file = _load(folder / "data" / "rows" / f"{name}.txt.gz")
     low = np.random.default_rng(2).normal(0.25, 0.1, len(rows)).clip(0.01, 1).tolist()
     probabilities = {"file": in_file, "low": low, "certain": None}[work.probabilities]
@@ -144,9 +185,7 @@ def contest(folder: Path, name: str, work: Work, workers: int, repeats: int) -> 
             return int(sum(_pyfim("fpgrowth", padded, work.peer_kind, count, "#").values()))
 
         count, found = _matching(itemsets_at, count, itemsets)
-        runs = {name: partial(_pyfim, name, padded, work.peer_kind, count) for name in ("fpgrowth", "eclat")}
-        algorithm = min(runs, key=lambda name: seconds(runs[name]))
-        theirs = runs[algorithm]
+        algorithm, theirs = _faster_pyfim(padded, work.peer_kind, count)
     else:
         import rusket
 

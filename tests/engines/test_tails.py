@@ -186,3 +186,28 @@ def test_the_rough_functions_are_within_their_stated_errors():
         exp, sin, above = rough_and_above(x)
         assert abs(exp / np.exp(x) - 1) < 1e-11 and 1 <= above / np.exp(x) < 1.062
         assert abs(sin - (-1) ** round(x) * np.sin(np.pi * (x - round(x)))) < 6.1e-12
+
+
+@pytest.mark.parametrize("chance", [1 / 3, 0.1])
+@pytest.mark.parametrize("sort", ["rows", "items", "a gap"])
+def test_a_near_tie_among_millions_of_equal_rows(sort, chance):
+    """The rounding of each row goes the same way, and must not add up."""
+    import pyarrow as pa
+    from scipy.stats import binom
+
+    import dpfci
+
+    rows, chances = 2_000_000, np.full(2_000_000, chance)
+    support = int(rows * chance) + 100
+    tail, kinds = binom.sf(support - 1, rows, chance), ("closed", "frequent")
+    arrays = np.arange(rows + 1), np.zeros(rows, np.int32), pa.array(["a", "b"])
+    if sort == "a gap":  # Only the last row lacks b.
+        arrays = np.minimum(2 * arrays[0], 2 * rows - 1), np.tile([0, 1], rows)[:-1], arrays[2]
+        tail, kinds = chance * binom.sf(support - 2, rows - 1, chance), ("closed",)
+    database = dpfci.Database(*arrays, *((np.ones(rows), chances) if sort == "items" else (chances,)))
+    for kind in kinds:
+        found = [
+            len(dpfci.mine(database, support, tail + step, kind=kind, exclude="b"))
+            for step in (-3e-12, 3e-12)
+        ]
+        assert found == [1, 0]

@@ -37,7 +37,7 @@ _UNIT_CIRCLES, _SMALL_CIRCLES = 8, 4
 KEPT_CIRCLES = _UNIT_CIRCLES + _SMALL_CIRCLES
 
 _FINE_NATS, _FINE = 32.0, 1.3e-14
-_SMOOTH_NATS = 35.0
+_SMOOTH_NATS, _LONG = 35.0, 1024
 _DAMPING_NATS, _DAMPED = 21.0, 7.7e-10
 
 
@@ -57,11 +57,18 @@ def add_rows(support: Distribution, spectrum: Floats, probabilities: Floats, row
 
     Two rows' factors multiplied out take fewer products, but keep fewer digits when a row is taken out again.
     """
-    probabilities[rows] = 0.0
+    probabilities[rows], is_long = 0.0, support.fine and rows > _LONG
     for block in range(support.blocks):
         points, values = support.circle + block * CIRCLE_BLOCK, spectrum + block * BLOCK
         real, imaginary = load(values), load(values + LANES)
-        for row in range(0, rows, 2):
+        if is_long:
+            # Many equal factors would all be rounded the same way. Their small parts p·(z - 1) lose far less.
+            cosine, sine = load(points), load(points + LANES)
+            lower = where(cosine > 0.0, (0.0 - sine) * sine / (1.0 + cosine), cosine - 1.0)
+            for row in range(rows):
+                change = cmul((real, imaginary), (lower * probabilities[row], sine * probabilities[row]))
+                real, imaginary = real + change[0], imaginary + change[1]
+        for row in range(0, 0 if is_long else rows, 2):
             p, q = probabilities[row], probabilities[row + 1]
             cosine, sine = load(points), load(points + LANES)
             if support.fine:

@@ -12,11 +12,11 @@ from statistics import NormalDist
 from typing import Any
 
 from dpfci.compiled.jit import inlined, routine
-from dpfci.compiled.lanes import LANES, as_bits, load, low_bits, splat, total, where
-from dpfci.compiled.pointers import Floats, address
+from dpfci.compiled.lanes import as_bits
+from dpfci.compiled.pointers import address
 from dpfci.engines.tails import normal, series
 from dpfci.engines.tails.far import far_tail
-from dpfci.engines.tails.recurrence import convolve
+from dpfci.engines.tails.recurrence import band_total, convolve
 
 TAIL_ACCURACY = 5e-7
 """A reported probability is no further off than this."""
@@ -30,14 +30,6 @@ CERTAIN_NATS = 37.0
 def normal_quantile(threshold: float) -> float:
     """Return the value that a standard normal exceeds with this probability, clipped near 0 and 1."""
     return -NormalDist().inv_cdf(min(max(threshold, 1e-18), 1 - 1e-12))
-
-
-@inlined
-def _sum(masses: Floats, size: int) -> float:
-    lanes = splat(0.0)
-    for first in range(0, size, LANES):
-        lanes += where(low_bits(size - first), load(masses + first), 0.0)
-    return total(lanes)
 
 
 def make_tail_at(
@@ -65,9 +57,9 @@ def make_tail_at(
             walk.convolved = address(node)
             walk.spent += node.count * (3 + walk.band // 8)
         edge = min(max(support - walk.lowest, 0), walk.band)
-        below = _sum(walk.masses, edge)
+        below = band_total(walk.masses, edge)
         return (
-            _sum(walk.masses + edge, walk.band - edge) if below > 0.5 else 1.0 - below
+            band_total(walk.masses + edge, walk.band - edge) if below > 0.5 else 1.0 - below
         ), 1e-15 * node.count
 
     @inlined

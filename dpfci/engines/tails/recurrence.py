@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dpfci.compiled.jit import kernel, routine
-from dpfci.compiled.lanes import LANES, lane, load, splat, store, up_1, where
+from dpfci.compiled.jit import inlined, kernel, routine
+from dpfci.compiled.lanes import LANES, lane, load, low_bits, splat, store, total, up_1, where
 from dpfci.compiled.pointers import Floats, pointer
 from dpfci.compiled.words import lowest_bit
 
@@ -16,7 +16,15 @@ PADDING = 6 * LANES
 """`convolve` needs space for this many floats more than it has rows."""
 LEAST_MASS = 1e-30
 """Masses below this leave the band. They would soon be denormal numbers, which are very slow."""
-_STEP, _RUN = LANES - 1, 8192
+_STEP, _FEW, _RUN = LANES - 1, 64, 8192
+
+
+@inlined
+def band_total(masses: Floats, size: int) -> float:
+    lanes = splat(0.0)
+    for first in range(0, size, LANES):
+        lanes += where(low_bits(size - first), load(masses + first), 0.0)
+    return total(lanes)
 
 
 @routine
@@ -44,8 +52,10 @@ def _convolve_run(probabilities: Floats, rows: int, masses: Floats) -> tuple[int
         while band[0] < LEAST_MASS:
             band[0] = 0.0
             band, lowest, size = band + 1, lowest + 1, size - 1
+    # p and the rounded 1 - p need not sum to 1. Many equal rows would all move the total the same way.
+    scale = 1.0 / band_total(band, size) if rows > _FEW else 1.0
     for k in range(0, size, LANES):
-        store(masses + k, load(band + k))
+        store(masses + k, load(band + k) * scale)
     return lowest, size
 
 
