@@ -10,6 +10,8 @@ import uuid
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from dask.system import cpu_count
+
 from dpfci.errors import InputError
 from dpfci.scheduling.task import Executor, Job
 from dpfci.scheduling.threads import ThreadExecutor
@@ -46,11 +48,15 @@ class Execution:
                 raise InputError(f"`checkpoint` must be a folder on this machine, not {self.checkpoint!r}")
 
     def executor_factory(self, job: Job) -> Executor:
-        if client := self.find_client():
+        """A search by passes shares each pass among the local threads, or the workers that hold the parts."""
+        source = getattr(job.search, "source", None)
+        if (client := self.find_client()) and not (source and source.is_in_parts):
             from dpfci.clusters.remote import ClusterExecutor
 
             return ClusterExecutor(job, client)
-        return ThreadExecutor(job, self.workers)
+        if source:
+            source.threads = self.workers or cpu_count()
+        return ThreadExecutor(job, 1 if source else self.workers)
 
     def find_client(self) -> Client | None:
         """Return the client to use, or None for local threads. This never imports distributed."""

@@ -22,7 +22,7 @@ from dpfci.compiled.jit import inlined
 from dpfci.compiled.pointers import WORD, emit_access, primitive
 
 LANES = 8
-HALF = LANES // 2
+HALF, SINGLES = LANES // 2, 2 * LANES
 
 INDEX = ir.IntType(32)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
@@ -83,7 +83,7 @@ def _define_operator(function: Any, emit: Callable[..., Any], result: Any = None
         left, right = (
             _broadcast(context, builder, *pair, lanes) for pair in zip(arguments, signature.args, strict=True)
         )
-        return emit(context, builder, lanes.element == types.float64, left, right)
+        return emit(context, builder, isinstance(lanes.element, types.Float), left, right)
 
     for operands in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
         lower_builtin(function, *operands)(lower)
@@ -177,6 +177,8 @@ def _loader(count: Callable[[], int]) -> Any:
 
 load = _loader(lambda: LANES)
 """`load` reads the eight float64 or int64 at a pointer."""
+load_singles = _loader(lambda: SINGLES)
+"""`load_singles` reads the sixteen float32 of a cache line."""
 load_part = _loader(_register_lanes)
 """`load_part` reads only `part_lanes()` of them, to save registers. They take arithmetic and `store`."""
 
@@ -309,9 +311,10 @@ def _reduction(for_floats: str, for_integers: str) -> Any:
     @primitive
     def reduce(_: Any, lanes: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            combine, value = getattr(builder, for_floats if lanes == _FLOATS else for_integers), values[0]
-            for half in (4, 2, 1):
-                value = combine(value, emit_shuffle(builder, value, [lane ^ half for lane in range(LANES)]))
+            combine = getattr(builder, for_floats if isinstance(lanes.element, types.Float) else for_integers)
+            value, places = values[0], range(lanes.count)
+            for half in (half for half in (8, 4, 2, 1) if half < lanes.count):
+                value = combine(value, emit_shuffle(builder, value, [lane ^ half for lane in places]))
             return builder.extract_element(value, INDEX(0))
 
         return lanes.element(lanes), lower
@@ -353,6 +356,15 @@ def as_bits(_: Any, value: Any) -> Any:
 def to_float(_: Any, lanes: Any) -> Any:
     return _FLOATS(INTS), lambda context, builder, _, values: builder.sitofp(
         values[0], context.get_value_type(_FLOATS)
+    )
+
+
+@primitive
+def to_singles(_: Any, lanes: Any) -> Any:
+    """Round the lanes to float32, which takes arithmetic, `store` and `total`."""
+    result = _Lanes(types.float32)
+    return result(_FLOATS), lambda context, builder, _, values: builder.fptrunc(
+        values[0], context.get_value_type(result)
     )
 
 

@@ -24,11 +24,11 @@ def shares(size: int, least: int, most: int) -> list[slice]:
     return list(map(slice, ends, ends[1:]))
 
 
-def in_threads(function: Callable[[Piece], Value], pieces: Sequence[Piece]) -> list[Value]:
+def in_threads(function: Callable[[Piece], Value], pieces: Sequence[Piece], threads: int = 0) -> list[Value]:
     """Return the function's value for each piece. Ctrl-C cancels the pieces that have not begun."""
     if len(pieces) < 2:
         return list(map(function, pieces))
-    pool = ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS), thread_name_prefix="dpfci")
+    pool = ThreadPoolExecutor(threads or min(pa.cpu_count(), _MOST_THREADS), thread_name_prefix="dpfci")
     try:
         futures = [pool.submit(function, piece) for piece in pieces]
         for future in futures:

@@ -143,14 +143,22 @@ class Packed:
 
     def excerpt(self, by_item: bool = False, versioned: bool = False) -> Excerpt:
         """The flags ask for item probabilities and for records even where these rows have no need of them."""
+        chances = np.ones(self.entries) if by_item and self.chances is None else self.chances
+        return self.narrow_excerpt(versioned)._replace(
+            items=self.items.astype(np.int32),
+            chances=None if chances is None else chances.astype(np.float64, copy=False),
+        )
+
+    def narrow_excerpt(self, versioned: bool = False) -> Excerpt:
+        """Do `excerpt` without copying the entries, which keep their narrow types."""
         records = None
         if versioned or self.follows is not None:
             starts = np.ones(self.rows, bool) if self.follows is None else ~self.follows
             records = np.cumsum(starts, dtype=np.int32) - np.int32(1)
         return Excerpt(
             arrays.offsets_of(self.lengths),
-            self.items.astype(np.int32),
-            np.ones(self.entries) if by_item and self.chances is None else self.chances,
+            self.items,  # type: ignore[arg-type]
+            self.chances,
             np.ones(self.rows) if self.weights is None else self.weights,
             records,
             None if self.patterns is None else self.patterns.astype(np.int32),
@@ -171,6 +179,9 @@ class Packed:
             rival_groups=rival_groups,
             unknown_marks=self.marks,
         )
+
+
+NO_ROWS = Packed(np.empty(0, np.uint8), np.empty(0, np.uint8))
 
 
 class Parted(NamedTuple):

@@ -40,8 +40,12 @@ def plan_of(
 
 
 def prepare(database: PlainDatabase, options: Options, *how: Any, **named: Any) -> Search:
-    """Return the search of a database in memory. The other arguments are those of `plan_of`."""
-    plan, rows = plan_of(database, options, *how, **named), database.excerpt
+    """Return the search that holds a database's rows. The other arguments are those of `plan_of`."""
+    return search_holding(database, plan_of(database, options, *how, **named))
+
+
+def search_holding(database: PlainDatabase, plan: Plan) -> Search:
+    rows = database.excerpt
     if plan.required:
         weights = np.zeros(len(rows.weights))
         holders, weights[holders] = database.rows_holding(plan.required)

@@ -148,6 +148,8 @@ class Plan(Protocol):
     ordering: Ordering
     dense: bool
     """This is true if the rows are best searched all together."""
+    summed: bool
+    """This is true if they are better still summed in passes. The plan then has a `summed_search`."""
     merging: bool
     """This is true if the search is faster when equal rows come as `patterns`."""
     required: tuple[int, ...]

@@ -27,6 +27,13 @@ class SupportModel:
                 self.threshold = 0.0
         self.normal_quantile = normal_quantile(self.threshold)
 
+    @property
+    def sure_deviations(self) -> float:
+        """Return Cantelli's bound, or 0 where the median will do: that is at least the mean rounded down."""
+        if self.code != EXACT or self.threshold >= 1:
+            return math.inf
+        return 0.0 if self.threshold <= 0.5 else math.sqrt(self.threshold / (1 - self.threshold))
+
     def least_mean(self, support: int) -> float:
         """Return an expected support below which no itemset reaches `support`."""
         if self.code == EXPECTED or not self.threshold:

@@ -51,6 +51,10 @@ class SupportValues:
             probability[place], reached[place] = self._poisson(means[place], ranked)
         return self._columns(np.diff(held.offsets), means, probability, reached)
 
+    def near_threshold(self, chances: NDArray[np.float64]) -> tuple[float, int]:
+        """Return the value that the threshold is about, but for rounding, and the probabilistic support."""
+        return (math.fsum(chances), 0) if self.model.code == EXPECTED else self._exact(chances)
+
     def is_frequent(self, chances: NDArray[np.float64]) -> bool:
         """Return whether one itemset is frequent. Hoeffding's bound often saves the slow distribution."""
         excess = chances.sum() - self._options.min_support

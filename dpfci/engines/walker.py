@@ -90,6 +90,11 @@ class Walker:
         reached = tuple(path["branch"].tolist()) or stretch.stop
         return WalkResult(self._found(), reached, tuple(path["width"].tolist()), self._walk["spent"].item())
 
+    def from_the_root(self) -> Walker:
+        """Forget the open nodes, so that the next call makes them anew."""
+        self._walk["open_depth"] = 0
+        return self
+
     def node(self, path: Prefix) -> NDArray[Any] | None:
         """Lay out a path and return its last node, or None if pruned. It is valid until the next call."""
         if path:
@@ -111,7 +116,7 @@ class Walker:
         start, stop = (np.array(prefix, np.int64) for prefix in stretch)
         depth = self._spec.walk(self.state, start, stop, min(budget, _MOST_BUDGET), cancel)
         if cancel[0]:  # Its nodes may be half made.
-            self._walk["open_depth"] = 0
+            self.from_the_root()
         return depth
 
     def _found(self) -> Found:

@@ -42,7 +42,7 @@ class Progress:
         self._done = Size(0, 0)
         self._total: Size | None = None
         self._began: tuple[float, float] | None = None  # The time and work after compiling and resuming.
-        self._next_survey = _FIRST_SURVEY
+        self._asked, self._next_survey = 0.0, _FIRST_SURVEY
         self._to_survey: list[Piece] = []
         self._shard = 0  # The shard that is being surveyed.
         self._survey: Future[Size | None] | None = None
@@ -71,13 +71,15 @@ class Progress:
     def report(self) -> None:
         if self._to_survey:
             pause = min(self._seconds, 60)
-            self._next_survey = self._seconds + pause
+            self._asked, self._next_survey = self._seconds, self._seconds + pause
             self._survey = self._open_shards.submit(
                 self._shard, survey, self._to_survey, pause * _SURVEY_SHARE
             )
             self._to_survey = []
         elif self._survey and self._survey.done():
             future, self._survey = self._survey, None
+            # One whose walks are slow takes more than its share, and the next waits the longer for that.
+            self._next_survey = max(self._next_survey, self._seconds + (self._seconds - self._asked) * 10)
             if not future.cancelled() and (left := future.result()):
                 self._surveyed[self._shard] = Size(*np.add(self._before[self._shard], left).tolist())
             if self._surveyed or len(self._unfinished) < len(self._before):

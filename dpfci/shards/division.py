@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dpfci.database.census import Census
 from dpfci.database.excerpt import Excerpt
-from dpfci.database.packed import Packed
+from dpfci.database.packed import NO_ROWS, Packed
 from dpfci.database.trimming import trimmed
 from dpfci.engines.dispatch import merged_if_repetitive
 from dpfci.engines.protocol import OWN_ROW, Fork, Found, Plan, Prefix, Search, Stretch, WalkResult
@@ -224,9 +224,6 @@ class DividedSearch:
                 cache.searches[index], work = search, _WORK_PER_ROW * len(rows.weights)
         cache.threads.latest = search
         return search, work
-
-
-NO_ROWS = Packed(np.empty(0, np.uint8), np.empty(0, np.uint8))
 
 
 def nothing_found(plan: Plan, memory: MemoryBudget) -> Found:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpfci.database import arrays
+from dpfci.database.base import AnyDatabase
 from dpfci.database.census import Census
 from dpfci.database.packed import Packed
 from dpfci.database.plain import PlainDatabase
@@ -23,7 +24,7 @@ _BYTES_TO_ASSESS = 60
 
 
 def around(
-    database: ShardedDatabase, codes: tuple[int, ...], options: Options
+    database: AnyDatabase, codes: tuple[int, ...], options: Options
 ) -> tuple[PlainDatabase, NDArray[np.int64]]:
     """Return an itemset's rows, with the items that bear on its assessment, and their records' positions."""
     census = Census.total(*database.each_part(_census_with, codes))

@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 
 from dpfci.database.census import Census
 from dpfci.database.excerpt import Excerpt
-from dpfci.database.packed import Packed
+from dpfci.database.packed import NO_ROWS, Packed
 from dpfci.database.trimming import merged, trimmed
 from dpfci.engines.protocol import Fork, Plan, Prefix, Search, Stretch, WalkResult
 from dpfci.scheduling.open_shards import ShardSource
 from dpfci.scheduling.task import Executor, ShardFuture
 from dpfci.shards.database import ShardedDatabase
-from dpfci.shards.division import NO_ROWS, DividedSearch, Division, MemoryBudget, nothing_found, runs
+from dpfci.shards.division import DividedSearch, Division, MemoryBudget, nothing_found, runs
 from dpfci.shards.pairs import BranchRows, Grid, PairSums, pair_sums
 from dpfci.storage.part_store import PartFuture, PartStore, fold
 

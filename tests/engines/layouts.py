@@ -13,3 +13,16 @@ ROW_LAYOUTS = {
 def lay_out(monkeypatch, layout):
     monkeypatch.setattr(plan, "rows_goal", lambda *given: goal.rows_goal(*given) | ROW_LAYOUTS[layout])
     monkeypatch.setattr(support, "_is_dense", lambda *_: layout != "lists")
+    monkeypatch.setattr(support, "_goes_by_passes", lambda *_: False)
+    if layout == "units":
+        sum_in_passes(monkeypatch)
+
+
+def sum_in_passes(monkeypatch):
+    """Any data takes the passes that many rows of scores do, but at thresholds too fine for those."""
+    monkeypatch.setattr(support, "_is_dense", lambda *_: True)
+    monkeypatch.setattr(
+        support,
+        "_goes_by_passes",
+        lambda census, options, counts: (options.min_expected_support or 1) > 0.01,
+    )

@@ -15,9 +15,10 @@ from tests import oracle
 from tests.engines.model_cases import EXAMPLE, draw_model, model_database
 
 
-@pytest.fixture(params=["dense", "sparse"])
+@pytest.fixture(params=["dense", "sparse", "summed"])
 def layout(request, monkeypatch):
-    monkeypatch.setattr(support, "_is_dense", lambda *_: request.param == "dense")
+    monkeypatch.setattr(support, "_is_dense", lambda *_: request.param != "sparse")
+    monkeypatch.setattr(support, "_goes_by_passes", lambda *_: request.param == "summed")
 
 
 def mined(database, *given, **options):

@@ -26,7 +26,7 @@ BY_COUNT = Ordering("first, then last", "first items by rising count, later ones
 
 
 class RowsPlan:
-    takes_patterns = True
+    takes_patterns, summed = True, False
 
     def __init__(self, census: Census, options: Options, floor: float, threshold_prunes: bool) -> None:
         options.traits.check_in(KERNELS, "row")

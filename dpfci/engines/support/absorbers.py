@@ -6,13 +6,15 @@ The target is its own probabilistic support for kind support-closed, and `min_su
 
 from __future__ import annotations
 
+import math
+
 from dpfci.compiled.arena import take
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, splat, store, total
 from dpfci.compiled.pointers import as_floats, as_int32s, is_set
 from dpfci.engines.support.blocks import extend, loss, put
 from dpfci.engines.support.frequency import reaches
-from dpfci.engines.support.projection import tally_first_rows
+from dpfci.engines.support.projection import TINY, tally_first_rows
 from dpfci.engines.support.rows import block_words, list_rows
 from dpfci.engines.support.state import (
     BY_ITEM,
@@ -39,12 +41,21 @@ def try_slot(walk: SupportWalk, node: SupportNode, slot: int, code: int, target:
         return NOTHING
     if lost <= walk.goal.rejecting_loss:
         return ALWAYS
+    if _is_enough(walk, node, node.mean - lost, target):
+        return ABSORBED
     if is_set(walk.cancel):
         return NOTHING
     top = walk.arena.top
     extend(walk, node, slot, node + 1)
     walk.arena.top = top
     return ABSORBED if reaches(walk, node + 1, target) else NOTHING
+
+
+@inlined
+def _is_enough(walk: SupportWalk, node: SupportNode, mean: float, target: int) -> bool:
+    """Return whether a superset's expected support surely reaches the target. It may be a rounded key's."""
+    least = mean * (1.0 - 2e-6) - 2.0 * MARGIN * node.mean
+    return least - target >= walk.goal.sure_deviations * math.sqrt(max(mean, 1.0))
 
 
 @inlined
@@ -105,7 +116,7 @@ def try_earlier(walk: SupportWalk, depth: int, node: SupportNode, target: int, l
         return found
 
     # The items before the root's branch have no vectors. A few of the node's rows rule out nearly all.
-    touched, mass = tally_first_rows(walk, node, 2.0 * limit + 2.0)
+    touched, mass, _ = tally_first_rows(walk, node, 2.0 * limit + 2.0, TINY)
     for i in range(touched):
         code = walk.touched[i]
         kept, walk.tallies[code] = walk.tallies[code], 0.0
@@ -151,6 +162,8 @@ def any_later(walk: SupportWalk, node: SupportNode, target: int, limit: float) -
         key = node.candidates[position]
         if mean_of(key) < node.mean - limit:
             break
+        if _is_enough(walk, node, mean_of(key), target):
+            return True
         if try_slot(walk, node, slot_in(key), walk.projection.codes[slot_in(key)], target, limit) != NOTHING:
             return True
     return False
@@ -174,7 +187,10 @@ def all_later(walk: SupportWalk, node: SupportNode, target: int, needed: float) 
             return False
         union.itemset[place], union.length = code, place + 1
     for position in range(node.candidate_count):
-        extend(walk, union if position else node, slot_in(node.candidates[position]), union)
-        if allowed_loss(union, needed) == 0.0:
-            return False
+        slot = slot_in(node.candidates[position])
+        if position:
+            limit = allowed_loss(union, needed)
+            if loss(walk, union, slot, limit) > limit:
+                return False
+        extend(walk, union if position else node, slot, union)
     return reaches(walk, union, target)

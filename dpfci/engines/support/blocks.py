@@ -20,17 +20,17 @@ from dpfci.compiled.lanes import LANES, lane, load, popcount, splat, store, tota
 from dpfci.compiled.pointers import Floats, Int64s, address, as_floats, as_int32s
 from dpfci.compiled.words import lowest_bit
 from dpfci.engines.support.rows import block_words, list_records, list_versions, record_of, row_at
-from dpfci.engines.support.state import BY_ITEM, BY_ROW, CERTAIN, SupportNode, SupportWalk
+from dpfci.engines.support.state import BY_ITEM, BY_ROW, CERTAIN, SUMMED, SupportNode, SupportWalk
+from dpfci.engines.support.sum_table import extend_in_table, table_loss
 from dpfci.engines.tails import float_sums
-from dpfci.engines.thresholds import EXACT
 
 
 @inlined
 def allocate_blocks(walk: SupportWalk, node: SupportNode, blocks: int) -> None:
-    words = blocks * block_words(walk.data.uncertainty)
+    words = (blocks + 1) * block_words(walk.data.uncertainty)
     memory = take(walk.arena, float_sums.WORDS + words + blocks // 2)
     node.sums, node.values = as_floats(memory), memory + float_sums.WORDS
-    node.blocks = as_int32s(node.values + words)
+    node.blocks, node.order = as_int32s(node.values + words), float_sums.ORDER
 
 
 @inlined
@@ -50,6 +50,8 @@ def loss(walk: SupportWalk, node: SupportNode, slot: int, limit: float) -> float
     others = walk.projection.vectors + slot * walk.projection.stride
     if walk.data.uncertainty == BY_ITEM:
         return _lost_chances(walk, node, as_floats(others), limit)
+    if walk.data.uncertainty == SUMMED:
+        return table_loss(walk, node, walk.projection.codes[slot], limit)
     return _lost_rows(walk, node, others, limit)
 
 
@@ -112,28 +114,29 @@ def _multiply(walk: SupportWalk, parent: SupportNode, others: Int64s, node: Supp
     """Do `extend` for item probabilities."""
     size, blocks, chances, factors = parent.size, parent.blocks, as_floats(parent.values), as_floats(others)
     kept_blocks, kept_chances, kept, count = node.blocks, as_floats(node.values), 0, 0
-    exact = walk.goal.model == EXACT and not walk.data.versioned
     float_sums.clear(node)
     for start in range(0, size, float_sums.BATCH):
-        first, terms = kept, float_sums.no_terms(walk)
+        terms = splat(0.0), splat(0.0), splat(0.0)
         for i in range(start, min(start + float_sums.BATCH, size)):
             kept_blocks[kept] = block = blocks[i]
             p = load(chances + LANES * i) * load(factors + LANES * block)
             store(kept_chances + LANES * kept, p)
-            if exact:
-                terms = float_sums.with_rows(terms, kept_chances + LANES * kept)
-            rows = popcount(p > 0.0)
+            terms, rows = float_sums.with_first(terms, p), popcount(p > 0.0)
             kept, count = kept + (rows > 0), count + rows
-        if walk.goal.model != EXACT:
-            mean = splat(0.0)
-            for i in range(first, kept):
-                mean += load(kept_chances + LANES * i)
-            node.sums[0] += total(mean)
-        elif exact:
-            float_sums.finish_batch(walk, node, terms, kept_chances + LANES * first, kept - first, 1.0)
+        float_sums.add_first(node, terms)
+    node.order = 1
     node.size, node.rows, node.count = kept, count, count
     if walk.data.versioned:
         _sum_by_record(walk, node)
+
+
+@routine
+def complete_sums(walk: SupportWalk, node: SupportNode) -> None:
+    """Give a node all its sums. `_multiply` takes only the first three, which settle most questions."""
+    if node.order < float_sums.ORDER:
+        float_sums.clear(node)
+        float_sums.add_listed(walk, node, as_floats(node.values), LANES * node.size, 1.0)
+        node.order = float_sums.ORDER
 
 
 @routine
@@ -160,7 +163,7 @@ def _sum_by_record(walk: SupportWalk, node: SupportNode) -> None:
         count += popcount(p > 0.0)
     float_sums.clear(node)
     float_sums.add_listed(walk, node, walk.new_chances, LANES * node.size, 1.0)
-    node.count = count
+    node.count, node.order = count, float_sums.ORDER
 
 
 @routine
@@ -237,6 +240,9 @@ def _sum_afresh(walk: SupportWalk, node: SupportNode) -> None:
 @routine
 def extend(walk: SupportWalk, parent: SupportNode, slot: int, node: SupportNode) -> None:
     """Make `node` the rows of `parent` with a slot's item added. The two may be the same node."""
+    if walk.data.uncertainty == SUMMED:
+        extend_in_table(walk, parent, walk.projection.codes[slot], node)
+        return
     if address(node) != address(parent):
         allocate_blocks(walk, node, parent.size)
     walk.convolved = 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dpfci.compiled.jit import routine
 from dpfci.engines.closed_probability import (
     ACCURACY,
+    COMPUTED,
     OUT_OF_REACH,
     TOLERANCE,
     make_closed_probability,
@@ -13,7 +14,8 @@ from dpfci.engines.closed_probability import (
 from dpfci.engines.support.absorption import absorbing_chance, sum_absorbers, tail_with_members
 from dpfci.engines.support.karp_luby import draw_records, new_record_sampler
 from dpfci.engines.support.members import find_absorbers
-from dpfci.engines.support.state import SupportNode, SupportWalk
+from dpfci.engines.support.state import ASKED, SUMMED, SupportNode, SupportWalk
+from dpfci.engines.support.sum_table import whole_entry
 
 
 @routine
@@ -54,6 +56,21 @@ _closed_probability = make_closed_probability(_compute, _bound, new_record_sampl
 
 
 @routine
+def _from_table(walk: SupportWalk, node: SupportNode) -> tuple[float, float, int]:
+    """Do `_closed_probability` without rows. If an item may absorb, or for a tie, ask for the outcome."""
+    absorbers = walk.absorbers
+    if not find_absorbers(walk, node, TOLERANCE):
+        return 0.0, 0.0, COMPUTED
+    error = absorbers.frequent_error + absorbers.error
+    if absorbers.count == 0 and abs(absorbers.frequent - walk.accuracy.threshold) > error:
+        return absorbers.frequent, error, COMPUTED
+    entry = whole_entry(walk, node)
+    entry.closed = max(entry.closed, ASKED)
+    return entry.probability, entry.error, entry.method
+
+
+@routine
 def report_if_unabsorbed(walk: SupportWalk, node: SupportNode) -> None:
-    outcome = _closed_probability(walk, node, 0)
+    is_summed = walk.data.uncertainty == SUMMED
+    outcome = _from_table(walk, node) if is_summed else _closed_probability(walk, node, 0)
     report_closed(walk, node, node.mean, walk.absorbers.frequent, outcome)

@@ -6,16 +6,29 @@ import math
 
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import as_bits, as_float
-from dpfci.compiled.pointers import Floats
+from dpfci.compiled.pointers import Floats, as_floats
+from dpfci.engines.support.blocks import complete_sums
+from dpfci.engines.support.row_sums import LISTED
 from dpfci.engines.support.rows import list_records, list_rows
-from dpfci.engines.support.state import CERTAIN, MARGIN, SupportNode, SupportWalk
-from dpfci.engines.tails import poisson
-from dpfci.engines.tails.decisions import make_highest_reached, make_tail_at, max_gap_nats, moments
-from dpfci.engines.tails.float_sums import ORDER
-from dpfci.engines.tails.normal import most_tail
+from dpfci.engines.support.state import CERTAIN, MARGIN, SUMMED, SupportNode, SupportWalk
+from dpfci.engines.support.sum_table import USUAL_ORDER, knows
+from dpfci.engines.tails import poisson, series
+from dpfci.engines.tails.decisions import (
+    CERTAIN_NATS,
+    FEW_ROWS,
+    by_series,
+    make_highest_reached,
+    make_tail_at,
+    max_gap_nats,
+    moments,
+)
+from dpfci.engines.tails.float_sums import ORDER, middle_sums
+from dpfci.engines.tails.normal import LEAST_VARIANCE, most_tail, normal_tail
 from dpfci.engines.thresholds import EXACT, EXPECTED, POISSON
 
 _HALVINGS = 10
+_SMOOTH = 40.0
+"""From about this variance up, the series is accurate enough without its last order."""
 SQUARE_STEPS = 8 * 33
 
 
@@ -43,7 +56,7 @@ def value_at(walk: SupportWalk, node: SupportNode, support: int, accuracy: float
     if node.count == 0:
         return -1.0, 0.0
     if goal.model == EXPECTED:
-        if abs(node.mean - goal.threshold) < MARGIN * node.mean:
+        if abs(node.mean - goal.threshold) < MARGIN * node.mean + node.slack:
             node.mean = _compensated_mean(walk, node)
         return node.mean, 0.0
     if goal.model == POISSON:
@@ -53,13 +66,64 @@ def value_at(walk: SupportWalk, node: SupportNode, support: int, accuracy: float
         return -1.0, 0.0
     if walk.data.uncertainty == CERTAIN:
         return 1.0, 0.0
-
+    if walk.data.uncertainty == SUMMED:
+        return _from_table(walk, node, support, accuracy)
+    if node.order < ORDER and node.count > FEW_ROWS:
+        value, error = _by_three_sums(node, support, accuracy)
+        if error > accuracy and 0.25 * node.sums[1] > _SMOOTH:
+            walk.spent += 2 * node.size
+            middle_sums(node, as_floats(node.values), node.size)
+            value, error = by_series(walk, node, ORDER - 1, support)
+        if error <= accuracy and abs(value - goal.threshold) > error:
+            return value, error
+        complete_sums(walk, node)
     return _tail_at(walk, node, support, accuracy)
+
+
+@inlined
+def _if_far_above(node: SupportNode, support: int, variance: float) -> tuple[float, float]:
+    """Return 1 and its error if a bound on the variance shows that, and otherwise an infinite error."""
+    excess = node.mean - node.slack - support
+    if excess > series.tail_radius(variance, series.NATS):
+        return 1.0, 1e-16 if excess > series.tail_radius(variance, CERTAIN_NATS) else series.FAR
+    return 0.0, math.inf
+
+
+@routine
+def _by_three_sums(node: SupportNode, support: int, accuracy: float) -> tuple[float, float]:
+    variance = 0.25 * (node.sums[1] + node.slack)
+    value, error = _if_far_above(node, support, variance)
+    if error > accuracy >= 1.0 and variance > 2.0 * LEAST_VARIANCE:
+        return normal_tail(node.sums, support, node.slack)
+    return value, error
+
+
+@routine
+def _from_table(walk: SupportWalk, node: SupportNode, support: int, accuracy: float) -> tuple[float, float]:
+    """Do `value_at` with ever more sums. The steps are the same whichever are known, and so are the bits."""
+    entry, threshold = walk.table.entries + node.entry, walk.goal.threshold
+    variance = max(node.mean * (1.0 - node.mean / node.count), 0.0) + 2.0 * node.slack
+    value, error = _if_far_above(node, support, variance)
+    for order in (1 if accuracy >= 1.0 else USUAL_ORDER, USUAL_ORDER, ORDER, LISTED):
+        if error <= accuracy and abs(value - threshold) > error:
+            return value, error
+        if not knows(entry, order):
+            return 1.0 if node.mean >= support else 0.0, 0.0
+        if order == 1:
+            value, error = _by_three_sums(node, support, accuracy)
+        elif order < LISTED:
+            value, error = by_series(walk, node, order, support)
+    if support == walk.goal.min_support:
+        return entry.exact, 1e-15 * node.count
+    return 1.0 if support <= entry.reached else 0.0, 1.0
 
 
 @routine
 def _compensated_mean(walk: SupportWalk, node: SupportNode) -> float:
     """Return the expected support without a long sum's rounding (Knuth's two-sum), to settle a tie."""
+    if walk.data.uncertainty == SUMMED:
+        entry = walk.table.entries + node.entry
+        return entry.exact if entry.order >= 0 and knows(entry, LISTED) else node.mean
     list_rows(walk, node)
     mean = residue = 0.0
     for row in range(node.rows):
@@ -87,7 +151,7 @@ def needed_mean(walk: SupportWalk, node: SupportNode) -> float:
 
     A support's variance is its mean less the sum of its records' squares. A superset has no more of those.
     """
-    if walk.goal.model != EXACT or walk.data.uncertainty == CERTAIN:
+    if walk.goal.model != EXACT or walk.data.uncertainty in (CERTAIN, SUMMED):
         return walk.goal.least_mean
     squares = node.mean - 0.25 * node.sums[1] + 2.0 * node.slack
     step = (as_bits(squares + 1.0) >> 49) + 1 - (1023 << 3)  # Eight to a doubling.

@@ -44,6 +44,7 @@ def support_goal(
         "min_support": options.min_support,
         "threshold": model.threshold,
         "normal_quantile": model.normal_quantile,
+        "sure_deviations": model.sure_deviations,
         "transactions": census.records,
         "least_mean": least_mean,
         "floor_mean": floor_mean,

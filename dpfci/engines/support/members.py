@@ -12,10 +12,10 @@ from dpfci.compiled.arena import take
 from dpfci.compiled.elementary import log
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import LANES, load, splat, store, total
-from dpfci.compiled.pointers import Floats, Int64s, as_floats, as_int32s
+from dpfci.compiled.pointers import Floats, Int32s, Int64s, as_floats, as_int32s
 from dpfci.compiled.sorting import sort_in_place
 from dpfci.compiled.words import lowest_bit
-from dpfci.engines.support.blocks import allocate_blocks, loss, lost_in, put
+from dpfci.engines.support.blocks import allocate_blocks, complete_sums, loss, lost_in, put
 from dpfci.engines.support.frequency import value_at
 from dpfci.engines.support.projection import tally_first_rows
 from dpfci.engines.support.rows import (
@@ -29,6 +29,7 @@ from dpfci.engines.support.rows import (
 )
 from dpfci.engines.support.state import (
     BY_ITEM,
+    SUMMED,
     SupportNode,
     SupportWalk,
     candidate,
@@ -43,6 +44,8 @@ _LEFT_OUT = 0.1
 """All the items that are left out may use up this share of the tolerance."""
 _HEAVY, _LIGHT = 1.2, 0.5
 _CODE = 0xFFFFFFFF
+_PER_ROW = 256.0
+"""A tally gains this for each row. The rows' chances add up to less, so it also counts them."""
 
 
 @inlined
@@ -51,12 +54,14 @@ def _may_matter(walk: SupportWalk, node: SupportNode, code: int, lost: float, na
     kept, support = node.mean - lost + 1e-12 * node.mean, walk.goal.min_support
     if kept < support:  # Chernoff's bound, from 1 - a + b·z ≤ e^(b·z - a).
         lost = node.mean - support + support * log(support / max(kept, 1e-290))
-    if lost > nats or is_rival_of(walk.data, node, code):
-        return False
-    for at in range(node.length):  # noqa: SIM110
-        if node.itemset[at] == code:
-            return False
-    return True
+    return lost <= nats and not is_rival_of(walk.data, node, code)
+
+
+@inlined
+def _mark(walk: SupportWalk, codes: Int32s, count: int, step: int) -> None:
+    """Number some items from 1 up in `walk.marks`, or with a step of 0 clear them again."""
+    for at in range(count):
+        walk.marks[codes[at]] = (at + 1) * step
 
 
 @routine
@@ -103,7 +108,7 @@ def _list_by_vectors(walk: SupportWalk, node: SupportNode, nats: float, keys: In
     ordered = _heaviest_first(walk, node) if by_item else node
     for position in range(root.candidate_count):
         key = root.candidates[position]
-        if mean_of(key) >= node.mean - nats:
+        if mean_of(key) >= node.mean - nats and not walk.marks[projection.codes[slot_in(key)]]:
             code, factors = (
                 projection.codes[slot_in(key)],
                 as_floats(projection.vectors + slot_in(key) * projection.stride),
@@ -120,12 +125,15 @@ def _list_by_vectors(walk: SupportWalk, node: SupportNode, nats: float, keys: In
 @routine
 def _list_by_rows(walk: SupportWalk, node: SupportNode, nats: float, keys: Int64s) -> int:
     """List and count the possible absorbers from some of the node's rows. Items in none take too much."""
-    (touched, mass), count = tally_first_rows(walk, node, 3.0 * nats), 0
+    (touched, mass, rows), count = tally_first_rows(walk, node, 3.0 * nats, _PER_ROW), 0
+    least = (walk.goal.min_support - (node.rows - rows)) * _PER_ROW  # An absorber is in all rows that count.
     for i in range(touched):
         code = walk.touched[i]
-        lost, walk.tallies[code] = max(mass - walk.tallies[code], 0.0), 0.0
-        if _may_matter(walk, node, code, lost, nats):
-            keys[count], count = candidate(lost, code), count + 1
+        tallied, walk.tallies[code] = walk.tallies[code], 0.0
+        if tallied >= least and not walk.marks[code]:
+            lost = max(mass - (tallied - int(tallied / _PER_ROW) * _PER_ROW) - 2e-16 * rows * tallied, 0.0)
+            if _may_matter(walk, node, code, lost, nats):
+                keys[count], count = candidate(lost, code), count + 1
     return count
 
 
@@ -150,8 +158,7 @@ def _own_vectors(walk: SupportWalk, node: SupportNode) -> Int64s:
         return vectors
     for word in range(0, absorbers.count * stride, LANES):
         store(vectors + word, splat(0))
-    for absorber in range(absorbers.count):
-        walk.marks[absorbers.codes[absorber]] = absorber + 1
+    _mark(walk, absorbers.codes, absorbers.count, 1)
     for i in range(node.size):
         left = rows_in(walk, node, i)
         while left:
@@ -163,8 +170,7 @@ def _own_vectors(walk: SupportWalk, node: SupportNode) -> Int64s:
                     chance = data.item_chances[entry] if data.uncertainty == BY_ITEM else 1.0
                     put(data.uncertainty, vectors + (mark - 1) * stride + i * words, lane, chance)
             walk.spent += 10 + data.offsets[row + 1] - data.offsets[row]
-    for absorber in range(absorbers.count):
-        walk.marks[absorbers.codes[absorber]] = 0
+    _mark(walk, absorbers.codes, absorbers.count, 0)
     return vectors
 
 
@@ -236,6 +242,7 @@ def _gather(walk: SupportWalk, node: SupportNode) -> None:
     rest.count = node.count - members
     float_sums.clear(rest)
     if rest.count:
+        complete_sums(walk, node)
         float_sums.copy(node, rest)
         float_sums.add_listed(walk, rest, absorbers.held, members, -1.0)
 
@@ -249,14 +256,18 @@ def find_absorbers(walk: SupportWalk, node: SupportNode, tolerance: float) -> bo
     )
     absorbers.error = _LEFT_OUT * tolerance
     nats, keys = log(walk.data.labels / absorbers.error), walk.keys
+    _mark(walk, node.itemset, node.length, 1)
     absorbers.count = count = (
         _list_by_vectors(walk, node, nats, keys) if whole else _list_by_rows(walk, node, nats, keys)
     )
+    _mark(walk, node.itemset, node.length, 0)
     if count == 0:
         return True
     sort_in_place(keys, count)
     if (whole or node.mean < nats) and mean_of(keys[0]) < walk.goal.rejecting_loss:
         return False
+    if walk.data.uncertainty == SUMMED:  # There are no rows to gather.
+        return True
     absorbers.codes = as_int32s(take(walk.arena, count >> 1))
     for absorber in range(count):
         absorbers.codes[absorber] = keys[absorber] & _CODE

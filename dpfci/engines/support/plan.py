@@ -16,9 +16,15 @@ from dpfci.engines.protocol import Fork, PairRule
 from dpfci.engines.support import state
 from dpfci.engines.support.goal import support_goal, uncertainty_of
 from dpfci.engines.support.search import SupportSearch, SupportSetting
+from dpfci.engines.support.summed import RowSource, SummedSearch
 from dpfci.engines.support.visit import KERNELS
+from dpfci.engines.thresholds import SupportModel
 
 _CELLS_PER_ENTRY, _SMALL_PROJECTION = 32, 1 << 24
+MANY_ROWS, MANY_CELLS, MANY_ENTRIES = 1 << 13, 1 << 20, 1 << 25
+_FILLED, _SHARE, _LEAST_IF_CLOSED = 0.8, 8, 2048
+_LEAST_MEAN = 0.01
+"""A pass rounds each row by a fixed amount, which would cost a far lower expected support its last digits."""
 _LIVE_NATS = 54.0
 """`find_absorbers` looks at no item that takes more, even among 2^31 items and for a tie."""
 
@@ -27,6 +33,21 @@ def _is_dense(entries: int, cells: int, census: Census) -> bool:
     """Return whether one projection should serve the whole search. A cell of it is a bit, or a float."""
     cheap_cells = cells <= _SMALL_PROJECTION if census.by_item else not census.versioned
     return cells <= entries * (_CELLS_PER_ENTRY if cheap_cells else _CELLS_PER_ENTRY // 4)
+
+
+def _goes_by_passes(census: Census, options: Options, counts: NDArray[np.int64]) -> bool:
+    """Return whether dense data is summed in passes. That decides the bits, so memory must have no say."""
+    if census.has_plain_rows:
+        return False
+    if census.entries >= MANY_ENTRIES:
+        return True
+    # Vectors can skip the rows that lack an itemset, and have them at hand for an item that nearly absorbs.
+    is_filled = counts.sum() >= _FILLED * len(counts) * census.possible
+    is_filled |= options.min_support * _SHARE >= census.possible
+    is_cheap = options.min_support >= _LEAST_IF_CLOSED or not options.traits.by_worlds
+    is_coarse = SupportModel(options).least_mean(options.min_support) > _LEAST_MEAN
+    is_large = census.possible >= MANY_ROWS and len(counts) * census.possible >= MANY_CELLS
+    return bool(census.by_item and is_large and is_filled and is_cheap and is_coarse)
 
 
 def _branch_order(
@@ -96,7 +117,8 @@ class SupportPlan:
         self._setting = SupportSetting(
             kind, goal, accuracy, options.columns, data, self.dense, sorting, max(end - first_rank, 0)
         )
-        self._item_rows = counts
+        self._item_rows, self._options, self._rows = counts, options, census.rows
+        self.summed = self.dense and _goes_by_passes(census, options, counts[usable])
         self.divisible, self.takes_patterns = not self.dense, self.dense and not census.by_item
         # For kind closed, a few rows choose the absorbers to look at, and even a rare one may be among them.
         self._all_relevant = kind.by_worlds and not self.dense
@@ -127,6 +149,9 @@ class SupportPlan:
         by_item, items = self._setting.data["uncertainty"] == state.BY_ITEM, self._setting.data["order_size"]
         vectors = rows * (items + 8) if self.dense else entries + 4 * rows
         return 8 * lists + 44 * rows + (12 * entries + 8 * vectors if by_item else 4 * entries + vectors // 8)
+
+    def summed_search(self, source: RowSource) -> SummedSearch:
+        return SummedSearch(self._setting, self._options, self._rows, source)
 
     def search(self, rows: Excerpt) -> SupportSearch:
         item_rows = np.zeros(len(self._item_rows), np.int64)

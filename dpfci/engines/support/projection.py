@@ -22,7 +22,7 @@ from dpfci.engines.support.state import (
 )
 
 _as_data, _as_projection = SupportData.viewer(), Projection.viewer()
-_AHEAD = 8
+_AHEAD, TINY = 8, 1e-300
 
 
 @inlined
@@ -59,9 +59,10 @@ def fill(data: Any, projection: Any) -> None:
 
 
 @routine
-def tally(walk: SupportWalk, rows: Int32s, chances: Floats, size: int) -> int:
+def tally(walk: SupportWalk, rows: Int32s, chances: Floats, size: int, per_row: float) -> int:
     """Sum in `walk.tallies` each item's expected support in some rows, given an itemset's chance in each.
 
+    Each row also adds `per_row`, which must be above 0, so that a product that underflows is listed once.
     Returns how many items it has listed in `walk.touched`. The caller sets their tallies back to 0.
     """
     data, tallies, touched, listed = walk.data, walk.tallies, walk.touched, 0
@@ -72,15 +73,16 @@ def tally(walk: SupportWalk, rows: Int32s, chances: Floats, size: int) -> int:
         for entry in range(start, stop):
             touched[listed] = code = items[entry]
             listed += tallies[code] == 0.0
-            # The constant keeps a product that underflows from being listed twice.
-            tallies[code] += (chance * item_chances[entry] if uncertainty == BY_ITEM else chance) + 1e-300
+            tallies[code] += (chance * item_chances[entry] if uncertainty == BY_ITEM else chance) + per_row
         walk.spent += 10 + 2 * (stop - start)
     return listed
 
 
 @routine
-def tally_first_rows(walk: SupportWalk, node: SupportNode, enough: float) -> tuple[int, float]:
-    """Run `tally` on a node's rows until their chances pass `enough`. Return its result, and their sum."""
+def tally_first_rows(
+    walk: SupportWalk, node: SupportNode, enough: float, per_row: float
+) -> tuple[int, float, int]:
+    """Run `tally` on a node's rows until their chances pass `enough`. Also give their sum and number."""
     rows, mass = 0, 0.0
     for i in range(node.size):
         left = rows_in(walk, node, i)
@@ -93,7 +95,7 @@ def tally_first_rows(walk: SupportWalk, node: SupportNode, enough: float) -> tup
             rows, mass = rows + 1, mass + walk.chances[rows]
         if mass > enough:
             break
-    return tally(walk, walk.rows, walk.chances, rows), mass
+    return tally(walk, walk.rows, walk.chances, rows, per_row), mass, rows
 
 
 @routine
@@ -113,7 +115,7 @@ def _project(walk: SupportWalk, rank: int) -> int:
         if data.versioned:
             projection.records[local] = data.records[projection.rows[local]]
     projection.codes[1], width, projection.outside_mean = code, 1, 0.0
-    for i in range(tally(walk, projection.rows, walk.chances, projection.size)):
+    for i in range(tally(walk, projection.rows, walk.chances, projection.size, TINY)):
         other = walk.touched[i]
         mean, walk.tallies[other] = walk.tallies[other] * (1.0 + MARGIN), 0.0
         if data.ranks[other] > rank and mean >= walk.goal.least_mean:

@@ -67,6 +67,9 @@ class SupportSearch(CompiledSearch):
             }
             self._most_rows = int(item_rows.max(initial=0))
 
+    def _table_record(self, pins: Pins) -> NDArray[Any]:
+        return pins.record(state.SumTable)
+
     def _build_spec(self, pins: Pins) -> WalkerSpec:
         setting = self._setting
         items, labels, rows = len(self._data["order"]), len(self._data["ranks"]), self._most_rows + 64
@@ -91,6 +94,7 @@ class SupportSearch(CompiledSearch):
                 "accuracy": pins.record(Accuracy, **setting.accuracy or {}),
                 "absorbers": pins.record(state.Absorbers),
                 "data": data,
+                "table": self._table_record(pins),
                 "projection": pins.record(state.Projection, branch=-1, **buffers),
                 "rows": np.empty(rows, np.int32),
                 "chances": np.empty(rows),

@@ -9,8 +9,9 @@ from dpfci.compiled.records import Record
 from dpfci.engines.closed_probability import Accuracy
 from dpfci.engines.traversal import PathNode, Walk
 
-BY_ITEM, BY_ROW, CERTAIN = range(3)
-"""These codes say where the data has its uncertainty."""
+BY_ITEM, BY_ROW, CERTAIN, SUMMED = range(4)
+"""These codes say where the data has its uncertainty, or that the search sees only a `SumTable`."""
+ASKED, ASSESSED = 1, 2
 
 MARGIN = 1e-8
 """An expected support is raised by this share before it rules anything out, to cover rounding."""
@@ -29,6 +30,8 @@ class SupportGoal(Record):
     """This is the least frequent probability, or expected support, that counts. It allows for ties."""
     normal_quantile: float
     """A standard normal variable exceeds this with the threshold's probability."""
+    sure_deviations: float
+    """An expected support that is so many times its root above a support reaches it, whatever the rows."""
     transactions: int
     least_mean: float
     """No itemset with a lower expected support is an answer, or absorbs one."""
@@ -115,6 +118,8 @@ class SupportNode(PathNode):
     mean: float
     sums: Floats
     """`series.tail` takes these. Only the exact model, on uncertain data, may read more than the mean."""
+    order: int
+    """The sums go up to this order. At 1 they are only the mean, A₁ and B₁."""
     slack: float
     """This bounds the rounding error of the mean and of each sum."""
     itemset: Int32s
@@ -126,6 +131,44 @@ class SupportNode(PathNode):
     candidate_count: int
     position: int
     """`branch` stands for the candidate at this position."""
+    entry: int
+    """With a `SumTable`, a node has the number of its entry in place of blocks."""
+
+
+class TableEntry(Record):
+    """An entry says what is known of one itemset, which is its `parent` entry's with `code` added."""
+
+    key: int
+    check: int
+    """These are the exclusive ors of the items' two random words."""
+    next: int
+    mean: float
+    """While `order` is below 0, this is only an upper bound."""
+    parent: int
+    code: int
+    order: int
+    wanted: int
+    """The sums are known up to `order`, and were asked for up to this."""
+    count: int
+    high: int
+    low: int
+    """These are the mean as a whole number of UNITs."""
+    exact: float
+    reached: int
+    """Once the records are LISTED, these are what `SupportValues.near_threshold` gives."""
+    closed: int
+    probability: float
+    error: float
+    method: int
+    """Once `closed` is ASSESSED, these are what `closed_probability` gives."""
+
+
+class SumTable(Record):
+    buckets: Int32s
+    entries: TableEntry
+    sums: Floats
+    size: int
+    capacity: int
 
 
 class Absorbers(Record):
@@ -168,6 +211,7 @@ class SupportWalk(Walk):
     """Only kind closed uses this and `accuracy`."""
     data: SupportData
     projection: Projection
+    table: SumTable
     path: SupportNode
     """The two nodes past the path's end are for trials."""
     rows: Int32s

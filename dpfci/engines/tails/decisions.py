@@ -32,22 +32,22 @@ def normal_quantile(threshold: float) -> float:
     return -NormalDist().inv_cdf(min(max(threshold, 1e-18), 1 - 1e-12))
 
 
+@routine
+def by_series(walk: Any, node: Any, order: int, support: int) -> tuple[float, float]:
+    """Return P(S ≥ support) and a bound on its error, from a node's sums up to an order."""
+    if node.mean - support > series.tail_radius(0.25 * (node.sums[1] + node.slack), CERTAIN_NATS):
+        return 1.0, 1e-16
+    walk.spent += 60
+    value, error = series.tail(node.sums, order, support, node.slack, walk.frequencies)
+    if abs(value - walk.goal.threshold) <= error:
+        return far_tail(node.sums, support, node.slack)
+    return value, error
+
+
 def make_tail_at(
     chances_of: Callable[..., Any], order_of: Callable[..., int]
 ) -> Callable[..., tuple[float, float]]:
     """Build `tail_at`. `chances_of(walk, node)` lists the records' chances, and sizes `walk.masses`."""
-
-    @routine
-    def by_series(walk: Any, node: Any, support: int) -> tuple[float, float]:
-        if node.mean - support > series.tail_radius(0.25 * (node.sums[1] + node.slack), CERTAIN_NATS):
-            return 1.0, 1e-16
-        walk.spent += 60
-        value, error = series.tail(node.sums, order_of(node), support, node.slack, walk.frequencies)
-        return (
-            far_tail(node.sums, support, node.slack)
-            if abs(value - walk.goal.threshold) <= error
-            else (value, error)
-        )
 
     @routine
     def by_recurrence(walk: Any, node: Any, support: int) -> tuple[float, float]:
@@ -73,7 +73,7 @@ def make_tail_at(
                 if abs(value - threshold) > error:
                     return value, error
             if node.count > FEW_ROWS:
-                value, error = by_series(walk, node, support)
+                value, error = by_series(walk, node, order_of(node), support)
                 if error <= accuracy and abs(value - threshold) > error:
                     return value, error
         return by_recurrence(walk, node, support)

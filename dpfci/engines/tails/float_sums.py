@@ -92,16 +92,42 @@ def copy(source: Any, node: Any) -> None:
 
 
 @inlined
+def with_first(terms: Any, p: Any) -> Any:
+    """Do `with_rows` for the mean, A₁ and B₁ alone, and for a whole set of lanes."""
+    w = p * (1.0 - p)
+    return terms[0] + p, terms[1] + w, terms[2] + (p - 0.5) * w
+
+
+@inlined
+def add_first(node: Any, terms: Any) -> None:
+    """Add the terms of up to BATCH sets of lanes to a node's first three sums."""
+    mean = total(terms[0])
+    node.sums[0] += mean
+    node.sums[1] += 4.0 * total(terms[1])
+    node.sums[2] += 8.0 * total(terms[2])
+    node.slack += 4.5e-16 * ((BATCH + 32) * mean + 2.0 * node.sums[0])
+
+
+@inlined
 def first_sums(node: Any, chances: Floats, rows: int) -> None:
     """Set only the mean, A₁ and B₁ of a node, from a few rows."""
-    mean = a1 = b1 = splat(0.0)
+    terms = splat(0.0), splat(0.0), splat(0.0)
     for first in range(0, rows, LANES):
-        p = where(low_bits(rows - first), load(chances + first), 0.0)
+        terms = with_first(terms, where(low_bits(rows - first), load(chances + first), 0.0))
+    node.sums[0] = node.sums[1] = node.sums[2] = node.slack = 0.0
+    add_first(node, terms)
+
+
+@inlined
+def middle_sums(node: Any, chances: Floats, blocks: int) -> None:
+    """Set A₂ to A₄ in one pass, since so few sums fit in the registers."""
+    a2 = b2 = a3 = b3 = a4 = splat(0.0)
+    for block in range(blocks):
+        p = load(chances + LANES * block)
         w = p * (1.0 - p)
-        mean, a1, b1 = mean + p, a1 + w, b1 + (p - 0.5) * w
-    node.sums[0], node.sums[1], node.sums[2], node.slack = (
-        total(mean),
-        4.0 * total(a1),
-        8.0 * total(b1),
-        1e-12,
-    )
+        w2 = w * w
+        dw2 = (p - 0.5) * w2
+        a2, b2, a3, b3, a4 = a2 + w2, b2 + dw2, a3 + w2 * w, b3 + dw2 * w, a4 + w2 * w2
+    for k in range(5):
+        node.sums[3 + k] = (16 << k) * total((a2, b2, a3, b3, a4)[k])
+    node.slack += 1.2e-16 * (blocks + 32) * node.sums[1]
