@@ -18,15 +18,17 @@ from dpfci.database.limits import MOST
 from dpfci.database.packed import Packed, Parted
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
-from dpfci.readers.loading import load, read_in_parts
+from dpfci.readers.loading import finished, load, read_in_parts
 from dpfci.readers.options import ReadOptions
-from dpfci.readers.sources.source import estimated_bytes
+from dpfci.readers.sources.source import estimated_size
 from dpfci.results.headroom import available
 from dpfci.shards.database import ShardedDatabase
-from dpfci.storage.part_store import DiskPartStore, PartStore
+from dpfci.storage.part_store import LocalPartStore, PartStore
 
 SMALL = 32 << 20
 """A database of up to so many bytes is held in memory without a look at any worker."""
+MANY_SCORES = 400 << 20
+"""Scores of more bytes than this are held in parts even if they fit: those are smaller, and sooner read."""
 PART_ENTRIES = 8_000_000
 _NEEDED = 7
 """A run in memory takes up to about five times the database's bytes, and leaves room for its result."""
@@ -65,17 +67,27 @@ class RunContext(ExitStack):
         return database
 
     def _held(self, data: Any, reading: ReadOptions) -> AnyDatabase:
-        size = None if self._sharded is False else estimated_bytes(data, reading, SMALL)
-        whole = load(data, reading).database if size is None else None
-        size = (size or 0) if whole is None else whole.excerpt.nbytes
-        if self._sharded or (self._sharded is None and size > SMALL):
-            store = _store_of(self.execution)
-            self.callback(store.cancel_pending)
-            if self._sharded or _NEEDED * size > min(store.memory, available()) or size > 4 * MOST:
-                read = partial(read_in_parts, data, reading) if whole is None else partial(_in_parts, whole)
-                return ShardedDatabase(read, store, lambda: _store_of(Execution()))
+        estimate = None if self._sharded is False else estimated_size(data, reading, SMALL)
+        whole = load(data, reading).database if estimate is None else None
+        size, has_scores = (estimate or (0, False)) if whole is None else (whole.excerpt.nbytes, False)
+        if not (self._sharded or (self._sharded is None and size > SMALL)):
+            return load(data, reading).database if whole is None else whole
+        store = _store_of(self.execution)
+        self.callback(store.cancel_pending)
+        fits = not self._sharded and _NEEDED * size <= min(store.memory, available()) and size <= 4 * MOST
+        if fits and not (has_scores and size > MANY_SCORES):
             store.cancel_pending()
-        return load(data, reading).database if whole is None else whole
+            return load(data, reading).database if whole is None else whole
+        if fits and isinstance(store, LocalPartStore):
+            store.spills = False
+        read = partial(read_in_parts, data, reading) if whole is None else partial(_in_parts, whole)
+        database = ShardedDatabase(read, store, lambda: _store_of(Execution()))
+        if fits and not database.census.is_full_of_scores:
+            parts = list(store.fetch(database.parts))
+            return finished(
+                Parted(parts, database.labels, database.rival_groups, database.origin), ReadOptions()
+            )
+        return database
 
 
 def _store_of(execution: Execution) -> PartStore:
@@ -85,7 +97,7 @@ def _store_of(execution: Execution) -> PartStore:
         return ClusterPartStore(client)
     from dask.system import cpu_count
 
-    return DiskPartStore(execution.workers or cpu_count(), available())
+    return LocalPartStore(execution.workers or cpu_count(), available())
 
 
 def _in_parts(database: PlainDatabase, store: PartStore) -> Parted:

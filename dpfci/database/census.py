@@ -106,5 +106,9 @@ class Census:
         """Return whether the rows are independent, and each is true as a whole or not at all."""
         return not (self.by_item or self.versioned)
 
+    @property
+    def is_full_of_scores(self) -> bool:
+        return self.by_item and 4 * self.entries >= self.rows * self.labels
+
     def __sizeof__(self) -> int:
         return sum(map(sys.getsizeof, vars(self).values())) + 24 * self.labels

@@ -30,8 +30,8 @@ class Packed:
 
     lengths: NDArray[np.unsignedinteger]
     items: NDArray[np.unsignedinteger]
-    chances: NDArray[np.float64] | None = None
-    """These are the items' probabilities."""
+    chances: NDArray[Any] | None = None
+    """These are the items' probabilities, as float64 or float32."""
     weights: NDArray[np.float64] | None = None
     """These are the rows' probabilities."""
     follows: NDArray[np.bool_] | None = None
@@ -52,7 +52,7 @@ class Packed:
         return cls(
             narrowed(np.diff(rows.offsets)),
             narrowed(rows.items),
-            rows.chances,
+            as_singles(rows.chances),
             None if (rows.weights == 1).all() else rows.weights,
             None if rows.records is None else np.diff(rows.records, prepend=-1) == 0,
             None if rows.patterns is None else narrowed(rows.patterns),
@@ -197,3 +197,11 @@ class Parted(NamedTuple):
 def narrowed(numbers: NDArray[np.integer]) -> NDArray[Any]:
     """Return numbers from 0 up in the smallest type that holds them."""
     return numbers.astype(np.min_scalar_type(int(numbers.max(initial=0))), copy=False)
+
+
+def as_singles(chances: NDArray[Any] | None) -> NDArray[Any] | None:
+    """Return probabilities as float32 if that changes none of them, as with most models' scores."""
+    if chances is None or (chances[:64] != chances[:64].astype(np.float32)).any():
+        return chances
+    singles = chances.astype(np.float32, copy=False)
+    return singles if np.array_equal(singles, chances) else chances

@@ -11,7 +11,7 @@ from dpfci.compiled.jit import inlined, kernel
 from dpfci.database.arrays import read_only
 
 NO_GROUP = -1
-_FLOAT32 = 2.4e-7
+FLOAT32 = 2.4e-7
 HALF_PRECISION = 2e-3
 """This is two steps of float16 above 1: a softmax rounds its divisor as well as its values."""
 _MOST_ROUNDING = 0.05
@@ -73,21 +73,23 @@ def _fit(
 ) -> tuple[int, int, float]:
     """Do `fit_to_one`. A group's `totals` are its sum, count, least `_half_unit`, and values not coarse."""
     for owner in range(len(offsets) - 1):
-        start, stop, over = offsets[owner], offsets[owner + 1], False
+        start, stop, over, is_far = offsets[owner], offsets[owner + 1], False, False
         for entry in range(start, stop):
             if groups[entry] != NO_GROUP:
                 totals[groups[entry], 0] += values[entry]
+                totals[groups[entry], 1] += values[entry] > 0.0
+                totals[groups[entry], 2] = _MOST_ROUNDING
                 over |= totals[groups[entry], 0] > 1.0 + _EXACT
-        for entry in range(start, stop if over else start):
-            group, unit = groups[entry], _half_unit(values[entry])
+                is_far |= totals[groups[entry], 0] > 1.0 + min(totals[groups[entry], 1], 1000.0) * FLOAT32
+        for entry in range(start, stop if is_far else start):  # Looking at the digits is slow.
+            group = groups[entry]
             if group != NO_GROUP and values[entry] > 0.0:
-                totals[group, 2] = min(totals[group, 2], unit) if totals[group, 1] else unit
-                totals[group, 1] += 1.0
+                totals[group, 2] = min(totals[group, 2], _half_unit(values[entry]))
                 totals[group, 3] += not _is_coarse(values[entry])
         for entry in range(start, stop if over else start):
             group = groups[entry]
             if group != NO_GROUP and totals[group, 0] > 1.0 + _EXACT:
-                allowed = min(totals[group, 1] * (totals[group, 2] + _FLOAT32), _MOST_ROUNDING)
+                allowed = min(totals[group, 1] * (totals[group, 2] + FLOAT32), _MOST_ROUNDING)
                 if totals[group, 0] - 1.0 > max(allowed, 0.0 if totals[group, 3] else HALF_PRECISION):
                     return owner, group, totals[group, 0]
                 if len(scaled):

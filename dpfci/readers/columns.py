@@ -46,8 +46,8 @@ class Entries(NamedTuple):
     @classmethod
     def of(cls, numbers: NDArray[Any]) -> Entries:
         unknown = np.isnan(numbers)
-        rows = np.flatnonzero((numbers != 0) & ~unknown)
-        given = numbers[rows].astype(np.float64, copy=False)
+        rows = np.flatnonzero((numbers != 0) & ~unknown).astype(np.int32)
+        given = (numbers if len(rows) == len(numbers) else numbers[rows]).astype(np.float64, copy=False)
         if (values := cells.snapped(given)) is not given:
             rows, values = rows[values != 0], values[values != 0]
         return cls(rows, None if (values == 1).all() else values, int(np.count_nonzero(unknown)))

@@ -62,8 +62,8 @@ def read_in_parts(value: Any, options: ReadOptions, store: PartStore) -> Parted:
     source = Source(value)
     if options.goes_by_row or not source.can_be_cut:
         raise InputError(
-            "only files and Dask frames can be read in parts, with `probability` and `alternatives` in "
-            "columns"
+            "only files, Dask frames and tables of scores can be read in parts, with `probability` and "
+            "`alternatives` in columns"
         )
     return _corrected(_Reader(source, store).advised(options)[0], store, options)
 

@@ -8,8 +8,10 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -84,6 +86,7 @@ class Parts:
         store, calls = self.store, self._calls(function, arguments, each)
         pairs = [store.submit_many(2, _updated, *call) for call in calls]
         self.held = [rows for rows, _ in pairs]
+        del calls  # Each old part goes as soon as its task is done.
         return list(store.fetch([answer for _, answer in pairs], 64))
 
 
@@ -91,10 +94,13 @@ def _asked(inline: bool, function: Callable[..., Any], rows: RawRows, arguments:
     return function(rows if inline else rows.copy(), *arguments, *last)
 
 
-def _updated(inline: bool, *call: Any) -> tuple[Any, Any]:
-    part, answer = _asked(inline, *call)
+def _updated(inline: bool, function: Callable[..., Any], rows: RawRows, *call: Any) -> tuple[Any, Any]:
+    part, answer = _asked(inline, function, rows, *call)
     if not inline:
         part = Packed.of(part) if isinstance(part, PlainDatabase) else part.compact()
+        # An array that is the same as before stays where it is, or the heap would fill with holes.
+        same = (name for name in ("items", "chances") if np.array_equal(vars(part)[name], vars(rows)[name]))
+        part = replace(part, **{name: vars(rows)[name] for name in same})
     return part, answer
 
 
@@ -130,6 +136,9 @@ class Data:
         elif self.source.kind in ("files", "frame"):
             table, rows = self.head(wanted)
             first, complete = table.head(rows), rows == self.shape().rows
+        elif self.readers:
+            first = self.source.value[: wanted(self.source.value.shape[1])]
+            complete = len(first) == len(self.source.value)
         else:
             return self, True
         return Data(self.source, self.dialect, None, first), complete

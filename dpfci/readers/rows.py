@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dpfci.database import arrays
-from dpfci.database.packed import narrowed
+from dpfci.database.packed import as_singles, narrowed
 from dpfci.readers.codes import JOINT, MISSING, Encoded, first_rows, nulled
 from dpfci.readers.conversion import concatenated
 from dpfci.readers.faults import At, Fault
@@ -92,11 +92,12 @@ class RawRows:
         """Return the rows in fewer bytes, to be stored."""
         carried = {role: concatenated([own]).combine_chunks() for role, own in self.carried.items()}
         offsets, items = narrowed(self.offsets), narrowed(self.items)
-        return replace(self, offsets=offsets, items=items, carried=carried, notes=Notes(), order=None)
+        entries: Any = {"offsets": offsets, "items": items, "chances": as_singles(self.chances)}
+        return replace(self, **entries, carried=carried, notes=Notes(), order=None)
 
     def copy(self) -> RawRows:
         """Return rows that may be changed, in the types that kernels take."""
-        chances = None if self.chances is None else self.chances.copy()
+        chances = None if self.chances is None else self.chances.astype(np.float64)
         offsets, items = self.offsets.astype(np.int64), self.items.astype(np.int32)
         return replace(self, offsets=offsets, items=items, chances=chances, carried=dict(self.carried))
 

@@ -17,7 +17,7 @@ from dpfci.database.limits import MOST, check_size
 from dpfci.database.packed import Packed, Parted
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
-from dpfci.storage.part_store import PartFuture, PartStore, fold
+from dpfci.storage.part_store import LocalPartStore, PartFuture, PartStore, fold
 
 _AHEAD = 4
 """Each thread works on so many parts while an earlier one's answer is fetched."""
@@ -36,7 +36,8 @@ class ShardedDatabase(AnyDatabase):
         self._shared = store.share((self.labels, self.rival_groups))
         self._census = self.total(Census.total, _census_of, len(self.labels))
         check_size(len(self), "transactions")
-        self._fingerprint = self._hash()
+        # A cluster may be gone by the time that the hash is wanted.
+        self._fingerprint = "" if isinstance(store, LocalPartStore) else self._hash()
 
     @contextmanager
     def loaded(self) -> Iterator[None]:
@@ -62,6 +63,7 @@ class ShardedDatabase(AnyDatabase):
 
     @property
     def fingerprint(self) -> str:
+        self._fingerprint = self._fingerprint or self._hash()
         return self._fingerprint
 
     def _hash(self) -> str:
@@ -70,11 +72,12 @@ class ShardedDatabase(AnyDatabase):
         if census.entries > MOST:
             hashes = np.array(list(self.each_part(getattr, "fingerprint")), "S64").view(np.uint8)
             return self._hashed(census.entries, {"items": [hashes]}.get)
+        chances = (own.astype(np.float64, copy=False) for own in self._each(_column, "chances"))
         columns = {
             "offsets": self._offsets(),
             "items": (items.astype(np.int32) for items in self._each(_column, "items")),
             "row_probabilities": self._each(_column, "weights"),
-            "item_probabilities": self._each(_column, "chances") if census.by_item else None,
+            "item_probabilities": chances if census.by_item else None,
             "record_offsets": self._record_offsets() if census.versioned else None,
             "rival_groups": None if self.rival_groups is None else [self.rival_groups],
         }

@@ -123,30 +123,30 @@ class _Spilled(NamedTuple):
         return pickle.loads(buffers[0], buffers=buffers[1:])
 
 
-class _DiskFuture(Future[Any]):
-    """The `PartFuture` of a `DiskPartStore`."""
+class _LocalFuture(Future[Any]):
+    """The `PartFuture` of a `LocalPartStore`."""
 
     def value(self) -> Any:
         kept = self.result()
         return kept.load() if isinstance(kept, _Spilled) else kept
 
 
-class DiskPartStore:
-    """A `PartStore` of local threads, whose values wait in temporary files.
+class LocalPartStore:
+    """A `PartStore` of local threads, whose values wait in temporary files, unless `spills` is false.
 
     Tasks start in the order given, so whatever one waits for has started before it.
     """
 
     workers, alive = 1, True
 
-    def __init__(self, threads: int, memory: int) -> None:
-        self.threads, self.memory = threads, memory
+    def __init__(self, threads: int, memory: int, spills: bool = True) -> None:
+        self.threads, self.memory, self.spills = threads, memory, spills
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="dpfci")
         self._spill_file: _SpillFile | None = None
         self._lock = threading.Lock()
 
     def share(self, value: Any) -> PartFuture:
-        output = _DiskFuture()
+        output = _LocalFuture()
         output.set_result(value)
         return output
 
@@ -156,7 +156,7 @@ class DiskPartStore:
     def submit_many(
         self, count: int, function: Callable[..., Sequence[Any]], *arguments: Any
     ) -> list[PartFuture]:
-        outputs = [_DiskFuture() for _ in range(count)]
+        outputs = [_LocalFuture() for _ in range(count)]
         wanted = list(map(weakref.ref, outputs))
 
         def settle(future: Future[list[Any]]) -> None:
@@ -173,7 +173,7 @@ class DiskPartStore:
         def work() -> list[Any]:
             if not any(each() for each in wanted):
                 return []
-            return [self._spill(value) for value in _called(function, arguments)]
+            return [self._spill(value) if self.spills else value for value in _called(function, arguments)]
 
         self._pool.submit(work).add_done_callback(settle)
         return list(outputs)
@@ -225,7 +225,7 @@ def _called(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
 def _value(argument: Any) -> Any:
     if hasattr(argument, "__dask_graph__"):
         return argument.compute(scheduler="sync")
-    return argument.value() if isinstance(argument, _DiskFuture) else argument
+    return argument.value() if isinstance(argument, _LocalFuture) else argument
 
 
 def _scratch_folder() -> str:

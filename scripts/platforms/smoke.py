@@ -20,6 +20,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import dpfci
 from dpfci.engines.kinds import KINDS
 from dpfci.scheduling.journal import Journal
@@ -43,6 +45,8 @@ def _databases() -> Iterator[tuple[str, dpfci.Database, int]]:
         halved = [{item: p / 2 if item < 2 else p for item, p in row.items()} for row in by_item]
         both = dpfci.Database.from_items(halved, probabilities=weights, alternatives=ids, exclusive=[[0, 1]])
         yield f"{shape} versions and rivals", both, support
+    noise = np.random.default_rng(0).random((8200, 128))
+    yield "many scores", dpfci.Database.from_frame(0.5 + (noise - 0.5) * noise[:, :1]), 4090
     readings = {
         "road": [["wet", "dry"][draw() < 0.3] for _ in range(200)],
         "speed": [90 * draw() for _ in range(200)],

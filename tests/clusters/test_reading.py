@@ -21,7 +21,7 @@ def two_workers():
 
 @pytest.fixture(autouse=True)
 def on_the_cluster(two_workers, monkeypatch, small_parts):  # noqa: F811
-    monkeypatch.setattr(both_ways, "DiskPartStore", lambda *_: ClusterPartStore(two_workers))
+    monkeypatch.setattr(both_ways, "LocalPartStore", lambda *_: ClusterPartStore(two_workers))
     monkeypatch.setattr(both_ways.sources, "PART_BYTES", 400)
     monkeypatch.setattr(both_ways.regrouping, "IDS_IN_A_BUCKET", 100)
 

@@ -14,7 +14,7 @@ from dpfci.readers.infer import evidence
 from dpfci.readers.loading import load_database
 from dpfci.readers.options import ReadOptions
 from dpfci.readers.sources import source as sources
-from dpfci.storage.part_store import DiskPartStore
+from dpfci.storage.part_store import LocalPartStore
 from tests.readers.helpers import advice_in
 
 
@@ -30,7 +30,7 @@ def small_parts(monkeypatch, tmp_path):
 
 
 def in_parts(source, **options):
-    store = DiskPartStore(2, 1 << 30)
+    store = LocalPartStore(2, 1 << 30)
     try:
         parted = loading.read_in_parts(source, ReadOptions.of(options), store)
         return parted, list(store.fetch(parted.parts))
@@ -39,7 +39,7 @@ def in_parts(source, **options):
 
 
 def estimated_bytes(source, options):
-    return sources.estimated_bytes(source, ReadOptions.of(options))
+    return (sources.estimated_size(source, ReadOptions.of(options)) or [None])[0]
 
 
 def check(source, least=2, **options):

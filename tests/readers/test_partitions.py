@@ -17,7 +17,7 @@ from dpfci.errors import InputError
 from dpfci.readers.infer import rivals
 from dpfci.readers.schema import Dialect
 from dpfci.readers.sources import source as sources
-from dpfci.storage.part_store import DiskPartStore
+from dpfci.storage.part_store import LocalPartStore
 from tests.readers import test_kinds, test_rivals, test_round_trip, test_slices, test_versions
 from tests.readers.both_ways import (
     check,
@@ -206,7 +206,7 @@ def test_suggested_rivals_stop_the_reading(tmp_path):
 
 def test_a_path_that_a_worker_cannot_see_is_named(tmp_path):
     path = saved(tmp_path / "a.txt", "a b\n" * 300)
-    (reader, load), *_ = sources.Source(path).parts(Dialect("csv"), DiskPartStore(1, 1 << 30))
+    (reader, load), *_ = sources.Source(path).parts(Dialect("csv"), LocalPartStore(1, 1 << 30))
     path.unlink()
     with pytest.raises(InputError, match=r"a worker cannot see .*a\.txt"):
         reader(load)
@@ -237,7 +237,7 @@ def test_the_estimate_is_near(tmp_path, on):
 
 def test_the_estimate_imports_nothing_heavy(tmp_path):
     code = "import sys; from dpfci.readers.sources import source"
-    code += "; assert source.estimated_bytes(sys.argv[1], source.ReadOptions())"
+    code += "; assert source.estimated_size(sys.argv[1], source.ReadOptions())"
     code += "; assert not {'numba', 'dask', 'pandas'} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", code, saved(tmp_path / "a.txt", "a b\n")], check=True)
 

@@ -6,13 +6,13 @@ import pytest
 
 from dpfci import InputError, RunError
 from dpfci.storage import part_store
-from dpfci.storage.part_store import DiskPartStore, fold
+from dpfci.storage.part_store import LocalPartStore, fold
 
 
 @pytest.fixture
 def disk(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    opened = DiskPartStore(2, 1 << 30)
+    opened = LocalPartStore(2, 1 << 30)
     yield opened
     opened.cancel_pending()
 

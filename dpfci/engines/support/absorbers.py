@@ -34,10 +34,10 @@ PROBE_WORDS = (_PROBE_BLOCKS + 1) * LANES
 
 
 @routine
-def try_slot(walk: SupportWalk, node: SupportNode, slot: int, code: int, target: int, limit: float) -> int:
-    """Try an item that may take at most `limit` from the node's expected support."""
+def try_slot(walk: SupportWalk, node: SupportNode, slot: int, target: int, limit: float) -> int:
+    """Try an item, which is no rival, that may take at most `limit` from the node's expected support."""
     lost = loss(walk, node, slot, limit)
-    if lost > limit or is_rival_of(walk.data, node, code):
+    if lost > limit:
         return NOTHING
     if lost <= walk.goal.rejecting_loss:
         return ALWAYS
@@ -105,9 +105,11 @@ def try_earlier(walk: SupportWalk, depth: int, node: SupportNode, target: int, l
                     break
                 continue  # The root's candidates are in the order of their counts.
             walk.spent += 5
+            if is_rival_of(walk.data, node, projection.codes[slot_in(key)]):
+                continue
             if probing and probed - _probed_mean(walk, slot_in(key), size) > limit:
                 continue
-            outcome = try_slot(walk, node, slot_in(key), walk.projection.codes[slot_in(key)], target, limit)
+            outcome = try_slot(walk, node, slot_in(key), target, limit)
             if outcome == ALWAYS:
                 return ALWAYS
             if outcome == ABSORBED:
@@ -124,9 +126,10 @@ def try_earlier(walk: SupportWalk, depth: int, node: SupportNode, target: int, l
             mass - kept <= limit + MARGIN * mass
             and found != ALWAYS
             and 0 <= walk.data.ranks[code] < walk.data.first_rank + projection.branch
+            and not is_rival_of(walk.data, node, code)
             and _write_scratch_vector(walk, node, code, limit)
         ):
-            outcome = try_slot(walk, node, 0, code, target, limit)
+            outcome = try_slot(walk, node, 0, target, limit)
             if outcome != NOTHING:
                 found, limit = outcome, 0.0
     return found
@@ -164,7 +167,7 @@ def any_later(walk: SupportWalk, node: SupportNode, target: int, limit: float) -
             break
         if _is_enough(walk, node, mean_of(key), target):
             return True
-        if try_slot(walk, node, slot_in(key), walk.projection.codes[slot_in(key)], target, limit) != NOTHING:
+        if try_slot(walk, node, slot_in(key), target, limit) != NOTHING:
             return True
     return False
 

@@ -23,6 +23,7 @@ from dpfci.engines.support.rows import block_words, list_records, list_versions,
 from dpfci.engines.support.state import BY_ITEM, BY_ROW, CERTAIN, SUMMED, SupportNode, SupportWalk
 from dpfci.engines.support.sum_table import extend_in_table, table_loss
 from dpfci.engines.tails import float_sums
+from dpfci.engines.thresholds import EXACT
 
 
 @inlined
@@ -140,6 +141,16 @@ def complete_sums(walk: SupportWalk, node: SupportNode) -> None:
 
 
 @routine
+def _add_records(walk: SupportWalk, node: SupportNode, chances: Floats, count: int, sign: float) -> None:
+    """Do `add_listed`, or only add to the mean if the model needs no more."""
+    if walk.goal.model == EXACT:
+        float_sums.add_listed(walk, node, chances, count, sign)
+    else:
+        float_sums.add_to_mean(node, chances, count, sign)
+        walk.spent += count // 4
+
+
+@routine
 def _sum_by_record(walk: SupportWalk, node: SupportNode) -> None:
     """Count and sum records, from blocks of 8 versions. A running sum leaves each in its last lane."""
     chances, blocks, records = as_floats(node.values), node.blocks, walk.projection.records
@@ -162,7 +173,7 @@ def _sum_by_record(walk: SupportWalk, node: SupportNode) -> None:
         store(walk.new_chances + LANES * i, p)
         count += popcount(p > 0.0)
     float_sums.clear(node)
-    float_sums.add_listed(walk, node, walk.new_chances, LANES * node.size, 1.0)
+    _add_records(walk, node, walk.new_chances, LANES * node.size, 1.0)
     node.count, node.order = count, float_sums.ORDER
 
 
@@ -198,9 +209,9 @@ def _intersect(walk: SupportWalk, parent: SupportNode, others: Int64s, node: Sup
         return
     if lost <= spare:
         float_sums.copy(parent, node)
-        float_sums.add_listed(walk, node, lost_chances, lost, -1.0)
+        _add_records(walk, node, lost_chances, lost, -1.0)
         if left:
-            float_sums.add_listed(walk, node, walk.new_chances, left, 1.0)
+            _add_records(walk, node, walk.new_chances, left, 1.0)
     if lost > spare or node.slack > 2e-12 * node.sums[0]:
         _sum_afresh(walk, node)
 
@@ -234,7 +245,7 @@ def _changed_records(walk: SupportWalk, node: SupportNode, others: Int64s, most:
 def _sum_afresh(walk: SupportWalk, node: SupportNode) -> None:
     node.count = list_records(walk, node)
     float_sums.clear(node)
-    float_sums.add_listed(walk, node, walk.chances, node.count, 1.0)
+    _add_records(walk, node, walk.chances, node.count, 1.0)
 
 
 @routine

@@ -108,11 +108,9 @@ def _list_by_vectors(walk: SupportWalk, node: SupportNode, nats: float, keys: In
     ordered = _heaviest_first(walk, node) if by_item else node
     for position in range(root.candidate_count):
         key = root.candidates[position]
-        if mean_of(key) >= node.mean - nats and not walk.marks[projection.codes[slot_in(key)]]:
-            code, factors = (
-                projection.codes[slot_in(key)],
-                as_floats(projection.vectors + slot_in(key) * projection.stride),
-            )
+        code = projection.codes[slot_in(key)]
+        if mean_of(key) >= node.mean - nats and not (walk.marks[code] or is_rival_of(walk.data, node, code)):
+            factors = as_floats(projection.vectors + slot_in(key) * projection.stride)
             lost = (
                 _quick_loss(walk, ordered, factors, nats) if by_item else loss(walk, node, slot_in(key), nats)
             )

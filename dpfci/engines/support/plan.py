@@ -113,6 +113,9 @@ class SupportPlan:
             "labels": len(counts),
         }
         if rival_groups is not None:
+            groups = rival_groups[order]
+            if len(groups) and groups.min() == groups.max() >= 0:  # One softmax has only single items.
+                goal |= {"absorbing": False, "max_length": 1}
             data |= {"grouped": 1, "groups": rival_groups}
         self._setting = SupportSetting(
             kind, goal, accuracy, options.columns, data, self.dense, sorting, max(end - first_rank, 0)

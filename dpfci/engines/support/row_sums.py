@@ -11,6 +11,7 @@ serve decisions, whose error bounds allow for their last bits, and no reported v
 
 from __future__ import annotations
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,7 +86,8 @@ class RowSums(NamedTuple):
     @classmethod
     def total(cls, *parts: RowSums) -> RowSums:
         bounds, words, lists = zip(*parts, strict=True)
-        return cls(sum(bounds), sum(words), list(map(np.concatenate, zip(*lists, strict=True))))
+        joined = list(map(np.concatenate, zip(*lists, strict=True)))
+        return cls(functools.reduce(np.add, bounds), functools.reduce(np.add, words), joined)
 
 
 class _Rows(NamedTuple):
@@ -120,8 +122,9 @@ def row_sums(batch: Batch, rows: Excerpt, cancel: NDArray[np.int32]) -> RowSums:
     words = np.zeros((len(orders), 2 * ORDER + 1, 2), np.int64)
     lists = np.zeros((np.count_nonzero(orders == LISTED), len(rows.weights)))
     chances = np.empty(0) if rows.chances is None else rows.chances
+    given: list[Any] = [rows.offsets, rows.items, chances, rows.weights, records]
     _add_rows(
-        _Rows(*map(read_only, (rows.offsets, rows.items, chances, rows.weights, records))),
+        _Rows(*map(read_only, given)),
         Batch(read_only(batch.slots), read_only(batch.bounded), read_only(batch.summed), batch.width),
         _Chunk(doubles, singles, items, size, stride),
         bounds,
@@ -257,7 +260,7 @@ def _units(lanes: Any, offset: float, size: int) -> int:
 def _add_sums(
     prefix: Floats, last: Floats, size: int, order: int, chances: Floats, stride: int, words: Int64s
 ) -> None:
-    """Add the count, the mean, and Aₖ and Bₖ/2 up to an order. Above 1, that leaves the products in `chances`."""
+    """Add the count, the mean, and Aₖ and Bₖ/2 up to an order. Above 1, `chances` gets the products."""
     zeros = mean = splat(0)
     squares = cubes = splat(0.0)
     for row in range(0, size if order == 0 else 0, LANES):

@@ -85,16 +85,16 @@ def _is_summed(walk: SupportWalk, entry: TableEntry) -> bool:
         return True
     goal, variance = walk.goal, max(entry.mean * (1.0 - entry.mean / walk.goal.transactions), 0.0)
     is_near = entry.mean - goal.min_support < series.tail_radius(variance, series.NATS)
+    is_near |= goal.keeping > 0 and abs(goal.normal_quantile) > 3.0  # The normal tail is too rough out there.
     return knows(entry, 0 if goal.model != EXACT else USUAL_ORDER if is_near else goal.keeping)
 
 
 @routine
 def table_loss(walk: SupportWalk, node: SupportNode, code: int, limit: float) -> float:
-    """Do `loss`, rounded up. It is 0 if the item changes no row's rounded term, and makes no row impossible."""
-    table, single = walk.table, _toggled(0, 0, code)
+    """Do `loss`, rounded up. It is 0 if the item changes neither the count nor any rounded term."""
+    table, single, least = walk.table, _toggled(0, 0, code), node.mean - limit - 1e-6
     own = link = table.entries + node.entry
-    least = own.mean - limit - 1e-6
-    walk.spent += 4
+    walk.spent += 3
     # The item with only the first few of the others often rules it out, and it then needs no entry.
     number = _find(table, link.key ^ single[0], link.check ^ single[1])
     while not number and link.code != NO_ITEM:

@@ -85,6 +85,18 @@ def add_listed(walk: Any, node: Any, chances: Floats, rows: int, sign: float) ->
 
 
 @inlined
+def add_to_mean(node: Any, chances: Floats, rows: int, sign: float) -> None:
+    """Do `add_listed` for the mean alone."""
+    store(chances + rows, splat(0.0))
+    for start in range(0, rows, LANES * BATCH):
+        lanes, before = splat(0.0), node.sums[0]
+        for first in range(start, min(start + LANES * BATCH, rows), LANES):
+            lanes += load(chances + first)
+        node.sums[0] += sign * total(lanes)
+        node.slack += 4.5e-16 * ((BATCH + 32) * total(lanes) + before + node.sums[0])
+
+
+@inlined
 def copy(source: Any, node: Any) -> None:
     store(node.sums, load(source.sums))
     store(node.sums + LANES, load(source.sums + LANES))

@@ -17,16 +17,22 @@ from dpfci.readers.decode.unknown import marks_of
 from dpfci.readers.faults import Fault
 from dpfci.readers.rows import MARKS, RawRows
 from dpfci.readers.schema import Schema
+from dpfci.readers.sources.source import Slice
 
 _CELL = "row {}, column {} of the matrix"
+_PROBE = 1000
 
 
 def decode(matrix: Any, schema: Schema, names: pa.Array | None) -> RawRows:
+    part = matrix if isinstance(matrix, Slice) else None
+    matrix = part.values if part else matrix
     height, width = matrix.shape
     check_size(height, "transactions")
     check_size(width, "columns")
     sparse = hasattr(matrix, "tocoo")
-    rows, unknown = (_from_sparse if sparse else _from_dense)(matrix, schema, names)
+    rows, unknown = (
+        _from_sparse(matrix, schema, names) if sparse else _from_dense(matrix, schema, names, part)
+    )
     rows.notes.unknown[None] = unknown
     if not sparse and len(rows.items) + unknown < height * width:
         rows.notes.values.update((None, value) for value in (0, 1))
@@ -42,20 +48,25 @@ def _unknown(values: NDArray[Any], schema: Schema) -> Any:
     return unknown
 
 
-def _from_dense(given: Any, schema: Schema, names: pa.Array | None) -> tuple[RawRows, int]:
+def _from_dense(
+    given: Any, schema: Schema, names: pa.Array | None, part: Slice | None
+) -> tuple[RawRows, int]:
     """Also count the unknown cells. Nothing as large as the matrix is made, but for the rows' own arrays."""
-    matrix = np.asarray(np.ma.filled(given, 0))
+    matrix, first = np.asarray(np.ma.filled(given, 0)), part.first if part else 0
     unknown = _unknown(matrix, schema)
     flags = matrix if matrix.dtype == bool else matrix > 0 if schema.quantity else matrix != 0
     if count := int(np.count_nonzero(unknown)):
         flags = flags & ~unknown
     rows = from_flags(flags, arrays.to_arrow(np.arange(matrix.shape[1])) if names is None else names)
     if matrix.dtype != bool and not schema.quantity:
-        values = _checked(matrix[flags], lambda at: (arrays.row_of(rows.offsets, at), rows.items[at]))
+        held = matrix.flatten() if len(rows.items) == matrix.size else matrix[flags]
+        values = _checked(held, lambda at: (first + arrays.row_of(rows.offsets, at), rows.items[at]))
         rows.chances = _chances(values)
-        rows.drop(np.flatnonzero(values == 0))
-    if count and len(rows.items) + count < matrix.size:
-        known = {int(own): np.flatnonzero(~unknown[:, own]) for own in np.flatnonzero(unknown.any(axis=0))}
+        if values is not held:
+            rows.drop(np.flatnonzero(values == 0))
+    if part or (count and len(rows.items) + count < matrix.size):  # Another part may spell a 0.
+        columns = np.flatnonzero(unknown.any(axis=0)) if count else ()
+        known = {int(own): np.flatnonzero(~unknown[:, own]) for own in columns}
         rows.carried[MARKS], rows.notes.incomplete = marks_of(known, *matrix.shape), set(known)
     return rows, count
 
@@ -83,7 +94,8 @@ def _from_sparse(matrix: Any, schema: Schema, names: pa.Array | None) -> tuple[R
 
 
 def _chances(values: NDArray[Any]) -> NDArray[np.float64] | None:
-    return None if ((values == 1) | (values == 0)).all() else values.astype(np.float64, copy=False)
+    are_flags = all(((own == 1) | (own == 0)).all() for own in (values[:_PROBE], values))
+    return None if are_flags else values.astype(np.float64, copy=False)
 
 
 def _checked(values: NDArray[Any], cell: Callable[[int], tuple[int, int]]) -> NDArray[Any]:

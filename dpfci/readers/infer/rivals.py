@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +32,7 @@ from dpfci.readers.rows import RawRows
 from dpfci.readers.summary import shown
 
 GLANCE, SAMPLE = (200, 32, 60_000), (5000, 1000, 1_000_000)
-"""A sample has so many rows; and so many for each rare label, if that takes no more than so many entries."""
+"""A sample has so many rows, and so many for each rare label, as far as so many entries allow."""
 _COINCIDENCE = 0.1
 """Independent scores sum to 1 at most this often, which is when they have one decimal."""
 _SLIPS = 0.1
@@ -87,8 +87,12 @@ def _sums_of(scores: Scores, rows: RawRows, total: int, rounding: float) -> Sums
 
 
 def _sums_in(rows: RawRows, labels: pa.Array, requests: list[Request]) -> list[Sums]:
-    holders = _holders(rows, labels, np.concatenate([codes for codes, _, _ in requests]))
-    return [_sums_of(Scores.of(holders, codes), rows, *wanted) for codes, *wanted in requests]  # type: ignore[arg-type]
+    groups = [codes for codes, _, _ in requests]
+    if len(groups) == 1:  # One group, which may be thousands of labels wide, is not worth a transposition.
+        scores: Iterable[Scores] = [Scores.in_rows(rows, groups[0], len(labels))]
+    else:
+        scores = map(functools.partial(Scores.of, _holders(rows, labels, np.concatenate(groups))), groups)
+    return [_sums_of(own, rows, total, off) for own, (_, total, off) in zip(scores, requests, strict=True)]
 
 
 @inlined
@@ -152,7 +156,8 @@ def found_rivals(
         each = min(quota, entries * sum(sizes) / (len(order) * held.sum()))
         shares = np.where(counts[:, 1] > 0, each / held, 0.0)
         firsts = arrays.offsets_of(sizes)[:-1].tolist()
-        return RawRows.joined(*parts.ask(_sampled, shares, rows / sum(sizes), each=firsts))
+        base = min(rows / sum(sizes), max(entries / held.sum(), GLANCE[0] / sum(sizes)))
+        return RawRows.joined(*parts.ask(_sampled, shares, base, each=firsts))
 
     if len(order) < 2 or not np.any(counts) or not counts[:, 1].any():
         return []

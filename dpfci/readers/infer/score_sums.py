@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from dpfci.compiled.jit import inlined, kernel
 from dpfci.database import arrays
 from dpfci.database.lists import Lists
-from dpfci.database.rivalry import HALF_PRECISION, fit_to_one
+from dpfci.database.rivalry import FLOAT32, HALF_PRECISION, fit_to_one
+from dpfci.readers.rows import RawRows
 
 BY_CHANCE = 1e-4
 """Independent data may look like rivals this seldom."""
@@ -48,12 +49,23 @@ class Scores:
         labels = np.repeat(np.arange(len(codes)), np.diff(offsets))
         return cls(holders.numbers[entries], labels, holders.chances[entries], len(codes))
 
+    @classmethod
+    def in_rows(cls, rows: RawRows, codes: NDArray[np.intp], labels: int) -> Scores:
+        numbers = np.full(labels, -1, np.int32)
+        numbers[codes] = np.arange(len(codes))
+        own = numbers[rows.items]
+        held = slice(None) if len(codes) == labels else own >= 0
+        values = np.ones(len(own)) if rows.chances is None else rows.chances
+        return cls(
+            np.arange(len(rows)).repeat(np.diff(rows.offsets))[held], own[held], values[held], len(codes)
+        )
+
     @functools.cached_property
     def within_one(self) -> bool:
         """Tell whether no sum passes 1 by more than rounding."""
         if self.sums.max(initial=0) > 1 + 2 * _MOST_ROUNDING:
             return False
-        over = self.sums > 1 + 1e-12
+        over = self.sums > 1 + FLOAT32 * np.minimum(self.sizes, 1000)
         entries = np.flatnonzero(over[self.owners])
         values = self.values[entries[np.argsort(self.owners[entries], kind="stable")]]
         offsets = arrays.offsets_of(self.sizes[over])

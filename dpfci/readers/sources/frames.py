@@ -16,6 +16,7 @@ from dpfci.errors import InputError
 from dpfci.readers.columns import Column, Entries, FlagColumn, SparseColumn
 from dpfci.readers.conversion import SEQUENCES, converted
 from dpfci.readers.options import column_name
+from dpfci.readers.sources.sizes import MANY_SCORES
 from dpfci.readers.table import Table
 
 FRAME = "the frame"
@@ -81,23 +82,43 @@ def collected(frame: Any) -> Any:
         ) from None
 
 
-def table_of(frame: Any, within: str = "") -> Table:
-    """Return the table of a collected frame, whose places start with `within`."""
-    if isinstance(frame, pa.Table):
-        return arrow_table(FRAME, frame, lambda row: f"row {row} of the frame")
+def has_index(frame: Any, first: int = 0) -> bool:
+    """Tell whether a frame's index says more than its rows' positions, which count from `first`."""
+    if not hasattr(frame, "iloc"):
+        return False
     import pandas as pd
 
+    return frame.index.names != [None] or not frame.index.equals(pd.RangeIndex(first, first + len(frame)))
+
+
+def score_cells(value: Any) -> int:
+    """Return the cells of a dense matrix or a frame in memory, if they are mostly floats, or else 0."""
+    if hasattr(value, "__dask_graph__") or hasattr(value, "tocoo") or len(getattr(value, "shape", ())) != 2:
+        return 0
+    rows, width = value.shape
+    kinds = [value.dtype] * width if isinstance(value, np.ndarray) else getattr(value, "dtypes", None)
+    kinds = value.schema.types if isinstance(value, pa.Table) else kinds
+    floats = sum(
+        str(kind).lower().startswith(("float", "double")) for kind in (() if kinds is None else kinds)
+    )
+    return int(rows * width) if floats > max(MANY_SCORES, width / 2) else 0
+
+
+def table_of(frame: Any, within: str = "", first: int = 0, indexed: bool = False) -> Table:
+    """Return the table of a collected frame, whose places start with `within`, and count from `first`."""
+    if isinstance(frame, pa.Table):
+        return arrow_table(FRAME, frame, lambda row: f"row {first + row} of the frame")
     index = []
-    if frame.index.names != [None] or not frame.index.equals(pd.RangeIndex(len(frame))):
+    if indexed or has_index(frame, first):
         for level, name in enumerate(frame.index.names):
             load = functools.partial(_from_series, name, frame.index.get_level_values(level))
             index.append(Column("" if name is None or name in frame.columns else column_name(name), load))
     columns = _columns(frame)
-    for column in index + [first for first in columns[:1] if first.name == "Unnamed: 0"]:
+    for column in index + [own for own in columns[:1] if own.name == "Unnamed: 0"]:
         column.is_index = True
 
     def place(row: int) -> str:
-        label = frame.index[row : row + 1].tolist()[0]
+        label, row = frame.index[row : row + 1].tolist()[0], first + row
         return f"{within}row {row} of the frame" + ("" if str(label) == str(row) else f" (index {label!r})")
 
     return Table(FRAME, index + columns, len(frame), place)

@@ -16,28 +16,32 @@ from dpfci.database.limits import check_size
 from dpfci.readers.schema import Dialect
 from dpfci.readers.sources.files import Chunk, File, is_url
 from dpfci.readers.sources.frames import arrow_table
-from dpfci.readers.sources.sizes import CHANCE, ENTRY, ROW, FileSize
+from dpfci.readers.sources.sizes import CHANCE, ENTRY, MANY_SCORES, ROW, FileSize
 from dpfci.readers.table import Table
 
+_BUFFER = 1 << 18
 _CELL_BYTES = 10
 """A cell stands for so many bytes of text."""
 
 
 @contextlib.contextmanager
-def _opened(file: File) -> Iterator[Any]:
+def _opened(file: File, buffer: int = 0) -> Iterator[Any]:
     import pyarrow.parquet
 
     with file.opened() as stream:
         # Arrow reads a local file faster by its name.
         source = stream if is_url(file.name) else file.path
         source = pa.BufferReader(stream.read()) if file.is_pipe else source
-        with pyarrow.parquet.ParquetFile(source, page_checksum_verification=True) as opened:
+        with pyarrow.parquet.ParquetFile(
+            source, buffer_size=buffer, page_checksum_verification=True
+        ) as opened:
             yield opened
 
 
 def read(chunk: Chunk, dialect: Dialect, threads: bool) -> Table:
     name, first = chunk.file.name, chunk.span[0] if chunk.span else 0
-    with _opened(chunk.file) as file:
+    # Without a buffer, a span would hold all of its row group.
+    with _opened(chunk.file, _BUFFER if chunk.span else 0) as file:
         if not chunk.span:
             check_size(file.metadata.num_rows, f"rows in {name}")
         cells = _rows_of(file, *chunk.span) if chunk.span else file.read(use_threads=threads)
@@ -69,7 +73,8 @@ def size(file: File, dialect: Dialect) -> FileSize:
     share = metadata.num_rows / max(sum(group.num_rows for group in groups), 1)
     cells = share * sum(column.num_values for column in columns)
     floats = share * sum(own.num_values for own in columns if own.physical_type in ("FLOAT", "DOUBLE"))
-    return FileSize(_CELL_BYTES * cells, ROW * metadata.num_rows + ENTRY * cells + CHANCE * floats)
+    database = ROW * metadata.num_rows + ENTRY * cells + CHANCE * floats
+    return FileSize(_CELL_BYTES * cells, database, floats > max(MANY_SCORES * metadata.num_rows, cells / 2))
 
 
 def split(file: File, dialect: Dialect, wanted: int, store: Any) -> Iterator[Chunk]:

@@ -11,6 +11,7 @@ from dpfci.readers.sources.files import GZIP, File, blaming
 
 ROW, ENTRY, CHANCE = 16, 4, 8
 """A database takes so many bytes of memory for each."""
+MANY_SCORES = 4
 _GLANCE, _MOST_TEXT = 1 << 16, 4 << 20
 
 
@@ -18,6 +19,8 @@ class FileSize(NamedTuple):
     text: float
     """The file stands for so many bytes of text, by which it is cut into parts."""
     database: float
+    has_scores: bool = False
+    """Most cells hold a probability, and a row has many."""
 
 
 def glance(file: File) -> tuple[bytes, float]:
@@ -42,4 +45,6 @@ def of_text(file: File, dialect: Dialect) -> FileSize:
     entries = max(len(words) - chances - words.count(b"0") - words.count(b"0.0"), chances)
     uncertain = chances > lines or (chances > lines / 2 and entries <= 3 * lines)
     each = (ROW * lines + (ENTRY + CHANCE if uncertain else ENTRY) * entries) / max(len(text), 1)
-    return FileSize(file.size * growth, file.size * growth * each)
+    return FileSize(
+        file.size * growth, file.size * growth * each, chances > max(MANY_SCORES * lines, len(words) / 2)
+    )

@@ -29,6 +29,7 @@ from dpfci.storage.part_store import PartStore
 
 PART_BYTES = 48 << 20
 """A part stands for so many bytes of text."""
+SLICE_CELLS = 1 << 20
 HEAD_BYTES = 4 << 20
 """The first rows are read in chunks of this size. Advice on a text form is tried on one such chunk."""
 FILE = "(file)"
@@ -48,8 +49,20 @@ class Lines:
     place: Callable[[int], str] = str
 
 
+class Slice(NamedTuple):
+    """These are some rows of a matrix or a frame in memory, from row `first` on."""
+
+    values: Any
+    part: int
+    first: int
+    indexed: bool = False
+
+    def place(self, row: int) -> str:
+        return f"row {self.first + row} of the matrix"
+
+
 class PartReader(NamedTuple):
-    """This reads one part in a task. Its *load* is a Dask frame's partition, some text of a file, or None."""
+    """This reads one part in a task. Its *load* is a Dask frame's partition, a slice, some text, or None."""
 
     source: str
     number: int
@@ -59,7 +72,11 @@ class PartReader(NamedTuple):
     """The part is all the data, and is read by the calling process on all its threads."""
 
     def __call__(self, load: Any) -> Any:
-        if not self.chunks:
+        if isinstance(load, Slice):
+            if isinstance(load.values, np.ndarray):
+                return load
+            table = frames.table_of(load.values, "", load.first, load.indexed)
+        elif not self.chunks:
             within = "" if self.number == HEAD or self.whole else f"partition {self.number}, "
             table = frames.table_of(load, within)
         else:
@@ -108,7 +125,9 @@ class Source:
 
     @property
     def can_be_cut(self) -> bool:
-        return not any(own.is_pipe for own in self.files) if self.files else frames.is_dask_frame(self.value)
+        if self.files:
+            return not any(own.is_pipe for own in self.files)
+        return frames.is_dask_frame(self.value) or frames.score_cells(self.value) > 0
 
     def whole(self, dialect: Dialect) -> Any:
         """Return all of the source, as a table, as lines, or as the objects that it is."""
@@ -123,6 +142,10 @@ class Source:
         """Return the reader and the load of each part."""
         if self.files:
             found = list(self._chunks(dialect, store))
+        elif cells := frames.score_cells(self.value):
+            self.value = self.value if self.kind == "array" else frames.collected(self.value)
+            slices = self._slices(max(SLICE_CELLS * len(self.value) // cells, 1))
+            found = [((), store.share(own)) for own in slices]
         else:
             frame = frames.with_its_lists(self.value)
             loads = [frame.partitions[number] for number in range(frame.npartitions)]
@@ -130,6 +153,11 @@ class Source:
                 loads = [store.share(load.compute(scheduler="sync")) for load in loads]
             found = [((), load) for load in loads]
         return [(PartReader(self.name, at, dialect, chunks), load) for at, (chunks, load) in enumerate(found)]
+
+    def _slices(self, rows: int) -> Iterator[Slice]:
+        values, indexed = getattr(self.value, "iloc", self.value), frames.has_index(self.value)
+        for part, first in enumerate(range(0, len(self.value), rows)):
+            yield Slice(values[first : first + rows], part, first, indexed)
 
     def _chunks(self, dialect: Dialect, store: PartStore) -> Iterator[tuple[tuple[Chunk, ...], Any]]:
         """Put small files together, and cut large ones."""
@@ -175,6 +203,8 @@ class Source:
         self, dialect: Dialect, wanted: Callable[[int], int], store: PartStore, loads: Any
     ) -> Table:
         """Return at least as many of a table's rows as are `wanted` for its width, or all that it has."""
+        if frames.score_cells(self.value):
+            return PartReader(self.name, HEAD, dialect)(next(self._slices(wanted(self.value.shape[1]))))
         if not self.files:
             import pandas as pd
 
@@ -209,25 +239,31 @@ def kind_of(value: Any) -> str:
     return "rows" if is_list else "frame"
 
 
-def estimated_bytes(value: Any, options: ReadOptions, small: int = 0) -> int | None:
-    """Return about what the database takes in memory, or None if the source cannot be read in parts.
+def estimated_size(value: Any, options: ReadOptions, small: int = 0) -> tuple[int, bool] | None:
+    """Return about what the database takes in memory, and whether its rows seem to be full of scores.
 
-    Files that are unlikely to take more than `small` bytes are not opened.
+    Return None if the source cannot be read in parts, or is in memory and takes no more than `small` bytes.
+    Files that are unlikely to take more are not opened.
     """
-    if options.goes_by_row or not (kind_of(value) == "files" or frames.is_dask_frame(value)):
+    if options.goes_by_row:
         return None
+    if (size := (sizes.ENTRY + sizes.CHANCE) * frames.score_cells(value)) > small:
+        return size, True
     if frames.is_dask_frame(value):
         if not frames.is_in_memory(value):  # Its length is not known without computing it.
-            return int(value.npartitions) * _DASK_PARTITION
+            return int(value.npartitions) * _DASK_PARTITION, False
         rows = len(next(node for node in value.expr.walk() if not node.dependencies()).frame)
-        return rows * (sizes.ROW + (sizes.ENTRY + sizes.CHANCE) * len(value.columns))
+        return rows * (sizes.ROW + (sizes.ENTRY + sizes.CHANCE) * len(value.columns)), False
+    if kind_of(value) != "files":
+        return None
     try:
         source = Source(value)
         total = sum(file.size for file in source.files)
         largest = max(source.files, key=lambda file: file.size)
         if not source.can_be_cut or 100 * total <= small:
-            return total if source.can_be_cut else None
+            return (total, False) if source.can_be_cut else None
         own = FORMATS.get(options.format or format_of(source.name, [largest]) or "", FORMATS["csv"])
-        return round(own.size(largest, Dialect()).database * total / largest.size)
+        found = own.size(largest, Dialect())
+        return round(found.database * total / largest.size), found.has_scores
     except InputError:  # Reading it whole will name the fault.
         return None
