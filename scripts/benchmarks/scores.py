@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 from peers import AVX2, process
 
 ONE_CORE = AVX2 | {"OPENBLAS_CORETYPE": "Haswell", "OPENBLAS_NUM_THREADS": "1"}
-SHAPES = ((100_000, 80, 0.08, 0.0105), (1_000_000, 36, 0.5, 0.115), (20_000, 500, 0.08, 0.021))
+SHAPES = ((100_000, 80, 0.08, 0.0036), (1_000_000, 36, 0.5, 0.115), (20_000, 500, 0.08, 0.016))
 """Each has its rows, its labels, their mean score, and a support that gives thousands of itemsets."""
-LARGE = (4_000_000, 40, 0.3, 0.105)
+LARGE = (4_000_000, 40, 0.3, 0.083)
 
 
 def scores(rows: int, labels: int, mean: float) -> NDArray[np.float32]:

@@ -65,7 +65,7 @@ def _from_table(walk: SupportWalk, node: SupportNode) -> tuple[float, float, int
     if absorbers.count == 0 and abs(absorbers.frequent - walk.accuracy.threshold) > error:
         return absorbers.frequent, error, COMPUTED
     entry = whole_entry(walk, node)
-    entry.closed = max(entry.closed, ASKED)
+    entry.assessment = max(entry.assessment, ASKED)
     return entry.probability, entry.error, entry.method
 
 

@@ -156,11 +156,11 @@ class TableEntry(Record):
     exact: float
     reached: int
     """Once the records are LISTED, these are what `SupportValues.near_threshold` gives."""
-    closed: int
+    assessment: int
     probability: float
     error: float
     method: int
-    """Once `closed` is ASSESSED, these are what `closed_probability` gives."""
+    """Once `assessment` is ASSESSED, these are what `closed_probability` gives."""
 
 
 class SumTable(Record):

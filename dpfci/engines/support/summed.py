@@ -136,7 +136,7 @@ class SummedSearch(SupportSearch):
         numbers = np.flatnonzero(entries["wanted"] > entries["order"])
         if not len(numbers):
             return False
-        entries["closed"][entries["closed"] == ASKED] = 0
+        entries["assessment"][entries["assessment"] == ASKED] = 0
         is_listed = entries["wanted"][numbers] == LISTED
         numbers = numbers[np.cumsum(is_listed) * is_listed <= 1 + _LISTED_AT_ONCE // self._row_count]
         itemsets = table.itemsets(numbers)
@@ -153,10 +153,10 @@ class SummedSearch(SupportSearch):
     def _assess(self, table: _Table, cancel: NDArray[np.int32]) -> bool:
         """Work out the frequent closed probabilities that were asked for. Return whether there were any."""
         entries = table.entries
-        numbers = np.flatnonzero(entries["closed"] == ASKED)
+        numbers = np.flatnonzero(entries["assessment"] == ASKED)
         for number, codes in zip(numbers, table.itemsets(numbers) if len(numbers) else (), strict=True):
             if not cancel[0]:
                 row = self.source.closed_values(tuple(sorted(codes[codes < NO_ITEM].tolist())), cancel)
                 outcome = row["probability"], row["error"], METHODS.index(row["method"])
-                entries[["probability", "error", "method", "closed"]][number] = *outcome, ASSESSED
+                entries[["probability", "error", "method", "assessment"]][number] = *outcome, ASSESSED
         return len(numbers) > 0
