@@ -98,7 +98,7 @@ def item_rows(folder: Path, baseline: Path | None, supports: list[int], repeats:
 def chart(outcomes: Outcomes, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(9, 4), layout="constrained")
+    figure = Figure(figsize=(9, 5), layout="constrained")
     axes = figure.subplots()
     places = range(len(outcomes))
     means = [mean_ratio(by_data) for by_data in outcomes.values()]
@@ -106,9 +106,11 @@ def chart(outcomes: Outcomes, path: Path) -> None:
     for name, marker in zip(outcomes[ON_TWO_CORES], "osD^vPX", strict=False):
         ratios = [by_data[name].ratio for by_data in outcomes.values()]
         axes.scatter(ratios, places, 24, marker=marker, label=name, zorder=3)
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.axvline(1, color="black", linewidth=0.8)
     titles = [title.replace("`", "").replace(" with ", "\nwith ") for title in outcomes]
-    axes.set_yticks(places, [f"{title}: {mean:.1f}" for title, mean in zip(titles, means, strict=True)])
+    axes.set_yticks(places, [f"{title}: {mean:.2f}" for title, mean in zip(titles, means, strict=True)])
     axes.invert_yaxis()
     axes.set_xlabel("the peer's time / dpfci's time, on one core with AVX2 unless stated")
     axes.spines[["top", "right"]].set_visible(False)

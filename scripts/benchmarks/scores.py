@@ -6,12 +6,14 @@ The yardstick is three multiply-adds for each reported itemset and row. It needs
 from __future__ import annotations
 
 import functools
+import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from measure import duration, medians, parse_arguments, print_table, with_memory
@@ -105,7 +107,7 @@ def large_rows(rows: int, labels: int, mean: float, share: float) -> Iterator[li
 
 def main() -> None:
     _, quick = parse_arguments(__doc__)
-    with process(1, ONE_CORE) as laptop:
+    with patch.dict(os.environ, ONE_CORE), process(1, {}) as laptop:  # numpy reads these as it is imported.
         print_table(
             "Dense scores on one core with AVX2: time, and its ratio to the yardstick",
             ["scores", "itemsets", "yardstick", "from a `Database`", "from an array"],
