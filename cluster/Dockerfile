@@ -5,7 +5,7 @@ FROM python:${PYTHON}-slim
 
 COPY pyproject.toml README.md /src/
 COPY dpfci /src/dpfci
-RUN pip install --no-cache-dir /src && rm -r /src && useradd --create-home dpfci
+RUN pip install --no-cache-dir /src s3fs && rm -r /src && useradd --create-home dpfci
 # KubeCluster starts its scheduler by this name, which distributed no longer installs.
 RUN printf '#!/bin/sh\nexec dask scheduler "$@"\n' >/usr/local/bin/dask-scheduler \
     && chmod +x /usr/local/bin/dask-scheduler

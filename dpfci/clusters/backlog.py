@@ -6,6 +6,7 @@ each thread that it wants: a task that asks for a resource which no worker has, 
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 from collections.abc import Callable
@@ -37,7 +38,8 @@ class Backlog:
         wanted = min(max(useful - cores, 0), _GROWTH * cores) if cores else 1
         if wanted and not self._declared:
             self._declared = True
-            await self._client.run_on_scheduler(_declaration())
+            with contextlib.suppress(ValueError):  # A managed scheduler may block this call.
+                await self._client.run_on_scheduler(_declaration())
         self._keep(wanted)
         if keys := list(itertools.islice(self._keys, wanted - len(self._placeholders))):
             self._placeholders += self._client.map(int, [0] * len(keys), key=keys, resources={_NAME: 1})

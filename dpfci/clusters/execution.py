@@ -6,9 +6,10 @@ import contextlib
 import numbers
 import os
 import sys
-import uuid
+import threading
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from dask.system import cpu_count
 
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
     from distributed import Client
 
 MAX_WORKERS = 4096
+_SECONDS_TO_ANSWER = 30
+_answered: WeakKeyDictionary[Client, int] = WeakKeyDictionary()
+"""Each client's event loop has answered in the process of this id."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Execution:
                 return None  # A Dask task mines where it is, unless it names a client.
             with contextlib.suppress(ValueError):
                 active = distributed.default_client()
-                return active if _is_ours(active) and not active.asynchronous else None
+                return active if not active.asynchronous and _is_ours(active) else None
         return self.client
 
     def _check_client(self) -> None:
@@ -76,18 +80,21 @@ class Execution:
             raise InputError(f"`client` must be a distributed.Client, not {self.client!r}")
         if self.workers is not None:
             raise InputError("`workers` counts local threads, and a cluster has its own: leave it out")
+        if self.client.status != "running":
+            raise InputError(f"`client` is {self.client.status}: connect a new one")
+        if self.client.asynchronous:
+            raise InputError("`client` is asynchronous, and mining blocks: call it with asyncio.to_thread")
         if not _is_ours(self.client):
             raise InputError(
                 "`client` was made before this process was forked, and does not work in it: give "
                 "`scheduler` its address, and start processes with multiprocessing's spawn method"
             )
-        if self.client.status != "running":
-            raise InputError(f"`client` is {self.client.status}: connect a new one")
-        if self.client.asynchronous:
-            raise InputError("`client` is asynchronous, and mining blocks: call it with asyncio.to_thread")
 
 
 def _is_ours(client: Client) -> bool:
     """Tell whether this process made the client: a forked child inherits one without its thread."""
-    # Dask puts 14 bits of the process id in a client's id.
-    return uuid.UUID(client.id[-36:]).clock_seq == os.getpid() % (1 << 14)
+    if client not in _answered and client.loop and threading.active_count() > 1:
+        client.loop.add_callback((answer := threading.Event()).set)
+        if answer.wait(_SECONDS_TO_ANSWER):
+            _answered[client] = os.getpid()
+    return _answered.setdefault(client, 0) == os.getpid()

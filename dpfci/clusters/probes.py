@@ -5,7 +5,6 @@ What travels is a nested function, which is sent by value, so a process without 
 
 from __future__ import annotations
 
-import asyncio
 import importlib
 import sys
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from typing import Any
 import distributed
 
 from dpfci.clusters.build import search_code_hash
+from dpfci.clusters.internals import peer_pinger
 from dpfci.version import __version__
 
 LINK_SECONDS = 5.0
@@ -51,12 +51,5 @@ def inspection() -> Callable[[], str]:
 
 async def peers_out_of_reach(client: distributed.Client, address: str) -> list[str]:
     """Return the workers that this one is fetching data from, and that do not answer it."""
-    seconds = LINK_SECONDS
-
-    async def ping_peers(dask_worker: distributed.Worker) -> list[str]:
-        peers = list(dask_worker.state.in_flight_workers)
-        pings = [asyncio.wait_for(dask_worker.rpc(peer).identity(), seconds) for peer in peers]
-        answers = await asyncio.gather(*pings, return_exceptions=True)
-        return [peer for peer, answer in zip(peers, answers, strict=True) if isinstance(answer, OSError)]
-
-    return (await client.run(ping_peers, workers=[address], on_error="ignore")).get(address, [])
+    answers = await client.run(peer_pinger(LINK_SECONDS), workers=[address], on_error="ignore")
+    return answers.get(address, [])

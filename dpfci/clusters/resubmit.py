@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-import getpass
 import itertools
 import time
 from collections.abc import Hashable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -16,6 +14,8 @@ import dask
 from dask.utils import parse_timedelta
 from distributed import SpecCluster, Status
 
+from dpfci.clusters.internals import submit_jobs
+from dpfci.clusters.queues import ended_jobs
 from dpfci.errors import RunError
 from dpfci.scheduling.progress import notice
 
@@ -28,20 +28,6 @@ _POLL_SECONDS = 0.5
 
 failures: WeakKeyDictionary[Any, RunError] = WeakKeyDictionary()
 """The error of each cluster that will get no more workers."""
-
-
-async def submit(cluster: SpecCluster) -> None:
-    """Submit the jobs now: Dask would only log a refusal from the batch system, and wait for ever."""
-    try:
-        await asyncio.shield(cluster._correct_state_internal())  # Half started jobs would be lost track of.
-        for job in list(cluster.workers.values()):
-            if job.status != Status.failed:
-                await job
-    except Exception:
-        for job in cluster._created:  # Or closing the cluster fails an assertion, and hides the cause.
-            if job.status == Status.created:
-                job.status = Status.failed
-        raise
 
 
 @dataclass
@@ -82,11 +68,11 @@ class Resubmitter:
 
     def _has_ended(self, name: Hashable, state: _JobState, present: set[Hashable]) -> bool:
         job, now = self._cluster.workers.get(name), time.monotonic()
-        group = self._cluster.worker_spec[name].get("group")
         if hasattr(job, "proc"):  # Over SSH, where the workers go by their addresses.
             working = job.status == Status.running and not job.proc.is_closing()
         else:
-            working = not present.isdisjoint([f"{name}{suffix}" for suffix in group] if group else [name])
+            # A job of several processes adds -0, -1 and so on, whether or not its spec lists them.
+            working = any(f"{worker}-".startswith(f"{name}-") for worker in present)
         if working:
             state.first_seen = state.first_seen or now
         waiting = not (state.first_seen or state.cause or getattr(job, "job_id", None) in self._ended)
@@ -112,22 +98,16 @@ class Resubmitter:
             else:
                 failures[cluster] = RunError(f"{fault}, and no other is left: see the jobs' logs")
         try:
-            await submit(cluster)
+            await submit_jobs(cluster)
         except Exception as error:
             successor.cause = f"it could not be started ({type(error).__name__}: {error})"
 
     async def _ask_queue(self) -> None:
-        """Ask SLURM which jobs have ended: only it can tell a queued job from one that died at its start."""
-        unseen = {
-            job.job_id: job._call
+        """Ask the batch system about the jobs that have brought no worker yet."""
+        unseen = [
+            job
             for name, job in self._cluster.workers.items()
-            if getattr(job, "submit_command", None) == "sbatch" and job.job_id
-            if name in self._states and not self._states[name].first_seen
-        }
+            if getattr(job, "job_id", None) and name in self._states and not self._states[name].first_seen
+        ]
         if unseen and time.monotonic() > self._asked + self._grace:
-            self._asked, call = time.monotonic(), next(iter(unseen.values()))
-            with suppress(RuntimeError, OSError):
-                listed = await call(
-                    ["squeue", "--all", "--noheader", "--format=%i", f"--user={getpass.getuser()}"]
-                )
-                self._ended = unseen.keys() - listed.split()
+            self._ended, self._asked = await asyncio.to_thread(ended_jobs, unseen), time.monotonic()

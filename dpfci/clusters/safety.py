@@ -41,6 +41,17 @@ logging.getLogger("distributed.worker.state_machine").setLevel(logging.ERROR)
 logging.getLogger("distributed.worker").addFilter(lambda record: "heartbeat" not in str(record.msg))
 """
 """Ctrl-C reaches local workers too. This makes them ignore it, and keep quiet about interrupted tasks."""
+_SSH_PRELOAD = """
+import contextlib, os, threading
+def leave():
+    while os.read(0, 1024):
+        pass
+    with contextlib.suppress(OSError):
+        os.remove("{key}")
+    os._exit(1)
+threading.Thread(target=leave, daemon=True).start()
+"""
+"""This ends a scheduler or a worker when the login that started it closes, as after kill -9."""
 
 Settings = dict[str, Any]
 
@@ -54,6 +65,8 @@ def safe_options(factory: Any, given: Settings, stack: ExitStack) -> Settings:
         return _local(options)
     if hasattr(factory, "job_cls"):
         return _jobqueue(factory, options, stack)
+    if factory.__module__.partition(".")[0] == "dask_gateway":  # A gateway gives each cluster its own key.
+        return options
     parameters = inspect.signature(factory).parameters
     if "quiet" in parameters:  # KubeCluster draws its progress on standard output, among the rows.
         options.setdefault("quiet", True)
@@ -126,10 +139,10 @@ def _ssh(options: Settings, stack: ExitStack) -> Settings:
     common: Settings = dict(_NO_DASHBOARD)
     if all(map(_is_loopback, hosts)):
         common["host"] = LOOPBACK
-    security = options.pop("security", True)
+    security, path = options.pop("security", True), f".dpfci-tls-{secrets.token_hex(8)}.pem"
     if security is True:
         # Dask puts these options on a command line, which others can read; so they only name the key.
-        key, path = _new_key(), f".dpfci-tls-{secrets.token_hex(8)}.pem"
+        key = _new_key()
         for host, login in dict(zip(hosts, logins, strict=True)).items():
             _run_blocking(_store_key(host, login, path, key))
             stack.callback(_remove_key, host, login, path)
@@ -141,8 +154,18 @@ def _ssh(options: Settings, stack: ExitStack) -> Settings:
     scheduler = options["scheduler_options"] = {**common, "port": 0, **options.get("scheduler_options", {})}
     if not {"host", "interface"} & scheduler.keys():
         scheduler["host"] = _run_blocking(_own_address(hosts[0], logins[0]))
-    options["worker_options"] = {**common, "death_timeout": 60, **options.get("worker_options", {})}
+    worker = options["worker_options"] = {**common, "death_timeout": 60, **options.get("worker_options", {})}
+    has_nanny = options.get("worker_class", "distributed.Nanny").endswith("Nanny")
+    _add_preload(scheduler, "preload", _SSH_PRELOAD.format(key=path))
+    # A worker leaves the key, which the one that replaces it will need.
+    _add_preload(worker, "preload_nanny" if has_nanny else "preload", _SSH_PRELOAD.format(key=""))
     return options
+
+
+def _add_preload(options: Settings, name: str, script: str) -> None:
+    """Dask logs the script, and over SSH it would take an empty line in that log for a failure."""
+    given = options.get(name) or []
+    options[name] = [*([given] if isinstance(given, str) else given), script.strip()]
 
 
 async def _own_address(host: str, login: Settings) -> str | None:

@@ -16,7 +16,8 @@ import dask
 import yaml
 from distributed import LocalCluster, Scheduler, SpecCluster, Status
 
-from dpfci.clusters.resubmit import Resubmitter, submit
+from dpfci.clusters.internals import open_clusters, submit_jobs
+from dpfci.clusters.resubmit import Resubmitter
 from dpfci.clusters.safety import safe_options
 from dpfci.errors import InputError, RunError
 
@@ -73,7 +74,7 @@ def read_spec(path: str | os.PathLike[str]) -> Spec:
 def start_cluster(spec: Spec, stack: ExitStack) -> Any:
     """Start the cluster without waiting for queued workers. Closing `stack` shuts it down."""
     stack.enter_context(dask.config.set(LOW_OVERHEAD | _MORE_RETRIES))
-    others = set(SpecCluster._instances)
+    others = open_clusters()
     try:
         options = safe_options(spec.factory, spec.options, stack)
         with _ctrl_c_blocked() if spec.factory is LocalCluster else nullcontext():
@@ -94,7 +95,7 @@ def start_cluster(spec: Spec, stack: ExitStack) -> Any:
             f"the cluster of {spec.path} did not start: {type(error).__name__}: {error}"
         ) from error
     except BaseException:  # Ctrl-C inside the constructor leaves a cluster that nobody holds.
-        for orphan in set(SpecCluster._instances) - others:
+        for orphan in open_clusters() - others:
             stack.callback(orphan.close)
         raise
     return cluster
@@ -130,7 +131,7 @@ async def _fill(cluster: SpecCluster, scale: dict[str, Any]) -> None:
         cluster.scale(**scale)
     if not cluster.worker_spec:
         raise InputError("it asks for no workers: add a line such as 'scale: {n: 4}'")
-    await submit(cluster)
+    await submit_jobs(cluster)
 
 
 def _cannot_import(path: str, error: Exception) -> InputError:

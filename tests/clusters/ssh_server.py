@@ -5,7 +5,7 @@ import contextlib
 import os
 import signal
 import threading
-from subprocess import DEVNULL, PIPE
+from subprocess import PIPE
 
 import asyncssh
 
@@ -16,9 +16,14 @@ def ssh_server(home, folder, address="127.0.0.1"):
     host_key, user_key = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(2))
     commands, children = [], []
 
-    async def hung_up(session):
-        with contextlib.suppress(asyncssh.SignalReceived, asyncssh.Error):
-            await session.stdin.read()
+    async def hung_up(session, child):
+        """As sshd does without a terminal, this passes on a signal, and otherwise only closes the input."""
+        try:
+            with contextlib.suppress(asyncssh.Error, OSError):
+                await session.stdin.read()
+        except asyncssh.SignalReceived:
+            os.kill(child.pid, signal.SIGKILL)
+        child.stdin.close()
 
     async def execute(session):
         commands.append(session.command)
@@ -27,17 +32,15 @@ def ssh_server(home, folder, address="127.0.0.1"):
             f"exec {session.command}",
             cwd=home,
             env={**os.environ, "SSH_CONNECTION": ends},
-            stdin=DEVNULL,
+            stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
         )
         children.append(child)
         await session.redirect(stdout=child.stdout, stderr=child.stderr, send_eof=False)
-        endings = [child.wait(), *([hung_up(session)] if "dask_spec" in session.command else [])]
-        await asyncio.wait(map(asyncio.ensure_future, endings), return_when=asyncio.FIRST_COMPLETED)
-        if child.returncode is None:
-            os.kill(child.pid, signal.SIGKILL)
+        watch = asyncio.ensure_future(hung_up(session, child))
         session.exit(max(await child.wait(), 0))
+        watch.cancel()
 
     async def listen():
         return await asyncssh.listen(

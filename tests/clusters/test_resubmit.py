@@ -36,7 +36,7 @@ def spec(tmp_path, monkeypatch):
     def make(**options):
         local = {"scheduler_options": {"host": "127.0.0.1"}, "shared_temp_directory": ".", "cores": 2}
         path = variant("slurm", tmp_path, **local, **options)
-        path.write_text(path.read_text().replace("jobs: 4", "jobs: 1"))
+        path.write_text(path.read_text().replace("jobs: 4", "jobs: 1").replace("  processes: null\n", ""))
         return path
 
     with dask.config.set({"distributed.deploy.lost-worker-timeout": "200ms"}):
@@ -48,11 +48,14 @@ def jobs():
         return list(map(int, file))
 
 
-def test_a_job_that_has_served_and_ends_is_replaced_and_is_no_failure(spec, background, monkeypatch, capsys):
+@pytest.mark.parametrize("processes", [2, None])
+def test_a_job_that_has_served_and_ends_is_replaced_and_is_no_failure(
+    processes, spec, background, monkeypatch, capsys
+):
     monkeypatch.setattr(resubmit, "SECONDS_OF_USE", 0)
     monkeypatch.setattr(resubmit, "MAX_FAILURES", 1)
     tree, sink = Tree(11, node_seconds=1e-3), ListSink()
-    with connect(cluster=spec(processes=2)) as client:
+    with connect(cluster=spec(processes=processes)) as client:
         result = background(mined, tree, sink, client=client)
         until(lambda: sink.rows)
         os.killpg(jobs()[0], signal.SIGKILL)

@@ -207,6 +207,24 @@ def test_ssh_stops_its_workers_when_the_scheduler_is_lost(ssh, tmp_path, monkeyp
     until(lambda: not alive(started), 20)
 
 
+def test_an_ssh_cluster_leaves_by_itself_after_kill_9(ssh, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    others = set(psutil.Process().children(recursive=True))
+    command = [*endless(tmp_path), "-o", "out/", "--cluster", variant("ssh", tmp_path, **ssh[0])]
+    with psutil.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as mining:
+        until(lambda: list((tmp_path / "out").glob("_pending-*.dpfci")))
+        started = set(psutil.Process().children(recursive=True)) - others
+        mining.kill()
+    assert len(started) >= 4  # The command, the scheduler, a nanny and its worker.
+    until(lambda: not alive(started), 20)
+    assert not list((tmp_path / "home").glob(".dpfci-tls-*"))
+
+
+def test_a_gateway_is_left_to_its_own_keys():
+    gateway = type("GatewayCluster", (), {"__module__": "dask_gateway.client"})
+    assert safe_options(gateway, {"address": "here"}, ExitStack()) == {"address": "here"}
+
+
 def test_ssh_refuses_a_host_that_it_does_not_know(ssh, tmp_path):
     options, commands = ssh
     (tmp_path / "known_hosts").write_text("")
