@@ -7,6 +7,7 @@ import io
 import os
 import posixpath
 import re
+import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ _STORE_LIBRARIES = {"aiobotocore", "aiohttp", "azure", "botocore", "gcsfs", "goo
 _CACHES = re.compile(r"^(?:(?:simplecache|filecache|blockcache|cached)(?:://)?::)+")
 """A cache at the head of a chained URL would answer with an older result, so it is passed by."""
 _REQUESTS_AT_ONCE = 16
+_SECONDS_TO_COPY, _SLOWEST_COPY = 600, 1e6
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,9 @@ class Place:
             entries = self.system.ls(self.path, detail=True)
         except FileNotFoundError:  # An object store has no empty folders.
             return {}
-        named = ((posixpath.basename(entry["name"]), entry["size"]) for entry in entries)
+        # A store may list the empty file that stands for the folder itself, with or without a slash.
+        own = (entry for entry in entries if entry["name"].strip("/") != self.path.strip("/"))
+        named = ((posixpath.basename(entry["name"]), entry["size"]) for entry in own)
         return dict(sorted(pair for pair in named if pair[0]))
 
     def move(self, target: Place) -> None:
@@ -116,11 +120,22 @@ class Place:
 
         if self.is_local:  # On Windows, fsspec would copy it.
             os.replace(self.path, target.path)
-        elif type(self.system).mv is AbstractFileSystem.mv:  # That would read the name as a glob.
+        elif self.is_object_store or type(self.system).mv is AbstractFileSystem.mv:  # `mv` takes globs.
             self.system.cp_file(self.path, target.path)
+            target._wait_for_size(self.system.size(self.path))
             self.remove()
         else:
             self.system.mv(self.path, target.path)
+
+    def _wait_for_size(self, size: int) -> None:
+        """Wait for a copy to end. Azure goes on with it after the request, and needs its source meanwhile."""
+        deadline = time.monotonic() + _SECONDS_TO_COPY + size / _SLOWEST_COPY
+        while time.monotonic() < deadline:
+            self.system.invalidate_cache()
+            if self.system.size(self.path) == size:
+                return
+            time.sleep(0.2)
+        raise OSError("the store has not finished copying it into place")
 
     def remove(self) -> None:
         with contextlib.suppress(FileNotFoundError):
