@@ -12,11 +12,10 @@ import pyarrow as pa
 
 from dpfci.api.foreground import foreground
 from dpfci.api.request import READING, refuse_unknown
-from dpfci.api.sources import RunContext
+from dpfci.api.sources import WHERE, RunContext
 from dpfci.database.arrays import to_arrow
 from dpfci.errors import InputError
 from dpfci.readers.infer import reuse
-from dpfci.readers.loading import load
 from dpfci.readers.options import ReadOptions
 from dpfci.readers.schema import Schema
 from dpfci.results.batches import label_type, split_lists
@@ -34,18 +33,18 @@ if TYPE_CHECKING:
 class ItemsetListing(Listing):
     """This is a listing whose first column is `itemset`. Other data has its items under the same labels."""
 
-    def transform(self, data: Any, **reading: Any) -> csr_array:
+    def transform(self, data: Any, **options: Any) -> csr_array:
         """Give the probability that each transaction of `data` (a row) holds each itemset (a column).
 
-        The data is read as the mined data was. `reading` takes the options of `read` to change that. An item
-        that the data lacks has probability 0.
+        The data is read as the mined data was. The options of `read` change that, and those of `mine` say
+        where to run. An item that the data lacks has probability 0.
         """
         from dpfci.findings.features import feature_matrix
         from dpfci.findings.passes import Passes
 
-        refuse_unknown(self.transform, reading, READING)
-        with foreground(), RunContext() as context:
-            database = context.open(data, self._reading(reading))
+        refuse_unknown(self.transform, options, WHERE + READING)
+        with foreground(), RunContext.taken_from(options) as context:
+            database = context.open(data, self._reading(options))
             self._absence(database.labels)
             return feature_matrix(self._batches(), Passes(database))
 
@@ -88,14 +87,15 @@ class ItemsetListing(Listing):
 class FeatureTable(Listing):
     """This holds the features of `transform` as a long table, with a row for each value above 0."""
 
-    def __init__(self, itemsets: ItemsetListing, data: Any, **reading: Any) -> None:
+    def __init__(self, itemsets: ItemsetListing, context: RunContext, data: Any, **reading: Any) -> None:
+        """The rows can be read for as long as the context lasts."""
         from dpfci.findings.features import feature_rows, held_blocks
         from dpfci.findings.passes import Passes
 
         with foreground():
-            database = load(data, itemsets._reading(reading)).database
+            database = context.open(data, itemsets._reading(reading))
             self._remarks = itemsets._absence(database.labels), database.reading
-            self._itemsets, self._passes, ids = itemsets, Passes(database), database.row_ids
+            self._itemsets, self._passes, ids = itemsets, Passes(database), database.record_ids
             size = sum(len(held.numbers) for _, held in held_blocks(itemsets._batches(), self._passes))
         if ids is not None:
             ids = None if ids.null_count else ids.cast(label_type(ids.type))

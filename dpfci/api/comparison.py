@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dpfci.api.sources import RunContext
 from dpfci.database import arrays
-from dpfci.database.plain import PlainDatabase
+from dpfci.database.base import AnyDatabase
 from dpfci.errors import InputError
 from dpfci.readers import cells
 from dpfci.readers.assemble.groups import recordings_of, values_beside
 from dpfci.readers.codes import MISSING, Encoded, paired
-from dpfci.readers.loading import load
 from dpfci.readers.options import ReadOptions, column_name
 from dpfci.results.labels import show
 from dpfci.wording import counted, note, spelled
@@ -32,7 +32,7 @@ _BESIDE = True
 
 
 class Compared(NamedTuple):
-    database: PlainDatabase
+    database: AnyDatabase
     design: Design
     groups: list[Any]
     """They are sorted, and are all strings, all integers or all booleans. An outcome has none."""
@@ -92,11 +92,11 @@ class Comparison:
         named = {name: self._names(name) or [_BESIDE] for name in self._given}
         return vars(self) | {name: own if len(own) > 1 else own[0] for name, own in named.items()}
 
-    def settled(self, data: Any, reading: ReadOptions) -> Compared:
+    def settled(self, context: RunContext, data: Any, reading: ReadOptions) -> Compared:
         """Read the data, without the columns that are compared. A record that lacks a value is left out."""
         from dpfci.findings.design import LEFT_OUT, Design
 
-        database, values = self._loaded(data, reading)
+        database, values = self._loaded(context, data, reading)
         option = "by" if "by" in values else "outcome"
         strata = [Encoded.of(own).codes for own in values.get("strata", [])]
         within = functools.reduce(paired, strata, np.zeros(len(database), np.int32))
@@ -123,10 +123,12 @@ class Comparison:
             )
         return Compared(database, design, groups, self._in_words(design, groups, blocks, known))
 
-    def _loaded(self, data: Any, reading: ReadOptions) -> tuple[PlainDatabase, dict[str, list[pa.Array]]]:
+    def _loaded(
+        self, context: RunContext, data: Any, reading: ReadOptions
+    ) -> tuple[AnyDatabase, dict[str, list[pa.Array]]]:
         named = {option: self._names(option) for option in self._given}
         columns = tuple(name for names in named.values() for name in names)
-        database, found = load(
+        database, found = context.open_with_columns(
             data,
             replace(
                 reading,

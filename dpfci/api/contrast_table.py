@@ -17,8 +17,9 @@ from dpfci.api.application import ItemsetListing
 from dpfci.api.comparison import GROUPS_SHOWN, Compared, Comparison
 from dpfci.api.foreground import foreground
 from dpfci.api.request import CHECKS, READING, probability, refuse_unknown, whole
+from dpfci.api.sources import WHERE, RunContext
 from dpfci.database.arrays import strings_of, to_arrow
-from dpfci.database.plain import PlainDatabase
+from dpfci.database.base import AnyDatabase
 from dpfci.engines.options import TIE
 from dpfci.errors import InputError
 from dpfci.results.batches import contrast_schema, decode, encode, unwrap
@@ -80,21 +81,21 @@ class Contrast(ItemsetListing):
         permutations: int = Significance.permutations,
         seed: int = Significance.seed,
         progress: bool | None = None,
-        **reading: Any,
+        **options: Any,
     ) -> Contrast:
         """Test the same itemsets on other data, each in its own group or direction. All rows stay, in order.
 
         The p-values are adjusted over these rows alone. The same columns are compared by default.
         """
-        refuse_unknown(self.evaluate, reading, READING)
+        refuse_unknown(self.evaluate, options, WHERE + READING)
         test, stored = Significance.of(permutations, 1, seed), self.provenance and self.provenance.options
         wanted = "by" if "group" in self.columns else "outcome"
         given = {"by": by, "outcome": outcome, "strata": strata, "blocks": blocks}
         if given[wanted] is None and (stored or {}).get(wanted) is None:
             raise InputError(f"give `{wanted}`: its column, or the value of each transaction")
         comparison = Comparison.following(stored or {}, **given)
-        with foreground():
-            compared = comparison.settled(data, self._reading(reading))
+        with foreground(), RunContext.taken_from(options) as context:
+            compared = comparison.settled(context, data, self._reading(options))
             absence = self._absence(compared.database.labels)
             contents = tested(
                 self, comparison, compared, test, progress, partial(_own_sides, compared.groups)
@@ -183,7 +184,7 @@ def _as_arrow(names: list[Any]) -> pa.Array:
 
 
 def _provenance(
-    origin: Callable[[], Provenance | None], database: PlainDatabase, test: str, options: dict[str, Any]
+    origin: Callable[[], Provenance | None], database: AnyDatabase, test: str, options: dict[str, Any]
 ) -> Provenance | None:
     if (source := origin()) is None:
         return None

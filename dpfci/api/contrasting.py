@@ -9,6 +9,7 @@ from dpfci.api.comparison import Comparison
 from dpfci.api.contrast_table import Contrast, Significance, tested
 from dpfci.api.foreground import foreground
 from dpfci.api.mining import mine
+from dpfci.api.sources import RunContext
 from dpfci.api.staging import stage
 from dpfci.readers.options import ReadOptions
 
@@ -47,10 +48,9 @@ def contrast(
     files = [own for own in vars(comparison).values() if isinstance(own, os.PathLike)]
     mining, reading, output = stage(contrast, [data, *files], options)
     test = Significance.of(permutations, alpha, mining.get("seed", Significance.seed))
-    with foreground():
-        compared = comparison.settled(data, ReadOptions.of(reading))
-    searched = mine(compared.database, **mining)
-    with foreground():
+    with foreground(), RunContext.taken_from(mining) as context:
+        compared = comparison.settled(context, data, ReadOptions.of(reading))
+        searched = mine(compared.database, **context.again, **mining)
         contents = tested(searched, comparison, compared, test, mining.get("progress"))
     found = Contrast(contents, tuple(searched._remarks("")))
     if output is not None:

@@ -45,7 +45,7 @@ def describe(data: Any, min_support: Any = None, **options: Any) -> Description:
     """
     refuse_unknown(describe, options, _MINING + READING + WHERE)
     reading = {name: options.pop(name) for name in READING if name in options}
-    context = RunContext(**{name: options.pop(name) for name in WHERE if name in options})
+    context = RunContext.taken_from(options)
     if isinstance(min_support, str) or not isinstance(min_support, Iterable):
         min_support = [] if min_support is None else [min_support]
     asked = [Request.of(min_support=support, **options) for support in [1, *min_support]]

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from dpfci.api.foreground import foreground
 from dpfci.api.mining import mine
 from dpfci.api.request import READING, refuse_unknown
+from dpfci.api.sources import RunContext
 from dpfci.api.staging import MINING, stage
 from dpfci.errors import InputError
 from dpfci.findings.features import feature_matrix
 from dpfci.findings.passes import Passes
-from dpfci.readers.loading import load
 from dpfci.readers.options import ReadOptions
 from dpfci.readers.sources.source import kind_of
 from dpfci.results.labels import show
@@ -60,19 +60,19 @@ class ItemsetFeatures(TransformerMixin, BaseEstimator):
         mining, reading, _ = stage(ItemsetFeatures, [], self.get_params())
         for name in ("n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)
-        with foreground():
-            database = load(self._checked(X, fitting=True), ReadOptions.of(reading)).database
-        result = mine(database, **mining)
-        if not len(result):
-            raise InputError(f"there are no itemsets to make features of: {result.note}")
-        self.result_ = result._detached()
+        with foreground(), RunContext.taken_from(mining) as context:
+            database = context.open(self._checked(X, fitting=True), ReadOptions.of(reading))
+            result = mine(database, **context.again, **mining)
+            if not len(result):
+                raise InputError(f"there are no itemsets to make features of: {result.note}")
+            self.result_ = result._detached()
         return self
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
         result, data = self.result_, self._checked(X, fitting=False)
-        with foreground():
-            database = load(data, result._reading({})).database
+        with foreground(), RunContext() as context:
+            database = context.open(data, result._reading({}))
             # Where the columns were checked, the rows may well hold none of the items.
             if not hasattr(self, "n_features_in_") and len(database) > 1:
                 result._absence(database.labels)

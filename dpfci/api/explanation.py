@@ -15,8 +15,10 @@ from dpfci.api import request
 from dpfci.api.foreground import foreground
 from dpfci.api.request import READING, Items
 from dpfci.api.sources import WHERE, RunContext
+from dpfci.clusters.execution import Execution
+from dpfci.database.base import AnyDatabase
 from dpfci.database.plain import PlainDatabase
-from dpfci.engines.assessment import assess
+from dpfci.engines.assessment import assess, to_itemset
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Assessment, Found
 from dpfci.errors import InputError
@@ -25,6 +27,7 @@ from dpfci.results.batches import VERIFIED, Tabulator
 from dpfci.results.labels import show
 from dpfci.scheduling.task import TICK
 from dpfci.shards.database import ShardedDatabase
+from dpfci.shards.searching import finds_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,7 +49,7 @@ def explain(
     """
     request.refuse_unknown(explain, options, _MINING + READING + WHERE)
     reading = {name: options.pop(name) for name in READING if name in options}
-    context = RunContext(**{name: options.pop(name) for name in WHERE if name in options})
+    context = RunContext.taken_from(options)
     asked = request.Request.of(min_support=min_support, min_probability=min_probability, **options)
     labels = request.labels("itemset", itemset)
     if not labels:
@@ -56,23 +59,34 @@ def explain(
         settled, codes = asked.options(database), tuple(sorted(set(database.codes(labels))))
         reachable, records = request.within_reach(settled, database), len(database)
         tabulator = Tabulator.of(database, settled)
+        found = _closed_row(database, codes, reachable, context) if reachable.traits.by_worlds else None
         if isinstance(database, ShardedDatabase):
             from dpfci.shards.gathering import around
 
             database, positions = around(database, codes, reachable)
         assert isinstance(database, PlainDatabase)
-        assessment = _assess(database, codes, reachable, records)
+        assessment = _assess(database, codes, reachable, records, found)
         row = {"expected_support": np.array([assessment.columns["expected_support"]])}
         row = tabulator.completed(Found(np.array([0, len(codes)]), np.array(codes), row)).columns
         assessment.columns.update({name: float(row[name][0]) for name in VERIFIED if name in row})
         return Explanation(database, settled, codes, assessment, positions)
 
 
-def _assess(database: PlainDatabase, codes: tuple[int, ...], options: Options, records: int) -> Assessment:
+def _closed_row(
+    database: AnyDatabase, codes: tuple[int, ...], options: Options, context: RunContext
+) -> Found:
+    """Run the search that `mine` would, narrowed to the itemset, so that the bits are the same."""
+    execution = context.execution if isinstance(database, ShardedDatabase) else Execution(workers=1)
+    options = to_itemset(options, codes, len(database.labels))
+    with finds_of(database, options, execution.executor_factory, threshold_prunes=False) as finds:
+        return Found.joined(list(finds))
+
+
+def _assess(database: PlainDatabase, codes: tuple[int, ...], options: Options, *known: Any) -> Assessment:
     # A hard itemset can take minutes in compiled code, where Ctrl-C would go unnoticed.
     pool, cancel = ThreadPoolExecutor(1), np.zeros(1, np.int32)
     try:
-        assessing = pool.submit(assess, database, codes, options, cancel, records)
+        assessing = pool.submit(assess, database, codes, options, cancel, *known)
         # One long wait would not notice it either, on Windows or once Polars is loaded.
         while wait([assessing], TICK).not_done:
             pass

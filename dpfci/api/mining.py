@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +26,7 @@ from dpfci.results.sinks import check_output, open_sink
 from dpfci.scheduling.checkpoint import decider_in
 from dpfci.scheduling.running import run
 from dpfci.scheduling.top_k import best
-from dpfci.shards.searching import search_of
+from dpfci.shards.searching import finds_of, searches_of
 from dpfci.storage.places import Place
 
 if TYPE_CHECKING:
@@ -135,11 +136,15 @@ def _search(
 ) -> Result:
     with open_sink(output, database, options, execution.checkpoint is not None, share) as sink:
         options, remarks = within_reach(options, database), list[str]()
+        factory, checkpoint = execution.executor_factory, execution.checkpoint
         if options.top_k is None:
-            search, shards = search_of(database, options, decider=decider_in(execution.checkpoint, options))
-            run(search, sink, execution.executor_factory, execution.checkpoint, execution.progress, shards)
+            for search, shards in searches_of(database, options, decider=decider_in(checkpoint, options)):
+                run(search, sink, factory, checkpoint, execution.progress, shards)
+                checkpoint = None  # The few itemsets of a second search are mined again on resuming.
         else:
-            for found in best(database, options, execution.executor_factory, search_of, remarks.append):
+            for found in best(
+                database, options, partial(finds_of, database, options, factory), remarks.append
+            ):
                 sink.add(found)
         result = Result(sink.finish(), database)
         result.note = "; ".join(remarks)

@@ -160,10 +160,7 @@ class Result(ItemsetListing):
         request = evaluation_request(
             source, self.columns, min_support=min_support, min_probability=min_probability
         )
-        with (
-            foreground(),
-            RunContext(**{name: options.pop(name) for name in WHERE if name in options}) as context,
-        ):
+        with foreground(), RunContext.taken_from(options) as context:
             database = context.open(data, self._reading(options))
             absence = self._absence(database.labels)
             contents = evaluation(self._batches(), itemset, source, database, request, context.execution)

@@ -8,7 +8,7 @@ from dpfci.api.foreground import foreground
 from dpfci.api.mining import mine
 from dpfci.api.request import codes
 from dpfci.api.rule_request import RULE_CHECKS, rule_options
-from dpfci.api.sources import WHERE, RunContext
+from dpfci.api.sources import RunContext
 from dpfci.api.staging import stage
 from dpfci.engines.kinds import BY_EXPECTED_SUPPORT
 from dpfci.errors import InputError
@@ -38,17 +38,14 @@ def mine_rules(
         )
     options |= {"min_support": min_support, "min_probability": min_probability}
     mining, reading, output = stage(mine_rules, [data], options, RULE_CHECKS)
-    with foreground(), RunContext(**{name: mining.pop(name) for name in WHERE if name in mining}) as context:
+    with foreground(), RunContext.taken_from(mining) as context:
         database = context.open(data, ReadOptions.of(reading))
         wanted = set(codes(database, "consequent", targets))
         if wanted.intersection(codes(database, "exclude", mining.get("exclude", ()))):
             raise InputError("`consequent` and `exclude` name the same item, so no rule could lead to it")
         if len(wanted) == 1:
             mining["include"] = (*mining.get("include", ()), targets[0])
-        execution = context.execution
-        rules = mine(
-            database, workers=execution.workers, client=execution.client, sharded=False, **mining
-        ).rules(**asked)
+        rules = mine(database, **context.again, **mining).rules(**asked)
     if output is not None:
         rules.write(output)
     return rules

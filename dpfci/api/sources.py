@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from dpfci.api.request import check_exclusive
 from dpfci.clusters.connection import connect
@@ -16,9 +18,8 @@ from dpfci.clusters.execution import Execution
 from dpfci.database.base import AnyDatabase
 from dpfci.database.limits import MOST
 from dpfci.database.packed import Packed, Parted
-from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
-from dpfci.readers.loading import finished, load, read_in_parts
+from dpfci.readers.loading import Loaded, finished, load, read_in_parts
 from dpfci.readers.options import ReadOptions
 from dpfci.readers.sources.source import estimated_size
 from dpfci.results.headroom import available
@@ -53,6 +54,16 @@ class RunContext(ExitStack):
             )
         self._sharded, self._where = sharded, where
 
+    @classmethod
+    def taken_from(cls, options: dict[str, Any]) -> RunContext:
+        """Take the options that say where to run out of a call's options."""
+        return cls(**{name: options.pop(name) for name in WHERE if name in options})
+
+    @property
+    def again(self) -> dict[str, Any]:
+        """Return the options by which a further call runs here too, on data that this has opened."""
+        return {"workers": self.execution.workers, "client": self.execution.client, "sharded": False}
+
     @cached_property
     def execution(self) -> Execution:
         client = self.enter_context(
@@ -62,32 +73,37 @@ class RunContext(ExitStack):
 
     def open(self, data: Any, reading: ReadOptions) -> AnyDatabase:
         """Return the data, whose rows can be used until the context ends."""
-        database = data if isinstance(data, ShardedDatabase) else self._held(data, reading)
-        self.enter_context(database.loaded())
-        return database
+        return self.open_with_columns(data, reading)[0]
 
-    def _held(self, data: Any, reading: ReadOptions) -> AnyDatabase:
+    def open_with_columns(self, data: Any, reading: ReadOptions) -> tuple[AnyDatabase, Sequence[pa.Array]]:
+        """Do `open`, and also return the records' values in each column that the options have in `by`."""
+        held = data if isinstance(data, ShardedDatabase) else self._held(data, reading)
+        database, compared = (held, held.compared) if isinstance(held, ShardedDatabase) else held
+        self.enter_context(database.loaded())
+        return database, compared
+
+    def _held(self, data: Any, reading: ReadOptions) -> Loaded | ShardedDatabase:
         estimate = None if self._sharded is False else estimated_size(data, reading, SMALL)
-        whole = load(data, reading).database if estimate is None else None
-        size, has_scores = (estimate or (0, False)) if whole is None else (whole.excerpt.nbytes, False)
+        whole = load(data, reading) if estimate is None else None
+        size, has_scores = (whole.database.excerpt.nbytes, False) if whole else estimate or (0, False)
         if not (self._sharded or (self._sharded is None and size > SMALL)):
-            return load(data, reading).database if whole is None else whole
+            return whole or load(data, reading)
         store = _store_of(self.execution)
         self.callback(store.cancel_pending)
         fits = not self._sharded and _NEEDED * size <= min(store.memory, available()) and size <= 4 * MOST
         if fits and not (has_scores and size > MANY_SCORES):
             store.cancel_pending()
-            return load(data, reading).database if whole is None else whole
+            return whole or load(data, reading)
         if fits and isinstance(store, LocalPartStore):
             store.spills = False
-        read = partial(read_in_parts, data, reading) if whole is None else partial(_in_parts, whole)
+        read = partial(_in_parts, whole) if whole else partial(read_in_parts, data, reading)
         database = ShardedDatabase(read, store, lambda: _store_of(Execution()))
-        if fits and not database.census.is_full_of_scores:
-            parts = list(store.fetch(database.parts))
-            return finished(
-                Parted(parts, database.labels, database.rival_groups, database.origin), ReadOptions()
-            )
-        return database
+        if not fits or database.census.is_full_of_scores:
+            return database
+        parted = Parted(
+            list(store.fetch(database.parts)), database.labels, database.rival_groups, database.origin
+        )
+        return Loaded(finished(parted, ReadOptions()), database.compared)
 
 
 def _store_of(execution: Execution) -> PartStore:
@@ -100,15 +116,12 @@ def _store_of(execution: Execution) -> PartStore:
     return LocalPartStore(execution.workers or cpu_count(), available())
 
 
-def _in_parts(database: PlainDatabase, store: PartStore) -> Parted:
+def _in_parts(loaded: Loaded, store: PartStore) -> tuple[Parted, Any]:
     """Put data into shards that is in memory here, but is too large for a search to hold."""
-    whole, offsets = Packed.of(database), database.offsets
+    database = loaded.database
     firsts = np.arange(len(database) + 1) if database.record_offsets is None else database.record_offsets
-    loads = (offsets + np.arange(len(offsets)))[firsts] // PART_ENTRIES
+    loads = (database.offsets[firsts] + firsts) // PART_ENTRIES
     cuts = sorted({0, *(np.flatnonzero(np.diff(loads)) + 1).tolist(), len(database)})
-    parts = []
-    for start, stop in itertools.pairwise(cuts if len(database) else [0, 0]):
-        part = whole.between(slice(firsts[start], firsts[stop]), slice(*offsets[firsts[[start, stop]]]))
-        ids = None if whole.ids is None else whole.ids.take(np.arange(start, stop))
-        parts.append(store.share(replace(part, ids=ids)))
-    return Parted(parts, database.labels, database.rival_groups, database.origin)
+    spans = itertools.pairwise(cuts if len(database) else [0, 0])
+    parts = [store.share(Packed.of(database.between(*span))) for span in spans]
+    return Parted(parts, database.labels, database.rival_groups, database.origin), loaded.compared

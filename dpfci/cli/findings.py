@@ -112,13 +112,12 @@ def contrast(file: str, output: str | None, **flags: Any) -> None:
 def evaluate(result: str, file: str, output: str | None, **flags: Any) -> None:
     """Give the values of a RESULT that mine or contrast wrote on the other data in FILE."""
     from dpfci.api.mining import check_destination
-    from dpfci.api.sources import WHERE
 
     target, given = target_of(output), _with_groups(typed_flags(flags))
     check_destination([result, file, flags["by_file"], flags["truth"]], target, None)
     stored = dpfci.read_result(result)
     is_contrast = isinstance(stored, dpfci.Contrast)
-    for name in ("min_support", "min_probability", *WHERE) if is_contrast else _OF_CONTRASTS:
+    for name in ("min_support", "min_probability") if is_contrast else _OF_CONTRASTS:
         if name in given:
             raise InputError(
                 f"`{name}` has no meaning for the {'contrast' if is_contrast else 'itemsets'} in {result}"
@@ -134,6 +133,7 @@ def evaluate(result: str, file: str, output: str | None, **flags: Any) -> None:
     "PATH",
     "A .npz file for scipy.sparse; or a .parquet, .csv, .jsonl or .txt file, or a FOLDER/.",
 )
+@WHERE_FLAGS
 @READING_FLAGS
 def transform(result: str, file: str, output: str | None, **flags: Any) -> None:
     """Give the probability that each transaction of FILE holds each itemset of a RESULT.
@@ -142,11 +142,14 @@ def transform(result: str, file: str, output: str | None, **flags: Any) -> None:
     """
     from dpfci.api.application import FeatureTable, is_matrix_file
     from dpfci.api.mining import check_destination
+    from dpfci.api.sources import RunContext
 
     target = target_of(output)
     if not is_matrix_file(target):
         check_destination([result, file, flags["truth"]], target, None)
-    _deliver(FeatureTable(dpfci.read_result(result), file, **typed_flags(flags)), target)
+    options = typed_flags(flags)
+    with RunContext.taken_from(options) as context:
+        _deliver(FeatureTable(dpfci.read_result(result), context, file, **options), target)
 
 
 def _deliver(table: Listing, target: str | BinaryIO | None) -> None:

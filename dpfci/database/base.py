@@ -21,6 +21,8 @@ from dpfci.wording import canonical
 
 Answer = TypeVar("Answer")
 
+BLOCK_ENTRIES = 1 << 22
+
 
 class Origin(NamedTuple):
     """This is what the readers know of a database beyond its rows. Each field is one of the database too."""
@@ -65,6 +67,20 @@ class AnyDatabase(abc.ABC):
     @abc.abstractmethod
     def each_part(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
         """Yield `function(part, *arguments)` for each part in order. A part is a `PlainDatabase`."""
+
+    @abc.abstractmethod
+    def each_block(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
+        """Do `each_part` on *blocks*, which the census alone decides. Sums of floats then keep their bits."""
+
+    @property
+    def block_records(self) -> int:
+        return max(BLOCK_ENTRIES * len(self) // max(self.census.entries + self.census.rows, 1), 1)
+
+    @property
+    def record_ids(self) -> pa.Array | None:
+        """Return the user's own names for the records, if the input had any."""
+        ids = [own for own in self.each_part(getattr, "row_ids") if own is not None]
+        return pa.concat_arrays(ids) if ids else None
 
     @abc.abstractmethod
     def holding(self, codes: Iterable[int]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:

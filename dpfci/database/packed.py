@@ -8,12 +8,14 @@ b a : 1        patterns  0  1  0
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
 from dpfci.database import arrays
@@ -113,6 +115,15 @@ class Packed:
 
     def __sizeof__(self) -> int:
         return sum(each.nbytes for each in vars(self).values() if each is not None)
+
+    def checksum(self) -> int:
+        """Return a checksum of all that a search or a finding reads of the rows."""
+        held = [own for own in vars(self).values() if isinstance(own, np.ndarray)]
+        if self.marks is not None:
+            held += [
+                arrays.to_numpy(own, np.int32) for own in (self.marks.value_lengths(), self.marks.flatten())
+            ]
+        return functools.reduce(lambda crc, own: crc32(np.ascontiguousarray(own).data, crc), held, self.rows)
 
     def between(self, rows: Any, entries: Any) -> Packed:
         """Return some whole records, given their rows and their entries. Slices give a view."""

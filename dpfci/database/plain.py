@@ -115,6 +115,31 @@ class PlainDatabase(AnyDatabase):
     def each_part(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
         yield function(self, *arguments)
 
+    def each_block(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
+        return (function(block, *arguments) for block in self._blocks or [self])
+
+    @cached_property
+    def _blocks(self) -> list[PlainDatabase]:
+        """Return views of the blocks, or none if all is one block."""
+        starts = range(0, len(self), self.block_records)
+        return [self.between(start, start + starts.step) for start in starts if len(starts) > 1]
+
+    def between(self, start: int, stop: int) -> PlainDatabase:
+        """Return a view of some records."""
+        stop, own, chances = min(stop, len(self)), self.record_offsets, self.item_probabilities
+        first, end = (start, stop) if own is None else own[[start, stop]].tolist()
+        entries = slice(*self.offsets[[first, end]])
+        return PlainDatabase.sharing(
+            self,
+            offsets=self.offsets[first : end + 1] - entries.start,
+            items=self.items[entries],
+            row_probabilities=self.row_probabilities[first:end],
+            item_probabilities=None if chances is None else chances[entries],
+            row_ids=self.row_ids and self.row_ids[start:stop],
+            record_offsets=None if own is None else own[start : stop + 1] - first,
+            unknown_marks=self.unknown_marks and self.unknown_marks[first:end],
+        )
+
     @cached_property
     def records(self) -> NDArray[np.int32]:
         """Return the record of each row."""

@@ -15,7 +15,7 @@ from dpfci.database.lists import add_totals
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import TIE, Options
-from dpfci.engines.protocol import METHODS, Assessment, Stretch
+from dpfci.engines.protocol import METHODS, Assessment, Found, Stretch
 from dpfci.engines.support import state
 from dpfci.engines.tails.recurrence import frequent_probability
 from dpfci.engines.tails.series import tail_radius
@@ -33,14 +33,16 @@ def assess(
     options: Options,
     cancel: NDArray[np.int32] | None = None,
     records: int = 0,
+    found: Found | None = None,
 ) -> Assessment:
     """Return an itemset's values and absorbers. Setting `cancel[0]` ends the work and spoils the answer.
 
     The database may be just the itemset's rows, out of `records` in all, with only the `relevant_items`.
+    For kind closed, the caller may already have `found` what the search narrowed `to_itemset` gives.
     """
     cancel = np.zeros(1, np.int32) if cancel is None else cancel
     if options.traits.by_worlds:
-        return _by_worlds(database, codes, options, cancel)
+        return _by_worlds(database, codes, options, cancel, found)
     return _by_supports(database, codes, options, cancel, records or len(database))
 
 
@@ -60,8 +62,20 @@ def relevant_items(options: Options, mean: float, means: NDArray[np.float64]) ->
     return near & (means >= tenth) if sure else near
 
 
+def to_itemset(options: Options, codes: tuple[int, ...], labels: int) -> Options:
+    """Return the options narrowed to one itemset."""
+    others = tuple(np.setdiff1d(np.arange(labels), codes).tolist())
+    return dataclasses.replace(
+        options, include=codes, exclude=others, min_length=1, max_length=len(set(codes))
+    )
+
+
 def _by_worlds(
-    database: PlainDatabase, codes: tuple[int, ...], options: Options, cancel: NDArray[np.int32]
+    database: PlainDatabase,
+    codes: tuple[int, ...],
+    options: Options,
+    cancel: NDArray[np.int32],
+    found: Found | None,
 ) -> Assessment:
     """Assess an itemset of kind closed, by running the search narrowed to that itemset."""
     rows, row_chances = database.rows_holding(codes)
@@ -69,12 +83,11 @@ def _by_worlds(
     columns, frequent = SupportValues(options, len(database)).of_one(chances)
     columns |= {"probability": 0.0, "error": 0.0, "method": "exact"}
     if len(records) >= options.min_support:
-        others = tuple(np.setdiff1d(np.arange(len(database.labels)), codes).tolist())
-        alone = dataclasses.replace(
-            options, include=codes, exclude=others, min_length=1, max_length=len(set(codes))
-        )
-        search = prepare(database, alone, threshold_prunes=False)
-        found = search.walk(Stretch((0,), (search.width,)), 1 << 60, cancel).found
+        if found is None:
+            search = prepare(
+                database, to_itemset(options, codes, len(database.labels)), threshold_prunes=False
+            )
+            found = search.walk(Stretch((0,), (search.width,)), 1 << 60, cancel).found
         if len(found.items):  # There is no row if a further item is certain wherever it occurs.
             columns |= {name: found.columns[name].item() for name in ("probability", "error")}
             columns["method"] = METHODS[found.columns["method"].item()]

@@ -7,12 +7,12 @@ Prefixes compare as tuples, which is the order of a depth-first walk and the ord
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dpfci.database.arrays import offsets_of
+from dpfci.database.arrays import entries_of, offsets_of
 from dpfci.database.census import Census
 from dpfci.database.excerpt import Excerpt
 
@@ -45,6 +45,12 @@ class Found(NamedTuple):
     @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in (self.offsets, self.items, *self.columns.values()))
+
+    def take(self, rows: NDArray[np.intp]) -> Found:
+        """Return some of the itemsets. The offsets are 64 bits wide."""
+        entries, offsets = entries_of(self.offsets, rows)
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return Found(offsets, self.items[entries], columns, self.borderline_out)  # type: ignore[arg-type]
 
     @classmethod
     def joined(cls, pieces: Sequence[Found]) -> Found:
@@ -90,9 +96,9 @@ OWN_ROW = -1
 class Ordering(NamedTuple):
     """An ordering says how a search assigns itemsets to branches."""
 
-    decider: Literal["first", "last", "first, then last"]
-    """An itemset lies under the first, or the last, of a node's branches whose item it holds; or under
-    the first at the root, and the last further down."""
+    decider: str
+    """An itemset lies under the "first", or the "last", of a node's branches whose item it holds. With
+    "first, then last", it lies under the first at the root, and the last further down."""
     name: str
     """This names the order of the rows. Tuning that only prunes more or less keeps the name valid."""
 
@@ -155,6 +161,8 @@ class Plan(Protocol):
     required: tuple[int, ...]
     """A row that lacks one of these items affects nothing. The others are the *root's rows*."""
     pair_rule: PairRule
+    most_records: float
+    """A branch or a root with more records than this may be left out, since another search covers it."""
 
     @property
     def divisible(self) -> bool:

@@ -78,7 +78,7 @@ def _closed_values(
         waiting[group] = True
         allowed, began = set_up + _SECONDS_PER_ITEMSET * len(group), math.inf
         with passes.search(narrowed, means[group].min() * (1 - 1e-6), executor_factory) as tasks:
-            for _, found in tasks:
+            for found in tasks:
                 began = min(began, time.monotonic())  # The first task may have waited for the compiler.
                 met = catalog.find(Itemsets(found.offsets.astype(np.int64), found.items.copy()))
                 rows = np.flatnonzero(waiting[met])

@@ -1,6 +1,6 @@
 """All that findings ask of the data. Nothing else in this folder touches a database's rows.
 
-Each pass is a plain function of a part of the data and some itemsets. The methods here combine its outcomes.
+Each pass is a plain function of a block of the data and some itemsets. The methods here combine its outcomes.
 """
 
 from __future__ import annotations
@@ -21,14 +21,13 @@ from dpfci.database.expected import expected_supports
 from dpfci.database.lists import Lists
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.options import Options
-from dpfci.engines.protocol import Found, Prefix
+from dpfci.engines.protocol import Found
 from dpfci.findings.itemsets import MISSING, Itemsets, matched, runs
 from dpfci.findings.knowledge import knowing_records, with_knowledge
 from dpfci.findings.spectra import Grids, Spectra, moments, spectra
 from dpfci.findings.walk import Ranking, holdings
-from dpfci.scheduling.running import stream
 from dpfci.scheduling.task import ExecutorFactory
-from dpfci.shards.searching import search_of
+from dpfci.shards.searching import finds_of
 
 _CELLS_AT_ONCE = 1 << 31
 _HOLDINGS_AT_ONCE = 1 << 24
@@ -50,12 +49,12 @@ class Passes:
         self._by_count = np.argsort(counts, kind="stable").astype(np.int32)
         self.is_certain = not (census.by_item or census.fractional)
         self.mass = census.mass
-        """This is the expected number of records. On uncertain data its last bits depend on the parts."""
+        """This is the expected number of records."""
         self.itemsets_at_once = max(_CELLS_AT_ONCE // max(self.records, 1), 1024)
         """This many itemsets take about a second at most, and are worth transposing the data for."""
 
-    def _each_part(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
-        return self._database.each_part(with_knowledge, self._columns, function, *arguments)
+    def _each_block(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
+        return self._database.each_block(with_knowledge, self._columns, function, *arguments)
 
     def knowing(self, items: list[int]) -> dict[int, NDArray[np.bool_]]:
         """Tell for each of some knowledge items which records hold it in all their versions."""
@@ -82,29 +81,28 @@ class Passes:
         def measure(share: slice) -> NDArray[np.float64]:
             some = itemsets.between(share.start, share.stop)
             pieces = (some.between(run.start, run.stop) for run in runs(some.lengths, capacity))
-            sums = [functools.reduce(np.add, self._each_part(expected_supports, *own)) for own in pieces]
+            sums = [functools.reduce(np.add, self._each_block(expected_supports, *own)) for own in pieces]
             return np.concatenate(sums)
 
         return np.concatenate(in_threads(measure, shares(itemsets.size, 4096, 1 << 18)))
 
     def holdings(self, itemsets: Itemsets) -> Lists:
         """Return each itemset's ascending records that may hold it, with the probability that each does."""
-        return _end_to_end(list(self._each_part(_sized_holdings, self._by_count, itemsets)))
+        return _end_to_end(list(self._each_block(_sized_holdings, self._by_count, itemsets)))
 
     def moments(self, antecedents: Itemsets, consequents: Itemsets) -> NDArray[np.float64]:
-        return functools.reduce(np.add, self._each_part(moments, self._by_count, antecedents, consequents))
+        return functools.reduce(np.add, self._each_block(moments, self._by_count, antecedents, consequents))
 
     def spectra(self, antecedents: Itemsets, consequents: Itemsets, grids: Grids) -> Spectra:
         return functools.reduce(
-            Spectra.joined, self._each_part(spectra, self._by_count, antecedents, consequents, grids)
+            Spectra.joined, self._each_block(spectra, self._by_count, antecedents, consequents, grids)
         )
 
     def search(
         self, options: Options, floor: float, executor_factory: ExecutorFactory
-    ) -> AbstractContextManager[Iterator[tuple[Prefix, Found]]]:
+    ) -> AbstractContextManager[Iterator[Found]]:
         """Stream the rows of a search that reports every itemset from the floor up, however unlikely."""
-        search, shards = search_of(self._database, options, floor, threshold_prunes=False)
-        return stream(search, executor_factory, shards)
+        return finds_of(self._database, options, executor_factory, floor, threshold_prunes=False)
 
 
 def _sized_holdings(part: PlainDatabase, by_count: Ranking, itemsets: Itemsets) -> tuple[int, Lists]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from dpfci.compiled.threads import in_threads
 from dpfci.database import arrays
 from dpfci.database.limits import check_size
 from dpfci.database.packed import Packed, Parted
@@ -28,6 +29,7 @@ from dpfci.readers.infer.remedies import question_of
 from dpfci.readers.options import BY_ROW, PerRow, ReadOptions
 from dpfci.readers.parts import INLINE, Data, Fact
 from dpfci.readers.schema import Dialect, Schema
+from dpfci.readers.sources.files import File
 from dpfci.readers.sources.source import Source
 from dpfci.readers.table import Table
 from dpfci.storage.part_store import PartStore
@@ -58,14 +60,20 @@ def load(
     return Loaded(finished(parted, options), compared)
 
 
-def read_in_parts(value: Any, options: ReadOptions, store: PartStore) -> Parted:
+def read_in_parts(value: Any, options: ReadOptions, store: PartStore) -> tuple[Parted, Sequence[pa.Array]]:
+    """Return the parts, and what `Loaded.compared` has."""
     source = Source(value)
     if options.goes_by_row or not source.can_be_cut:
         raise InputError(
             "only files, Dask frames and tables of scores can be read in parts, with `probability` and "
             "`alternatives` in columns"
         )
-    return _corrected(_Reader(source, store).advised(options)[0], store, options)
+    stamps = in_threads(File.stamp, source.files)
+    parted, compared = _Reader(source, store).advised(options)
+    for file, before, after in zip(source.files, stamps, in_threads(File.stamp, source.files), strict=True):
+        if before != after:  # Its parts may be of two versions.
+            raise InputError(f"{file.name} has changed while it was read: run again when it is complete")
+    return _corrected(parted, store, options), compared
 
 
 def finished(parted: Parted, options: ReadOptions) -> PlainDatabase:

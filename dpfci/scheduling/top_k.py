@@ -10,19 +10,16 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dpfci.database.base import AnyDatabase
 from dpfci.engines.options import Options
-from dpfci.engines.protocol import Found, Search
+from dpfci.engines.protocol import Found
 from dpfci.results.headroom import MemoryGuard
-from dpfci.scheduling.open_shards import ShardSource
-from dpfci.scheduling.running import stream
-from dpfci.scheduling.task import ExecutorFactory, walk_nothing
 
 _SPARE_ITEMSETS = 5_000
 """A round may find this many itemsets beyond a multiple of k: they cost less than another round would."""
@@ -35,27 +32,26 @@ _FEW_ROWS = 2.5
 _ENOUGH_TO_FIT = 5
 _ROWS_AT_ONCE = 1 << 16
 
-Searcher = Callable[[AnyDatabase, Options, float], tuple[Search, ShardSource | None]]
-"""A function that makes the search above a floor."""
+Searcher = Callable[[float], AbstractContextManager[Iterator[Found]]]
+"""A function that streams the rows of the search above a floor."""
 
 
 def best(
     database: AnyDatabase,
     options: Options,
-    executor_factory: ExecutorFactory,
-    search_of: Searcher,
+    finds_above: Searcher,
     remark: Callable[[str], object] = str,
 ) -> Iterator[Found]:
     """Yield the `options.top_k` itemsets of highest rank, best first. `remark` is told of a cut tie."""
     assert options.top_k is not None
-    rounds = _Rounds(database, options, executor_factory, search_of)
+    rounds = _Rounds(database, options, finds_above)
     chosen, tied = _choose(rounds, options.top_k)
     if tied:
         last = f"{rounds.rank.replace('_', ' ')} {chosen.columns[rounds.rank][-1]:,.10g}"
         remark(f"`top_k` cut through a tie at {last}: raise it for the other itemsets of that rank")
     order = np.argsort(-chosen.columns[rounds.rank], kind="stable")
     for start in range(0, max(len(order), 1), _ROWS_AT_ONCE):
-        rows = _take(chosen, order[start : start + _ROWS_AT_ONCE])
+        rows = chosen.take(order[start : start + _ROWS_AT_ONCE])
         left_out = 0 if start else chosen.borderline_out
         yield rows._replace(offsets=rows.offsets.astype(np.int32), borderline_out=left_out)
 
@@ -89,7 +85,7 @@ def _choose(rounds: _Rounds, k: int) -> tuple[Found, bool]:
         if leaders is not None and bottom >= ceiling:
             # The k-th rank is the leaders' last. A round is a start of the search's order, so its ties
             # are the first ones, however many more there are.
-            ties = _take(leaders, np.flatnonzero(rounds.levels(leaders) == bottom - 1))
+            ties = leaders.take(np.flatnonzero(rounds.levels(leaders) == bottom - 1))
             chosen = rounds.leading(ties if above is None else Found.joined([above, ties]), k)
             break
     tied = False
@@ -110,8 +106,7 @@ class _Rounds:
 
     database: AnyDatabase
     options: Options
-    executor_factory: ExecutorFactory
-    search_of: Searcher
+    finds_above: Searcher
 
     def __post_init__(self) -> None:
         kind = self.options.traits
@@ -126,16 +121,15 @@ class _Rounds:
         return np.rint(found.columns[self.rank] / self.step).astype(np.int64)
 
     def leading(self, found: Found, k: int) -> Found:
-        return _take(found, np.argsort(-self.levels(found), kind="stable")[:k])
+        return found.take(np.argsort(-self.levels(found), kind="stable")[:k])
 
     def run(self, level: int, most: float, seconds: float) -> tuple[Found, bool]:
         """Return what a search finds at `level` and above, and whether it finished within the two limits."""
         floor = level if self.step == 1 else max(level - 0.5, 0) * self.step
-        search, shards = self.search_of(self.database, self.options, floor)
         pieces, finished, deadline = [], True, math.inf
         growth = MemoryGuard("lower `top_k`, or leave it out and stream the result with `output`")
-        with stream(search, self.executor_factory, shards) as tasks:
-            for _, piece in tasks:
+        with self.finds_above(floor) as tasks:
+            for piece in tasks:
                 pieces.append(piece)
                 growth.add(piece.items.nbytes + 48 * _size(piece), "`top_k` has to compare too many itemsets")
                 if most < 0 or time.monotonic() > deadline:
@@ -144,8 +138,8 @@ class _Rounds:
                 most -= _size(piece)  # The limit is checked one task late, since this may be the last.
                 # Timed from the first task's end, since that may have waited for the compiler or for workers.
                 deadline = min(deadline, time.monotonic() + seconds)
-        found = Found.joined(pieces or [walk_nothing(search)])
-        return _take(found, np.flatnonzero(self.levels(found) >= level)), finished
+        found = Found.joined(pieces)
+        return found.take(np.flatnonzero(self.levels(found) >= level)), finished
 
     def first_level(self, k: int) -> int:
         """Return the level that k single items reach, or 2k itemsets if the items were independent."""
@@ -178,16 +172,3 @@ class _Rounds:
 
 def _size(found: Found) -> int:
     return len(found.offsets) - 1
-
-
-def _offsets(lengths: NDArray[np.int32]) -> NDArray[Any]:
-    """Return offsets that are 64 bits wide, since a round can hold more entries than one task does."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-
-
-def _take(found: Found, rows: NDArray[np.intp]) -> Found:
-    lengths = np.diff(found.offsets)[rows]
-    offsets = _offsets(lengths)
-    entries = np.repeat(found.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
-    columns = {name: values[rows] for name, values in found.columns.items()}
-    return Found(offsets, found.items[entries], columns, found.borderline_out)

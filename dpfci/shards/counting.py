@@ -8,11 +8,10 @@ from dataclasses import replace
 
 from dpfci.engines.options import Options
 from dpfci.scheduling.estimate import Count, count_at, count_down
-from dpfci.scheduling.running import stream
 from dpfci.scheduling.task import ExecutorFactory
 from dpfci.shards.database import ShardedDatabase
 from dpfci.shards.gathering import sample
-from dpfci.shards.searching import search_of
+from dpfci.shards.searching import finds_of
 
 SAMPLE_ENTRIES = 4_000_000
 LEAST_IN_SAMPLE = 100
@@ -51,10 +50,10 @@ def count_in_shards(
 def _counted(
     database: ShardedDatabase, options: Options, support: int, executor_factory: ExecutorFactory
 ) -> Count:
-    top, shards = search_of(database, replace(options, min_support=min(support, len(database) + 1)))
+    options = replace(options, min_support=min(support, len(database) + 1))
     itemsets, deadline = 0, math.inf
-    with stream(top, executor_factory, shards) as finds:
-        for _, found in finds:
+    with finds_of(database, options, executor_factory) as finds:
+        for found in finds:
             itemsets += len(found.offsets) - 1
             if time.monotonic() > (deadline := min(deadline, time.monotonic() + _SECONDS)):
                 return Count(support, itemsets, "at least")

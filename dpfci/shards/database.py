@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,11 +28,18 @@ class ShardedDatabase(AnyDatabase):
     """If its store has gone with its cluster, the source is read again into the `spare` one."""
 
     def __init__(
-        self, read: Callable[[PartStore], Parted], store: PartStore, spare: Callable[[], PartStore]
+        self,
+        read: Callable[[PartStore], tuple[Parted, Any]],
+        store: PartStore,
+        spare: Callable[[], PartStore],
     ) -> None:
         self._read, self._spare, self._users = read, spare, 0
         self.store = store
-        self.parts, self.labels, self.rival_groups, origin = self._read(store)
+        (self.parts, self.labels, self.rival_groups, origin), self.compared = self._read(store)
+        if not isinstance(store, LocalPartStore):
+            # A cluster reads a lost part again, from whatever is there by then.
+            checksums = store.fetch([store.submit(Packed.checksum, part) for part in self.parts], 64)
+            self.parts = [store.submit(_unchanged, *pair) for pair in zip(self.parts, checksums, strict=True)]
         self.reading, self.schema, self.unknown_columns, self.sample = origin
         self._shared = store.share((self.labels, self.rival_groups))
         self._census = self.total(Census.total, _census_of, len(self.labels))
@@ -107,10 +115,30 @@ class ShardedDatabase(AnyDatabase):
     def each_part(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
         return self._each(_on_part, self._shared, self.store.share((function, arguments)))
 
+    def each_block(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
+        starts, step, call = self._starts, self.block_records, self.store.share((function, arguments))
+
+        def task(start: int) -> tuple[Any, ...]:
+            first, end = np.searchsorted(starts, [start + 1, min(start + step, len(self))])
+            skipped, parts = int(start - starts[first - 1]), self.parts[first - 1 : end]
+            return _on_block, self._shared, call, skipped, step, *parts
+
+        if not len(self):
+            return self.each_part(function, *arguments)
+        return self._answers(map(task, range(0, len(self), step)))
+
+    @cached_property
+    def _starts(self) -> NDArray[np.int64]:
+        """Return the first record of each part."""
+        return arrays.offsets_of(list(self._each(_records_in)))
+
     def _each(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
+        return self._answers((function, *arguments, part) for part in self.parts)
+
+    def _answers(self, tasks: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
         store, waiting = self.store, list[PartFuture]()
-        for part in self.parts:
-            waiting.append(store.submit(function, *arguments, part))
+        for task in tasks:
+            waiting.append(store.submit(*task))
             if len(waiting) > _AHEAD * store.workers * store.threads:
                 yield from store.fetch([waiting.pop(0)])
         while waiting:
@@ -122,6 +150,12 @@ class ShardedDatabase(AnyDatabase):
         return np.concatenate(
             [own + start for own, start in zip(records, starts, strict=False)]
         ), np.concatenate(chances)
+
+
+def _unchanged(part: Packed, checksum: int) -> Packed:
+    if part.checksum() != checksum:
+        raise InputError("the data has changed during the run, and a part that was lost cannot be read again")
+    return part
 
 
 def _census_of(labels: int, part: Packed) -> Census:
@@ -144,6 +178,19 @@ def _on_part(
     part: Packed,
 ) -> Answer:
     return call[0](part.unpacked(*shared), *call[1])
+
+
+def _records_in(part: Packed) -> int:
+    return part.rows - (0 if part.follows is None else int(np.count_nonzero(part.follows)))
+
+
+def _on_block(shared: Any, call: Any, start: int, records: int, *parts: Packed) -> Any:
+    """Call a function on so many records of some neighbouring parts, from a start in the first."""
+    pieces = []
+    for part in parts:
+        pieces.append(Packed.of(part.unpacked(*shared).between(start, start + records)))
+        start, records = 0, records - _records_in(pieces[-1])
+    return _on_part(shared, call, Packed.joined(pieces))
 
 
 def _holding(

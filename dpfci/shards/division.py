@@ -19,7 +19,7 @@ from dpfci.engines.dispatch import merged_if_repetitive
 from dpfci.engines.protocol import OWN_ROW, Fork, Found, Plan, Prefix, Search, Stretch, WalkResult
 from dpfci.errors import RunError
 from dpfci.scheduling.task import walk_nothing
-from dpfci.shards.pairs import BranchRows, Grid, PairSums, pair_sums, route_rows
+from dpfci.shards.pairs import NO_ITEM, BranchRows, Grid, PairSums, pair_sums, route_rows
 
 _WORK_PER_ROW = 40
 _MOST_ITEMSETS = 1 << 17
@@ -59,7 +59,7 @@ class Division:
     live: NDArray[np.bool_]
     """By cell of the grid, whether the items of a pair matter in each other's rows."""
     sizes: NDArray[np.int64]
-    """By branch, the most bytes that its packed rows can take."""
+    """By branch, the most bytes that its packed rows can take. A branch with 0 gets no rows."""
     own_items: NDArray[np.bool_]
     """By code, whether the item bears on the root's own row."""
 
@@ -70,9 +70,8 @@ class Division:
         """Divide a plan. Both `census` and the sums that `sums_on` returns must be of the root's rows."""
         root, grid = plan.root(census), Grid.of(plan.relevant(census))
         sums, items = sums_on(grid), root.branches
-        sizes = (10 * census.item_rows[items] + (10 if census.by_item else 2) * sums.reach[items]) * (
-            items != OWN_ROW
-        )
+        sizes = 10 * census.item_rows[items] + (10 if census.by_item else 2) * sums.reach[items]
+        sizes[(items == OWN_ROW) | (census.item_counts[items] > plan.most_records)] = 0
         own = plan.branch(root, 0).relevant(census) if len(root.itemset) else np.zeros(0, bool)
         return cls(plan, root, memory, grid, sums.cells >= plan.pair_rule.least, sizes, own)
 
@@ -84,7 +83,7 @@ class Division:
     def route(self, rows: Excerpt, cuts: Sequence[int]) -> list[BranchRows]:
         """Return the rows of the branches between each two neighbouring cuts."""
         relevant = trimmed(rows, self.grid.slots >= 0, self.plan.required)
-        items = self.root.branches[cuts[0] : cuts[-1]]
+        items = np.where(self.sizes > 0, self.root.branches, NO_ITEM)[cuts[0] : cuts[-1]]
         return route_rows(relevant, self.grid, self.live, items, [cut - cuts[0] for cut in cuts])
 
     def cuts(self, most: float) -> list[int]:

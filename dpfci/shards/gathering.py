@@ -36,7 +36,7 @@ def around(
     if needed > available():
         raise RunError(
             f"the {census.rows:,} rows that may hold the itemset take about {needed / 1e6:,.0f} MB, "
-            "which this machine does not have: explain it on a sample, or on a larger machine"
+            "which this machine does not have: use a sample of the data, or a larger machine"
         )
     sizes, pieces, records = zip(*database.each_part(_rows_with, codes, kept), strict=True)
     positions = np.concatenate(

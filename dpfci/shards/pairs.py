@@ -9,6 +9,7 @@ too high for each, which only keeps an item that could have gone.
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
 from collections.abc import Sequence
@@ -24,7 +25,7 @@ from dpfci.database.lists import Lists
 from dpfci.database.packed import Packed, narrowed
 from dpfci.engines.protocol import PairRule
 
-MOST_CELLS = 1 << 22
+MOST_CELLS, NO_ITEM = 1 << 22, -1
 _SCATTERING_STRIDE = 2_654_435_761
 
 
@@ -66,6 +67,19 @@ class BranchRows(NamedTuple):
         """Wrap the rows of one branch. Only these may have patterns, since they are never sliced."""
         return cls(packed, offsets_of([packed.rows]), offsets_of([packed.entries]))
 
+    @classmethod
+    def joined(cls, *pieces: BranchRows) -> BranchRows:
+        """Return the rows that several parts have for the same branches."""
+        packed = Packed.joined([own.of_branch(at) for at in range(len(pieces[0].rows) - 1) for own in pieces])
+        _, rows, entries = zip(*pieces, strict=True)
+        return cls(packed, np.sum(rows, axis=0), np.sum(entries, axis=0))
+
+    def between(self, start: int, stop: int) -> BranchRows:
+        """Return a copy of some of the branches. A view would keep all the others in memory."""
+        rows, entries = self.rows[start : stop + 1], self.entries[start : stop + 1]
+        packed = self.packed.between(slice(*rows[[0, -1]]), slice(*entries[[0, -1]]))
+        return BranchRows(copy.deepcopy(packed), rows - rows[0], entries - entries[0])
+
     def of_branch(self, at: int) -> Packed:
         if len(self.rows) == 2:
             return self.packed
@@ -91,8 +105,8 @@ def route_rows(
     rows: Excerpt, grid: Grid, live: NDArray[np.bool_], items: NDArray[np.int32], cuts: Sequence[int]
 ) -> list[BranchRows]:
     """Return each item's rows, for each run of `items` between two cuts. Rows hold only relevant items."""
-    counts, reach = (sizes[items] for sizes in _sizes(rows, len(grid.slots)))
-    places = np.full(len(grid.slots), -1, np.int32)
+    counts, reach = (sizes[items] for sizes in _sizes(rows, len(grid.slots) + 1))  # The last is for NO_ITEM.
+    places = np.full(len(grid.slots) + 1, -1, np.int32)
     places[items] = np.arange(len(items))
     row_starts, entry_starts = offsets_of(counts), offsets_of(reach + 1)
     room = int(entry_starts[-1])

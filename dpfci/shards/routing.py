@@ -7,6 +7,7 @@ so that a task's output is bounded, and so that the rows of later waves take no 
 
 from __future__ import annotations
 
+import itertools
 from bisect import bisect_right
 from dataclasses import dataclass
 
@@ -23,6 +24,7 @@ from dpfci.scheduling.task import Executor, ShardFuture
 from dpfci.shards.database import ShardedDatabase
 from dpfci.shards.division import DividedSearch, Division, MemoryBudget, nothing_found, runs
 from dpfci.shards.pairs import BranchRows, Grid, PairSums, pair_sums
+from dpfci.storage.exchange import exchange
 from dpfci.storage.part_store import PartFuture, PartStore, fold
 
 SEARCH_SHARE, SHARD_SHARE, MOST_SHARE = 1 / 5, 1 / 6, 3 / 4
@@ -57,7 +59,7 @@ def shards_of(database: ShardedDatabase, plan: Plan) -> tuple[Search, ShardSourc
         memory,
         lambda grid: database.total(PairSums.total, _pair_sums, shared, memory, store.share(grid)),
     )
-    items = division.root.branches[division.first :]
+    items = division.root.branches[division.sizes > 0]
     if len(items):
         rows = int(census.item_rows[items].max())
         least = plan.branch(division.root, division.first).memory_bytes(
@@ -111,7 +113,7 @@ class _BranchShards:
         self._waves = runs(np.diff(ends[self._cuts]), wave)
         firsts = [0, *self._cuts[:-1]] if division.first else self._cuts[:-1]
         self.starts: list[Prefix] = [(branch,) for branch in firsts or [0]]
-        self._routed: dict[int, tuple[PartFuture, ...]] = {}
+        self._routed: dict[int, list[PartFuture]] = {}
 
     def most_open(self, executor: Executor) -> int:
         return executor.capacity.slots
@@ -120,18 +122,17 @@ class _BranchShards:
         database, division, run = self._database, self._division, index - self._division.first
         if not 0 <= run < len(self._cuts) - 1:
             own, memory = NO_ROWS, division.memory
-            if len(division.root.itemset):
+            if len(division.root.itemset) and self._census.possible <= division.plan.most_records:
                 plan = division.plan.branch(division.root, 0)
                 own = _Gatherer(plan, memory, division.own_items, memory.most).submit(database, self._census)
             return self._store.submit_local(_own_search, self._shared, own)
         if run not in self._routed:
             end = self._waves[bisect_right(self._waves, run)]
-            cuts = tuple(self._cuts[run : end + 1])
-            routed = [
-                self._store.submit_many(end - run, _route, self._shared, cuts, part)
-                for part in database.parts
-            ]
-            self._routed = dict(enumerate(zip(*routed, strict=True), run))
+            wave, cuts = range(run, end), self._store.share(self._cuts)
+            routed = exchange(
+                self._store, database.parts, wave, _route, BranchRows.joined, self._shared, cuts
+            )
+            self._routed = dict(zip(wave, routed, strict=True))
         return self._store.submit_local(
             _branches_search, self._shared, self._cuts[run], *self._routed.pop(run)
         )
@@ -194,8 +195,14 @@ def _pair_sums(plan: Plan, memory: MemoryBudget, grid: Grid, part: Packed) -> Pa
     return pair_sums(trimmed(memory.unpack(part), grid.slots >= 0, plan.required), grid, plan.pair_rule)
 
 
-def _route(division: Division, cuts: tuple[int, ...], part: Packed) -> list[BranchRows]:
-    return division.route(division.memory.unpack(part), cuts)
+def _route(
+    division: Division, firsts: list[int], shards: tuple[int, ...], rows: Packed | BranchRows
+) -> list[BranchRows]:
+    """Return the rows for each run of shards between two numbers. `firsts` has each shard's first branch."""
+    cuts = [firsts[shard] for shard in shards]
+    if isinstance(rows, Packed):
+        return division.route(division.memory.unpack(rows), cuts)
+    return [rows.between(start - cuts[0], stop - cuts[0]) for start, stop in itertools.pairwise(cuts)]
 
 
 def _whole_search(plan: Plan, memory: MemoryBudget, rows: Packed) -> Search:

@@ -16,7 +16,7 @@ from dpfci.engines.dispatch import prepare
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Stretch
 from dpfci.engines.thresholds import SupportModel
-from dpfci.shards.searching import search_of
+from dpfci.shards.searching import searches_of
 from tests import oracle
 from tests.engines.layouts import ROW_LAYOUTS, lay_out
 
@@ -73,7 +73,7 @@ def listed(database, found):
 
 def search(database, options, floor=0.0, rng=None):
     """[(itemset, columns)] in result order. With `rng`, the tree is cut and walked in a random order."""
-    tree = search_of(database, options, floor)[0]
+    tree = next(searches_of(database, options, floor))[0]
     pending, pieces = [Stretch((0,), (tree.width,))], {}
     while pending:
         start, stop = stretch = pending.pop(rng.randrange(len(pending)) if rng else 0)

@@ -32,7 +32,7 @@ def small_parts(monkeypatch, tmp_path):
 def in_parts(source, **options):
     store = LocalPartStore(2, 1 << 30)
     try:
-        parted = loading.read_in_parts(source, ReadOptions.of(options), store)
+        parted, _ = loading.read_in_parts(source, ReadOptions.of(options), store)
         return parted, list(store.fetch(parted.parts))
     finally:
         store.cancel_pending()

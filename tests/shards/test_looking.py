@@ -28,8 +28,7 @@ def test_explain(kind, tiny):
             dpfci.explain(database, itemset, 6, 0.4, kind=kind, method=method, sharded=way)
             for way in (False, True)
         )
-        assert parted.values == pytest.approx(whole.values, abs=1e-9)
-        assert dict(parted.absorbers) == pytest.approx(dict(whole.absorbers), abs=1e-9)
+        assert (parted.values, parted.absorbers) == (whole.values, whole.absorbers)
         assert (parted.qualifies, parted.transactions) == (whole.qualifies, whole.transactions)
         absorbed += bool(whole.absorbers)
     assert absorbed or kind == "frequent"
@@ -85,7 +84,7 @@ def test_what_cannot_fit_is_refused_with_its_size(tiny, monkeypatch):
     with pytest.raises(dpfci.RunError, match=r"the \d+ rows of item .* more memory"):
         dpfci.mine(dpfci.generate("T4I3D3KP300"), 5, kind="frequent", sharded=True)
     with pytest.raises(dpfci.RunError, match="100 rows that may hold the itemset"):
-        dpfci.explain([["a"]] * 100, "a", 5, sharded=True)
+        dpfci.explain([["a"]] * 100, "a", 5, kind="frequent", sharded=True)
     with pytest.raises(dpfci.InputError, match="`sharded` must be True or False"):
         dpfci.mine([["a"]], 1, sharded="yes")
 
@@ -120,12 +119,7 @@ def test_rules_outlive_the_cluster_and_notice_changed_data(tiny, tmp_path):
         result.rules(0.3, min_rule_probability=0)
         for result in (first, dpfci.mine(dpfci.read(path), 5, sharded=True))
     ]
-    for rules in map(list, formed):
-        assert len(rules) == len(expected) > 5
-        for rule, other in zip(rules, expected, strict=True):
-            sides = {name: other[name] for name in ("antecedent", "consequent")}
-            assert {name: rule[name] for name in sides} == sides
-            assert rule | dict.fromkeys(sides, 0) == pytest.approx(other | dict.fromkeys(sides, 0), abs=1e-6)
+    assert len(expected) > 5 and all(list(rules) == expected for rules in formed)
     path.write_text(path.read_text() + "1 2 : 0.5\n")
     with pytest.raises(dpfci.InputError, match="has changed since it was mined"):
         second.rules(0.3)

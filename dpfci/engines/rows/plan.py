@@ -7,6 +7,7 @@ come after it excluded.
 from __future__ import annotations
 
 import copy
+import math
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +27,7 @@ BY_COUNT = Ordering("first, then last", "first items by rising count, later ones
 
 
 class RowsPlan:
-    takes_patterns, summed = True, False
+    takes_patterns, summed, most_records = True, False, math.inf
 
     def __init__(self, census: Census, options: Options, floor: float, threshold_prunes: bool) -> None:
         options.traits.check_in(KERNELS, "row")

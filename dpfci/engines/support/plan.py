@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from dpfci.database.census import Census
 from dpfci.database.excerpt import Excerpt
 from dpfci.engines.closed_probability import accuracy_of
+from dpfci.engines.commonest import heavy_items
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Fork, PairRule
 from dpfci.engines.support import state
@@ -37,8 +39,8 @@ def _is_dense(entries: int, cells: int, census: Census) -> bool:
 
 def _goes_by_passes(census: Census, options: Options, counts: NDArray[np.int64]) -> bool:
     """Return whether dense data is summed in passes. That decides the bits, so memory must have no say."""
-    if census.has_plain_rows:
-        return False
+    if census.has_plain_rows:  # The Poisson model and expected supports cannot divide dense rows.
+        return bool(heavy_items(census).any())
     if census.entries >= MANY_ENTRIES:
         return True
     # Vectors can skip the rows that lack an itemset, and have them at hand for an item that nearly absorbs.
@@ -71,7 +73,7 @@ def _most_selective(census: Census, codes: NDArray[np.intp]) -> NDArray[np.intp]
 
 class SupportPlan:
     ordering = SupportSearch.ordering
-    merging = False
+    merging, most_records = False, math.inf
     required: tuple[int, ...] = ()
 
     def __init__(
@@ -81,6 +83,7 @@ class SupportPlan:
         options: Options,
         floor: float,
         threshold_prunes: bool,
+        summed: bool = False,
     ) -> None:
         kind = options.traits
         kind.check_in(KERNELS, "support")
@@ -94,7 +97,7 @@ class SupportPlan:
         )
         # The layout decides the order of the sums, so nothing that narrows the search may affect it.
         usable = np.flatnonzero(((means >= unfloored) & (counts > 0)) | live)
-        self.dense = _is_dense(int(counts[usable].sum()), len(usable) * census.possible, census)
+        self.dense = summed or _is_dense(int(counts[usable].sum()), len(usable) * census.possible, census)
         sorting = _most_selective(
             census, usable if self.dense and census.by_item and not census.versioned else usable[:0]
         )
@@ -121,7 +124,7 @@ class SupportPlan:
             kind, goal, accuracy, options.columns, data, self.dense, sorting, max(end - first_rank, 0)
         )
         self._item_rows, self._options, self._rows = counts, options, census.rows
-        self.summed = self.dense and _goes_by_passes(census, options, counts[usable])
+        self.summed = summed or (self.dense and _goes_by_passes(census, options, counts[usable]))
         self.divisible, self.takes_patterns = not self.dense, self.dense and not census.by_item
         # For kind closed, a few rows choose the absorbers to look at, and even a rare one may be among them.
         self._all_relevant = kind.by_worlds and not self.dense

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dpfci.database.plain import PlainDatabase
+from dpfci.database.base import AnyDatabase
 from dpfci.errors import InputError
 from dpfci.readers.columns import Column
 from dpfci.readers.conversion import converted
@@ -52,10 +52,10 @@ def _lines(place: Place) -> list[str]:
         raise InputError(f"cannot read the groups from {place.name}: {error}") from None
 
 
-def recordings_of(database: PlainDatabase) -> pa.Array | None:
+def recordings_of(database: AnyDatabase) -> pa.Array | None:
     """Return what each window was cut from, which is its id without its start. With only one, return None."""
-    schema, ids = database.schema, database.row_ids
-    if not (schema and schema.window and schema.transaction and ids):
+    schema = database.schema
+    if not (schema and schema.window and schema.transaction and (ids := database.record_ids)):
         return None
     recordings = pc.replace_substring_regex(ids, ", [^,]*$", "")
     return recordings if len(pc.unique(recordings).drop_null()) > 1 else None

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,12 +21,14 @@ from dpfci.compiled.hashing import mix
 from dpfci.compiled.jit import kernel
 from dpfci.database import arrays
 from dpfci.readers.codes import Encoded, first_rows
-from dpfci.readers.rows import RawRows
-from dpfci.storage.part_store import PartFuture, PartStore
+from dpfci.readers.rows import RawRows, Role
+from dpfci.storage.exchange import exchange
+from dpfci.storage.part_store import PartFuture, PartStore, fold
 
 IDS_IN_A_BUCKET = 2_000_000
 _CELLS = 64
 _MOST_GROWTH = 1.5
+_GOAL = Role("goal")
 
 
 class _Extent(NamedTuple):
@@ -47,8 +50,7 @@ def count_distinct(store: PartStore, ids: Sequence[PartFuture], *_: Any) -> tupl
     rows = sum(extent.rows for extent in extents)
     if (homes := _plain_homes(extents)) is not None:
         return rows, sum(extent.distinct - (homes[at] != at) for at, extent in enumerate(extents))
-    totals = store.fetch([answers[-1] for answers in _shuffled(store, ids, extents)])
-    return rows, sum(count for _, count in totals)
+    return rows, _found_homes(store, ids, extents)[2]
 
 
 def _counts(ids: Encoded) -> tuple[int, int]:
@@ -59,23 +61,24 @@ def regrouped(store: PartStore, parts: Sequence[PartFuture], ids: Sequence[PartF
     """Return new parts of `RawRows`, in which each id's rows are in one part and keep their order."""
     extents = list(store.fetch([store.submit(_extent, own) for own in ids], 64))
     if (homes := _plain_homes(extents)) is not None:
-        routes = [store.submit_many(2, _route_first, own, at, homes[at]) for at, own in enumerate(ids)]
+        arrivals: list[list[PartFuture]] = [[] for _ in parts]
+        for at, (rows, own, extent) in enumerate(zip(parts, ids, extents, strict=True)):
+            if homes[at] != at and extent.distinct > 1:
+                first, rows = store.submit_many(2, _first_id_apart, rows, own)
+                arrivals[homes[at]].append(first)
+            if extent.rows:
+                arrivals[at if extent.distinct > 1 else homes[at]].append(rows)
     else:
-        buckets = _shuffled(store, ids, extents)
-        weights: Any = sum(weights for weights, _ in store.fetch([answers[-1] for answers in buckets]))
-        targets = store.share(_targets(weights, max(extent.rows for extent in extents)))
-        routes = [
-            store.submit_many(2, _route_all, own, targets, *(answers[at] for answers in buckets))
-            for at, own in enumerate(ids)
+        buckets, weights, _ = _found_homes(store, ids, extents)
+        targets = _targets(weights, max(extent.rows for extent in extents))
+        back, shared = exchange(store, buckets, range(len(ids)), _by_goal, _stacked), store.share(targets)
+        routed = [
+            store.submit(_with_goals, *own, shared, *homes)
+            for *own, homes in zip(parts, ids, back, strict=True)
         ]
-    arrivals: dict[int, list[PartFuture]] = {}
-    all_goals = store.fetch([goals for _, goals in routes], 64)
-    for rows, (route, _), goals in zip(parts, routes, all_goals, strict=True):
-        pieces = store.submit_many(len(goals), _divided, rows, route, goals) if len(goals) > 1 else [rows]
-        for goal, piece in zip(goals, pieces, strict=False):
-            arrivals.setdefault(goal, []).append(piece)
-    gathered = (arrivals[goal] for goal in sorted(arrivals))
-    return [pieces[0] if len(pieces) == 1 else store.submit(RawRows.joined, *pieces) for pieces in gathered]
+        goals = range(targets[weights > 0].max() + 1)
+        arrivals = exchange(store, routed, goals, _divided, RawRows.joined)
+    return [own[0] if len(own) == 1 else store.submit(RawRows.joined, *own) for own in filter(None, arrivals)]
 
 
 def _extent(ids: Encoded) -> _Extent:
@@ -114,28 +117,41 @@ def _plain_homes(extents: list[_Extent]) -> list[int] | None:
     return None
 
 
-def _route_first(ids: Encoded, own: int, home: int) -> tuple[NDArray[np.int32] | None, list[int]]:
-    """Return where each row goes, or None if all go to one part; and the parts that get any."""
-    if own == home or len(ids.labels) == 1:
-        return None, [home] if len(ids.codes) else []
-    return np.where(ids.codes == 0, np.int32(home), np.int32(own)), [home, own]
+def _first_id_apart(rows: RawRows, ids: Encoded) -> list[RawRows]:
+    return [rows.take(np.flatnonzero(own)).compact() for own in (ids.codes == 0, ids.codes != 0)]
 
 
-def _shuffled(store: PartStore, ids: Sequence[PartFuture], extents: list[_Extent]) -> list[list[PartFuture]]:
-    """Return what `_find_homes` gives for each bucket."""
+def _found_homes(
+    store: PartStore, ids: Sequence[PartFuture], extents: list[_Extent]
+) -> tuple[list[PartFuture], NDArray[np.float64], int]:
+    """Send the ids to buckets by hash. Return the buckets' homes, each cell's rows, and the ids' count."""
     count = sum(extent.distinct for extent in extents) // IDS_IN_A_BUCKET + 1
-    hashed = [store.submit_many(count, _by_hash, own, at, count) for at, own in enumerate(ids)]
-    return [store.submit_many(len(ids) + 1, _find_homes, *pieces) for pieces in zip(*hashed, strict=True)]
+    hashed = [store.submit(_by_hash, own, at, count) for at, own in enumerate(ids)]
+    buckets = exchange(store, hashed, range(count), _by_goal, _stacked)
+    homes, totals = zip(*(store.submit_many(2, _find_homes, len(ids), *own) for own in buckets), strict=True)
+    (weights,) = store.fetch([fold(store, _added, totals)])
+    return list(homes), weights[:-1], int(weights[-1])
 
 
-def _members(names: pa.Array, count: int) -> list[NDArray[np.intp]]:
-    """Return the places of the names in each bucket."""
-    names, buckets = pa.concat_arrays([names.cast(pa.string())]), np.zeros(len(names), np.int32)
-    if len(names) and count > 1:
-        _, offsets, text = names.buffers()
-        offsets, text = np.frombuffer(offsets, np.int32), np.frombuffer(text or b"", np.uint8)
-        _hash(offsets.copy(), text.copy(), count, buckets)
-    return arrays.places_by_code(buckets, count)
+def _added(*totals: NDArray[np.float64]) -> Any:
+    return sum(totals)
+
+
+def _by_goal(cuts: tuple[int, ...], table: pa.Table) -> list[pa.Table]:
+    return [table.take(arrays.to_arrow(own)) for own in _between(cuts, table["goal"])]
+
+
+def _between(cuts: tuple[int, ...], goals: Any) -> list[NDArray[np.intp]]:
+    ranges = np.searchsorted(cuts, arrays.to_numpy(goals, np.int32), "right") - 1
+    return arrays.places_by_code(ranges, len(cuts) - 1)
+
+
+def _stacked(*tables: pa.Table) -> pa.Table:
+    return pa.concat_tables(tables).combine_chunks()
+
+
+def _table(**columns: Any) -> pa.Table:
+    return pa.table({name: arrays.to_arrow(own.astype(np.int32)) for name, own in columns.items()})
 
 
 @kernel
@@ -149,22 +165,30 @@ def _hash(
         buckets[name] = (mix(value) >> 8 & 0xFFFFFFFF) % count
 
 
-def _by_hash(ids: Encoded, part: int, count: int) -> list[tuple[pa.Array, NDArray[Any], NDArray[Any]]]:
-    """Return for each bucket its names, the cell in which each first appears here, and its number of rows."""
-    rows, firsts = len(ids.codes), first_rows(ids.codes).astype(np.int64)
-    names = ids.labels.cast(pa.string())
-    cells = (part * _CELLS + firsts * _CELLS // max(rows, 1)).astype(np.int32)
-    sizes = np.bincount(ids.codes).astype(np.int32)
-    return [(names.take(arrays.to_arrow(own)), cells[own], sizes[own]) for own in _members(names, count)]
+def _by_hash(ids: Encoded, part: int, count: int) -> pa.Table:
+    """Give each id its bucket as its goal, the cell in which it first appears, and its number of rows."""
+    names, buckets = pa.concat_arrays([ids.labels.cast(pa.string())]), np.zeros(len(ids.labels), np.int32)
+    if len(names) and count > 1:
+        _, offsets, text = names.buffers()
+        _hash(
+            np.frombuffer(offsets, np.int32).copy(),
+            np.frombuffer(text or b"", np.uint8).copy(),
+            count,
+            buckets,
+        )
+    cells = part * _CELLS + first_rows(ids.codes).astype(np.int64) * _CELLS // max(len(ids.codes), 1)
+    table = _table(goal=buckets, cell=cells, rows=np.bincount(ids.codes), code=np.arange(len(names)))
+    return table.append_column("name", names)
 
 
-def _find_homes(*pieces: tuple[pa.Array, NDArray[Any], NDArray[Any]]) -> list[Any]:
-    """Return the homes of each piece's names, and last the rows at home in each cell and the ids' count."""
-    names, cells, sizes = zip(*pieces, strict=True)
-    codes, distinct = Encoded.of(pa.concat_arrays(names))
-    homes = np.concatenate(cells)[first_rows(codes)][codes]
-    weights = np.bincount(homes, np.concatenate(sizes), len(pieces) * _CELLS)
-    return [*np.split(homes, np.cumsum(list(map(len, names)))[:-1]), (weights, len(distinct))]
+def _find_homes(parts: int, *pieces: pa.Table) -> tuple[pa.Table, NDArray[np.float64]]:
+    """Return each id's home, for the part that it came from; and each cell's rows, then the ids' count."""
+    table = _stacked(*pieces)
+    cells, rows, own = (arrays.to_numpy(table[name], np.int32) for name in ("cell", "rows", "code"))
+    codes, distinct = Encoded.of(table["name"])
+    homes = cells[first_rows(codes)][codes]
+    weights = np.append(np.bincount(homes, rows, parts * _CELLS), len(distinct))
+    return _table(goal=cells // _CELLS, code=own, home=homes), weights
 
 
 def _targets(weights: NDArray[np.float64], rows: int) -> NDArray[np.int32]:
@@ -177,13 +201,16 @@ def _targets(weights: NDArray[np.float64], rows: int) -> NDArray[np.int32]:
     return targets
 
 
-def _route_all(ids: Encoded, targets: NDArray[np.int32], *homes: NDArray[np.int32]) -> tuple[Any, list[int]]:
-    goals = np.empty(len(ids.labels), np.int32)
-    for members, own in zip(_members(ids.labels, len(homes)), homes, strict=True):
-        goals[members] = targets[own]
-    return goals[ids.codes], np.flatnonzero(np.bincount(goals)).tolist()
+def _with_goals(rows: RawRows, ids: Encoded, targets: NDArray[np.int32], *pieces: pa.Table) -> RawRows:
+    homes, goals = _stacked(*pieces), np.empty(len(ids.labels), np.int32)
+    goals[arrays.to_numpy(homes["code"], np.intp)] = targets[arrays.to_numpy(homes["home"], np.intp)]
+    return replace(rows, carried=rows.carried | {_GOAL: arrays.to_arrow(goals[ids.codes])})
 
 
-def _divided(rows: RawRows, route: NDArray[np.int32], goals: list[int]) -> list[RawRows]:
-    places = arrays.places_by_code(route, goals[-1] + 1)
-    return [rows.take(places[goal]).compact() for goal in goals]
+def _divided(cuts: tuple[int, ...], rows: RawRows) -> list[RawRows]:
+    """Cut the rows by their goals, which those that have arrived no longer carry."""
+    pieces = [rows.take(own).compact() for own in _between(cuts, rows.carried[_GOAL])]
+    for piece, goals in zip(pieces, np.diff(cuts), strict=True):
+        if goals == 1:
+            del piece.carried[_GOAL]
+    return pieces

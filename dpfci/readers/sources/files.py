@@ -88,6 +88,13 @@ class File:
                 "object store; or pass `sharded=False`, so that this machine reads it"
             )
 
+    def stamp(self) -> object:
+        """Return a value that changes when the file does."""
+        with blaming(self.name):
+            (place := Place.of(self.path)).system.invalidate_cache()
+            facts = place.system.info(place.path)
+        return [facts.get(name) for name in ("size", "mtime", "ino", "ETag", "etag")]
+
     @contextlib.contextmanager
     def opened(self) -> Iterator[Any]:
         with blaming(self.name):
