@@ -2,7 +2,7 @@
 
     python scripts/scale_out.py --out DIR [--cluster SPEC.yaml] [--parts speedup ...] [--dense FILE] [--quick]
 
-The data is generated, or repeated from FILE; the part `sharded` needs 30 GB of disk.
+The data is generated, or repeated from FILE; the largest part needs 30 GB of disk.
 Memory is each process's peak resident size, which is read from Linux's /proc.
 """
 
@@ -25,6 +25,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import yaml
 from distributed import Client
 
@@ -65,7 +66,7 @@ def digest_of(table: pa.Table) -> str:
     return hashlib.sha256(written.getvalue()).hexdigest()[:12]
 
 
-def timed(database: dpfci.Database, support: float, **how: Any) -> tuple[float, int]:
+def timed(database: Any, support: float, **how: Any) -> tuple[float, int]:
     began = time.perf_counter()
     itemsets = len(dpfci.mine(database, support, progress=False, **how))
     return time.perf_counter() - began, itemsets
@@ -190,6 +191,8 @@ def mine_file(spec: Path | None, path: Path, support: float, sharded: bool | Non
         where = {"client": client} if client else {"workers": 2}
         for way in (False, True):
             dpfci.mine(path.with_name("small.txt"), 20, sharded=way, **where)
+        if path.is_dir():  # A few of its files compile what all will need.
+            dpfci.mine(path / "00[0-4].parquet", support, sharded=sharded, **where)
         workers = client.nthreads() if client else {}
         began = time.perf_counter()
         result = dpfci.mine(path, support, sharded=sharded, progress=False, **where)
@@ -214,25 +217,29 @@ def repeat_rows(source: Path, rows: int, path: Path) -> None:
             file.write("".join(text.to_pylist()).encode())
 
 
+def limited(given: argparse.Namespace, folder: str, memory: str) -> Path:
+    """Write the spec with this memory for local workers, and the small file that warms them up."""
+    spec, path = yaml.safe_load(given.cluster.read_text()), Path(folder, "limited.yaml").absolute()
+    if spec["class"].endswith("LocalCluster"):
+        spec["options"]["memory_limit"] = memory
+    path.write_text(yaml.safe_dump(spec))
+    dpfci.generate("T10I4D5KP1000", seed=1, output=path.with_name("small.txt"))
+    return path
+
+
+def line(what: str, used: Use, target: str = "", met: bool = True) -> Line:
+    peak = max(used.coordinator_bytes, used.worker_bytes) / GB
+    measured = f"{used.seconds:.1f} s, {used.itemsets:,} itemsets"
+    measured += f"; coordinator {used.coordinator_bytes / GB:.2f} GB"
+    measured += f", worker {used.worker_bytes / GB:.2f} GB" if used.worker_bytes else ""
+    return Line(what, measured, target and f"2 GB, {target}", met and peak <= 2 if target else None, peak)
+
+
 def sharded(given: argparse.Namespace) -> Iterator[Line]:
     """Peak GB of any process, on data in shards"""
-    spec, thousands = yaml.safe_load(given.cluster.read_text()), 10 if given.quick else 1000
-    if spec["class"].endswith("LocalCluster"):
-        spec["options"]["memory_limit"] = "2GB"
+    thousands, forced = (10, True) if given.quick else (1000, None)
     with tempfile.TemporaryDirectory(dir=given.out) as name:
-        small, path = Path(name, "2GB.yaml").absolute(), Path(name, "rows.txt").absolute()
-        small.write_text(yaml.safe_dump(spec))
-        dpfci.generate("T10I4D5KP1000", seed=1, output=path.with_name("small.txt"))
-        forced = True if given.quick else None
-
-        def line(what: str, used: Use, target: str = "", met: bool = True) -> Line:
-            peak = max(used.coordinator_bytes, used.worker_bytes) / GB
-            measured = f"{used.seconds:.1f} s, {used.itemsets:,} itemsets"
-            measured += f"; coordinator {used.coordinator_bytes / GB:.2f} GB"
-            measured += f", worker {used.worker_bytes / GB:.2f} GB" if used.worker_bytes else ""
-            return Line(
-                what, measured, target and f"2 GB, {target}", met and peak <= 2 if target else None, peak
-            )
+        small, path = limited(given, name, "2GB"), Path(name, "rows.txt").absolute()
 
         def compared(what: str, support: float) -> Generator[Line, None, Use]:
             whole, bits = afresh(mine_file, None, path, support, False)
@@ -257,6 +264,72 @@ def sharded(given: argparse.Namespace) -> Iterator[Line]:
         if given.dense:
             repeat_rows(given.dense, 20_000 * thousands, path)
             yield from compared(f"{given.dense.name.split('.')[0]} as {20_000 * thousands:,} rows", 0.4)
+
+
+def write_scores(folder: Path, files: range, rows: int) -> None:
+    """Write files of 60 float32 scores, which are the sigmoid of eight normal factors."""
+    folder.mkdir(exist_ok=True)
+    loadings = np.random.default_rng(0).normal(0, 0.5, (60, 8)).astype(np.float32)
+    for number in files:
+        factors = np.random.default_rng([1, number]).standard_normal((8, rows), np.float32)
+        columns = {f"label {at}": own for at, own in enumerate(1 / (1 + np.exp(1.1 - loadings @ factors)))}
+        pq.write_table(pa.table(columns), folder / f"{number:03}.parquet", use_dictionary=False)
+
+
+def scores(given: argparse.Namespace) -> Iterator[Line]:
+    """Peak GB of any process, on dense scores"""
+    rows, support = 500 if given.quick else 125_000, 0.09
+    with tempfile.TemporaryDirectory(dir=given.out) as name:
+        small, path = limited(given, name, "1.5GB"), Path(name, "scores").absolute()
+        write_scores(path, range(50), rows)
+        whole, bits = afresh(mine_file, None, path, support, False)
+        yield line(f"{50 * rows:,} rows, in memory on two threads", whole)
+        ways, before = {"from disk on two threads": None, "on two workers of 1.5 GB": small}, {}
+        for where, spec in ways.items():
+            before[where], same = afresh(mine_file, spec, path, support, True)
+            met = same == bits and before[where].seconds <= 1.5 * whole.seconds
+            yield line(
+                f"{50 * rows:,} rows, {where}", before[where], "1.5 times the time, the same bits", met
+            )
+        write_scores(path, range(50, 200), rows)
+        digests = set()
+        for where, spec in ways.items():
+            used, digest = afresh(mine_file, spec, path, support, True)
+            digests.add(digest)
+            met = used.seconds <= 5 * before[where].seconds and len(digests) == 1
+            yield line(f"{200 * rows:,} rows, {where}", used, "five times the time, the same bits", met)
+
+
+def commonest(given: argparse.Namespace) -> Iterator[Line]:
+    """Peak GB of any process, with one item in every row"""
+    rows = 100_000 if given.quick else 100_000_000
+    with tempfile.TemporaryDirectory(dir=given.out) as name:
+        small, path = limited(given, name, "2GB"), Path(name, "rows.txt").absolute()
+        dpfci.generate("T5I3D100KP1000", seed=1, output=path)
+        path.write_text("".join(f"0000 {row}\n" for row in path.read_text().splitlines()))
+        repeat_rows(path, rows, path)
+        used = afresh(mine_file, small, path, 0.002, True)[0]
+        yield line(f"{rows:,} rows, on two workers of 2 GB", used, "no refusal")
+
+
+def tasks(given: argparse.Namespace) -> Iterator[Line]:
+    """Tasks of a real scheduler for each partition"""
+    import dask.dataframe as dd
+    import pandas as pd
+
+    rng = np.random.default_rng(1)
+    for count in (4, 20) if given.quick else (32, 64, 128, 2000):
+        ids = rng.integers(100 * count, size=500 * count)
+        frame = pd.DataFrame({"transaction": ids, "item": rng.zipf(1.3, len(ids)) % 3000}).drop_duplicates()
+        with cluster_of(given.cluster, 2) as client, tempfile.TemporaryDirectory(dir=given.out) as name:
+            dd.from_pandas(frame, npartitions=count).to_parquet(
+                name, write_index=False, compute_kwargs={"scheduler": "sync"}
+            )
+            before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+            seconds, itemsets = timed(dd.read_parquet(name), 0.01, client=client, sharded=True)
+            made = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) - before
+        measured = f"{made:,} tasks, {made / count:.0f} each; {seconds:.1f} s, {itemsets:,} itemsets"
+        yield Line(f"a scattered long table in {count:,} partitions", measured, bar=made / count)
 
 
 def stream(given: argparse.Namespace) -> Iterator[Line]:
@@ -295,7 +368,7 @@ def bits(given: argparse.Namespace) -> Iterator[Line]:
             yield Line(f"{count} worker process{'es' * (count > 1)}", measured, target, met, len(table))
 
 
-PARTS = {part.__name__: part for part in (speedup, rows, sharded, stream, bits)}
+PARTS = {part.__name__: part for part in (speedup, rows, sharded, scores, commonest, tasks, stream, bits)}
 
 
 def plot(results: dict[str, list[Line]], path: Path) -> None:

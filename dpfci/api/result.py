@@ -134,7 +134,7 @@ class Result(ItemsetListing):
             database = context.open(
                 data, replace(options, total=None if isinstance(data, AnyDatabase) else total)
             )
-            if self.provenance and self.provenance.data_hash != database.fingerprint:
+            if self.provenance and not database.has_hash(self.provenance.data_hash):
                 raise InputError(
                     "`data` is not what this result was mined from: give the same data, read in the same way"
                 )

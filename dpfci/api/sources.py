@@ -21,7 +21,7 @@ from dpfci.database.packed import Packed, Parted
 from dpfci.errors import InputError
 from dpfci.readers.loading import Loaded, finished, load, read_in_parts
 from dpfci.readers.options import ReadOptions
-from dpfci.readers.sources.source import estimated_size
+from dpfci.readers.sources.source import estimated_size, kind_of
 from dpfci.results.headroom import available
 from dpfci.shards.database import ShardedDatabase
 from dpfci.storage.part_store import LocalPartStore, PartStore
@@ -33,7 +33,8 @@ MANY_SCORES = 400 << 20
 PART_ENTRIES = 8_000_000
 _NEEDED = 7
 """A run in memory takes up to about five times the database's bytes, and leaves room for its result."""
-
+_MOST_PACKING = 8
+"""Parts on disk take about an eighth of a database's estimated size at least."""
 
 WHERE = ("workers", "client", "scheduler", "scheduler_file", "cluster", "sharded")
 """These options say where data is held and worked on."""
@@ -94,8 +95,10 @@ class RunContext(ExitStack):
         if fits and not (has_scores and size > MANY_SCORES):
             store.cancel_pending()
             return whole or load(data, reading)
-        if fits and isinstance(store, LocalPartStore):
-            store.spills = False
+        if isinstance(store, LocalPartStore):
+            store.spills = not fits
+            if store.spills and kind_of(data) == "files":
+                store.check_room(size // _MOST_PACKING)
         read = partial(_in_parts, whole) if whole else partial(read_in_parts, data, reading)
         database = ShardedDatabase(read, store, lambda: _store_of(Execution()))
         if not fits or database.census.is_full_of_scores:

@@ -9,12 +9,14 @@ import numbers
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dpfci.database import digest
 from dpfci.database.census import Census
 from dpfci.errors import InputError
 from dpfci.wording import canonical
@@ -59,10 +61,31 @@ class AnyDatabase(abc.ABC):
     @abc.abstractmethod
     def census(self) -> Census: ...
 
-    @property
-    @abc.abstractmethod
+    @cached_property
     def fingerprint(self) -> str:
         """Return a hash of the labels, rows, probabilities and rivals."""
+        if not self._is_large:
+            return self._streamed_hash()
+        rows = np.array(self._row_digest(), np.uint64)
+        return self._hashed(self.census.entries, {"items": [rows], "rival_groups": self._groups}.get)
+
+    def has_hash(self, stored: str) -> bool:
+        """Tell whether a stored hash is of this data. For large data, either sort may have been stored."""
+        return stored == self.fingerprint or (self._is_large and stored == self._streamed_hash())
+
+    @property
+    def _is_large(self) -> bool:
+        return int(self.item_counts.sum()) > digest.MANY_ENTRIES
+
+    @property
+    def _groups(self) -> list[NDArray[np.int32]] | None:
+        return None if self.rival_groups is None else [self.rival_groups]
+
+    @abc.abstractmethod
+    def _streamed_hash(self) -> str: ...
+
+    @abc.abstractmethod
+    def _row_digest(self) -> digest.RowDigest: ...
 
     @abc.abstractmethod
     def each_part(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
@@ -133,11 +156,11 @@ class AnyDatabase(abc.ABC):
 
     def _hashed(self, entries: int, chunks: Callable[[str], Iterable[NDArray[Any]] | None]) -> str:
         """`chunks(name)` gives an array of `PlainDatabase` from its start to its end, if there is one."""
-        digest = hashlib.sha256(repr((len(self), entries, self.labels.to_pylist())).encode())
+        hashed = hashlib.sha256(repr((len(self), entries, self.labels.to_pylist())).encode())
         unnamed = "offsets", "items", "row_probabilities", "item_probabilities"
         for name in (*unnamed, "record_offsets", "rival_groups"):
             if (pieces := chunks(name)) is not None:
-                digest.update(b"" if name in unnamed else name.encode())
+                hashed.update(b"" if name in unnamed else name.encode())
                 for piece in pieces:
-                    digest.update(piece.data)
-        return digest.hexdigest()
+                    hashed.update(piece.data)
+        return hashed.hexdigest()

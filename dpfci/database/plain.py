@@ -26,6 +26,7 @@ from numpy.typing import NDArray
 from dpfci.database import arrays
 from dpfci.database.base import Answer, AnyDatabase, Origin
 from dpfci.database.census import Census
+from dpfci.database.digest import RowDigest
 from dpfci.database.excerpt import Excerpt
 
 if TYPE_CHECKING:
@@ -96,8 +97,10 @@ class PlainDatabase(AnyDatabase):
     def __len__(self) -> int:
         return len(self.offsets if self.record_offsets is None else self.record_offsets) - 1
 
-    @cached_property
-    def fingerprint(self) -> str:
+    def _row_digest(self) -> RowDigest:
+        return RowDigest.of(self.excerpt)
+
+    def _streamed_hash(self) -> str:
         def chunks(name: str) -> list[NDArray[Any]] | None:
             return None if (array := getattr(self, name)) is None else [array]
 

@@ -52,7 +52,7 @@ class Sink(abc.ABC):
     """The writer that workers call with a `Found` if the output is a folder. Its `Part` is added instead."""
 
     def __init__(self, database: AnyDatabase, options: Options, share: float | None) -> None:
-        self._database = database
+        self._database, self.has_hash = database, database.has_hash
         self._tabulator = Tabulator.of(database, options)
         self._schema = self._tabulator.schema
         self._provenance = partial(Provenance.of, database, options, share)

@@ -110,6 +110,8 @@ class Checkpoint:
                 "folder, or upgrade dpfci if a later release wrote it"
             )
         pairs = {"the data's hash": (saved["data_hash"], ours["data_hash"])}
+        if saved["data_hash"] != ours["data_hash"] and self._sink.has_hash(saved["data_hash"]):
+            pairs.clear()
         for name in sorted(saved["options"] | ours["options"]):
             pairs[f"`{name}`"] = (
                 saved["options"].get(name, default_of(name)),

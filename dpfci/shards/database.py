@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from dpfci.database import arrays
 from dpfci.database.base import Answer, AnyDatabase
 from dpfci.database.census import Census
+from dpfci.database.digest import RowDigest
 from dpfci.database.limits import MOST, check_size
 from dpfci.database.packed import Packed, Parted
 from dpfci.database.plain import PlainDatabase
@@ -44,8 +45,8 @@ class ShardedDatabase(AnyDatabase):
         self._shared = store.share((self.labels, self.rival_groups))
         self._census = self.total(Census.total, _census_of, len(self.labels))
         check_size(len(self), "transactions")
-        # A cluster may be gone by the time that the hash is wanted.
-        self._fingerprint = "" if isinstance(store, LocalPartStore) else self._hash()
+        if not isinstance(store, LocalPartStore):
+            _ = self.fingerprint  # A cluster may be gone by the time that the hash is wanted.
 
     @contextmanager
     def loaded(self) -> Iterator[None]:
@@ -69,16 +70,13 @@ class ShardedDatabase(AnyDatabase):
     def census(self) -> Census:
         return self._census
 
-    @property
-    def fingerprint(self) -> str:
-        self._fingerprint = self._fingerprint or self._hash()
-        return self._fingerprint
+    def _row_digest(self) -> RowDigest:
+        return self.total(RowDigest.total, _digest_of)
 
-    def _hash(self) -> str:
-        """Return the hash of the same data in memory. Larger data has its parts hashed side by side."""
+    def _streamed_hash(self) -> str:
         census = self.census
         if census.entries > MOST:
-            hashes = np.array(list(self.each_part(getattr, "fingerprint")), "S64").view(np.uint8)
+            hashes = np.array(list(self.each_part(PlainDatabase._streamed_hash)), "S64").view(np.uint8)
             return self._hashed(census.entries, {"items": [hashes]}.get)
         chances = (own.astype(np.float64, copy=False) for own in self._each(_column, "chances"))
         columns = {
@@ -87,7 +85,7 @@ class ShardedDatabase(AnyDatabase):
             "row_probabilities": self._each(_column, "weights"),
             "item_probabilities": chances if census.by_item else None,
             "record_offsets": self._record_offsets() if census.versioned else None,
-            "rival_groups": None if self.rival_groups is None else [self.rival_groups],
+            "rival_groups": self._groups,
         }
         return self._hashed(census.entries, columns.get)
 
@@ -160,6 +158,10 @@ def _unchanged(part: Packed, checksum: int) -> Packed:
 
 def _census_of(labels: int, part: Packed) -> Census:
     return Census.of(part.excerpt(), labels)
+
+
+def _digest_of(part: Packed) -> RowDigest:
+    return RowDigest.of(part.narrow_excerpt())
 
 
 def _column(name: str, part: Packed) -> NDArray[Any]:

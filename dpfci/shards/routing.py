@@ -1,6 +1,6 @@
 """The tasks that turn the parts of a database into the shards of a search.
 
-Dense data is trimmed and merged into one shard. Otherwise a pass over the pairs comes first, and each part
+Dense or small data is trimmed into one shard. Otherwise a pass over the pairs comes first, and each part
 then routes its rows to the shards: runs of the root's branches. It does so for a *wave* of shards at a time,
 so that a task's output is bounded, and so that the rows of later waves take no room meanwhile.
 """
@@ -31,7 +31,7 @@ SEARCH_SHARE, SHARD_SHARE, MOST_SHARE = 1 / 5, 1 / 6, 3 / 4
 """The shares of a worker's memory for its searches, for their shards, and for what cannot be divided."""
 LEAST_SHARD, MOST_SHARD, WAVE_BYTES = 16 << 20, 1 << 30, 160 << 20
 """The limits on a shard's bytes, and the most bytes that one part may route at a time."""
-_SHARDS_PER_WORKER = 4
+_SHARDS_PER_WORKER, _ENTRY_BYTES = 4, 10
 
 
 def shards_of(database: ShardedDatabase, plan: Plan) -> tuple[Search, ShardSource]:
@@ -47,9 +47,13 @@ def shards_of(database: ShardedDatabase, plan: Plan) -> tuple[Search, ShardSourc
     shared = store.share(plan)
     if plan.required:
         census = database.total(Census.total, _census_of_root, shared, memory)
-    if plan.dense:
+    # Each branch's own search takes a while to set up, so sparse rows that fit in one shard stay whole too.
+    relevant = plan.relevant(census)
+    size = _ENTRY_BYTES * (census.rows + census.item_rows[relevant].sum())
+    if plan.dense or size <= min(SHARD_SHARE * store.memory, MOST_SHARD):
         most = memory.comfortable * store.threads if plan.divisible else memory.most
-        whole = _Gatherer(plan, memory, plan.relevant(census), most).submit(database, census)
+        gatherer = _Gatherer(plan, memory, relevant, most, plan.dense and plan.takes_patterns)
+        whole = gatherer.submit(database, census)
         ((root, width),) = store.fetch([store.submit(_root_of, shared, memory, whole)])
         if root:
             return _RootSearch(plan, memory, root, width), _WholeShard(store, shared, memory, whole)
@@ -124,7 +128,8 @@ class _BranchShards:
             own, memory = NO_ROWS, division.memory
             if len(division.root.itemset) and self._census.possible <= division.plan.most_records:
                 plan = division.plan.branch(division.root, 0)
-                own = _Gatherer(plan, memory, division.own_items, memory.most).submit(database, self._census)
+                gatherer = _Gatherer(plan, memory, division.own_items, memory.most, plan.takes_patterns)
+                own = gatherer.submit(database, self._census)
             return self._store.submit_local(_own_search, self._shared, own)
         if run not in self._routed:
             end = self._waves[bisect_right(self._waves, run)]
@@ -149,13 +154,13 @@ class _Gatherer:
     memory: MemoryBudget
     kept: NDArray[np.bool_]
     most: int
+    merges: bool
+    """Equal rows are merged into patterns."""
 
     def submit(self, database: ShardedDatabase, census: Census) -> PartFuture:
         """Start the tasks that make the piece, unless the census already shows that it is too large."""
         store, rows = database.store, census.possible
-        lists, entries = (
-            (1, 0) if self.plan.takes_patterns else (rows, int(census.item_rows[self.kept].sum()))
-        )
+        lists, entries = (1, 0) if self.merges else (rows, int(census.item_rows[self.kept].sum()))
         if not self._fits(rows, lists, entries, f"the {rows:,} rows"):
             return store.share(None)
         shared = store.share(self)
@@ -164,13 +169,13 @@ class _Gatherer:
 
     def trim(self, part: Packed) -> Packed | None:
         rows = trimmed(self.memory.unpack(part), self.kept, self.plan.required)
-        return self._checked(self._merged(rows) if self.plan.takes_patterns else Packed.from_excerpt(rows))
+        return self._checked(self._merged(rows) if self.merges else Packed.from_excerpt(rows))
 
     def join(self, *pieces: Packed | None) -> Packed | None:
         if None in pieces:
             return None
         rows = Packed.joined([piece for piece in pieces if piece])
-        return self._checked(self._merged(self.memory.unpack(rows)) if self.plan.takes_patterns else rows)
+        return self._checked(self._merged(self.memory.unpack(rows)) if self.merges else rows)
 
     def _merged(self, rows: Excerpt) -> Packed:
         return Packed.from_excerpt(merged(rows, self.memory.labels, len(rows.weights)) or rows)
@@ -180,7 +185,7 @@ class _Gatherer:
 
     def _fits(self, rows: int, lists: int, entries: int, what: str) -> bool:
         """Tell whether so many rows are to be searched together. Raise if they must be, and cannot."""
-        room = self.plan.memory_bytes(rows, lists, entries, self.plan.takes_patterns)
+        room = self.plan.memory_bytes(rows, lists, entries, self.merges)
         if room > self.most and self.plan.divisible:
             return False
         self.memory.check(room, what)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import pickle
+import shutil
 import tempfile
 import threading
 import weakref
@@ -191,6 +193,13 @@ class LocalPartStore:
         self._pool.shutdown(wait=False, cancel_futures=True)
         self._pool, self._spill_file = ThreadPoolExecutor(self.threads, thread_name_prefix="dpfci"), None
 
+    def check_room(self, least: int) -> None:
+        """Refuse data that needs more bytes than the folder for spill files has free."""
+        with contextlib.suppress(OSError):  # The first file that is written will name the fault.
+            os.makedirs(folder := _scratch_folder(), exist_ok=True)
+            if least > (free := shutil.disk_usage(folder).free):
+                raise _no_room(f"it takes at least {least / 1e6:,.0f} MB, and {free / 1e6:,.0f} MB are free")
+
     def _spill(self, value: Any) -> Any:
         buffers: list[pickle.PickleBuffer] = []
         pickled = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
@@ -211,10 +220,7 @@ class LocalPartStore:
                 spill.file.writelines(views)
                 spill.file.flush()
         except OSError as error:
-            raise RunError(
-                f"data larger than memory cannot be kept in {folder}: {error.strerror}. "
-                "Name a folder with more room in TMPDIR"
-            ) from None
+            raise _no_room(error.strerror) from None
         return _Spilled(spill, start, sizes)
 
 
@@ -226,6 +232,13 @@ def _value(argument: Any) -> Any:
     if hasattr(argument, "__dask_graph__"):
         return argument.compute(scheduler="sync")
     return argument.value() if isinstance(argument, _LocalFuture) else argument
+
+
+def _no_room(cause: str | None) -> RunError:
+    return RunError(
+        f"data larger than memory cannot be kept in {_scratch_folder()}: {cause}. "
+        "Name a folder with more room in TMPDIR"
+    )
 
 
 def _scratch_folder() -> str:

@@ -116,6 +116,9 @@ class ListSink:
     def provenance(self):
         return SimpleNamespace(data_hash=self.data_hash, options=self.options)
 
+    def has_hash(self, stored):
+        return stored == self.data_hash
+
     def holds(self, part):
         return False
 

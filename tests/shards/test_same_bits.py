@@ -122,3 +122,12 @@ def test_each_way_of_fitting_a_search_is_taken(tiny, monkeypatch):
         tiny(search_bytes)
         assert assert_same(database, 40, 0.5)
     assert ways == {"whole", "rows", "merged", "divided"}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_sparse_rows_that_fit_in_one_shard_are_not_divided(kind, tiny, monkeypatch):
+    monkeypatch.setattr(routing, "MOST_SHARD", 1 << 30)
+    monkeypatch.setattr(routing, "Division", None)
+    for seed, on in enumerate(["rows", "items"] * 3):
+        database = dpfci.generate("T4I3D900P600", seed=seed, on=on)
+        assert_same(database, 2, 0.3, kind=kind, **narrowing(random.Random(seed), database))

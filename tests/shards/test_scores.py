@@ -1,6 +1,9 @@
 """Large tables of scores are read in slices, and summed where their parts lie."""
 
+import os
 import random
+import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,10 +12,12 @@ import pytest
 
 import dpfci
 from dpfci.api import sources
+from dpfci.database import limits
 from dpfci.database.plain import PlainDatabase
 from dpfci.engines.kinds import KINDS
 from dpfci.readers.sources import source
 from dpfci.shards.database import ShardedDatabase
+from dpfci.storage import part_store
 from tests.engines.layouts import sum_in_passes
 from tests.engines.model_cases import draw_model, model_database
 from tests.engines.test_summed import rows_of, scores
@@ -85,3 +90,26 @@ def test_floats_that_turn_out_to_be_sparse_are_searched_whole():
     result = dpfci.mine(matrix, 3, exclusive=False)
     assert isinstance(result._database, PlainDatabase)
     assert result.to_arrow().to_pylist() == rows_of(matrix, 3, exclusive=False, sharded=False)
+
+
+def test_too_many_rows_and_too_little_disk_are_refused_before_reading(tmp_path, monkeypatch):
+    (folder := tmp_path / "scores").mkdir()
+    for name in "abc":
+        FORMS["frame"](scores(700, 6)).to_parquet(folder / f"{name}.parquet")
+    monkeypatch.setattr(sources, "read_in_parts", None)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=5000))
+    with pytest.raises(dpfci.RunError, match=r"takes at least .* are free.* TMPDIR"):
+        dpfci.mine(folder, 100, sharded=True)
+    for module in (source, limits):
+        monkeypatch.setattr(module, "MOST", 2000)
+    with pytest.raises(dpfci.InputError, match="2,100 rows of scores are above the limit"):
+        dpfci.mine(folder, 100)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="this system has no full device")
+def test_a_disk_that_fills_ends_the_run_and_leaves_no_output(tmp_path, monkeypatch):
+    monkeypatch.setattr(part_store, "_SMALL", 0)
+    monkeypatch.setattr(part_store.tempfile, "TemporaryFile", lambda dir: open("/dev/full", "r+b", 0))  # noqa: SIM115
+    with pytest.raises(dpfci.RunError, match=r"No space left.* TMPDIR"):
+        dpfci.mine(scores(700, 6), 100, sharded=True, output=tmp_path / "out.parquet")
+    assert not list(tmp_path.iterdir())

@@ -46,6 +46,19 @@ def is_in_memory(frame: Any) -> bool:
     return steps <= {"FromPandas", "ArrowStringConversion", "Projection"}
 
 
+def partitions_of(frame: Any) -> list[Any]:
+    """Return each partition of a Dask frame as a collection that carries only its own part of the graph."""
+    from dask.delayed import Delayed
+    from dask.optimization import cull
+
+    simple = frame.simplify()
+    graph, keys = dict(simple.__dask_graph__()), simple.__dask_keys__()
+    if len(keys) == frame.npartitions and len(cull(graph, keys[:1])[0]) * len(keys) <= 2 * len(graph):
+        return [Delayed(key, cull(graph, [key])[0]) for key in keys]
+    # The partitions depend on each other, as after a shuffle, and only Dask can tell what each needs.
+    return [frame.partitions[number] for number in range(frame.npartitions)]
+
+
 def with_its_lists(frame: Any) -> Any:
     """Take lists as they were, since Dask's `from_pandas` prints them as strings and cuts long ones short."""
     if not hasattr(frame, "expr"):

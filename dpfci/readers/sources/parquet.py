@@ -74,7 +74,8 @@ def size(file: File, dialect: Dialect) -> FileSize:
     cells = share * sum(column.num_values for column in columns)
     floats = share * sum(own.num_values for own in columns if own.physical_type in ("FLOAT", "DOUBLE"))
     database = ROW * metadata.num_rows + ENTRY * cells + CHANCE * floats
-    return FileSize(_CELL_BYTES * cells, database, floats > max(MANY_SCORES * metadata.num_rows, cells / 2))
+    has_scores = floats > max(MANY_SCORES * metadata.num_rows, cells / 2)
+    return FileSize(_CELL_BYTES * cells, database, has_scores, metadata.num_rows)
 
 
 def split(file: File, dialect: Dialect, wanted: int, store: Any) -> Iterator[Chunk]:

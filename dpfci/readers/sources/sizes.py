@@ -21,6 +21,8 @@ class FileSize(NamedTuple):
     database: float
     has_scores: bool = False
     """Most cells hold a probability, and a row has many."""
+    rows: int = 0
+    """This is the exact number of rows, where the file states it."""
 
 
 def glance(file: File) -> tuple[bytes, float]:

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from dpfci.database import arrays
+from dpfci.database.limits import MOST, check_size
 from dpfci.database.plain import PlainDatabase
 from dpfci.errors import InputError
 from dpfci.readers.columns import Column
@@ -148,7 +149,7 @@ class Source:
             found = [((), store.share(own)) for own in slices]
         else:
             frame = frames.with_its_lists(self.value)
-            loads = [frame.partitions[number] for number in range(frame.npartitions)]
+            loads = frames.partitions_of(frame)
             if frames.is_in_memory(frame):  # Or each partition's graph would carry the whole frame.
                 loads = [store.share(load.compute(scheduler="sync")) for load in loads]
             found = [((), load) for load in loads]
@@ -264,6 +265,9 @@ def estimated_size(value: Any, options: ReadOptions, small: int = 0) -> tuple[in
             return (total, False) if source.can_be_cut else None
         own = FORMATS.get(options.format or format_of(source.name, [largest]) or "", FORMATS["csv"])
         found = own.size(largest, Dialect())
-        return round(found.database * total / largest.size), found.has_scores
+        is_long = found.has_scores and 2 * found.rows * total > MOST * largest.size
+        rows = sum(own.size(file, Dialect()).rows for file in source.files if is_long and file.size)
     except InputError:  # Reading it whole will name the fault.
         return None
+    check_size(rows, "rows of scores")
+    return round(found.database * total / largest.size), found.has_scores
