@@ -37,16 +37,21 @@ class ShardedDatabase(AnyDatabase):
         self._read, self._spare, self._users = read, spare, 0
         self.store = store
         (self.parts, self.labels, self.rival_groups, origin), self.compared = self._read(store)
-        if not isinstance(store, LocalPartStore):
-            # A cluster reads a lost part again, from whatever is there by then.
-            checksums = store.fetch([store.submit(Packed.checksum, part) for part in self.parts], 64)
-            self.parts = [store.submit(_unchanged, *pair) for pair in zip(self.parts, checksums, strict=True)]
         self.reading, self.schema, self.unknown_columns, self.sample = origin
         self._shared = store.share((self.labels, self.rival_groups))
-        self._census = self.total(Census.total, _census_of, len(self.labels))
+        # One pass measures all three, since a cluster writes a spilled part anew each time that it reads it.
+        measured = [store.submit_many(2, _measured, len(self.labels), part) for part in self.parts]
+        censuses, hashes = zip(*measured, strict=True)
+        digests, checksums = zip(*store.fetch(hashes, 64), strict=True)
+        (self._census,), self._digest = (
+            store.fetch([fold(store, Census.total, censuses)]),
+            RowDigest.total(*digests),
+        )
         check_size(len(self), "transactions")
         if not isinstance(store, LocalPartStore):
-            _ = self.fingerprint  # A cluster may be gone by the time that the hash is wanted.
+            # A cluster reads a lost part again, from whatever is there by then.
+            self.parts = [store.submit(_unchanged, *pair) for pair in zip(self.parts, checksums, strict=True)]
+            _ = self.fingerprint  # The cluster may be gone by the time that the hash is wanted.
 
     @contextmanager
     def loaded(self) -> Iterator[None]:
@@ -71,7 +76,7 @@ class ShardedDatabase(AnyDatabase):
         return self._census
 
     def _row_digest(self) -> RowDigest:
-        return self.total(RowDigest.total, _digest_of)
+        return self._digest
 
     def _streamed_hash(self) -> str:
         census = self.census
@@ -156,12 +161,9 @@ def _unchanged(part: Packed, checksum: int) -> Packed:
     return part
 
 
-def _census_of(labels: int, part: Packed) -> Census:
-    return Census.of(part.excerpt(), labels)
-
-
-def _digest_of(part: Packed) -> RowDigest:
-    return RowDigest.of(part.narrow_excerpt())
+def _measured(labels: int, part: Packed) -> tuple[Census, tuple[RowDigest, int]]:
+    rows = part.excerpt()
+    return Census.of(rows, labels), (RowDigest.of(rows), part.checksum())
 
 
 def _column(name: str, part: Packed) -> NDArray[Any]:
