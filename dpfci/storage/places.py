@@ -106,6 +106,8 @@ class Place:
         """Return the size of each entry of this folder, by name and in order."""
         self.system.invalidate_cache()
         try:
+            if self.is_local and not os.path.isfile(self.path):
+                return dict(sorted(_local_sizes(self.path)))
             entries = self.system.ls(self.path, detail=True)
         except FileNotFoundError:  # An object store has no empty folders.
             return {}
@@ -189,3 +191,11 @@ def writing(place: Place, failure: type[Exception] = RunError) -> Iterator[None]
         raise failure(f"cannot write {place.name}: {error.strerror or error}") from (
             error if place.is_local else None
         )
+
+
+def _local_sizes(folder: str) -> Iterator[tuple[str, int]]:
+    """List a folder several times as fast as fsspec does, which counts with a hundred thousand parts."""
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            with contextlib.suppress(FileNotFoundError):
+                yield entry.name, entry.stat().st_size
