@@ -10,19 +10,23 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dpfci.database import digest
 from dpfci.database.census import Census
 from dpfci.errors import InputError
 from dpfci.wording import canonical
 
+if TYPE_CHECKING:
+    from dpfci.database.digest import RowDigest
+
 Answer = TypeVar("Answer")
 
+MANY_ENTRIES = 1 << 25
+"""Data with more entries than this is too slow to stream through one hash."""
 BLOCK_ENTRIES = 1 << 22
 
 
@@ -75,7 +79,7 @@ class AnyDatabase(abc.ABC):
 
     @property
     def _is_large(self) -> bool:
-        return int(self.item_counts.sum()) > digest.MANY_ENTRIES
+        return int(self.item_counts.sum()) > MANY_ENTRIES
 
     @property
     def _groups(self) -> list[NDArray[np.int32]] | None:
@@ -85,7 +89,7 @@ class AnyDatabase(abc.ABC):
     def _streamed_hash(self) -> str: ...
 
     @abc.abstractmethod
-    def _row_digest(self) -> digest.RowDigest: ...
+    def _row_digest(self) -> RowDigest: ...
 
     @abc.abstractmethod
     def each_part(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:

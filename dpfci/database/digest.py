@@ -14,8 +14,6 @@ from dpfci.compiled.hashing import GOLDEN, mix
 from dpfci.compiled.jit import inlined, kernel
 from dpfci.database.excerpt import Excerpt
 
-MANY_ENTRIES = 1 << 25
-"""Data with more entries than this is too slow to stream through one hash."""
 _WORD = 1 << 64
 
 

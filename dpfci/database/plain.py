@@ -26,10 +26,10 @@ from numpy.typing import NDArray
 from dpfci.database import arrays
 from dpfci.database.base import Answer, AnyDatabase, Origin
 from dpfci.database.census import Census
-from dpfci.database.digest import RowDigest
 from dpfci.database.excerpt import Excerpt
 
 if TYPE_CHECKING:
+    from dpfci.database.digest import RowDigest
     from dpfci.database.lists import Lists
 
 
@@ -98,6 +98,8 @@ class PlainDatabase(AnyDatabase):
         return len(self.offsets if self.record_offsets is None else self.record_offsets) - 1
 
     def _row_digest(self) -> RowDigest:
+        from dpfci.database.digest import RowDigest  # It needs numba, which reading does not.
+
         return RowDigest.of(self.excerpt)
 
     def _streamed_hash(self) -> str:

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 import dpfci
-from dpfci.database import digest
+from dpfci.database import base
 from tests.engines.model_cases import draw_model, model_database
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_parts_give_the_same_hash_and_any_change_gives_another(seed, tiny, monkeypatch):
-    monkeypatch.setattr(digest, "MANY_ENTRIES", 0)
+    monkeypatch.setattr(base, "MANY_ENTRIES", 0)
     rng = random.Random(seed)
     records, rivals = draw_model(rng, 300, items=6)
     database = model_database(records, rivals)
@@ -35,7 +35,7 @@ def test_a_result_and_a_checkpoint_with_the_streamed_hash_fit_their_data(
     path, options = tmp_path / "rows.txt", {"checkpoint": tmp_path / "saved", "sharded": sharded}
     dpfci.generate("T4I3D600P50", seed=3, output=path)
     stored = dpfci.mine(path, 5, output=tmp_path / "result.parquet", **options)
-    monkeypatch.setattr(digest, "MANY_ENTRIES", 0)
+    monkeypatch.setattr(base, "MANY_ENTRIES", 0)
     resumed = dpfci.mine(path, 5, **options)
     assert list(resumed) == list(stored) and resumed.provenance.data_hash != stored.provenance.data_hash
     assert list(dpfci.read_result(tmp_path / "result.parquet").rules(0.3, data=path)) == list(
