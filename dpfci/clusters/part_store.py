@@ -128,6 +128,6 @@ def _failure(error: Exception) -> RunError:
     if isinstance(error, distributed.KilledWorker):
         return RunError(
             f"workers keep dying on one part of the data, the last at {error.last_worker.address}. "
-            "They may be short of memory: see their logs."
+            "They may be short of memory, or of disk in Dask's spill folder: see their logs."
         )
     return RunError(f"a task on a part of the data failed: {type(error).__name__}: {error}")
