@@ -6,9 +6,7 @@ import pytest
 
 import dpfci
 from dpfci.engines import commonest
-from dpfci.results.sinks import MemorySink
-from dpfci.scheduling import threads
-from dpfci.scheduling.frontier import BudgetRange
+from tests.shards.interruption import interrupted_after
 from tests.shards.test_same_bits import KINDS, assert_same, baskets, narrowing
 
 
@@ -64,18 +62,10 @@ def test_an_item_in_every_row_needs_no_room(kind, tiny, monkeypatch):
 
 @pytest.mark.parametrize("limits", [(300, 300), (1 << 23, 300)])
 def test_a_checkpoint_is_finished_as_it_was_begun(limits, tmp_path, monkeypatch):
-    database, add = drawn(1)[1], MemorySink.add
+    database = drawn(1)[1]
     monkeypatch.setattr(commonest, "MOST_RECORDS", limits[0])
     whole = dpfci.mine(database, 10)
-
-    def interrupt(sink, piece):
-        add(sink, piece)
-        if sink._counts.rows > len(whole) // 2:
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(threads, "BUDGETS", BudgetRange(1, 1))
-        patch.setattr(MemorySink, "add", interrupt)
+    with interrupted_after(len(whole) // 2):
         dpfci.mine(database, 10, checkpoint=tmp_path)
     monkeypatch.setattr(commonest, "MOST_RECORDS", limits[1])
     for _ in range(2):

@@ -5,11 +5,9 @@ import random
 import pytest
 
 import dpfci
-from dpfci.results.sinks import MemorySink
-from dpfci.scheduling import threads
-from dpfci.scheduling.frontier import BudgetRange
 from dpfci.shards import counting, gathering, routing
 from tests.engines.model_cases import draw_model, model_database
+from tests.shards.interruption import interrupted_after
 from tests.shards.test_same_bits import KINDS, baskets
 
 
@@ -55,22 +53,14 @@ def test_describe_judges_from_a_sample_and_counts_where_that_cannot_tell(tiny, m
 @pytest.mark.parametrize("kind", ["closed", "frequent"])
 @pytest.mark.parametrize("ways", [(True, True), (True, False), (False, True)])
 @pytest.mark.parametrize("name", ["T4I3D600P200", "T5I3D300P12"])
-def test_a_checkpoint_resumes_in_shards_or_in_memory(name, ways, kind, tiny, tmp_path, monkeypatch, capsys):
+def test_a_checkpoint_resumes_in_shards_or_in_memory(name, ways, kind, tiny, tmp_path, capsys):
     tiny(8_000 if "P200" in name else 1 << 30)
     database, options = (
         dpfci.generate(name, seed=3),
         {"kind": kind, "checkpoint": tmp_path / "saved", "workers": 2},
     )
-    whole, add = dpfci.mine(database, 5, kind=kind), MemorySink.add
-
-    def interrupt(sink, piece):
-        add(sink, piece)
-        if sink._counts.rows > len(whole) // 2:
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(threads, "BUDGETS", BudgetRange(1, 1))
-        patch.setattr(MemorySink, "add", interrupt)
+    whole = dpfci.mine(database, 5, kind=kind)
+    with interrupted_after(len(whole) // 2):
         dpfci.mine(database, 5, sharded=ways[0], **options)
     assert dpfci.mine(database, 5, sharded=ways[1], **options).to_arrow() == whole.to_arrow()
     assert int(capsys.readouterr().err.split("holds ")[1].split()[0].replace(",", "")) >= len(whole) // 2
