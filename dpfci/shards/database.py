@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -39,14 +38,12 @@ class ShardedDatabase(AnyDatabase):
         (self.parts, self.labels, self.rival_groups, origin), self.compared = self._read(store)
         self.reading, self.schema, self.unknown_columns, self.sample = origin
         self._shared = store.share((self.labels, self.rival_groups))
-        # One pass measures all three, since a cluster writes a spilled part anew each time that it reads it.
+        # One pass measures all, since a cluster writes a spilled part anew each time that it reads it.
         measured = [store.submit_many(2, _measured, len(self.labels), part) for part in self.parts]
-        censuses, hashes = zip(*measured, strict=True)
-        digests, checksums = zip(*store.fetch(hashes, 64), strict=True)
-        (self._census,), self._digest = (
-            store.fetch([fold(store, Census.total, censuses)]),
-            RowDigest.total(*digests),
-        )
+        censuses, facts = zip(*measured, strict=True)
+        records, digests, checksums = zip(*store.fetch(facts, 64), strict=True)
+        (self._census,) = store.fetch([fold(store, Census.total, censuses)])
+        self._starts, self._digest = arrays.offsets_of(records), RowDigest.total(*digests)
         check_size(len(self), "transactions")
         if not isinstance(store, LocalPartStore):
             # A cluster reads a lost part again, from whatever is there by then.
@@ -62,6 +59,7 @@ class ShardedDatabase(AnyDatabase):
                 if again.fingerprint != self.fingerprint:
                     raise InputError("the data has changed since it was mined: give what was mined as `data`")
                 self.store, self.parts, self._shared = again.store, again.parts, again._shared
+                self._starts = again._starts
             yield
         finally:
             self._users -= 1
@@ -130,11 +128,6 @@ class ShardedDatabase(AnyDatabase):
             return self.each_part(function, *arguments)
         return self._answers(map(task, range(0, len(self), step)))
 
-    @cached_property
-    def _starts(self) -> NDArray[np.int64]:
-        """Return the first record of each part."""
-        return arrays.offsets_of(list(self._each(_records_in)))
-
     def _each(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
         return self._answers((function, *arguments, part) for part in self.parts)
 
@@ -161,9 +154,9 @@ def _unchanged(part: Packed, checksum: int) -> Packed:
     return part
 
 
-def _measured(labels: int, part: Packed) -> tuple[Census, tuple[RowDigest, int]]:
+def _measured(labels: int, part: Packed) -> tuple[Census, tuple[int, RowDigest, int]]:
     rows = part.excerpt()
-    return Census.of(rows, labels), (RowDigest.of(rows), part.checksum())
+    return Census.of(rows, labels), (_records_in(part), RowDigest.of(rows), part.checksum())
 
 
 def _column(name: str, part: Packed) -> NDArray[Any]:
