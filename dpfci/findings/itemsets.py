@@ -59,6 +59,12 @@ class Itemsets(NamedTuple):
         kept = items != MISSING
         return Itemsets(offsets_of(kept)[self.offsets], items[kept]).sorted()
 
+    def with_rivals(self, rival_groups: NDArray[np.int32]) -> NDArray[np.int64]:
+        """Return the itemsets that hold two rival labels. A code outside the labels has no rival."""
+        groups = np.append(rival_groups, -1)[np.minimum(self.items, len(rival_groups))]
+        keys = np.sort((self.owners << 32 | groups)[groups >= 0])
+        return keys[1:][keys[1:] == keys[:-1]] >> 32
+
     def labelled(self, labels: pa.Array) -> pa.ListArray:
         return coded_lists(self.offsets, self.items, labels)
 
@@ -76,9 +82,7 @@ def matched(lists: pa.ListArray, labels: pa.Array, rival_groups: NDArray[np.int3
     owners, possible = itemsets.owners, np.ones(itemsets.size, bool)
     possible[owners[items == MISSING]] = False
     if rival_groups is not None:
-        groups = np.append(rival_groups, -1)[items]
-        keys = np.sort((owners << 32 | groups)[groups >= 0])
-        possible[keys[1:][keys[1:] == keys[:-1]] >> 32] = False
+        possible[itemsets.with_rivals(rival_groups)] = False
     return Itemsets(offsets_of(itemsets.lengths * possible), items[possible[owners]]).sorted()
 
 

@@ -47,6 +47,8 @@ class Passes:
             self._columns = max(columns.values()) + 1
         counts = np.append(census.item_rows, np.full(self._columns, census.rows))
         self._by_count = np.argsort(counts, kind="stable").astype(np.int32)
+        self.sample, self.items = database.sample, int(np.count_nonzero(census.item_rows))
+        """These are any checked records, and the number of items that some record may hold."""
         self.is_certain = not (census.by_item or census.fractional)
         self.mass = census.mass
         """This is the expected number of records."""
@@ -75,7 +77,6 @@ class Passes:
 
     def supports(self, itemsets: Itemsets) -> NDArray[np.float64]:
         """Return the expected supports. That of the empty itemset is the expected number of records."""
-
         capacity = max(_ITEMS_AT_ONCE, self.entries)  # Each run passes over the data.
 
         def measure(share: slice) -> NDArray[np.float64]:
@@ -84,7 +85,10 @@ class Passes:
             sums = [functools.reduce(np.add, self._each_block(expected_supports, *own)) for own in pieces]
             return np.concatenate(sums)
 
-        return np.concatenate(in_threads(measure, shares(itemsets.size, 4096, 1 << 18)))
+        supports = np.concatenate(in_threads(measure, shares(itemsets.size, 4096, 1 << 18)))
+        if self._database.rival_groups is not None:
+            supports[itemsets.with_rivals(self._database.rival_groups)] = 0
+        return supports
 
     def holdings(self, itemsets: Itemsets) -> Lists:
         """Return each itemset's ascending records that may hold it, with the probability that each does."""
