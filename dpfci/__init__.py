@@ -17,25 +17,31 @@ if TYPE_CHECKING:
     from dpfci.api.contrasting import contrast
     from dpfci.api.database import Database, read
     from dpfci.api.description import describe
+    from dpfci.api.discovery import Discoveries, discover
     from dpfci.api.estimator import ItemsetFeatures as ItemsetFeatures
     from dpfci.api.explanation import Explanation, explain
     from dpfci.api.generation import generate
     from dpfci.api.mining import mine
-    from dpfci.api.result import Result, read_result
+    from dpfci.api.result import Result
     from dpfci.api.rule_mining import mine_rules
-    from dpfci.results.rules import Rules
+    from dpfci.api.rule_table import Rules
+    from dpfci.api.stored import read_result
+    from dpfci.api.table import PatternTable
 
 __all__ = [
     "Contrast",
     "Database",
+    "Discoveries",
     "Explanation",
     "InputError",
+    "PatternTable",
     "Result",
     "Rules",
     "RunError",
     "__version__",
     "contrast",
     "describe",
+    "discover",
     "explain",
     "generate",
     "mine",
@@ -52,12 +58,15 @@ _HOMES = {
     "api.estimator": ("ItemsetFeatures",),
     "api.database": ("Database", "read"),
     "api.description": ("describe",),
+    "api.discovery": ("Discoveries", "discover"),
     "api.explanation": ("Explanation", "explain"),
     "api.generation": ("generate",),
     "api.mining": ("mine",),
-    "api.result": ("Result", "read_result"),
+    "api.result": ("Result",),
     "api.rule_mining": ("mine_rules",),
-    "results.rules": ("Rules",),
+    "api.rule_table": ("Rules",),
+    "api.stored": ("read_result",),
+    "api.table": ("PatternTable",),
 }
 
 

@@ -2,34 +2,30 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dpfci.api.application import ItemsetListing
 from dpfci.api.comparison import GROUPS_SHOWN, Compared, Comparison
-from dpfci.api.foreground import foreground
+from dpfci.api.foreground import foreground, progress_bar
 from dpfci.api.request import CHECKS, READING, probability, refuse_unknown, whole
 from dpfci.api.sources import WHERE, RunContext
+from dpfci.api.table import PatternTable
 from dpfci.database.arrays import strings_of, to_arrow
 from dpfci.database.base import AnyDatabase
 from dpfci.engines.options import TIE
 from dpfci.errors import InputError
-from dpfci.results.batches import contrast_schema, decode, encode, unwrap
+from dpfci.results.batches import decode, encode, unwrap
+from dpfci.results.columns import GROUPS, OUTCOMES, schema_of
 from dpfci.results.labels import show
 from dpfci.results.listing import Contents
 from dpfci.results.provenance import Provenance, RowCounts
-from dpfci.wording import counted, printable
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from dpfci.wording import counted
 
 MOST_PERMUTATIONS = 1_000_000
 _SEARCHED = "; searched: "
@@ -56,19 +52,8 @@ class Significance:
         return test
 
 
-class Contrast(ItemsetListing):
+class Contrast(PatternTable):
     """Each row is an itemset, with the group in which it stands out or with its mean outcome."""
-
-    def __init__(self, contents: Contents, remarks: tuple[str, ...] = ()) -> None:
-        super().__init__(contents.schema, contents.rows, contents.counts.rows, contents.provenance)
-        self._remarks = remarks
-
-    def summary(self) -> str:
-        line, source = counted(len(self), "finding"), self.provenance
-        if source:
-            line += f" in {counted(source.transactions, 'transaction')} ({source.definition})"
-            line += source.narrowing and f" with {source.narrowing}"
-        return printable("; ".join(filter(None, [line, *self._remarks, source.reading if source else ""])))
 
     def evaluate(
         self,
@@ -100,21 +85,7 @@ class Contrast(ItemsetListing):
             contents = tested(
                 self, comparison, compared, test, progress, partial(_own_sides, compared.groups)
             )
-        return Contrast(contents, (absence,))
-
-    def plot(self, path: str | os.PathLike[str] | None = None, top: int = 20) -> Figure:
-        """Draw the first itemsets beside their shares or means and p-values, and save to `path` if given."""
-        from dpfci.results.plots import checked_top, plot_contrast
-
-        return plot_contrast(self._leading(checked_top(top)), self.summary(), path)
-
-    @property
-    def _ranking(self) -> list[str]:
-        return []
-
-    @property
-    def _facts(self) -> dict[str, Any]:
-        return RowCounts(len(self))._asdict()
+        return Contrast(contents._replace(facts=self._evaluated), note=absence)
 
 
 def _own_sides(groups: list[Any], batch: pa.RecordBatch) -> NDArray[np.int64]:
@@ -134,7 +105,7 @@ def _own_sides(groups: list[Any], batch: pa.RecordBatch) -> NDArray[np.int64]:
 
 
 def tested(
-    itemsets: ItemsetListing,
+    itemsets: PatternTable,
     comparison: Comparison,
     compared: Compared,
     test: Significance,
@@ -142,27 +113,21 @@ def tested(
     own_sides: Callable[[pa.RecordBatch], NDArray[np.int64]] | None = None,
 ) -> Contents:
     """The most significant itemsets come first. If each has its own side, they keep their order."""
-    from tqdm.auto import tqdm
-
     from dpfci.findings.contrast import contrasts
     from dpfci.findings.passes import Passes
     from dpfci.findings.shuffles import Shuffles
 
     database, design, groups, said = compared
-    shuffles, hidden = (
-        Shuffles(design, test.permutations, test.seed),
-        None if progress is None else not progress,
-    )
-    layout = "permutations: {n:,} of {total:,} itemsets |{bar}| {elapsed}, {remaining} left"
-    delay = 0 if progress else 0.3
-    with tqdm(
-        total=len(itemsets), bar_format=layout, disable=hidden, leave=False, delay=delay, file=sys.stderr
-    ) as bar:
+    shuffles = Shuffles(design, test.permutations, test.seed)
+    with progress_bar("permutations", len(itemsets), "itemsets", progress) as bar:
         lists, found, adjusted = contrasts(
             itemsets._batches(), Passes(database), shuffles, test.alpha, own_sides, bar.update
         )
     sides = [_as_arrow(groups).take(to_arrow(found.side))] if groups else []
-    schema = contrast_schema(itemsets._schema.field(0).type.value_type, sides[0].type if groups else None)
+    labels = itemsets._schema.field(0).type.value_type
+    schema = (
+        schema_of(GROUPS.required, labels, sides[0].type) if groups else schema_of(OUTCOMES.required, labels)
+    )
     rows = []
     if lists is not None and len(lists):
         values = pa.RecordBatch.from_arrays(

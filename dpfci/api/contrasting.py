@@ -46,13 +46,10 @@ def contrast(
     options |= {"min_support": min_support, "min_probability": min_probability}
     comparison = Comparison(by, outcome, strata, blocks)
     files = [own for own in vars(comparison).values() if isinstance(own, os.PathLike)]
-    mining, reading, output = stage(contrast, [data, *files], options)
+    mining, reading, deliver = stage(contrast, [data, *files], options)
     test = Significance.of(permutations, alpha, mining.get("seed", Significance.seed))
     with foreground(), RunContext.taken_from(mining) as context:
         compared = comparison.settled(context, data, ReadOptions.of(reading))
         searched = mine(compared.database, **context.again, **mining)
         contents = tested(searched, comparison, compared, test, mining.get("progress"))
-    found = Contrast(contents, tuple(searched._remarks("")))
-    if output is not None:
-        found.write(output)
-    return found
+    return deliver(Contrast(contents, note="; ".join(searched._remarks())))

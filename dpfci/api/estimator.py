@@ -28,7 +28,7 @@ except ImportError as error:
         "ItemsetFeatures needs scikit-learn: install it with pip install 'dpfci[sklearn]'"
     ) from error
 
-_OPTIONS = (*(name for name in MINING if name not in ("output", "checkpoint")), *READING)
+_OPTIONS = (*(name for name in MINING if name not in ("output", "title", "checkpoint")), *READING)
 
 
 class ItemsetFeatures(TransformerMixin, BaseEstimator):

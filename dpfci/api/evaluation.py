@@ -18,10 +18,9 @@ from dpfci.findings.passes import Passes
 from dpfci.results.batches import Tabulator, found_counts
 from dpfci.results.headroom import MemoryGuard
 from dpfci.results.listing import Contents
-from dpfci.results.provenance import NARROWING, Provenance, RowCounts
+from dpfci.results.provenance import NARROWING, Provenance, RowCounts, elsewhere
 
 _DECIDING = ("kind", "method", "epsilon", "delta", "seed")
-_ELSEWHERE = "; mined elsewhere as "
 
 
 def evaluation_request(source: Provenance | None, columns: list[str], **thresholds: Any) -> Request:
@@ -62,10 +61,7 @@ def evaluation(
             return None
         here = Provenance.of(database, options, request.share)
         narrowing = {name: source.options[name] for name in NARROWING}
-        origin = source.definition.rpartition(_ELSEWHERE)[2]
         support = f" at support {options.min_support:,}" if options.min_expected_support is None else ""
-        return replace(
-            here, options=here.options | narrowing, definition=f"evaluated{support}{_ELSEWHERE}{origin}"
-        )
+        return replace(here, options=here.options | narrowing, definition=elsewhere(source, support))
 
     return Contents(tabulator.schema.set(0, itemset), rows.copy, counts, provenance)

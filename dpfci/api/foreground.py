@@ -8,11 +8,26 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from dpfci.compiled.announcement import compile_notice
 from dpfci.storage.signals import Terminated, exiting_on_signals
 
 _SECONDS_TO_LEAVE_CALLBACK = 0.1
+
+
+def progress_bar(name: str, total: int, things: str, progress: bool | None) -> Any:
+    """Return a bar for standard error. By default it shows only on a terminal, and after a moment."""
+    from tqdm.auto import tqdm
+
+    return tqdm(
+        total=total,
+        bar_format=f"{name}: {{n:,}} of {{total:,}} {things} |{{bar}}| {{elapsed}}, {{remaining}} left",
+        disable=None if progress is None else not progress,
+        leave=False,
+        delay=0 if progress else 0.3,
+        file=sys.stderr,
+    )
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from dpfci.errors import InputError
 from dpfci.readers.options import ReadOptions
 from dpfci.readers.sources import listing
 from dpfci.results.destinations import Target
+from dpfci.results.formats import is_report
 from dpfci.results.sinks import check_output, open_sink
 from dpfci.scheduling.checkpoint import decider_in
 from dpfci.scheduling.running import run
@@ -56,6 +57,7 @@ def mine(
     cluster: str | os.PathLike[str] | None = None,
     sharded: bool | None = None,
     output: Target | None = None,
+    title: str | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
     **reading: Any,
@@ -81,7 +83,8 @@ def mine(
             the YAML spec of a cluster to start for this run.
         sharded: Whether the data is held in parts, by the workers or on disk. By default it is, where it
             would not fit in memory.
-        output: A file or folder that the rows are streamed to.
+        output: A file or folder that the rows are streamed to, or an .html file for a report.
+        title: The title of a report.
         checkpoint: A folder from which the same call goes on after an interruption.
         progress: Whether to show a bar. By default there is one on a terminal or in a notebook.
         reading: The options of `read`, for a path or a frame.
@@ -118,16 +121,19 @@ def mine(
     )
     if checkpoint is not None and top_k is not None:
         raise InputError("`top_k` runs many short searches, which `checkpoint` cannot resume: leave it out")
-    check_destination([data, reading.get("truth")], output, checkpoint)
+    check_destination([data, reading.get("truth")], output, checkpoint, title)
+    streamed = None if is_report(output) else output
     with foreground(), context:
         database = context.open(data, ReadOptions.of(reading))
         options = request.options(database)
-        result = _search(database, options, request.share, context.execution, output)
+        result = _search(database, options, request.share, context.execution, streamed)
         remarks = [
             result.note if len(result) else why_empty(database, options),
             why_hidden(database, options),
         ]
         result.note = "; ".join(filter(None, remarks))
+    if output is not None and streamed is None:
+        result.write(output, title=title)
     return result
 
 
@@ -146,12 +152,12 @@ def _search(
                 database, options, partial(finds_of, database, options, factory), remarks.append
             ):
                 sink.add(found)
-        result = Result(sink.finish(), database)
-        result.note = "; ".join(remarks)
-        return result
+        return Result(sink.finish(), database, "; ".join(remarks))
 
 
-def check_destination(inputs: Iterable[Any], output: Target | None, checkpoint: Any) -> None:
+def check_destination(
+    inputs: Iterable[Any], output: Target | None, checkpoint: Any, title: Any = None
+) -> None:
     """Refuse an output that cannot be written, or that would replace an input or the checkpoint."""
     if isinstance(output, str | os.PathLike) and os.fspath(output):
         place = _resolved(output)
@@ -161,7 +167,7 @@ def check_destination(inputs: Iterable[Any], output: Target | None, checkpoint: 
         for part in (file.name for path in paths for file in listing.find(path)):
             if _resolved(part).is_relative_to(place) or _same_file(part, place):
                 raise InputError(f"`output` {output} would replace the input {part}: choose another name")
-    check_output(output)
+    check_output(output, title)
 
 
 def _resolved(path: str | os.PathLike[str]) -> Path:

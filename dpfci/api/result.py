@@ -3,71 +3,40 @@
 from __future__ import annotations
 
 import copy
-import os
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from dpfci.api.application import ItemsetListing
-from dpfci.api.contrast_table import Contrast
 from dpfci.api.foreground import foreground
 from dpfci.api.request import READING, Items, codes, refuse_unknown
 from dpfci.api.rule_request import RULE_CHECKS, rule_options, with_support
-from dpfci.api.sources import WHERE, RunContext
+from dpfci.api.rule_table import Rules
+from dpfci.api.sources import RunContext
+from dpfci.api.table import PatternTable
 from dpfci.database.base import AnyDatabase
 from dpfci.errors import InputError
-from dpfci.results.batches import VERIFIED, contrast_columns, label_type
+from dpfci.results.columns import VERIFIED, schema_of
 from dpfci.results.listing import Contents
-from dpfci.results.rules import Rules
-from dpfci.results.stored import open_stored
-from dpfci.wording import counted, printable
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from dpfci.results.provenance import RowCounts
 
 
-def read_result(path: str | os.PathLike[str]) -> Any:
-    """Open a `Result` or a `Contrast` that dpfci wrote. A large one stays there, and is read when asked."""
-    contents = open_stored(path)
-    return Contrast(contents) if contrast_columns(contents.schema.names) else Result(contents)
-
-
-class Result(ItemsetListing):
+class Result(PatternTable):
     """Each row is an itemset, in a fixed order. A result that was streamed reads its rows when asked."""
-
-    def __init__(self, contents: Contents, database: AnyDatabase | None = None) -> None:
-        super().__init__(contents.schema, contents.rows, contents.counts.rows, contents.provenance)
-        self._counts, self._database = contents.counts, database
-        self.note = ""
-        """This says what was left out, and why the result is empty, where that is known."""
-
-    def summary(self) -> str:
-        line = counted(len(self), "itemset")
-        if source := self.provenance:
-            line += f" in {counted(source.transactions, 'transaction')} ({source.definition})"
-            line += source.narrowing and f" with {source.narrowing}"
-        return printable("; ".join([line, *self._remarks(source.reading if source else "")]))
-
-    def _remarks(self, reading: str) -> list[str]:
-        """Return the further clauses of the summary, which anything made from this result has too."""
-        _, sampled, borderline_in, borderline_out = self._counts
-        sampling = ""
-        if sampled or borderline_out:
-            sampling = f"{sampled:,} sampled; borderline: {borderline_in:,} kept"
-            sampling += f", {borderline_out:,} left out" if self.provenance else ""
-        return list(filter(None, [sampling, self.note, reading]))
 
     def rules(
         self,
         min_confidence: float = 0.8,
         data: Any = None,
         *,
+        antecedent: Items | None = None,
         consequent: Items | None = None,
         max_consequent: int | None = 1,
         min_lift: float | None = None,
         min_improvement: float | None = None,
         min_rule_probability: float | None = None,
         min_support: int | float | str | None = None,
+        alpha: float | None = None,
+        top_k: int | None = None,
         **reading: Any,
     ) -> Rules:
         """Split each itemset into an antecedent and a consequent. The measures come from expected supports.
@@ -75,6 +44,7 @@ class Result(ItemsetListing):
         Args:
             min_confidence, min_lift: The least confidence and lift of a rule.
             data: For a result that was read from a file, what it was mined from: a Database, path or frame.
+            antecedent: An item or items. Only the rules whose antecedent holds them all are formed.
             consequent: An item or items. Only the rules whose consequent lies among them are formed.
             max_consequent: The most items in a consequent; None for any number.
             min_improvement: The least gain in confidence over every rule with the same consequent and a
@@ -82,19 +52,25 @@ class Result(ItemsetListing):
             min_rule_probability: The least P(support >= min_support and confidence >= min_confidence). When
                 given, also as 0, the rules get the columns `probability` and `error`.
             min_support: The support in that probability; by default, that of the result.
+            alpha: Keeps the rules in which every item of the antecedent raises the confidence beyond chance,
+                and adds the column `adjusted_p_value`.
+            top_k: Keeps the k rules of highest leverage, best first.
             reading: The options of `read`, for `data`.
         """
         from dpfci.findings.passes import Passes
-        from dpfci.findings.rules import ReusableColumns, form_rules
+        from dpfci.findings.rules import ReusableColumns, Sides, form_rules
 
         refuse_unknown(self.rules, reading, (*RULE_CHECKS, *READING))
         options = rule_options(
             min_confidence=min_confidence,
+            antecedent=antecedent,
             consequent=consequent,
             max_consequent=max_consequent,
             min_lift=min_lift,
             min_improvement=min_improvement,
             min_rule_probability=min_rule_probability,
+            alpha=alpha,
+            top_k=top_k,
         )
         with foreground():
             database = self._own_data(data, reading)
@@ -108,11 +84,13 @@ class Result(ItemsetListing):
                     and mined.get("method") != "poisson"
                 )
             trust = ReusableColumns(supports=data is None, tails=tails_hold)
-            targets = codes(database, "consequent", options.consequent)
+            sides = Sides(*(codes(database, name, getattr(options, name)) for name in Sides._fields))
             with database.loaded():
-                batches = form_rules(self._batches(), Passes(database), options, targets, trust)
-        remarks = self._remarks(database.reading)
-        return Rules(label_type(database.labels.type), batches, options, self._provenance, remarks)
+                batches = form_rules(self._batches(), Passes(database), options, sides, trust)
+        schema, counts = schema_of(options.columns, database.labels.type), RowCounts(sum(map(len, batches)))
+        remarks = [*self._remarks(), "" if self.provenance else database.reading]
+        contents = Contents(schema, batches.copy, counts, self._provenance, options.facts)
+        return Rules(contents, database, "; ".join(filter(None, remarks)))
 
     def _detached(self) -> Result:
         """Return the same rows in memory and without the data, which a saved model must not carry along."""
@@ -155,32 +133,13 @@ class Result(ItemsetListing):
         """
         from dpfci.api.evaluation import evaluation, evaluation_request
 
-        refuse_unknown(self.evaluate, options, WHERE + READING)
         source, itemset = self.provenance, self._schema.field(0)
         request = evaluation_request(
             source, self.columns, min_support=min_support, min_probability=min_probability
         )
-        with foreground(), RunContext.taken_from(options) as context:
-            database = context.open(data, self._reading(options))
-            absence = self._absence(database.labels)
+        with self._opened(self.evaluate, data, options) as (context, database, absence):
             contents = evaluation(self._batches(), itemset, source, database, request, context.execution)
-        result = Result(contents, database)
-        lost = set(self.columns).difference(result.columns, VERIFIED)
+        lost = set(self.columns).difference(contents.schema.names, VERIFIED)
         untold = "for probabilities, give `min_support`" if lost else ""
         remarks = [untold, absence, "" if source else database.reading]
-        result.note = "; ".join(filter(None, remarks))
-        return result
-
-    def plot(self, path: str | os.PathLike[str] | None = None, top: int = 20) -> Figure:
-        """Draw the leading itemsets beside their supports and probabilities, and save to `path` if given."""
-        from dpfci.results.plots import checked_top, plot_itemsets
-
-        return plot_itemsets(self._leading(checked_top(top)), self.summary(), path)
-
-    @property
-    def _ranking(self) -> list[str]:
-        return [name for name in ("probabilistic_support", "expected_support") if name in self.columns]
-
-    @property
-    def _facts(self) -> dict[str, Any]:
-        return self._counts._asdict()
+        return Result(contents._replace(facts=self._evaluated), database, "; ".join(filter(None, remarks)))

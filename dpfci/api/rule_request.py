@@ -25,7 +25,7 @@ def _lift(name: str, value: Any) -> float:
     return number
 
 
-def _consequent(name: str, value: Any) -> tuple[Any, ...]:
+def _side(name: str, value: Any) -> tuple[Any, ...]:
     if not (items := labels(name, value)):
         raise InputError(f"`{name}` is empty: name at least one item, or leave it out")
     return tuple(dict.fromkeys(item if isinstance(item, str) else int(item) for item in items))
@@ -33,11 +33,14 @@ def _consequent(name: str, value: Any) -> tuple[Any, ...]:
 
 RULE_CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "min_confidence": probability,
-    "consequent": _consequent,
+    "antecedent": _side,
+    "consequent": _side,
     "max_consequent": whole,
     "min_lift": _lift,
     "min_improvement": probability,
     "min_rule_probability": probability,
+    "alpha": probability,
+    "top_k": whole,
 }
 
 
@@ -48,6 +51,8 @@ def rule_options(**options: Any) -> RuleOptions:
         for name, value in options.items()
         if value is not None or name == "min_confidence"
     }
+    if set(map(str, checked.get("antecedent", ()))).intersection(map(str, checked.get("consequent", ()))):
+        raise InputError("`antecedent` and `consequent` name the same item, which no rule has on both sides")
     return RuleOptions(
         **checked | {"max_consequent": None} if options.get("max_consequent", 1) is None else checked
     )

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from dpfci.api.mining import check_destination, mine
 from dpfci.api.request import CHECKS, READING, Request, labels, refuse_unknown
-from dpfci.results.destinations import Target
+from dpfci.api.table import PatternTable
+from dpfci.errors import InputError
 
 MINING = tuple(name for name in inspect.signature(mine).parameters if name not in ("data", "reading"))
 """These are the options of `mine`, without those of `read`."""
@@ -17,8 +18,8 @@ MINING = tuple(name for name in inspect.signature(mine).parameters if name not i
 class Staged(NamedTuple):
     mining: dict[str, Any]
     reading: dict[str, Any]
-    output: Target | None
-    """The output is for what the call gives in the end, and not for the itemsets."""
+    deliver: Callable[[Any], Any]
+    """This writes what the call gives in the end to any output, and returns it."""
 
 
 def stage(
@@ -30,6 +31,25 @@ def stage(
     for name in mining.keys() & {"include", "exclude"}:  # An iterator can be read only once.
         mining[name] = labels(name, mining[name])
     Request.of(**{name: mining[name] for name in CHECKS if name in mining})
-    output = mining.pop("output", None)
-    check_destination([*inputs, options.get("truth")], output, mining.get("checkpoint"))
-    return Staged(mining, {name: options[name] for name in READING if name in options}, output)
+    output, title = mining.pop("output", None), mining.pop("title", None)
+    check_destination([*inputs, options.get("truth")], output, mining.get("checkpoint"), title)
+
+    def deliver(table: PatternTable) -> PatternTable:
+        if output is not None:
+            table.write(output, title=title)
+        return table
+
+    return Staged(mining, {name: options[name] for name in READING if name in options}, deliver)
+
+
+def check_rounds(mining: dict[str, Any]) -> None:
+    """Refuse the lengths that a search with no threshold cannot give."""
+    from dpfci.findings.candidates import LONGEST
+
+    if mining.get("max_length", 2) < 2:
+        raise InputError("`max_length` must be 2 or more, since a pattern has two items at least")
+    if max(mining.get("min_length", 1), len(set(mining.get("include", ())))) > LONGEST:
+        raise InputError(
+            f"a search with no threshold finds patterns of {LONGEST} items at most: ask for fewer, or use "
+            "mine or rules with a `min_support`"
+        )

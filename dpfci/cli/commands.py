@@ -1,4 +1,4 @@
-"""These commands mine itemsets and look at them."""
+"""These commands find itemsets, and look at the data."""
 
 from __future__ import annotations
 
@@ -8,9 +8,38 @@ from typing import Any
 import click
 
 import dpfci
-from dpfci.cli.flags import DEFINITION_FLAGS, READING_FLAGS, RUN_FLAGS, SUPPORT_FLAGS, WHERE_FLAGS, flag
-from dpfci.cli.program import TERMINAL_ROWS, as_flags, main, report, say, target_of, typed_flags
+from dpfci.cli.flags import (
+    DEFINITION_FLAGS,
+    NARROWING_FLAGS,
+    OUTPUT_FLAGS,
+    PROGRESS_FLAG,
+    READING_FLAGS,
+    RUN_FLAGS,
+    SUPPORT_FLAGS,
+    TOP_K_FLAG,
+    WHERE_FLAGS,
+    flag,
+)
+from dpfci.cli.program import as_flags, main, report, target_of, typed_flags
 from dpfci.errors import InputError
+
+
+@main.command()
+@click.argument("file")
+@flag("-k --top-k", "K", "The most patterns to give. [20]", type=int)
+@flag("--alpha", "A", "The greatest adjusted p-value that is kept. [0.05]")
+@NARROWING_FLAGS
+@OUTPUT_FLAGS
+@WHERE_FLAGS
+@PROGRESS_FLAG
+@READING_FLAGS
+def discover(file: str, output: str | None, **flags: Any) -> None:
+    """Start here: find about twenty different patterns that are beyond chance.
+
+    It needs no threshold. For a page to explore and share, add -o report.html.
+    """
+    target = target_of(output)
+    report(dpfci.discover(file, output=target, **typed_flags(flags)), target, flags["top_k"])
 
 
 @main.command()
@@ -45,6 +74,7 @@ def info(file: str, plot: str | None, **flags: Any) -> None:
 @click.argument("file")
 @SUPPORT_FLAGS
 @DEFINITION_FLAGS
+@TOP_K_FLAG
 @RUN_FLAGS
 @READING_FLAGS
 def mine(file: str, output: str | None, **flags: Any) -> None:
@@ -53,7 +83,7 @@ def mine(file: str, output: str | None, **flags: Any) -> None:
     Without --output, a terminal gets a table of the leading ones, and a pipe gets them all.
     """
     target = target_of(output)
-    report(dpfci.mine(file, output=target, **typed_flags(flags)), target, flags["top_k"] or TERMINAL_ROWS)
+    report(dpfci.mine(file, output=target, **typed_flags(flags)), target, flags["top_k"])
 
 
 @main.command()
@@ -73,13 +103,3 @@ def explain(file: str, items: tuple[str, ...], plot: str | None, **flags: Any) -
     if plot is not None:
         why.plot(plot)
     click.echo(as_flags(why.to_text() if sys.stdout.isatty() else why.to_text(transactions=None)))
-
-
-@main.command()
-@click.argument("result")
-@flag("-o --output", "FIGURE", "A .png, .svg or .pdf file.", required=True)
-@flag("--top", "N", "How many itemsets to draw. [20]", type=int)
-def plot(result: str, output: str, **flags: Any) -> None:
-    """Draw the leading itemsets of a RESULT that mine or contrast wrote."""
-    dpfci.read_result(result).plot(output, **typed_flags(flags))
-    say(f"drawn in {output}")

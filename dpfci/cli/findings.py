@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
+import inspect
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any
 
 import click
 
 import dpfci
 from dpfci.cli.flags import (
     DEFINITION_FLAGS,
+    OUTPUT_FLAGS,
     READING_FLAGS,
     RUN_FLAGS,
     SUPPORT_FLAGS,
+    TOP_K_FLAG,
     WHERE_FLAGS,
     flag,
     flags_of,
     switch_or_name,
 )
-from dpfci.cli.program import TERMINAL_ROWS, main, report, target_of, typed_flags
+from dpfci.cli.program import deliver, main, report, target_of, typed_flags
 from dpfci.errors import InputError
-
-if TYPE_CHECKING:
-    from dpfci.results.listing import Listing
 
 _COMPARISON_FLAGS = flags_of(
     flag("--by", "COLUMN", "The column of the groups. It is no item."),
@@ -42,13 +42,14 @@ _COMPARISON_FLAGS = flags_of(
     ),
     flag("--permutations", "N", "How often the groups are shuffled. [1000]", type=int),
 )
-_OF_CONTRASTS = ("by", "outcome", "strata", "blocks", "permutations", "seed")
-_OUTPUT = flag("-o --output", "PATH", "Write to a .parquet, .csv, .jsonl or .txt file, or to a FOLDER/.")
 
 
 @main.command()
 @click.argument("file")
 @flag("-c --min-confidence", "C", "The least confidence of a rule. [0.8]")
+@flag("--alpha", "A", "Only rules in which every item of the antecedent counts beyond chance. Try 0.05.")
+@flag("-k --top-k", "K", "Only the K rules of highest leverage; --min-support is then optional.", type=int)
+@flag("--antecedent", "ITEM", "Only the rules whose antecedent holds this item. Repeatable.", multiple=True)
 @flag(
     "--consequent", "ITEM", "All the rules that lead to this item, and no others. Repeatable.", multiple=True
 )
@@ -71,14 +72,15 @@ def rules(file: str, data: str | None, output: str | None, **flags: Any) -> None
 
     target, given = target_of(output), typed_flags(flags)
     if data is None:
-        report(dpfci.mine_rules(file, output=target, **given), target, TERMINAL_ROWS)
+        report(dpfci.mine_rules(file, output=target, **given), target, flags["top_k"])
     else:
+        title = given.pop("title", None)
         taken = [*READING, *RULE_CHECKS, *["min_support"] * ("min_rule_probability" in given)]
         check_exclusive(data=data, **{name: given[name] for name in given if name not in taken})
-        check_destination([file, data, flags["truth"]], target, None)
+        check_destination([file, data, flags["truth"]], target, None, title)
         if not isinstance(stored := dpfci.read_result(file), dpfci.Result):
-            raise InputError(f"{file} holds a contrast: rules need a result of mine")
-        _deliver(stored.rules(data=data, **given), target)
+            raise InputError(f"{file} holds no frequent itemsets: rules need a result of mine")
+        deliver(stored.rules(data=data, **given), target, title=title)
 
 
 @main.command()
@@ -87,6 +89,7 @@ def rules(file: str, data: str | None, output: str | None, **flags: Any) -> None
 @flag("--alpha", "A", "The greatest adjusted p-value that is kept. [0.05]")
 @SUPPORT_FLAGS
 @DEFINITION_FLAGS
+@TOP_K_FLAG
 @RUN_FLAGS
 @READING_FLAGS
 def contrast(file: str, output: str | None, **flags: Any) -> None:
@@ -96,33 +99,33 @@ def contrast(file: str, output: str | None, **flags: Any) -> None:
         raise InputError(
             "give `by`, the column of the groups, or `by_file`; or `outcome`, a column of numbers"
         )
-    report(dpfci.contrast(file, output=target, **given), target, TERMINAL_ROWS)
+    report(dpfci.contrast(file, output=target, **given), target)
 
 
 @main.command()
 @click.argument("result")
 @click.argument("file")
-@flag("-s --min-support", "N", "For itemsets: the support to reach in FILE. [the result's count or share]")
+@flag("-s --min-support", "N", "For itemsets or rules: the support to reach in FILE. [the result's]")
 @flag("-p --min-probability", "P", "For itemsets: how probably. [the result's]")
 @WHERE_FLAGS
 @_COMPARISON_FLAGS
 @flag("--seed", "N", "For a contrast: the seed of the permutations. [0]", type=int)
-@_OUTPUT
+@OUTPUT_FLAGS
 @READING_FLAGS
-def evaluate(result: str, file: str, output: str | None, **flags: Any) -> None:
-    """Give the values of a RESULT that mine or contrast wrote on the other data in FILE."""
+def evaluate(result: str, file: str, output: str | None, title: str | None, **flags: Any) -> None:
+    """Give the values of a stored RESULT's rows on the other data in FILE."""
     from dpfci.api.mining import check_destination
+    from dpfci.api.request import READING
+    from dpfci.api.sources import WHERE
 
     target, given = target_of(output), _with_groups(typed_flags(flags))
-    check_destination([result, file, flags["by_file"], flags["truth"]], target, None)
+    check_destination([result, file, flags["by_file"], flags["truth"]], target, None, title)
     stored = dpfci.read_result(result)
-    is_contrast = isinstance(stored, dpfci.Contrast)
-    for name in ("min_support", "min_probability") if is_contrast else _OF_CONTRASTS:
-        if name in given:
-            raise InputError(
-                f"`{name}` has no meaning for the {'contrast' if is_contrast else 'itemsets'} in {result}"
-            )
-    _deliver(stored.evaluate(file, **given), target)
+    for name in given:
+        if name not in (*inspect.signature(stored.evaluate).parameters, *WHERE, *READING):
+            what = "itemsets" if isinstance(stored, dpfci.Result) else type(stored).__name__.lower()
+            raise InputError(f"`{name}` has no meaning for the {what} in {result}")
+    deliver(stored.evaluate(file, **given), target, title=title)
 
 
 @main.command()
@@ -140,22 +143,19 @@ def transform(result: str, file: str, output: str | None, **flags: Any) -> None:
 
     A .npz file gets the matrix, transactions by itemsets. Anything else gets a row for each value above 0.
     """
-    from dpfci.api.application import FeatureTable, is_matrix_file
+    from dpfci.api.feature_table import FeatureTable, is_matrix_file
     from dpfci.api.mining import check_destination
     from dpfci.api.sources import RunContext
+    from dpfci.results.formats import is_report
 
     target = target_of(output)
     if not is_matrix_file(target):
+        if is_report(target):
+            raise InputError("features are the transactions' own data, which no report holds: write a .csv")
         check_destination([result, file, flags["truth"]], target, None)
     options = typed_flags(flags)
     with RunContext.taken_from(options) as context:
-        _deliver(FeatureTable(dpfci.read_result(result), context, file, **options), target)
-
-
-def _deliver(table: Listing, target: str | BinaryIO | None) -> None:
-    if target is not None:
-        table.write(target)
-    report(table, target, TERMINAL_ROWS)
+        deliver(FeatureTable(dpfci.read_result(result), context, file, **options), target)
 
 
 def _with_groups(given: dict[str, Any]) -> dict[str, Any]:

@@ -91,6 +91,12 @@ SUPPORT_FLAGS = flags_of(
     flag("-s --min-support", "N", "A count of transactions (400), or a share of them (0.05 or 5%)."),
     flag("--min-expected-support", "X", "In place of the two thresholds: the least expected support."),
 )
+NARROWING_FLAGS = flags_of(
+    flag("--min-length", "N", "Only itemsets of at least N items.", type=int),
+    flag("--max-length", "N", "Only itemsets of at most N items.", type=int),
+    flag("--include", "ITEM", "Only itemsets with this item. Repeatable.", multiple=True),
+    flag("--exclude", "ITEM", "Only itemsets without this item. Repeatable.", multiple=True),
+)
 DEFINITION_FLAGS = flags_of(
     flag("-p --min-probability", "P", f"How probable an itemset must be. [{Options.min_probability}]"),
     flag(
@@ -102,10 +108,7 @@ DEFINITION_FLAGS = flags_of(
     flag("--epsilon", "E", f"A sampled value lies this close to the truth... [{Options.epsilon}]"),
     flag("--delta", "D", f"...except with this probability. [{Options.delta}]"),
     flag("--seed", "N", f"The seed for sampling. [{Options.seed}]", type=int),
-    flag("--min-length", "N", "Only itemsets of at least N items.", type=int),
-    flag("--max-length", "N", "Only itemsets of at most N items.", type=int),
-    flag("--include", "ITEM", "Only itemsets with this item. Repeatable.", multiple=True),
-    flag("--exclude", "ITEM", "Only itemsets without this item. Repeatable.", multiple=True),
+    NARROWING_FLAGS,
 )
 WHERE_FLAGS = flags_of(
     flag("--workers", "N", "Local threads. [every core]", type=int),
@@ -114,14 +117,19 @@ WHERE_FLAGS = flags_of(
     flag("--cluster", "SPEC", "Start a cluster from this YAML spec, and shut it down afterwards."),
     click.option("--sharded/--no-sharded", default=None, help="Hold the data in parts. [if it is large]"),
 )
+OUTPUT_FLAGS = flags_of(
+    flag("-o --output", "PATH", "An .html report; a .parquet, .csv, .jsonl or .txt file; or a FOLDER/."),
+    flag("--title", "TEXT", "The title of a report."),
+)
+PROGRESS_FLAG = click.option("--progress/--no-progress", default=None, help="Show a bar. [on a terminal]")
+TOP_K_FLAG = flag(
+    "-k --top-k", "K", "Only the K itemsets of highest support; --min-support is then optional.", type=int
+)
 RUN_FLAGS = flags_of(
-    flag(
-        "-k --top-k", "K", "Only the K itemsets of highest support; --min-support is then optional.", type=int
-    ),
-    flag("-o --output", "PATH", "Write to a .parquet, .csv, .jsonl or .txt file, or to a FOLDER/."),
+    OUTPUT_FLAGS,
     WHERE_FLAGS,
     flag("--checkpoint", "DIR", "Save progress here; the same command then resumes."),
-    click.option("--progress/--no-progress", default=None, help="Show a progress bar. [on a terminal]"),
+    PROGRESS_FLAG,
 )
 READING_FLAGS = flags_of(
     flag(

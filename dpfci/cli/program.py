@@ -99,7 +99,7 @@ def say(message: str) -> None:
 @click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(dpfci.__version__, prog_name="dpfci")
 def main() -> None:
-    """Mine probabilistic frequent closed itemsets from uncertain transactions.
+    """Find the patterns that hold in uncertain transactions. Start with: dpfci discover FILE
 
     FILE is a text file with a transaction on each line, such as "a b c : 0.9"; a table in CSV, TSV, Parquet,
     Excel, JSON or ARFF; a folder or glob of parts; or - for standard input.
@@ -119,14 +119,21 @@ def target_of(output: str | None) -> str | BinaryIO | None:
     return sys.stdout.buffer if output == "-" or (output is None and not sys.stdout.isatty()) else output
 
 
-def report(table: Listing, target: str | BinaryIO | None, rows: int) -> None:
+def report(table: Listing, target: str | BinaryIO | None, rows: int | None = None) -> None:
     """Show the leading rows, unless they were written, and then the summary."""
-    where = f"; written to {target}" if isinstance(target, str) else ""
+    rows, where = rows or TERMINAL_ROWS, f"; written to {target}" if isinstance(target, str) else ""
     if target is None and len(table):
         click.echo(table.to_text(rows))
         where = "; for all of them, give `output` or use a pipe" if len(table) > rows else ""
     sys.stdout.flush()
     say(table.summary() + where)
+
+
+def deliver(table: Listing, target: str | BinaryIO | None, **title: Any) -> None:
+    """Write a finished table to any target, and report it."""
+    if target is not None:
+        table.write(target, **title)
+    report(table, target)
 
 
 def as_flags(message: str) -> str:

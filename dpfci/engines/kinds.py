@@ -15,6 +15,8 @@ class Kind:
     name: KindName
     definition: str
     """The definition is a phrase, with `{s}` for `min_support` and `{t}` for `min_probability`."""
+    left_out: str = ""
+    """This sentence tells a newcomer which frequent itemsets are not of this kind."""
     absorption: str = ""
     """This describes the value shown beside an absorbing item. It is empty if no item absorbs."""
     by_worlds: bool = False
@@ -47,6 +49,7 @@ _FREQUENT = "P(support >= {s}) >= {t}"
 CLOSED = Kind(
     name="closed",
     definition="P(support >= {s} and closed) > {t}",
+    left_out="A set is left out if some further item may well come with it every time.",
     absorption="the probability that it is frequent and never occurs without the item",
     by_worlds=True,
     methods=("auto", "exact", "sample"),
@@ -58,6 +61,7 @@ CLOSED = Kind(
 SUPPORT_CLOSED = Kind(
     name="support-closed",
     definition=f"{_FREQUENT}, and every superset has a lower probabilistic support",
+    left_out="A set is left out if it can take a further item and still reach as many transactions.",
     absorption="the probabilistic support that it keeps with the item",
     columns=("probabilistic_support",),
     rank="probabilistic_support",
@@ -66,6 +70,7 @@ FREQUENT = Kind(name="frequent", definition=_FREQUENT)
 MAXIMAL = Kind(
     name="maximal",
     definition=f"{_FREQUENT}, and no superset is frequent",
+    left_out="A set is left out if it is part of a larger one that is that common too.",
     absorption="the probability that it is still frequent with the item",
     nested=False,
 )

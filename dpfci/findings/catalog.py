@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 
 from dpfci.compiled.hashing import GOLDEN, mix
 from dpfci.compiled.jit import inlined, kernel
-from dpfci.findings.itemsets import Itemsets
+from dpfci.findings.itemsets import MISSING, Itemsets, runs
 from dpfci.findings.passes import Passes
 from dpfci.results.headroom import MemoryGuard
 
 Numbers = NDArray[np.int32]
 EMPTY = 0
 """The empty itemset has this number."""
+_BYTES_AT_ONCE = 1 << 24
 
 
 class _HashIndex(NamedTuple):
@@ -33,6 +34,7 @@ class _HashIndex(NamedTuple):
 class Catalog:
     def __init__(self, passes: Passes, advice: str) -> None:
         self._measure, self._knowledge, self._growth = passes.supports, passes.knowledge, MemoryGuard(advice)
+        self.sample, self.items = passes.sample, passes.items
         self._index = _HashIndex(
             np.array([1 + EMPTY, 0], np.int32),
             np.zeros((1, 2), np.int64),
@@ -51,14 +53,13 @@ class Catalog:
         self._size = _add(self._index, self._size, itemsets, numbers)
         return numbers
 
-    def add_known(self, itemsets: Itemsets, supports: NDArray[np.float64], records: float) -> None:
-        """Add itemsets whose supports are known, as is that of the empty one. The data is not asked."""
-        known = (
-            self.supports(np.arange(self._size, dtype=np.int32)) if self._size > 1 else np.array([records])
-        )
+    def add_known(self, itemsets: Itemsets, supports: NDArray[np.float64]) -> Numbers:
+        """Do `add` for itemsets whose supports are known, so that the data is not asked for them."""
+        known = self.supports(np.arange(self._size, dtype=np.int32))
         numbers = self.add(itemsets)
         self._supports = _longer(known, self._size)
         self._supports[numbers] = supports
+        return numbers
 
     def find(self, itemsets: Itemsets) -> Numbers:
         """Return the itemsets' numbers, with -1 for one that has no number yet."""
@@ -72,13 +73,18 @@ class Catalog:
         self._size = _toggle(self._index, self._size, numbers, items, found)
         return found
 
+    def union(self, first: Numbers, second: Numbers) -> Numbers:
+        return self.add(self.itemsets(first).union(self.itemsets(second)))
+
     def within(self, part: Numbers, whole: Numbers) -> Numbers:
         """Return itemsets whose supports are those of `part` among the records that know `whole`."""
         if self._knowledge is None:
             return part
+        # A knowledge item stands for itself, and an item that is held is known.
+        known = np.append(self._knowledge, np.arange(len(self._knowledge), self._knowledge.max() + 1))
         held, all_ = self.itemsets(part), self.itemsets(whole)
         stays = np.isin(all_.owners << 32 | all_.items, held.owners << 32 | held.items)
-        return self.add(all_.recoded(np.where(stays, all_.items, self._knowledge[all_.items])))
+        return self.add(held.union(all_.recoded(np.where(stays, MISSING, known[all_.items]))))
 
     def lengths(self, numbers: Numbers) -> NDArray[np.int64]:
         return self._index.offsets[1:].take(numbers) - self._index.offsets.take(numbers)
@@ -95,8 +101,22 @@ class Catalog:
         if len(self._supports) < self._size:
             new = Itemsets(self._index.offsets, self._index.items).between(len(self._supports), self._size)
             self._supports = np.concatenate([self._supports, self._measure(new)])
-            self._growth.add(40 * new.size + new.items.nbytes, f"the rules compare {self._size:,} itemsets")
+            self._growth.add(40 * new.size + new.items.nbytes, f"{self._size:,} itemsets have to be compared")
         return self._supports.take(numbers)
+
+    def checked_counts(self, numbers: Numbers) -> NDArray[np.float64]:
+        """Return how many of the checked records truly hold each itemset. They know every item."""
+        truth, (distinct, places) = self.sample.words < 0, np.unique(numbers, return_inverse=True)
+        bits = np.packbits(np.vstack([truth, np.ones_like(truth[:1])]), axis=1)
+        counts = np.empty(len(distinct))
+        for run in runs(np.full(len(distinct), bits.shape[1]), _BYTES_AT_ONCE):
+            own, lengths = distinct[run], self.lengths(distinct[run])
+            holders = np.tile(bits[-1], (len(own), 1))
+            for place in range(lengths.max()):
+                rows = np.flatnonzero(lengths > place)
+                holders[rows] &= bits[np.minimum(self.item(own[rows], place), len(truth))]
+            counts[run] = np.bitwise_count(holders).sum(axis=1)
+        return counts[places]
 
     def _reserve(self, itemsets: int, entries: int) -> Numbers:
         """Make space for more itemsets, and return an empty array for their numbers."""

@@ -15,8 +15,10 @@ from numpy.typing import NDArray
 from dpfci.compiled.threads import in_threads
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import METHODS, Found
+from dpfci.engines.tails.recurrence import support_distribution
 from dpfci.engines.values import SupportValues
 from dpfci.findings.catalog import Catalog
+from dpfci.findings.features import held_blocks
 from dpfci.findings.itemsets import Itemsets
 from dpfci.findings.passes import Passes
 from dpfci.scheduling.task import ExecutorFactory
@@ -44,6 +46,15 @@ def evaluated(
             values |= _closed_values(itemsets, values, passes, options, executor_factory)
         columns = {name: values[name] for name in options.columns}
         yield batch, Found(itemsets.offsets.astype(np.int32), itemsets.items, columns)
+
+
+def support_intervals(batches: Iterable[pa.RecordBatch], passes: Passes) -> Iterator[tuple[int, int]]:
+    """Yield the bounds between which each itemset's support lies with a probability of 95% or more."""
+    for _, held in held_blocks(batches, passes):
+        for chances in np.split(held.chances, held.offsets[1:-1]):
+            lowest, masses = support_distribution(chances)
+            low, high = np.searchsorted(masses.cumsum(), [0.025, 0.975])
+            yield lowest + int(low), lowest + int(high)
 
 
 def _closed_values(

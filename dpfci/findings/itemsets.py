@@ -59,6 +59,12 @@ class Itemsets(NamedTuple):
         kept = items != MISSING
         return Itemsets(offsets_of(kept)[self.offsets], items[kept]).sorted()
 
+    def union(self, other: Itemsets) -> Itemsets:
+        """Return each itemset together with the one at the same place among the others."""
+        keys = np.sort(np.append(self.owners << 32 | self.items, other.owners << 32 | other.items))
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        return Itemsets(offsets_of(np.bincount(keys >> 32, minlength=self.size)), keys.astype(np.int32))
+
     def with_rivals(self, rival_groups: NDArray[np.int32]) -> NDArray[np.int64]:
         """Return the itemsets that hold two rival labels. A code outside the labels has no rival."""
         groups = np.append(rival_groups, -1)[np.minimum(self.items, len(rival_groups))]

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpfci.engines.options import TIE
+from dpfci.findings.association import CrossTables, quotient
 from dpfci.findings.catalog import EMPTY, Catalog, Numbers
 from dpfci.findings.itemsets import Itemsets, runs
 
@@ -49,7 +50,7 @@ def joined(pieces: list[Columns]) -> Columns:
 
 
 def confidences(catalog: Catalog, whole: Numbers, antecedent: Numbers) -> NDArray[np.float64]:
-    return np.minimum(catalog.supports(whole) / catalog.supports(catalog.within(antecedent, whole)), 1.0)
+    return np.minimum(quotient(*map(catalog.supports, (whole, catalog.within(antecedent, whole)))), 1.0)
 
 
 def confident_splits(
@@ -73,6 +74,22 @@ def confident_splits(
         yield found
         if steps > 1 and len(found.owner):
             yield from confident_splits(catalog, found, eligible, min_confidence, steps - 1)
+
+
+def weakest_p_values(catalog: Catalog, rules: Splits) -> NDArray[np.float64]:
+    """Test whether each item of an antecedent raises the confidence, among the records that hold the others.
+
+    Return each rule's greatest p-value.
+    """
+    lengths, p_values = catalog.lengths(rules.antecedent), np.zeros(len(rules.whole))
+    for place in range(lengths.max(initial=0)):
+        rows = np.flatnonzero((lengths > place) & (p_values < 1))
+        whole, antecedent = rules.whole[rows], rules.antecedent[rows]
+        item = catalog.item(antecedent, place)
+        parts = antecedent, catalog.toggled(whole, item), catalog.toggled(antecedent, item)
+        tables = CrossTables(whole, *(catalog.within(part, whole) for part in parts))
+        p_values[rows] = np.maximum(p_values[rows], tables.p_value(catalog))
+    return p_values
 
 
 def improving(catalog: Catalog, rules: Splits, min_improvement: float) -> NDArray[np.bool_]:

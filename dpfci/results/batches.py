@@ -7,7 +7,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,30 +19,15 @@ from dpfci.database.arrays import strings_of, to_arrow
 from dpfci.database.base import AnyDatabase
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import METHODS, Found
+from dpfci.results.columns import VERIFIED, schema_of
 from dpfci.results.provenance import RowCounts
 
 BATCH_SIZE = 1 << 20
 """The number of rows plus items in a batch. It bounds every writer's memory, however long the itemsets."""
 _WORTH_A_KERNEL = 1 << 15
 
-VALUE_TYPES = {
-    "count": pa.int64(),
-    "expected_support": pa.float64(),
-    "frequent_probability": pa.float64(),
-    "probability": pa.float64(),
-    "error": pa.float64(),
-    "method": pa.string(),
-    "probabilistic_support": pa.int64(),
-}
-VERIFIED = ("verified_support", "verified_low", "verified_high", "verified_probability")
-"""A result of data that a checked sample has corrected ends in these columns."""
-VALUE_TYPES |= dict.fromkeys(VERIFIED, pa.float64())
-
-_CONTRASTS = (
-    ("group", "share", "share_elsewhere", "p_value", "adjusted_p_value"),
-    ("mean", "mean_elsewhere", "p_value", "adjusted_p_value"),
-)
-"""These columns follow `itemset` in a contrast of groups, and in one of an outcome."""
+Rows = Callable[[], Iterable[pa.RecordBatch]]
+"""A function that returns a table's coded batches, in order, as often as it is called."""
 
 
 def unwrap(values: pa.Array) -> NDArray[Any]:
@@ -53,25 +38,6 @@ def unwrap(values: pa.Array) -> NDArray[Any]:
 def strings(texts: Sequence[str]) -> pa.Array:
     """Make an array of large strings."""
     return strings_of(texts).cast(pa.large_string())
-
-
-def label_type(kind: pa.DataType) -> pa.DataType:
-    return pa.int64() if pa.types.is_integer(kind) else pa.string()
-
-
-def result_schema(labels: pa.DataType, columns: Iterable[str]) -> pa.Schema:
-    return pa.schema([("itemset", pa.list_(labels)), *((name, VALUE_TYPES[name]) for name in columns)])
-
-
-def contrast_schema(labels: pa.DataType, groups: pa.DataType | None) -> pa.Schema:
-    """With no type of groups, the contrast is that of an outcome."""
-    values = [(name, groups if name == "group" else pa.float64()) for name in _CONTRASTS[groups is None]]
-    return pa.schema([("itemset", pa.list_(labels)), *values])
-
-
-def contrast_columns(columns: Iterable[str]) -> list[str]:
-    """Return the columns that follow `itemset` if these are a contrast's, and otherwise none."""
-    return next((list(own) for own in _CONTRASTS if {"itemset", *own} <= set(columns)), [])
 
 
 def coded_lists(offsets: NDArray[Any], codes: NDArray[Any], labels: pa.Array) -> pa.ListArray:
@@ -90,6 +56,23 @@ def is_list(column: pa.Array | pa.Field) -> bool:
     return bool(pa.types.is_list(column.type))
 
 
+def itemsets_of(batch: pa.RecordBatch) -> pa.ListArray:
+    """Return all the items of each row. A rule has those of its antecedent and then of its consequent."""
+    sides = list(filter(is_list, batch.columns))
+    if len(sides) == 1:
+        return sides[0]
+    in_turn = np.arange(2 * len(batch)).reshape(2, -1).T.ravel()
+    offsets, codes, labels = split_lists(pa.concat_arrays(sides).take(to_arrow(in_turn)))
+    return coded_lists(offsets[::2], codes, labels)
+
+
+def with_values(batch: pa.RecordBatch, values: dict[str, NDArray[Any]]) -> pa.RecordBatch:
+    """Return a batch's lists of items, followed by these columns."""
+    lists = [field.name for field in batch.schema if is_list(field)]
+    columns = [*batch.select(lists).columns, *map(to_arrow, values.values())]
+    return pa.RecordBatch.from_arrays(columns, [*lists, *values])
+
+
 @dataclass(frozen=True)
 class Tabulator:
     """This turns what a search found into the rows of a result."""
@@ -102,8 +85,8 @@ class Tabulator:
 
     @classmethod
     def of(cls, database: AnyDatabase, options: Options) -> Tabulator:
-        columns = (*options.columns, *(VERIFIED if database.sample else ()))
-        schema = result_schema(label_type(database.labels.type), columns)
+        columns = ("itemset", *options.columns, *(VERIFIED if database.sample else ()))
+        schema = schema_of(columns, database.labels.type)
         return cls(
             database.labels, schema, database.sample, options.min_expected_support or options.min_support
         )
@@ -150,6 +133,21 @@ def found_counts(found: Found) -> RowCounts:
         borderline = int(np.count_nonzero(method == METHODS.index("borderline")))
         sampled = int(np.count_nonzero(method == METHODS.index("sampled"))) + borderline
     return RowCounts(len(found.offsets) - 1, sampled, borderline, int(found.borderline_out))
+
+
+def sum_counts(batches: Iterable[pa.RecordBatch]) -> RowCounts:
+    """Count the rows of coded batches. Raise ValueError for a method that dpfci never writes."""
+    counts = RowCounts()
+    for batch in batches:
+        by_word: dict[str, int] = {}
+        if "method" in batch.schema.names:
+            codes, words = unwrap(batch["method"].indices), batch["method"].dictionary.to_pylist()
+            by_word = {word: int((codes == code).sum()) for code, word in enumerate(words)}
+        if unknown := by_word.keys() - set(METHODS):
+            raise ValueError(f"its method {min(unknown)!r} is none of {', '.join(METHODS)}")
+        borderline = by_word.get("borderline", 0)
+        counts = counts.plus(RowCounts(len(batch), by_word.get("sampled", 0) + borderline, borderline))
+    return counts
 
 
 def encode(batch: pa.RecordBatch) -> pa.RecordBatch:

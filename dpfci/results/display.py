@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import html
+import itertools
+import math
 import unicodedata
 from typing import Any
 
@@ -10,13 +13,13 @@ import pyarrow as pa
 
 from dpfci.results.labels import show
 
-_WIDEST_ITEMSET = 60
+_WIDEST_ITEMSET = 90
 
 
 def as_text(schema: pa.Schema, rows: list[dict[str, Any]], footer: str) -> str:
     columns = []
     for field in schema:
-        cells = [field.name, *(shorten(_cell(field.name, row), _WIDEST_ITEMSET) for row in rows)]
+        cells = [field.name, *(_cell(field.name, row, _WIDEST_ITEMSET) for row in rows)]
         widest = max(map(_width, cells))
         pads = [" " * (widest - _width(cell)) for cell in cells]
         right = pa.types.is_primitive(field.type)
@@ -51,16 +54,26 @@ def shorten(text: str, most: int) -> str:
     return f"{text[: most - tail - 3]}...{text[-tail:]}"
 
 
-def _cell(name: str, row: dict[str, Any]) -> str:
+def abridged(labels: list[Any], most: float) -> str:
+    """Show an itemset in about `most` characters. Labels are left out from its end, and none is ever cut."""
+    words = [show([label]) for label in labels]
+    ends = list(itertools.accumulate(len(word) + 1 for word in words))
+    kept = max(bisect.bisect(ends, most - len("(9 more)")), 1)
+    if len(words) - kept < 2 or ends[-1] <= most + 1:
+        return " ".join(words)
+    return f"{' '.join(words[:kept])} ({len(words) - kept:,} more)"
+
+
+def _cell(name: str, row: dict[str, Any], widest: float = math.inf) -> str:
     value = row[name]
     if isinstance(value, list):
-        return show(value)
+        return abridged(value, widest)
     if isinstance(value, float):
         if name == "error":
             return f"{value:.2g}"
         if name.endswith("p_value"):
             return f"{value:.4f}" if value >= 0.0005 else f"{value:.1e}"
-        decimals = 6 if name.endswith("probability") else 3
+        decimals = 6 if name.endswith("probability") else 4 if name == "leverage" else 3
         return f"{value:.{decimals}f}" if abs(value) >= 0.001 or value == 0 else f"{value:.2e}"
     return show([value])
 

@@ -40,7 +40,7 @@ def show(labels: Iterable[str | int]) -> str:
 
 
 def to_words(labels: pa.Array) -> pa.Array:
-    if pa.types.is_integer(labels.type):
+    if pa.types.is_primitive(labels.type):
         return labels.cast(pa.large_string())
     return _rewrite(labels, _NEEDS_QUOTES, _quote)
 

@@ -1,21 +1,21 @@
-"""What results and rules share: a *listing* of rows that converts, writes and prints, a batch at a time."""
+"""A *listing* is a table of rows that converts, writes and prints, a batch at a time."""
 
 from __future__ import annotations
 
-import abc
+import copy
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from dpfci.collector import collector_paused
-from dpfci.database.arrays import to_arrow
 from dpfci.errors import RunError
-from dpfci.results import display
-from dpfci.results.batches import decode, empty_batch, is_list, rebatch, split_lists, unwrap
+from dpfci.results import choosing, display
+from dpfci.results.batches import Rows, decode, empty_batch, is_list, rebatch, split_lists, sum_counts
+from dpfci.results.columns import subject_of
 from dpfci.results.destinations import Target, open_destination
 from dpfci.results.headroom import MemoryGuard
 from dpfci.results.provenance import Provenance, RowCounts
@@ -24,41 +24,29 @@ from dpfci.storage.signals import exiting_on_signals
 if TYPE_CHECKING:
     import pandas as pd
 
-Rows = Callable[[], Iterable[pa.RecordBatch]]
-"""A function that returns a table's coded batches, in order, as often as it is called."""
-
 _TOO_LARGE = "loop over the rows instead, or write them to a folder and use dask.dataframe.read_parquet"
 _FROZENSET_BYTES = 750
 
 
 class Contents(NamedTuple):
-    """All that a table of itemsets is made of."""
+    """This is all that a table is made of."""
 
     schema: pa.Schema
     rows: Rows
     counts: RowCounts
     provenance: Callable[[], Provenance | None]
+    facts: dict[str, Any] | None = None
+    """A stored table records these too. With `ordered`, its rows are shown in their order."""
 
 
-class Listing(abc.ABC):
-    def __init__(
-        self, schema: pa.Schema, rows: Rows, length: int, provenance: Callable[[], Provenance | None]
-    ) -> None:
-        self._schema, self._rows, self._length, self._provenance = schema, rows, length, provenance
+class Listing:
+    def __init__(self, contents: Contents) -> None:
+        self._schema, self._rows, self._counts, self._provenance, facts = contents
+        self._facts, self._subject = facts or {}, subject_of(self._schema.names)
 
-    @abc.abstractmethod
     def summary(self) -> str:
         """Say in one line what the table holds."""
-
-    @property
-    @abc.abstractmethod
-    def _ranking(self) -> list[str]:
-        """The columns that rank rows for display, the main one first. With none, the first rows are shown."""
-
-    @property
-    @abc.abstractmethod
-    def _facts(self) -> dict[str, Any]:
-        """What a stored table records beside its provenance."""
+        raise NotImplementedError
 
     @cached_property
     def provenance(self) -> Provenance | None:
@@ -70,7 +58,7 @@ class Listing(abc.ABC):
         return list(self._schema.names)
 
     def __len__(self) -> int:
-        return self._length
+        return self._counts.rows
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Yield each row as a dict, with lists of labels."""
@@ -98,7 +86,7 @@ class Listing(abc.ABC):
         others, growth = [], MemoryGuard(_TOO_LARGE)
         sets: dict[str, list[np.ndarray]] = {field.name: [] for field in self._schema if is_list(field)}
         with collector_paused():
-            for batch in self._batches() if len(self) else [empty_batch(self._schema)]:
+            for batch in self._batches_or_empty():
                 growth.add(
                     len(batch) * len(sets) * _FROZENSET_BYTES, f"{len(self):,} rows are too many for pandas"
                 )
@@ -117,13 +105,13 @@ class Listing(abc.ABC):
             try:
                 for batch in self._batches():
                     destination.write(batch)
-                destination.commit(self.provenance, **self._facts)
+                destination.commit(self.provenance, **self._tallies()._asdict(), **self._facts)
             finally:
                 destination.discard()
 
     def to_text(self, rows: int = 20) -> str:
         """Format the highest-ranking rows for a terminal."""
-        return display.as_text(self._schema, self._leading(rows), self._footer(rows))
+        return display.as_text(self._schema, list(self._leading(rows)), self._footer(rows))
 
     def __repr__(self) -> str:
         try:
@@ -132,27 +120,42 @@ class Listing(abc.ABC):
             return f"{self.summary()}\n({gone})"
 
     def _repr_html_(self) -> str:
-        return display.as_html(self.summary(), self._schema, self._leading(20), self._footer(20))
+        return display.as_html(self.summary(), self._schema, list(self._leading(20)), self._footer(20))
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         return rebatch(self._rows())
 
+    def _batches_or_empty(self) -> Iterator[pa.RecordBatch]:
+        return self._batches() if len(self) else iter([empty_batch(self._schema)])
+
     def _decoded(self) -> Iterator[pa.RecordBatch]:
         return map(decode, rebatch(self._rows(), exactly=False))
 
-    def _leading(self, count: int) -> list[dict[str, Any]]:
+    def _tallies(self) -> RowCounts:
+        """Return the counts. Those of chosen rows are taken only now, since that fetches the rows."""
+        if self._counts.sampled and isinstance(self._rows, choosing.ChosenRows):
+            return sum_counts(self._rows())._replace(borderline_out=self._counts.borderline_out)
+        return self._counts
+
+    @property
+    def _ranking(self) -> list[str]:
+        """Return the columns that rank rows for display. With none, the first rows are shown."""
+        ranking = self._subject.ranking if self._subject and not self._facts.get("ordered") else ()
+        return [name for name in ranking if name in self.columns]
+
+    def _chosen(self, positions: choosing.Positions, ordered: bool = False) -> Self:
+        """Return a table of the same sort with the rows at these positions."""
+        table = copy.copy(self)
+        table._rows = choosing.ChosenRows(self._rows, positions)
+        table._counts = self._counts._replace(rows=len(positions))
+        table._facts = {"chosen_from": len(self)} | self._facts | ({"ordered": True} if ordered else {})
+        return table
+
+    def _leading(self, count: int) -> Self:
         """Return the rows that rank highest, and among equals the earliest."""
-        if not self._ranking:
-            return list(itertools.islice(self, max(count, 0)))
-        best: list[dict[str, Any]] = []
-        for batch in self._batches() if count > 0 else []:
-            keys = [-unwrap(batch[name]) for name in reversed(self._ranking)]
-            last = min(count, len(batch)) - 1
-            near = np.flatnonzero(keys[-1] <= np.partition(keys[-1], last)[last])
-            chosen = near[np.lexsort([key[near] for key in keys])[:count]]
-            best += decode(batch.take(to_arrow(chosen))).to_pylist()
-            best = sorted(best, key=lambda row: [-row[name] for name in self._ranking])[:count]
-        return best
+        if self._ranking:
+            return self._chosen(choosing.highest(self._rows, self._ranking, count), ordered=True)
+        return self._chosen(np.arange(min(count, len(self))))
 
     def _footer(self, rows: int) -> str:
         if len(self) <= rows:

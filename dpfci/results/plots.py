@@ -1,4 +1,4 @@
-"""Pictures of itemsets and of a support's distribution. They use no pyplot, so they need no display."""
+"""Pictures of tables, of a support and of scores. They use no pyplot, so they need no display."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpfci.errors import InputError
+from dpfci.results.columns import LISTS
 from dpfci.results.display import shorten
 from dpfci.results.labels import show
 from dpfci.storage.places import Place
@@ -31,12 +32,15 @@ try:
 except ImportError as error:
     raise InputError("plots need matplotlib: install it with pip install 'dpfci[plot]'") from error
 
+Row = dict[str, Any]
+
 MOST_ITEMSETS = 200
 _MOST_ITEMS = 60
 _LONGEST_LABEL = 36
-_MOST_CURVES, _VERIFIED = 24, "verified_probability"
+_MOST_CURVES = 24
 _CELL = 0.24  # inches
 _INK, _BLUE, _ORANGE, _GREY, _STRIPE = "#222222", "#3b75af", "#e08a2c", "#bbbbbb", "#f2f2f2"
+_PALE = "#b7d0e8"
 _PLAIN_TEXT: dict[Any, Any] = {"text.parse_math": False, "text.usetex": False, "font.size": 9}
 
 
@@ -55,65 +59,64 @@ def checked_top(top: Any) -> int:
     return top
 
 
-def plot_itemsets(rows: list[dict[str, Any]], summary: str, path: str | os.PathLike[str] | None) -> Figure:
-    """Draw a line for each itemset: its items as joined dots, then bars for its support and probability."""
-    # Of each pair of columns, the first is the one that the result's kind is about.
-    pairs = (("probabilistic_support", "expected_support"), ("probability", "frequent_probability"))
-    measures = [
-        present[0] for pair in pairs if (present := [name for name in pair if rows and name in rows[0]])
-    ]
-    panels = [
-        partial(_draw_bars, name=name, values=[row[name] for row in rows], colour=colour)
-        for name, colour in zip(measures, (_BLUE, _ORANGE), strict=False)
-    ]
-    if rows and "verified_support" in rows[0]:
-        panels = [
-            partial(_draw_intervals, rows=rows),
-            partial(panels[-1], name=_VERIFIED, values=[row[_VERIFIED] for row in rows], colour=_ORANGE),
-        ]
-    return _plot_lines(rows, panels, summary, path)
-
-
-def plot_contrast(rows: list[dict[str, Any]], summary: str, path: str | os.PathLike[str] | None) -> Figure:
-    """Draw a line for each itemset: its items, its shares and group or its means, and its p-value."""
-    draw = _draw_means if rows and "mean" in rows[0] else _draw_shares
-    return _plot_lines(rows, [partial(draw, rows=rows), partial(_draw_groups, rows=rows)], summary, path)
-
-
 @matplotlib.rc_context(_PLAIN_TEXT)
-def _plot_lines(
-    rows: list[dict[str, Any]],
-    panels: Sequence[Callable[[Axes], None]],
-    summary: str,
-    path: str | os.PathLike[str] | None,
-) -> Figure:
+def plot_rows(rows: list[Row], title: str, remark: str, path: str | os.PathLike[str] | None) -> Figure:
+    """Draw a line for each row: its items as joined dots, and then its main values.
+
+    `remark` says how many rows these are of the table's, or why there are none.
+    """
     if not rows:
         figure = NotebookFigure(figsize=(7, 2))
-        figure.text(0.5, 0.5, textwrap.fill(summary, 80), ha="center", va="center")
+        figure.text(0.5, 0.5, textwrap.fill(remark, 80), ha="center", va="center")
         return _saved(figure, path)
-    uses = Counter(item for row in rows for item in row["itemset"])
+    itemsets = [[item for name in LISTS for item in row.get(name, ())] for row in rows]
+    uses, panels = Counter(item for itemset in itemsets for item in itemset), _panels(rows)
     items = [item for item, _ in uses.most_common(_MOST_ITEMS)]
     names = [shorten(printable(str(item)), _LONGEST_LABEL) for item in items]
+    if len(uses) > len(items):
+        remark += f", with the {len(items)} commonest of their {len(uses):,} items"
+    if "consequent" in rows[0]:
+        remark += ". An orange square is a consequent."
 
     widths = [_CELL * max(len(items), 3), *[2.4] * len(panels)]
     width = sum(widths) + 0.8
-    title = textwrap.wrap(summary, int(width * 13))
-    if len(uses) > len(items):
-        title.append(f"Only the {len(items)} commonest of these itemsets' {len(uses):,} items are drawn.")
-    height = _CELL * len(rows) + 0.085 * max(map(len, names)) + 0.17 * len(title) + 0.9
+    heading = textwrap.wrap(printable(title), int(width * 9))
+    height = _CELL * len(rows) + 0.085 * max(map(len, names)) + 0.25 * len(heading) + 1.1
     figure = NotebookFigure(figsize=(width, height), layout="constrained")
-    figure.suptitle("\n".join(title), fontsize=9)
+    figure.suptitle("\n".join(heading), fontsize=13, parse_math=False, usetex=False)
+    figure.supxlabel(remark, fontsize=8, color=_INK)
     matrix, *others = figure.subplots(1, len(widths), sharey=True, width_ratios=widths)
-    _draw_matrix(matrix, [row["itemset"] for row in rows], items, names)
+    _draw_matrix(matrix, itemsets, items, names)
+    for line, row in enumerate(rows):
+        columns = [items.index(item) for item in row.get("consequent", ()) if item in items]
+        matrix.scatter(columns, [line] * len(columns), s=70, color=_ORANGE, marker="s", zorder=4)
     for axes, draw in zip(others, panels, strict=True):
-        draw(axes)
+        axes.set_title(draw(axes, rows), loc="left", fontsize=9, y=1)
+        axes.set_xticks([])
     for axes in figure.axes:
         for line in range(0, len(rows), 2):
             axes.axhspan(line - 0.5, line + 0.5, color=_STRIPE, linewidth=0, zorder=0)
         axes.spines[:].set_visible(False)
         axes.tick_params(length=0)
-    matrix.set(ylim=(len(rows) - 0.5, -0.5), yticks=[], ylabel=f"top {len(rows)}")
+    matrix.set(ylim=(len(rows) - 0.5, -0.5), yticks=[])
     return _saved(figure, path)
+
+
+def _panels(rows: list[Row]) -> list[Callable[[Axes, list[Row]], str]]:
+    """Choose what to draw beside the items. Each function draws one panel, and returns its title."""
+    present = rows[0].keys()
+    if "p_value" in present:
+        return [_draw_means if "mean" in present else _draw_shares, _draw_groups]
+    support: Any = _draw_intervals
+    if present.isdisjoint({"count", "interval", "verified_support"}):
+        support = partial(_draw_bars, name="expected_support", colour=_BLUE)
+    bars: list[str] = [name for name in ("confidence", "lift") if name in present]
+    # The first of these is the one that the table is about. Bars that are all full would say nothing.
+    for name in ("verified_probability", "probability", "frequent_probability"):
+        if name in present:
+            bars += [name] if min(row[name] for row in rows) < 0.9995 else []
+            break
+    return [support, *(partial(_draw_bars, name=name, colour=_ORANGE) for name in bars)]
 
 
 def _draw_matrix(axes: Axes, itemsets: list[list[Any]], items: list[Any], names: list[str]) -> None:
@@ -129,27 +132,44 @@ def _draw_matrix(axes: Axes, itemsets: list[list[Any]], items: list[Any], names:
     axes.set_xlim(-0.6, len(items) - 0.4)
 
 
-def _draw_bars(axes: Axes, name: str, values: list[float], colour: str) -> None:
-    is_probability = name.endswith("probability")
-    style = ".3f" if is_probability else ",.0f" if isinstance(values[0], int) else ",.2f"
+def _draw_bars(axes: Axes, rows: list[Row], name: str, colour: str) -> str:
+    values, is_share = [row[name] for row in rows], name.endswith(("probability", "confidence"))
+    style = ".3f" if is_share else ",.2f" if name == "lift" or max(values) < 100 else ",.0f"
     bars = axes.barh(range(len(values)), values, height=0.65, color=colour, zorder=2)
     axes.bar_label(bars, [format(value, style) for value in values], padding=3, fontsize=8)
-    axes.set(xlim=(0, 1.45 * (1 if is_probability else max(values) or 1)), xticks=[])
-    axes.set_title(name.replace("_", " "), loc="left", fontsize=9, y=1)
+    axes.set_xlim(0, 1.45 * (1 if is_share else max(values) or 1))
+    return name.replace("_", " ")
 
 
-def _draw_intervals(axes: Axes, rows: list[dict[str, Any]]) -> None:
-    middle, low, high = ([row[f"verified_{name}"] for row in rows] for name in ("support", "low", "high"))
-    lines, longest = np.arange(len(rows)), max(high) or 1
-    axes.hlines(lines, low, high, color=_BLUE, zorder=2)
-    axes.scatter(middle, lines, s=20, color=_BLUE, zorder=2)
+def _draw_intervals(axes: Axes, rows: list[Row]) -> str:
+    if "verified_support" in rows[0]:
+        title = "verified support, 95% interval"
+        middle, low, high = ([row[f"verified_{name}"] for row in rows] for name in ("support", "low", "high"))
+    else:
+        title = "support, 95% interval" if "interval" in rows[0] else "support, interval of 95% or more"
+        middle = [row["expected_support"] for row in rows]
+        low, high = map(
+            list, zip(*(row.get("interval") or _widest_interval(row) for row in rows), strict=True)
+        )
+    lines, longest = np.arange(len(rows)), max(*high, *middle) or 1
+    axes.barh(lines, middle, height=0.65, color=_PALE, zorder=2)
+    axes.hlines(lines, low, high, color=_INK, zorder=3)
+    axes.scatter(middle, lines, s=14, color=_INK, zorder=3)
     for line, ends in enumerate(zip(low, high, strict=True)):
-        axes.text(1.05 * longest, line, "{:,.0f} to {:,.0f}".format(*ends), va="center", fontsize=8)
-    axes.set(xlim=(0, 1.9 * longest), xticks=[])
-    axes.set_title("verified support, 95% interval", loc="left", fontsize=9, y=1)
+        text = " to ".join(dict.fromkeys(f"{end:,.0f}" for end in ends))
+        axes.text(1.05 * longest, line, text, va="center", fontsize=8)
+    axes.set_xlim(0, 1.9 * longest)
+    return "support" if low == high else title
 
 
-def _draw_shares(axes: Axes, rows: list[dict[str, Any]]) -> None:
+def _widest_interval(row: Row) -> tuple[float, float]:
+    """A support of a given count and mean spreads most if all its chances are equal (Hoeffding 1956)."""
+    from scipy.stats import binom
+
+    return binom.interval(0.95, row["count"], min(row["expected_support"] / max(row["count"], 1), 1))
+
+
+def _draw_shares(axes: Axes, rows: list[Row]) -> str:
     inside, outside = ([row[name] for row in rows] for name in ("share", "share_elsewhere"))
     lines, longest = np.arange(len(rows)), max(*inside, *outside) or 1
     axes.barh(lines - 0.17, inside, height=0.34, color=_BLUE, zorder=2)
@@ -158,11 +178,11 @@ def _draw_shares(axes: Axes, rows: list[dict[str, Any]]) -> None:
         axes.text(
             max(shares) + 0.03 * longest, line, "{:.1%} / {:.1%}".format(*shares), va="center", fontsize=8
         )
-    axes.set(xlim=(0, 1.75 * longest), xticks=[])
-    axes.set_title("share in the group / elsewhere", loc="left", fontsize=9, y=1)
+    axes.set_xlim(0, 1.75 * longest)
+    return "share in the group / elsewhere"
 
 
-def _draw_means(axes: Axes, rows: list[dict[str, Any]]) -> None:
+def _draw_means(axes: Axes, rows: list[Row]) -> str:
     inside, outside = ([row[name] for row in rows] for name in ("mean", "mean_elsewhere"))
     lines, low, high = np.arange(len(rows)), min(*inside, *outside), max(*inside, *outside)
     span = high - low or 1
@@ -171,17 +191,17 @@ def _draw_means(axes: Axes, rows: list[dict[str, Any]]) -> None:
         axes.scatter(means, lines, s=30, color=colour, zorder=2)
     for line, pair in enumerate(zip(inside, outside, strict=True)):
         axes.text(high + 0.1 * span, line, "{:.4g} / {:.4g}".format(*pair), va="center", fontsize=8)
-    axes.set(xlim=(low - 0.06 * span, high + span), xticks=[])
-    axes.set_title("mean with the itemset / without", loc="left", fontsize=9, y=1)
+    axes.set_xlim(low - 0.06 * span, high + span)
+    return "mean with the itemset / without"
 
 
-def _draw_groups(axes: Axes, rows: list[dict[str, Any]]) -> None:
+def _draw_groups(axes: Axes, rows: list[Row]) -> str:
     for line, row in enumerate(rows):
         axes.text(0.02, line, shorten(printable(str(row.get("group", ""))), 22), va="center", fontsize=8)
         axes.text(0.98, line, f"{row['adjusted_p_value']:.2g}", va="center", ha="right", fontsize=8)
-    axes.set(xlim=(0, 1), xticks=[])
-    axes.set_title("group" if "group" in rows[0] else "", loc="left", fontsize=9, y=1)
+    axes.set_xlim(0, 1)
     axes.set_title("adjusted p-value", loc="right", fontsize=9, y=1)
+    return "group" if "group" in rows[0] else ""
 
 
 @matplotlib.rc_context(_PLAIN_TEXT)
@@ -264,7 +284,8 @@ def _saved(figure: Figure, path: str | os.PathLike[str] | None) -> Figure:
     form = os.path.splitext(place.name)[1][1:].lower()
     if form not in figure.canvas.get_supported_filetypes():
         raise InputError(
-            f"{place.name}: the picture's format is not clear from the name; end it in .png, .svg or .pdf"
+            f"{place.name}: the picture's format is not clear from the name; end it in .png, .svg or .pdf. "
+            "For an .html report, use write"
         )
     with AtomicFile(place) as file:
         figure.savefig(file, format=form, dpi=150)

@@ -19,6 +19,7 @@ FORMAT_COLUMN = "dpfci_format"
 """CSV, JSON Lines and text have no room for a record. They are in version 1 unless they have this column."""
 
 NARROWING = ("top_k", "min_length", "max_length", "include", "exclude")
+_ELSEWHERE = "; mined elsewhere as "
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,16 @@ class Provenance:
 
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
+
+
+def evaluated_on(database: AnyDatabase, source: Provenance | None) -> Provenance | None:
+    """Return the provenance of a table's values on other data."""
+    return source and Provenance.on(database, source.options, elsewhere(source), source.min_support_share)
+
+
+def elsewhere(source: Provenance, how: str = "") -> str:
+    """Return the definition of an evaluated table, which ends in that of the run that found its rows."""
+    return f"evaluated{how}{_ELSEWHERE}{source.definition.rpartition(_ELSEWHERE)[2]}"
 
 
 class RowCounts(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 from collections.abc import Iterator
 from functools import cached_property, partial
-from typing import NoReturn, Self
+from typing import Any, NoReturn, Self
 
 import pyarrow as pa
 
@@ -13,14 +13,17 @@ from dpfci.database.base import AnyDatabase
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Found
 from dpfci.errors import RunError
-from dpfci.results.batches import Rebatcher, Tabulator, found_counts, found_of, result_schema
+from dpfci.results.batches import Rebatcher, Rows, Tabulator, found_counts, found_of
+from dpfci.results.columns import schema_of
 from dpfci.results.destinations import FileDestination, Target, open_destination
 from dpfci.results.folder import FolderDestination, Part, PartWriter
+from dpfci.results.formats import is_report
 from dpfci.results.headroom import MemoryGuard
-from dpfci.results.listing import Contents, Rows
+from dpfci.results.listing import Contents
 from dpfci.results.provenance import Provenance, RowCounts
 from dpfci.results.stored import stored_rows
-from dpfci.storage.places import writing
+from dpfci.storage.places import Place, writing
+from dpfci.storage.whole import AtomicFile
 
 
 def open_sink(
@@ -39,10 +42,12 @@ def open_sink(
     return StreamingSink(database, options, share, output, resumable)
 
 
-def check_output(output: Target | None) -> None:
+def check_output(output: Target | None, title: Any = None) -> None:
     """Raise an InputError if the output cannot be written. The check leaves no file behind."""
-    if output is not None:
-        open_destination(output, result_schema(pa.string(), []), None).discard()
+    if is_report(output, title):
+        AtomicFile(Place.of(output)).discard()
+    elif output is not None:
+        open_destination(output, schema_of(["itemset"], pa.string()), None).discard()
 
 
 class Sink(abc.ABC):

@@ -11,12 +11,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from dpfci.engines.protocol import METHODS
 from dpfci.errors import InputError, RunError
 from dpfci.results import stored_lines
-from dpfci.results.batches import contrast_columns, contrast_schema, label_type, result_schema, unwrap
+from dpfci.results.batches import Rows, sum_counts
+from dpfci.results.columns import LISTS, schema_of
 from dpfci.results.formats import format_of
-from dpfci.results.listing import Contents, Rows
+from dpfci.results.listing import Contents
 from dpfci.results.manifest import MANIFEST, MARK, Manifest, read_manifest
 from dpfci.results.parquet import READ_FAULTS, Damaged, FileChecksum, open_parquet
 from dpfci.results.provenance import Provenance, RowCounts
@@ -24,6 +24,7 @@ from dpfci.storage.places import Place, store_faults
 from dpfci.wording import printable
 
 _KEPT_BYTES = 128 << 20
+_NO_FACTS = {"format", "parts", *RowCounts._fields, *(field.name for field in dataclasses.fields(Provenance))}
 _LINE_READERS = {
     "csv": stored_lines.delimited_batches,
     "text": stored_lines.delimited_batches,
@@ -41,16 +42,16 @@ def open_stored(path: str | os.PathLike[str]) -> Contents:
         rows = stored_rows(place, schema, counted.rows if counted else None)
         kept, size, counts = [], 0, RowCounts()
         for batch in rows():
-            counts = counts.plus(_counts(batch))
+            counts = counts.plus(sum_counts([batch]))
             size += batch.nbytes
             if size <= _KEPT_BYTES:
                 kept.append(batch)
             elif counted:
                 break
         provenance = _provenance(record)
-        return Contents(
-            schema, kept.copy if size <= _KEPT_BYTES else rows, counted or counts, lambda: provenance
-        )
+        facts = {name: value for name, value in record.items() if name not in _NO_FACTS}
+        rows = kept.copy if size <= _KEPT_BYTES else rows
+        return Contents(schema, rows, counted or counts, lambda: provenance, facts)
 
 
 def stored_rows(place: Place, schema: pa.Schema, length: int | None) -> Rows:
@@ -108,8 +109,10 @@ def _blaming(place: Place) -> Iterator[None]:
 def _inspect(place: Place) -> tuple[pa.Schema, dict[str, Any], RowCounts | None]:
     """Find a stored result's columns, its record if the format has one, and its counts if they still hold."""
     form = format_of(place)
+    if form == "html":
+        raise InputError(f"{place.name} is a report: to read a table back, write it as .parquet or .csv too")
     if form in _LINE_READERS:
-        return stored_lines.schema_of(place, form), {}, None
+        return stored_lines.schema_in(place, form), {}, None
     manifest = _complete_manifest(place) if form == "folder" else None
     first = place / next(iter(manifest.parts), MANIFEST) if manifest else place
     with _blaming(first), open_parquet(first) as file:
@@ -118,14 +121,12 @@ def _inspect(place: Place) -> tuple[pa.Schema, dict[str, Any], RowCounts | None]
     if record.get("part"):
         raise InputError(f"{place.name} is only one part of a result: read its folder")
     columns = stored_lines.known_columns(place, stored.names)
-    if not hasattr(lists := stored.field("itemset").type, "value_type"):
-        raise ValueError(f"its itemsets are of type {lists}, not lists")
-    counts = RowCounts(*(record[name] for name in RowCounts._fields)) if untouched else None
-    if contrast_columns(stored.names):
-        groups = stored.field("group").type if "group" in columns else None
-        groups = groups if groups in (None, pa.bool_()) else label_type(groups)
-        return contrast_schema(label_type(lists.value_type), groups), record, counts
-    return result_schema(label_type(lists.value_type), columns), record, counts
+    for name in set(columns).intersection(LISTS):
+        if not hasattr(lists := stored.field(name).type, "value_type"):
+            raise ValueError(f"its {name}s are of type {lists}, not lists")
+    counts = RowCounts(*(record.get(name, 0) for name in RowCounts._fields)) if untouched else None
+    groups = stored.field("group").type if "group" in columns else None
+    return schema_of(columns, lists.value_type, groups), record, counts
 
 
 def _complete_manifest(place: Place) -> Manifest:
@@ -155,14 +156,3 @@ def _provenance(record: dict[str, Any]) -> Provenance | None:
             if field.name in record or field.default is not None
         }
     )
-
-
-def _counts(batch: pa.RecordBatch) -> RowCounts:
-    if "method" not in batch.schema.names:
-        return RowCounts(len(batch))
-    codes, words = unwrap(batch["method"].indices), batch["method"].dictionary.to_pylist()
-    by_word = {word: int((codes == code).sum()) for code, word in enumerate(words)}
-    if unknown := by_word.keys() - set(METHODS):
-        raise ValueError(f"its method {min(unknown)!r} is none of {', '.join(METHODS)}")
-    borderline = by_word.get("borderline", 0)
-    return RowCounts(len(batch), by_word.get("sampled", 0) + borderline, borderline)

@@ -11,16 +11,9 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from dpfci.errors import InputError
-from dpfci.readers.schema import RESULT_COLUMNS
 from dpfci.results import labels
-from dpfci.results.batches import (
-    VALUE_TYPES,
-    VERIFIED,
-    contrast_columns,
-    contrast_schema,
-    encode,
-    result_schema,
-)
+from dpfci.results.batches import encode
+from dpfci.results.columns import ITEMSETS, LISTS, VERIFIED, schema_of, subject_of
 from dpfci.results.provenance import FORMAT_COLUMN
 from dpfci.storage.places import Place
 from dpfci.version import __version__
@@ -28,52 +21,49 @@ from dpfci.version import __version__
 _BLOCK_BYTES = 8 << 20
 
 
-def schema_of(place: Place, form: str) -> pa.Schema:
+def schema_in(place: Place, form: str) -> pa.Schema:
     """Tell the columns from the first line, and the labels' type from the first itemset."""
     with _open(place) as stream:
         first = _first_line(stream)
     groups = pa.string()
     if form != "jsonl":
         columns = known_columns(place, _header(first)[0])
-        cells = (batch["itemset"][0].as_py() for batch in _cell_batches(place, ["itemset", columns[0]]))
+        cells = (batch[0][0].as_py() for batch in _cell_batches(place, columns[:2]))
         integers = next(cells, "").startswith("[")
     elif first:
         row = json.loads(first)
         columns = known_columns(place, list(row) if isinstance(row, dict) else [])
-        integers = isinstance(row["itemset"], list) and any(isinstance(item, int) for item in row["itemset"])
+        items = row[columns[0]]
+        integers = isinstance(items, list) and any(isinstance(item, int) for item in items)
         groups = {bool: pa.bool_(), int: pa.int64()}.get(type(row.get("group")), groups)
     else:
         # An empty file cannot name its columns, so it gets those of every kind.
-        columns, integers = [name for name in VALUE_TYPES if name not in VERIFIED], False
-    kind = pa.int64() if integers else pa.string()
-    if "p_value" in columns:
-        return contrast_schema(kind, groups if "group" in columns else None)
-    return result_schema(kind, columns)
+        columns, integers = [name for name in ITEMSETS.meanings if name not in VERIFIED], False
+    return schema_of(columns, pa.int64() if integers else pa.string(), groups)
 
 
 def known_columns(place: Place, names: list[str]) -> list[str]:
-    """Give the columns that follow `itemset`, without any that a user has added."""
+    """Give the table's columns in dpfci's order, without any that a user has added."""
     if FORMAT_COLUMN in names:
         raise InputError(f"{place.name} is in a format that is newer than dpfci {__version__}: upgrade dpfci")
-    for column, content in (("antecedent", "rules"), ("transaction", "features")):
-        if column in names and not (RESULT_COLUMNS.issubset(names) or contrast_columns(names)):
-            raise InputError(f"{place.name} holds {content}, not itemsets: read it with pandas or pyarrow")
-    known = contrast_columns(names) or list(VALUE_TYPES)
-    if not (RESULT_COLUMNS.issubset(names) or contrast_columns(names)):
+    if (subject := subject_of(names)) is None:
+        if "transaction" in names and "itemset" in names:
+            raise InputError(f"{place.name} holds features, not itemsets: read it with pandas or pyarrow")
         raise InputError(
             f"{place.name} is not a dpfci result: its first line has {labels.show(names)[:200]} in place of "
-            "the columns itemset, count and expected_support"
+            "the columns that dpfci writes, such as itemset, count and expected_support"
         )
-    for name in ("itemset", *known):
+    for name in subject.meanings:
         if names.count(name) > 1:
             raise InputError(f"{place.name} has the column {name} twice: remove one")
-    return [name for name in known if name in names]
+    return [name for name in subject.meanings if name in names]
 
 
 def json_batches(place: Place, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     from pyarrow import json as arrow_json
 
-    absent = [pa.field(name, kind) for name, kind in VALUE_TYPES.items() if name not in schema.names]
+    optional = (subject_of(schema.names) or ITEMSETS).optional
+    absent = schema_of((name for name in optional if name not in schema.names), pa.string())
     parsing = arrow_json.ParseOptions(
         explicit_schema=pa.schema([*schema, *absent]), unexpected_field_behavior="ignore"
     )
@@ -88,18 +78,18 @@ def json_batches(place: Place, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
 
 def delimited_batches(place: Place, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     for cells in _cell_batches(place, schema.names):
-        lists = labels.from_cells(cells["itemset"], schema.field("itemset").type.value_type)
-        values = pa.RecordBatch.from_arrays(
-            [_parse(cells, name, schema.field(name).type) for name in schema.names[1:]], schema.names[1:]
-        )
-        yield encode(values).add_column(0, "itemset", lists)
+        columns = [_parse(cells, field.name, field.type) for field in schema]
+        yield pa.RecordBatch.from_arrays(columns, schema.names)
 
 
 def _parse(cells: pa.RecordBatch, name: str, kind: pa.DataType) -> pa.Array:
+    """Return a coded column."""
     import pyarrow.compute as pc
 
-    if name == "group":
-        return labels.from_words(cells[name]).cast(kind)
+    if name in LISTS:
+        return labels.from_cells(cells[name], kind.value_type)
+    if kind == pa.string():
+        return labels.from_words(cells[name]).cast(kind).dictionary_encode()
     try:
         values = cells[name].cast(kind)
     except pa.ArrowInvalid as error:
@@ -127,7 +117,7 @@ def _cell_batches(place: Place, columns: list[str]) -> Iterator[pa.RecordBatch]:
                 cells = [pc.ascii_trim_whitespace(column) for column in batch.columns]
                 if separator == ";":
                     cells = [
-                        column if name in ("itemset", "group") else pc.replace_substring(column, ",", ".")
+                        column if name in (*LISTS, "group") else pc.replace_substring(column, ",", ".")
                         for name, column in zip(columns, cells, strict=True)
                     ]
                 filled = functools.reduce(pc.or_, (pc.binary_length(cell).cast(pa.bool_()) for cell in cells))

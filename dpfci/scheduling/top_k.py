@@ -81,7 +81,8 @@ def _choose(rounds: _Rounds, k: int) -> tuple[Found, bool]:
                 bottom = int(rounds.levels(leaders)[-1]) + 1
             retreat = max(level, bottom)
             level = min((retreat + ceiling) // 2, retreat + retreat // 4 or ceiling)
-            most, seconds = 2 * most, 2 * seconds
+            # While the floor still has far to move, that is cheaper than allowing more itemsets.
+            most, seconds = (2 * most if ceiling - retreat < ceiling / 64 else most), 2 * seconds
         if leaders is not None and bottom >= ceiling:
             # The k-th rank is the leaders' last. A round is a start of the search's order, so its ties
             # are the first ones, however many more there are.
