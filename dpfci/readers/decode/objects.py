@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import numbers
 from collections.abc import Callable, Iterable, Mapping
@@ -12,16 +13,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dpfci.database import arrays
-from dpfci.database.limits import MOST, check_size
+from dpfci.database.limits import check_size
 from dpfci.database.plain import PlainDatabase
 from dpfci.database.rivalry import NO_GROUP
 from dpfci.errors import InputError
 from dpfci.readers.cells import checked_probabilities
+from dpfci.readers.codes import Encoded
 from dpfci.readers.columns import Column, column_of
 from dpfci.readers.decode import words
 from dpfci.readers.rows import ID, MARKS, RECORD, WEIGHT, RawRows
 
-_CODED_STRINGS = pa.large_list(pa.dictionary(pa.int32(), pa.string()))
 PLACE = "rows[{}]".format
 
 
@@ -91,36 +92,30 @@ def from_items(given: list[Any]) -> RawRows:
 
 
 def from_rows(rows: list[Any], place: Callable[[int], str] = PLACE) -> RawRows:
-    """Number the labels. Anything but a plain `str` or `int` is first made into one."""
+    """Number the labels, which are all strings or all integers."""
     if found := words.numbered(rows):
         offsets, codes, vocabulary = found
         return RawRows(offsets, codes, vocabulary.strings(), order=vocabulary.order())
     if not set(map(type, rows)) <= words.PLAIN_ROWS:
         return from_rows([_row(row, place(number)) for number, row in enumerate(rows)], place)
-    if (lists := _converted(rows)) is None:
-        lists = _converted(_plain(rows, place))
-    coded = lists.values.dictionary_encode()
-    labels = coded.dictionary.cast(pa.int64() if pa.types.is_integer(coded.dictionary.type) else pa.string())
-    return RawRows(arrays.to_numpy(lists.offsets, np.int64), arrays.to_numpy(coded.indices, np.int32), labels)
+    offsets = arrays.offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+    check_size(offsets[-1], "items in all transactions")
+    codes, labels = Encoded.of(_flattened(rows, place))
+    return RawRows(offsets, codes, labels)
 
 
-def _converted(rows: list[Any]) -> Any:
-    """Return the rows as Arrow lists, or None unless all labels are strings or all are 64-bit integers."""
-    strings = isinstance(next(itertools.chain.from_iterable(rows), ""), str)
-    try:
-        # Told to expect integers, pyarrow would cut 1.5 down to 1.
-        lists = pa.array(rows, _CODED_STRINGS if strings else None)
-    except pa.ArrowCapacityError:
-        raise InputError(
-            f"the labels are above the limit of {MOST:,} bytes: mine a sample or a part"
-        ) from None
-    except (pa.ArrowException, OverflowError, UnicodeError, TypeError):
-        return None
-    if isinstance(lists, pa.ChunkedArray):
-        check_size(sum(map(len, rows)), "items in all transactions")
-        lists = lists.combine_chunks()
-    fits = strings or pa.types.is_signed_integer(lists.type.value_type)
-    return lists if fits and not lists.values.null_count else None
+def _flattened(rows: list[Any], place: Callable[[int], str]) -> pa.Array:
+    """Return the labels of all rows: integers, or the rare strings that `words` does not take."""
+    labels = list(itertools.chain.from_iterable(rows))
+    with contextlib.suppress(pa.ArrowException, OverflowError, UnicodeError, TypeError):
+        found = pa.array(labels)  # Told to expect integers, pyarrow would cut 1.5 down to 1.
+        if pa.types.is_signed_integer(found.type) and not found.null_count:
+            return found.cast(pa.int64())
+    _check_labels(rows, place)
+    if not isinstance(labels[0], str):
+        return arrays.to_arrow(np.fromiter(labels, np.int64))
+    check_size(sum(len(label.encode()) for label in labels), "bytes of labels")
+    return arrays.strings_of(labels)
 
 
 def listed(values: Any, name: str, keep: type = list) -> Any:
@@ -144,26 +139,21 @@ def _row(row: Any, place: str) -> Any:
     return listed(row, place)
 
 
-def _plain(rows: list[list[Any]], place: Callable[[int], str]) -> list[list[Any]]:
-    """Turn numpy's scalars and the like into `str` or `int`, and refuse what is neither."""
+def _check_labels(rows: list[Any], place: Callable[[int], str]) -> None:
     first = next(itertools.chain.from_iterable(rows))
-
-    def plain(label: Any, number: int) -> str | int:
-        if isinstance(label, bool) or not isinstance(label, str | numbers.Integral):
-            cause = "is not a string or an integer. Leave out missing items, and give others as text"
-        elif isinstance(label, str) != isinstance(first, str):
-            cause = f"and item {first!r:.60} mix strings and integers. Use one or the other"
-        elif not isinstance(label, str):
-            if -(2**63) <= int(label) < 2**63:
-                return int(label)
-            cause = "does not fit in 64 bits. Give the items as text"
-        elif label.encode(errors="replace").decode() == label:
-            return str.__str__(label)
-        else:
-            cause = "is not valid Unicode"
-        raise InputError(f"{place(number)}: item {label!r:.60} {cause}")
-
-    return [[plain(label, number) for label in row] for number, row in enumerate(rows)]
+    for number, row in enumerate(rows):
+        for label in row:
+            if isinstance(label, bool) or not isinstance(label, str | numbers.Integral):
+                cause = "is not a string or an integer. Leave out missing items, and give others as text"
+            elif isinstance(label, str) != isinstance(first, str):
+                cause = f"and item {first!r:.60} mix strings and integers. Use one or the other"
+            elif isinstance(label, str) and label.encode(errors="replace").decode() != label:
+                cause = "is not valid Unicode"
+            elif not isinstance(label, str) and not -(2**63) <= int(label) < 2**63:
+                cause = "does not fit in 64 bits. Give the items as text"
+            else:
+                continue
+            raise InputError(f"{place(number)}: item {label!r:.60} {cause}")
 
 
 def probabilities_of(values: Any, place: Callable[[int], str]) -> NDArray[np.float64]:
