@@ -6,14 +6,14 @@ import bisect
 import itertools
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dpfci.compiled.threads import in_threads
 from dpfci.database import arrays
 from dpfci.errors import InputError
 from dpfci.readers.columns import Column, SparseColumn, column_of
@@ -105,14 +105,13 @@ class Table:
         first.open, first.width = self.open, self.width
         return first.configure(self.part, self.missing)
 
-    def each(self, compute: Callable[[Argument], Value], arguments: Iterable[Argument]) -> list[Value]:
+    def each(self, compute: Callable[[Argument], Value], arguments: Sequence[Argument]) -> list[Value]:
         """Work on columns side by side. Arrow and numpy release the GIL, so long ones are worth a thread."""
-        arguments, threads = list(arguments), min(pa.cpu_count(), os.cpu_count() or 1)
+        threads = min(pa.cpu_count(), os.cpu_count() or 1)
         long = self.rows >= _WORTH_THREADS and self.columns[-1].rows is None
-        if not (long and not self.is_part and min(threads, len(arguments)) > 1):
-            return list(map(compute, arguments))
-        with ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(compute, arguments))
+        if long and not self.is_part and threads > 1:
+            return in_threads(compute, arguments, threads)
+        return list(map(compute, arguments))
 
 
 def record_keys(column: Column) -> list[str]:

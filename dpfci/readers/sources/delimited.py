@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import re
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dpfci.compiled.threads import in_threads
 from dpfci.database import arrays
 from dpfci.database.limits import check_size
 from dpfci.errors import InputError
@@ -75,8 +75,8 @@ def split(text: bytes, delimiter: str, threads: bool = False) -> Split:
     check_size(len(text), "bytes of rows that differ in length")
     quotes, cells_of = b'"' in text, functools.partial(_cells_of, delimiter=delimiter)
     mark = arrays.strings_of([_END]).dictionary_encode()  # It comes first, and so has the code 0.
-    with ThreadPoolExecutor(pa.cpu_count() if threads else 1) as pool:
-        cells = pa.concat_arrays([mark, *pool.map(cells_of, [text] if quotes else blocks_of(text))])
+    blocks = [text] if quotes else list(blocks_of(text))
+    cells = pa.concat_arrays([mark, *in_threads(cells_of, blocks, pa.cpu_count() if threads else 1)])
     codes, words = arrays.to_numpy(cells.indices, np.int32), cells.dictionary
     ends = np.flatnonzero(codes == 0)
     offsets, codes = ends - np.arange(len(ends)), codes[: ends[-1]][codes[: ends[-1]] != 0]
