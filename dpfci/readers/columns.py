@@ -14,7 +14,7 @@ from dpfci.database import arrays
 from dpfci.errors import InputError
 from dpfci.readers import cells
 from dpfci.readers.cells import WORD
-from dpfci.readers.codes import MISSING, Encoded, arrow_flags, nulled
+from dpfci.readers.codes import MISSING, Encoded, nulled
 from dpfci.readers.conversion import LISTS, converted, ordinary, tidy_labels
 from dpfci.readers.faults import At
 from dpfci.readers.schema import Missing
@@ -261,11 +261,14 @@ class SparseColumn(Column):
 
     @kept
     def _loaded(self) -> pa.ChunkedArray:
-        places, values = np.full(self.height, MISSING), self.present.values
+        kind = self.present.values.type
+        return self.padded(arrays.to_arrow(np.zeros(1)).cast(kind) if self.zeros else pa.nulls(1, kind))
+
+    def padded(self, filler: pa.Array) -> pa.ChunkedArray:
+        """Return the cells of all rows, with the one value of `filler` in those that have none."""
+        places = np.full(self.height, len(self.rows))
         places[self.rows] = np.arange(len(self.rows))
-        values = values.take(nulled(arrays.to_arrow(places), places == MISSING))
-        zero = arrays.to_arrow(np.zeros(1)).cast(values.type)[0] if self.zeros else None
-        return pc.if_else(arrow_flags(places == MISSING), zero, values) if self.zeros else values
+        return pa.chunked_array([*self.present.values.chunks, filler]).take(arrays.to_arrow(places))
 
     def head(self, rows: int) -> Column:
         count = int(np.searchsorted(self.rows, rows))

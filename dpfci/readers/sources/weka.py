@@ -147,13 +147,7 @@ def _column(attribute: _Attribute, values: pa.Array, rows: NDArray[np.int64] | N
     if rows is not None:
         column = SparseColumn(column, rows, height, zeros=bool(numeric or flag))
         if declared and not flag:
-            column = Column(name, functools.partial(_with_default, declared[0], values, rows, height))
+            column = Column(name, functools.partial(column.padded, arrays.strings_of(declared[:1])))
     if declared and (spelled == ("t",) or not (flag or any(set(spelled) <= set(pair) for pair in _FLAGS))):
         column.declared = "presence" if spelled == ("t",) else "words"
     return column
-
-
-def _with_default(first: str, values: pa.Array, rows: NDArray[np.int64], height: int) -> pa.Array:
-    places = np.full(height, len(rows))
-    places[rows] = np.arange(len(rows))
-    return pa.concat_arrays([values, arrays.strings_of([first])]).take(arrays.to_arrow(places))
