@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -71,6 +71,11 @@ def joined_ids(parts: Sequence[pa.Array]) -> pa.Array:
     return pc.binary_join_element_wise(*(own.cast(pa.string()) for own in parts), joint)
 
 
+def shown_id(id: pa.Scalar) -> Any:
+    value = id.as_py()
+    return value.replace(JOINT, ", ") if isinstance(value, str) else value
+
+
 def paired(left: NDArray[np.int32], right: NDArray[np.int32]) -> NDArray[np.int32]:
     """Return a code for each different pair of codes."""
     known = (left != MISSING) & (right != MISSING)
@@ -88,8 +93,7 @@ def first_rows(codes: NDArray[np.int32], count: int | None = None) -> NDArray[np
 
 
 def nulled(values: pa.Array, missing: NDArray[np.bool_]) -> pa.Array:
-    return pc.if_else(arrow_flags(missing), pa.nulls(1, values.type)[0], values) if missing.any() else values
-
-
-def arrow_flags(flags: NDArray[np.bool_]) -> pa.Array:
-    return arrays.to_arrow(flags.view(np.uint8)).cast(pa.bool_())
+    if not missing.any():
+        return values
+    flags = arrays.to_arrow(missing.view(np.uint8)).cast(pa.bool_())
+    return pc.if_else(flags, pa.nulls(1, values.type)[0], values)

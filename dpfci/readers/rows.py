@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from dpfci.database import arrays
 from dpfci.database.packed import as_singles, narrowed
-from dpfci.readers.codes import JOINT, MISSING, Encoded, first_rows, nulled
+from dpfci.readers.codes import MISSING, Encoded, first_rows, nulled, shown_id
 from dpfci.readers.conversion import concatenated
 from dpfci.readers.faults import At, Fault
 
@@ -145,11 +145,6 @@ class RawRows:
 
 def plain_type(values: pa.Array) -> pa.DataType:
     return values.type.value_type if pa.types.is_dictionary(values.type) else values.type
-
-
-def shown_id(id: pa.Scalar) -> Any:
-    value = id.as_py()
-    return value.replace(JOINT, ", ") if isinstance(value, str) else value
 
 
 def one_for_each(

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from dpfci.compiled.jit import kernel
 from dpfci.database import arrays
-from dpfci.readers.codes import Encoded, paired
+from dpfci.readers.codes import Encoded, paired, shown_id
 from dpfci.readers.faults import Fault
 from dpfci.readers.parts import Parts
-from dpfci.readers.rows import PARTNER, RECORD, WEIGHT, RawRows, plain_type, shown_id
+from dpfci.readers.rows import PARTNER, RECORD, WEIGHT, RawRows, plain_type
 
 Floats = NDArray[np.float64]
 

@@ -17,23 +17,12 @@ from dpfci.database.unknown import MARKS_TYPE
 from dpfci.errors import InputError
 from dpfci.readers.assemble.labels import Codebook
 from dpfci.readers.assemble.transactions import bring_together, ids_in, sorted_by
-from dpfci.readers.codes import JOINT, MISSING, Encoded, joined_ids, nulled
+from dpfci.readers.codes import JOINT, MISSING, Encoded, joined_ids, nulled, shown_id
 from dpfci.readers.decode.unknown import marks_of
 from dpfci.readers.decode.windows import window_starts
 from dpfci.readers.faults import Fault
 from dpfci.readers.parts import Parts
-from dpfci.readers.rows import (
-    ID,
-    MARKS,
-    RECORD,
-    SERIES,
-    WEIGHT,
-    WINDOW,
-    RawRows,
-    Role,
-    one_for_each,
-    shown_id,
-)
+from dpfci.readers.rows import ID, MARKS, RECORD, SERIES, WEIGHT, WINDOW, RawRows, Role, one_for_each
 from dpfci.readers.schema import Schema, Window
 
 MOST_EMPTY_WINDOWS, MOST_ADDED = 10_000_000, 100_000_000
