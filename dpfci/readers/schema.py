@@ -162,10 +162,14 @@ class Schema:
         return self.layout == "array" or any(own.kind == SCORES for own in self.columns)
 
     @property
+    def records(self) -> Names:
+        """Return the columns that hold the records' ids."""
+        return self.alternatives if isinstance(self.alternatives, tuple) else ()
+
+    @property
     def has_compound_ids(self) -> bool:
         """Tell whether several columns, or a column and a window, may make up an id."""
-        records = self.alternatives if isinstance(self.alternatives, tuple) else ()
-        return len(self.transaction) + len(records) > 1 or self.window is not None
+        return len(self.transaction) + len(self.records) > 1 or self.window is not None
 
     @property
     def used_columns(self) -> set[Any]:

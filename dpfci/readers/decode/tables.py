@@ -31,7 +31,7 @@ from dpfci.readers.rows import (
     Role,
     one_for_each,
 )
-from dpfci.readers.schema import Names, Schema
+from dpfci.readers.schema import Schema
 from dpfci.readers.table import Table
 
 
@@ -67,17 +67,13 @@ def complete(column: Column, what: str) -> Encoded:
     return column.encoded
 
 
-def _records(schema: Schema) -> Names:
-    return schema.alternatives if isinstance(schema.alternatives, tuple) else ()
-
-
 def _carried(table: Table, schema: Schema, notes: Notes) -> dict[Role, pa.Array]:
     """Return what each of the table's rows says of its whole transaction."""
     carried = {}
     if schema.row_probability:
         carried[WEIGHT] = arrays.to_arrow(table[schema.row_probability[0]].probabilities())
-    if records := _records(schema):
-        codes, labels = combined([complete(table[name], "record") for name in records])
+    if schema.records:
+        codes, labels = combined([complete(table[name], "record") for name in schema.records])
         carried[RECORD] = pa.DictionaryArray.from_arrays(arrays.to_arrow(codes), labels)
     for name in schema.links[1:]:
         carried[PARTNER] = complete(table[name], "record").to_arrow()
@@ -116,7 +112,7 @@ def outcome_of(column: Column) -> pa.Array:
 def _long(table: Table, schema: Schema) -> RawRows:
     """Each row is one item of a transaction. With no key, it is a version of a record with that one item."""
     item = table[schema.item[0]]
-    names = (*_records(schema), *schema.transaction)  # Each record may number its versions anew.
+    names = (*schema.records, *schema.transaction)  # Each record may number its versions anew.
     table.each(lambda column: column.encoded, [*map(table.__getitem__, names), item])
     codes, labels = item.items
     empty, more = codes == MISSING, dict[Role, Any]()

@@ -103,11 +103,10 @@ def for_table(options: ReadOptions, titles: list[Any]) -> ReadOptions:
 
 def for_truth(schema: Schema) -> Schema:
     """Return the schema of the data's checked records, which have one certain version each."""
-    records = schema.alternatives if isinstance(schema.alternatives, tuple) else ()
     return replace(
         schema,
         dialect=schema.dialect._replace(per_file=False),
-        transaction=records or schema.transaction,
+        transaction=schema.records or schema.transaction,
         columns=tuple(own._replace(error=None) for own in schema.columns),
         left_out=(*schema.left_out, *schema.links[1:], *schema.context),
         probability=(),
