@@ -8,7 +8,7 @@ import itertools
 import os
 import secrets
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO, Any
 
@@ -30,14 +30,19 @@ Text = Callable[[], Any]
 
 def write(output: Any, heading: bytes, texts: Iterator[Text]) -> None:
     """Every file starts with the `heading`."""
-    name = None if hasattr(output, "write") else os.fspath(output)
-    if name and (name.endswith(("/", os.sep)) or os.path.isdir(name)):
+    if hasattr(output, "write"):
+        _write_to(output, heading, texts)
+    elif (name := os.fspath(output)).endswith(("/", os.sep)) or os.path.isdir(name):
         _write_parts(Place.of(name), heading, texts)
-        return
-    with _opened(output) as stream:
-        stream.write(heading)
-        for text in texts:
-            stream.write(text())
+    else:
+        with _opened(name) as stream:
+            _write_to(stream, heading, texts)
+
+
+def _write_to(stream: IO[bytes], heading: bytes, texts: Iterable[Text]) -> None:
+    stream.write(heading)
+    for text in texts:
+        stream.write(text())
 
 
 def _write_parts(folder: Place, heading: bytes, texts: Iterator[Text]) -> None:
@@ -52,9 +57,7 @@ def _write_parts(folder: Place, heading: bytes, texts: Iterator[Text]) -> None:
 
     def write_part(place: Place, own: list[Text]) -> None:
         with writing(folder), place.system.open(place.path, "wb") as file:
-            file.write(heading)
-            for text in own:
-                file.write(text())
+            _write_to(file, heading, own)
 
     parts: list[Place] = []
     pending: deque[Future[None]] = deque()
@@ -83,12 +86,8 @@ def _write_parts(folder: Place, heading: bytes, texts: Iterator[Text]) -> None:
 
 
 @contextlib.contextmanager
-def _opened(output: Any) -> Iterator[Any]:
+def _opened(name: str) -> Iterator[Any]:
     """Yield a stream to a file that appears whole or not at all."""
-    if hasattr(output, "write"):
-        yield output
-        return
-    name = os.fspath(output)
     if suffix_of(name) in BY_SUFFIX:
         raise InputError(
             f"`output` {name}: generated data is text. Name a file like data.txt.gz, or a folder/"
