@@ -66,6 +66,7 @@ class ClusterExecutor:
 
     def untrack(self, shard: ShardFuture) -> None:
         self._placement.untrack(shard.key)
+        shard.release()  # A cancelled task's traceback would keep it on the cluster.
 
     def affinity(self, shard: ShardFuture) -> float:
         return self._placement.affinity(shard.key)

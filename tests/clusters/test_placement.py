@@ -1,15 +1,18 @@
 """Shards on a cluster: where their tasks go, and what happens when a holder dies."""
 
-from collections import Counter
+import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
 from dpfci.clusters.placement import Placement
+from dpfci.clusters.remote import ClusterExecutor
 from dpfci.clusters.worker_state import WorkerState
 from dpfci.errors import RunError
+from dpfci.scheduling.task import Job
 from tests.clusters.farm import until
 from tests.scheduling.trees import ListSink, ToyShards, Tree, mined
 
@@ -57,14 +60,31 @@ def test_a_shard_whose_holder_has_gone_goes_to_any_worker():
     assert fill(placement_of("a", x="q", y="a", z="a"), "x") == "aa"
 
 
-def test_workers_mostly_keep_to_shards_of_their_own_and_nothing_stays(two_processes, tmp_path):
-    tree, submit = Tree(48, "even", node_seconds=5e-4), partial(two_processes.submit, pure=False)
-    shards = ToyShards(tree, [(at,) for at in range(0, 48, 4)], submit, limit=4, log=tmp_path / "log")
+def test_a_task_goes_to_the_worker_that_holds_its_shard_and_no_copy_travels(two_processes):
+    tree, processes = Tree(4), two_processes.run(os.getpid)
+    shards = {address: two_processes.submit(Tree, 4, workers=[address], pure=False) for address in processes}
+    with closing(ClusterExecutor(Job(tree), two_processes)) as executor:
+        until(lambda: executor.capacity.cores == 2)
+        for address, shard in shards.items():
+            executor.track(shard).result(120)
+            assert executor.submit(lambda job: os.getpid(), shard=shard).result(120) == processes[address]
+            assert list(two_processes.who_has([shard])[shard.key]) == [address]
+            executor.untrack(shard)
+
+
+def test_no_shard_stays_on_the_cluster_though_its_future_is_still_held(two_processes, tmp_path):
+    """In a real run, the traceback of a cancelled survey holds it until the garbage collector comes."""
+    tasks, held, tree = two_processes.cluster.scheduler.tasks, [], Tree(48, "even")
+    others = set(tasks.copy())
+
+    def submit(*call):
+        held.append(two_processes.submit(*call, pure=False))
+        return held[-1]
+
+    shards = ToyShards(tree, [(at,) for at in range(0, 48, 4)], submit, limit=4)
     assert mined(shards, client=two_processes, checkpoint=tmp_path / "saved") == list(tree.nodes())
-    visits = {tuple(line.split()) for line in shards.log.read_text().splitlines()}
-    assert len(Counter(worker for worker, _ in visits)) == 2
-    assert len(visits) <= 12 + 6
-    until(lambda: not two_processes.cluster.scheduler.tasks)
+    assert len(held) == 12
+    until(lambda: tasks.copy().keys() <= others)
 
 
 def test_a_shard_that_cannot_be_made_ends_the_run_with_its_cause(two_processes):

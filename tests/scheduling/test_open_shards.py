@@ -1,17 +1,19 @@
 """Searches in shards, on local threads."""
 
+import math
 import os
 import random
 import signal
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import pytest
 
 from dpfci.clusters.execution import Execution
 from dpfci.errors import InputError
 from dpfci.scheduling import progress
-from dpfci.scheduling.running import stream
+from dpfci.scheduling.running import run, stream
+from dpfci.scheduling.threads import ThreadExecutor
 from tests.clusters.farm import until
 from tests.scheduling.trees import FaultyTree, ListSink, ToyShards, Tree, mined, rows
 
@@ -69,6 +71,25 @@ def test_a_stream_opens_no_shard_that_it_does_not_come_near(submit):
     with stream(shards.top, shards.watching(Execution(workers=2).executor_factory), shards) as founds:
         assert rows(next(founds)[1])[0] == (0,)
     assert sorted(shards.events) == [("close", 0), ("close", 1), ("open", 0), ("open", 1)]
+
+
+def test_tasks_go_to_the_shards_in_the_order_of_their_affinity(tmp_path, monkeypatch):
+    monkeypatch.setattr(progress, "_FIRST_SURVEY", math.inf)  # A survey walks in the earliest shard.
+
+    class Choosy(ThreadExecutor):
+        def affinity(self, shard):
+            return {(0,): 0.5, (2,): 2, (4,): 1}[shard.result().start]
+
+    def at_once(make, *arguments):
+        (made := Future()).set_result(make(*arguments))
+        return made
+
+    tree, sink = Tree(6), ListSink()
+    shards = ToyShards(tree, [(0,), (2,), (4,)], at_once, limit=3, log=tmp_path / "log")
+    run(shards.top, sink, lambda job: Choosy(job, 1), None, False, shards)
+    assert sink.rows == list(tree.nodes())
+    walked_in = [line.split()[1] for line in shards.log.read_text().splitlines()]
+    assert list(dict.fromkeys(walked_in)) == ["2", "4", "0"]
 
 
 def test_a_shard_that_cannot_be_made_ends_the_run(submit):
