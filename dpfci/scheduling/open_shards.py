@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
@@ -9,12 +10,19 @@ from itertools import takewhile
 from typing import Any, NamedTuple, Protocol
 
 from dpfci.engines.protocol import Prefix
-from dpfci.scheduling.sharded_search import InOtherShard
 from dpfci.scheduling.task import TICK, Executor, Job, ShardFuture
 
 
+class InOtherShard(Exception):
+    """The node lies in a shard that this task does not have. The only argument is the node's path."""
+
+
 class ShardSource(Protocol):
-    """A maker of shards, which are ranges of one tree's prefixes. Only the search's own thread calls it."""
+    """A maker of shards, which are ranges of one tree's prefixes. Only the search's own thread calls it.
+
+    A shard's search takes the prefixes of the whole tree, and knows its own nodes and those above them. The
+    job's own search walks only empty stretches, and its `fork` raises `InOtherShard` for a shard's node.
+    """
 
     @property
     def starts(self) -> list[Prefix]:
@@ -90,7 +98,7 @@ class OpenShards:
         by_shard = defaultdict(list)
         for at, answer in enumerate(results):
             if isinstance(answer, InOtherShard):
-                by_shard[answer.args[0]].append(at)
+                by_shard[bisect_right(self.starts, answer.args[0]) - 1].append(at)
         while by_shard:
             self.keep(sorted(by_shard))
             self._results([each.made for each in self._open.values()])

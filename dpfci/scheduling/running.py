@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dpfci.engines.protocol import Found, Prefix, Search
@@ -15,7 +14,6 @@ from dpfci.scheduling.frontier import Frontier
 from dpfci.scheduling.journal import Journal
 from dpfci.scheduling.open_shards import OpenShards, ShardSource
 from dpfci.scheduling.progress import Progress, notice
-from dpfci.scheduling.sharded_search import ShardedSearch
 from dpfci.scheduling.task import ExecutorFactory, Job
 
 if TYPE_CHECKING:
@@ -32,7 +30,7 @@ def run(
 ) -> None:
     """Add everything that the search finds to the sink, in the order of the result.
 
-    With `shards`, `search` need only be the `top` of their `ShardedSearch`.
+    With `shards`, `search` need only know the root: see `ShardSource`.
     """
     with ExitStack() as stack:
         checkpoint = (
@@ -67,8 +65,6 @@ def stream(
 
 @contextmanager
 def _started(job: Job, executor_factory: ExecutorFactory, shards: ShardSource | None) -> Iterator[OpenShards]:
-    if shards:
-        job = replace(job, search=ShardedSearch(job.search, shards.starts))
     executor = executor_factory(job)
     with closing(OpenShards(executor, shards)) as open_shards, closing(executor):
         yield open_shards

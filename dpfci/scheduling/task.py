@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from dpfci.engines.protocol import Found, Search, Stretch, WalkResult
 from dpfci.scheduling.frontier import BudgetRange, Capacity
 from dpfci.scheduling.pieces import Piece
-from dpfci.scheduling.sharded_search import ShardedSearch
 
 MILLISECOND = 1_000_000
 """Roughly one millisecond, in a search's units of work."""
@@ -39,10 +38,7 @@ class Job:
 
     def within(self, shard: Search | None) -> Job:
         """Return the job as it is seen by a task that runs in a shard."""
-        if shard is None:
-            return self
-        assert isinstance(self.search, ShardedSearch)
-        return replace(self, search=replace(self.search, shard=shard))
+        return self if shard is None else replace(self, search=shard)
 
     def walk(self, piece: Piece, budget: int) -> WalkResult:
         walked = self.search.walk(Stretch(piece.start, piece.stop), budget, self.cancel)

@@ -19,7 +19,7 @@ from dpfci.database.excerpt import Excerpt
 from dpfci.database.packed import NO_ROWS, Packed
 from dpfci.database.trimming import merged, trimmed
 from dpfci.engines.protocol import Fork, Plan, Prefix, Search, Stretch, WalkResult
-from dpfci.scheduling.open_shards import ShardSource
+from dpfci.scheduling.open_shards import InOtherShard, ShardSource
 from dpfci.scheduling.task import Executor, ShardFuture
 from dpfci.shards.database import ShardedDatabase
 from dpfci.shards.division import DividedSearch, Division, MemoryBudget, nothing_found, runs
@@ -86,6 +86,8 @@ class _RootSearch:
         return WalkResult(nothing_found(self.plan, self.memory), stretch.stop, (), 0)
 
     def fork(self, path: Prefix) -> Fork | None:
+        if path:
+            raise InOtherShard(path)
         return self.root
 
 

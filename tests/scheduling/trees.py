@@ -12,6 +12,7 @@ import numpy as np
 
 from dpfci.clusters.execution import Execution
 from dpfci.engines.protocol import Fork, Found, Ordering, WalkResult
+from dpfci.scheduling.open_shards import InOtherShard
 from dpfci.scheduling.running import run
 
 
@@ -130,11 +131,15 @@ class ListSink:
 
 @dataclass
 class Shard:
-    """Answers for a range of a tree's prefixes, and for no others. `log` notes who walks in it."""
+    """Answers for a range of a tree's prefixes, and for no others. `log` notes who walks in it.
+
+    It also knows the `shared` nodes, whose branches lie in several shards. The top has no range.
+    """
 
     tree: Tree
     start: tuple
     stop: tuple
+    shared: set
     log: Path = None
 
     width = property(lambda self: self.tree.width)
@@ -148,7 +153,9 @@ class Shard:
         return self.tree.walk(stretch, budget, cancel)
 
     def fork(self, path):
-        if self.start < self.stop:  # Or else this is the top, which has no range.
+        if path not in self.shared:
+            if self.start == self.stop:
+                raise InOtherShard(path)
             assert self.start <= path
             assert (*path[:-1], path[-1] + 1) <= self.stop or path[-1] + 1 == self.tree.branches(path[:-1])
         return self.tree.fork(path)
@@ -169,7 +176,11 @@ class ToyShards:
 
     @property
     def top(self):
-        return Shard(self.tree, (0,), (0,))
+        return Shard(self.tree, (0,), (0,), self.shared)
+
+    @property
+    def shared(self):
+        return {start[:depth] for start in self.starts for depth in range(len(start))}
 
     def most_open(self, executor):
         return self.limit
@@ -179,7 +190,7 @@ class ToyShards:
         assert len(self.opened) < self.limit
         self.events.append(("open", index))
         start, stop = [*self.starts, (self.tree.width,)][index : index + 2]
-        self.opened[index] = self.submit(self.make, self.tree, start, stop, self.log)
+        self.opened[index] = self.submit(self.make, self.tree, start, stop, self.shared, self.log)
         return self.opened[index]
 
     def watching(self, executor_factory):
