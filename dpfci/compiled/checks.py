@@ -15,6 +15,7 @@ from typing import Any
 import llvmlite.binding
 from llvmlite import ir
 from numba.core import compiler_machinery, lowering, typed_passes
+from numba.core.registry import cpu_target
 
 CHECKED = os.environ.get("DPFCI_CHECKED", "0") not in ("", "0")
 
@@ -27,12 +28,13 @@ class OutOfBounds(IndexError):
     """Compiled code reached outside the memory that its pointer was made for."""
 
 
-def require(context: Any, builder: Any, condition: Any) -> None:
+def require(builder: Any, condition: Any) -> None:
     """Emit code that raises OutOfBounds, with the line being compiled, unless the condition holds."""
     place = getattr(builder, "source_line", None)
     where = f"{Path(place.filename).name} line {place.line}" if place else builder.function.name
     with builder.if_then(builder.not_(condition), likely=False):
-        context.call_conv.return_user_exc(builder, OutOfBounds, (f"access out of bounds in {where}",))
+        message = f"access out of bounds in {where}"
+        cpu_target.target_context.call_conv.return_user_exc(builder, OutOfBounds, (message,))
 
 
 def trace_lines(function: Callable[..., Any]) -> None:

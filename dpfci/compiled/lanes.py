@@ -19,13 +19,14 @@ from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from dpfci.compiled.jit import inlined
-from dpfci.compiled.pointers import WORD, emit_access, primitive
+from dpfci.compiled.pointers import WORD, emit_access, emit_call, primitive, typed_primitive
 
 LANES = 8
 HALF, SINGLES = LANES // 2, 2 * LANES
 
 INDEX = ir.IntType(32)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
+_DOUBLES, WORDS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(WORD, LANES)
 
 
 class _Lanes(types.Type):
@@ -61,12 +62,21 @@ def emit_shuffle(builder: Any, value: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(value, value, indexes(order))
 
 
-def _broadcast(context: Any, builder: Any, value: Any, source: Any, lanes: _Lanes) -> Any:
-    if source == lanes:
+def _operand_types(*operands: Any) -> list[Any]:
+    """Return the types in which operands are taken: a number is cast to that of the lanes' elements."""
+    return [each if isinstance(each, _Lanes) else _lanes_of(*operands).element for each in operands]
+
+
+def _is_vector(value: Any) -> bool:
+    return isinstance(value.type, ir.VectorType)
+
+
+def emit_broadcast(builder: Any, value: Any, count: int = LANES) -> Any:
+    """Emit a vector that repeats a number. A vector is returned as it is."""
+    if _is_vector(value):
         return value
-    number = context.cast(builder, value, source, lanes.element)
-    vector = ir.Constant(context.get_value_type(lanes), ir.Undefined)
-    return emit_shuffle(builder, builder.insert_element(vector, number, INDEX(0)), [0] * lanes.count)
+    vector = ir.Constant(ir.VectorType(value.type, count), ir.Undefined)
+    return emit_shuffle(builder, builder.insert_element(vector, value, INDEX(0)), [0] * count)
 
 
 def _define_operator(function: Any, emit: Callable[..., Any], result: Any = None) -> None:
@@ -74,36 +84,34 @@ def _define_operator(function: Any, emit: Callable[..., Any], result: Any = None
     def _type(_: Any) -> Any:
         def typer(left: Any, right: Any) -> Any:
             fits = isinstance(left, _Lanes) or isinstance(right, _Lanes)
-            return (result or _lanes_of(left, right)) if fits else None
+            return (result or _lanes_of(left, right))(*_operand_types(left, right)) if fits else None
 
         return typer
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes = _lanes_of(*signature.args)
-        left, right = (
-            _broadcast(context, builder, *pair, lanes) for pair in zip(arguments, signature.args, strict=True)
-        )
-        return emit(context, builder, isinstance(lanes.element, types.Float), left, right)
+        left, right = (emit_broadcast(builder, value, lanes.count) for value in arguments)
+        return emit(builder, isinstance(lanes.element, types.Float), left, right)
 
     for operands in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
         lower_builtin(function, *operands)(lower)
 
 
 def _define_arithmetic(name: str, for_floats: str, for_integers: str) -> None:
-    def emit(_: Any, builder: Any, floats: bool, left: Any, right: Any) -> Any:
+    def emit(builder: Any, floats: bool, left: Any, right: Any) -> Any:
         return getattr(builder, for_floats if floats else for_integers)(left, right)
 
     _define_operator(getattr(operator, f"__{name}__"), emit)
     _define_operator(getattr(operator, f"__i{name}__"), emit)
 
 
-def has_feature(context: Any, feature: str) -> bool:
-    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
+def has_feature(feature: str) -> bool:
+    return f"+{feature}" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
-def _parts(context: Any, builder: Any, vector: Any) -> list[Any]:
+def _parts(builder: Any, vector: Any) -> list[Any]:
     """Return the lanes whole, or in halves without mask registers, where LLVM would pack eight flags."""
-    if has_feature(context, "avx512f"):
+    if has_feature("avx512f"):
         return [vector]
     return [emit_shuffle(builder, vector, list(range(first, first + HALF))) for first in (0, HALF)]
 
@@ -113,11 +121,9 @@ def emit_joined(builder: Any, parts: list[Any]) -> Any:
 
 
 def _define_comparison(function: Any, sign: str) -> None:
-    def emit(context: Any, builder: Any, floats: bool, left: Any, right: Any) -> Any:
+    def emit(builder: Any, floats: bool, left: Any, right: Any) -> Any:
         compare, bits = builder.fcmp_ordered if floats else builder.icmp_signed, WORD(0)
-        for at, sides in enumerate(
-            zip(_parts(context, builder, left), _parts(context, builder, right), strict=True)
-        ):
+        for at, sides in enumerate(zip(_parts(builder, left), _parts(builder, right), strict=True)):
             flags = builder.bitcast(compare(sign, *sides), ir.IntType(sides[0].type.count))
             bits = builder.or_(bits, builder.shl(builder.zext(flags, WORD), WORD(at * HALF)))
         return bits
@@ -139,36 +145,29 @@ _define_comparison(operator.ge, ">=")
 _define_comparison(operator.eq, "==")
 
 
-@primitive
-def splat(_: Any, number: Any) -> Any:
+@primitive(lambda number: _lanes_of(number)(*_operand_types(number)))
+def splat(builder: Any, number: Any) -> Any:
     """Return lanes that all hold the number."""
-    lanes = _lanes_of(number)
-    return lanes(number), lambda context, builder, _, values: _broadcast(
-        context, builder, values[0], number, lanes
-    )
+    return emit_broadcast(builder, number)
 
 
-@primitive
-def lane_numbers(_: Any) -> Any:
+@primitive(_FLOATS())
+def lane_numbers(builder: Any) -> Any:
     """Return the lanes 0.0, 1.0, ..., 7.0."""
-    return _FLOATS(), lambda context, *_: ir.Constant(
-        context.get_value_type(_FLOATS), list(map(float, range(LANES)))
-    )
+    return _DOUBLES(list(map(float, range(LANES))))
 
 
 def _register_lanes() -> int:
-    return LANES if has_feature(cpu_target.target_context, "avx512f") else HALF
+    return LANES if has_feature("avx512f") else HALF
 
 
 def _loader(count: Callable[[], int]) -> Any:
-    @primitive
+    @typed_primitive
     def load(_: Any, source: Any) -> Any:
         lanes = _Lanes(source.dtype, count())
 
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return builder.load(
-                emit_access(context, builder, values[0], context.get_value_type(lanes)), align=8
-            )
+            return builder.load(emit_access(builder, values[0], context.get_value_type(lanes)), align=8)
 
         return lanes(source), lower
 
@@ -183,69 +182,43 @@ load_part = _loader(_register_lanes)
 """`load_part` reads only `part_lanes()` of them, to save registers. They take arithmetic and `store`."""
 
 
-@primitive
-def part_lanes(_: Any) -> Any:
-    return types.int64(), lambda *_: WORD(_register_lanes())
+@primitive(types.int64())
+def part_lanes(builder: Any) -> Any:
+    return WORD(_register_lanes())
 
 
-@primitive
-def store(_: Any, target: Any, lanes: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[1], emit_access(context, builder, values[0], values[1].type), align=8)
-
-    return (types.none(target, lanes), lower) if target.dtype == lanes.element else None
+@primitive(lambda target, lanes: types.none(target, lanes) if target.dtype == lanes.element else None)
+def store(builder: Any, target: Any, lanes: Any) -> None:
+    builder.store(lanes, emit_access(builder, target, lanes.type), align=8)
 
 
-@primitive
-def where(_: Any, bits: Any, chosen: Any, other: Any) -> Any:
+@primitive(lambda bits, *sides: _lanes_of(*sides)(types.int64, *_operand_types(*sides)))
+def where(builder: Any, bits: Any, chosen: Any, other: Any) -> Any:
     """Return lane i from `chosen` if bit i is set, else from `other`. Higher bits are ignored."""
-    lanes = _lanes_of(chosen, other)
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        sides = (
-            _parts(context, builder, _broadcast(context, builder, *pair, lanes))
-            for pair in ((values[1], chosen), (values[2], other))
-        )
-        parts = []
-        for at, (yes, no) in enumerate(zip(*sides, strict=True)):
-            own = builder.trunc(builder.lshr(values[0], WORD(at * HALF)), ir.IntType(yes.type.count))
-            parts.append(
-                builder.select(builder.bitcast(own, ir.VectorType(ir.IntType(1), yes.type.count)), yes, no)
-            )
-        return emit_joined(builder, parts)
-
-    return lanes(types.int64, chosen, other), lower
+    sides = (_parts(builder, emit_broadcast(builder, side)) for side in (chosen, other))
+    parts = []
+    for at, (yes, no) in enumerate(zip(*sides, strict=True)):
+        own = builder.trunc(builder.lshr(bits, WORD(at * HALF)), ir.IntType(yes.type.count))
+        flags = builder.bitcast(own, ir.VectorType(ir.IntType(1), yes.type.count))
+        parts.append(builder.select(flags, yes, no))
+    return emit_joined(builder, parts)
 
 
-def emit_call(builder: Any, name: str, *arguments: Any, result: Any = None) -> Any:
-    signature = ir.FunctionType(result or arguments[0].type, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
-
-
-@primitive
-def is_zero(_: Any, lanes: Any) -> Any:
+@primitive(INTS(INTS))
+def is_zero(builder: Any, lanes: Any) -> Any:
     """Return all ones where a lane is 0, else 0. The result masks lanes, and `signs` turns it into bits."""
-    return INTS(INTS), lambda _, builder, __, values: builder.sext(
-        builder.icmp_signed("==", values[0], values[0].type(None)), values[0].type
-    )
+    return builder.sext(builder.icmp_signed("==", lanes, WORDS(None)), WORDS)
 
 
-@primitive
-def signs(_: Any, lanes: Any) -> Any:
+@primitive(types.int64(INTS))
+def signs(builder: Any, lanes: Any) -> Any:
     """Return a bit for each lane that is negative."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        if has_feature(context, "avx512f") or not has_feature(context, "avx2"):
-            flags = builder.icmp_signed("<", values[0], values[0].type(None))
-            return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), WORD)
-        halves = (
-            builder.bitcast(half, ir.VectorType(ir.DoubleType(), HALF))
-            for half in _parts(context, builder, values[0])
-        )
-        low, high = (emit_call(builder, "llvm.x86.avx.movmsk.pd.256", half, result=INDEX) for half in halves)
-        return builder.zext(builder.or_(low, builder.shl(high, INDEX(HALF))), WORD)
-
-    return types.int64(INTS), lower
+    if has_feature("avx512f") or not has_feature("avx2"):
+        flags = builder.icmp_signed("<", lanes, WORDS(None))
+        return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), WORD)
+    halves = (builder.bitcast(half, ir.VectorType(ir.DoubleType(), HALF)) for half in _parts(builder, lanes))
+    low, high = (emit_call(builder, "llvm.x86.avx.movmsk.pd.256", half, result=INDEX) for half in halves)
+    return builder.zext(builder.or_(low, builder.shl(high, INDEX(HALF))), WORD)
 
 
 _PACKINGS = ir.Constant.literal_array(
@@ -263,42 +236,34 @@ _PACKINGS = ir.Constant.literal_array(
 """For each choice among four lanes, this gives the order of their halves that puts the chosen first."""
 
 
-@primitive
-def store_chosen(_: Any, target: Any, bits: Any, lanes: Any) -> Any:
+@primitive(lambda target, bits, lanes: types.none(target, types.int64, INTS))
+def store_chosen(builder: Any, target: Any, bits: Any, lanes: Any) -> None:
     """Write the integer lanes whose bit is set, one after another. Anything may follow them, up to eight."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        chosen, vector = values[1:]
-        memory = emit_access(context, builder, values[0], vector.type)
-        if has_feature(context, "avx512f"):
-            flags = builder.bitcast(builder.trunc(chosen, ir.IntType(LANES)), _FLAGS)
-            packed = emit_call(
-                builder, "llvm.x86.avx512.mask.compress.v8i64", vector, vector.type(None), flags
-            )
-            builder.store(packed, memory, align=8)
-            return
-        place = builder.bitcast(memory, WORD.as_pointer())
-        if has_feature(context, "avx2"):
-            table = cgutils.global_constant(builder, builder.module.get_unique_name(".packings"), _PACKINGS)
-            for at, half in enumerate(_parts(context, builder, vector)):
-                own = builder.and_(builder.lshr(chosen, WORD(at * HALF)), WORD(15))
-                order = builder.load(builder.gep(table, [WORD(0), own]))
-                packed = emit_call(builder, "llvm.x86.avx2.permd", builder.bitcast(half, order.type), order)
-                builder.store(packed, builder.bitcast(place, order.type.as_pointer()), align=8)
-                place = builder.gep(place, [builder.ctpop(own)])
-            return
-        for index in range(LANES):  # LLVM's own stand-in for that instruction is much slower than this.
-            builder.store(builder.extract_element(vector, INDEX(index)), place)
-            place = builder.gep(place, [builder.and_(builder.lshr(chosen, WORD(index)), WORD(1))])
-
-    return types.none(target, types.int64, INTS), lower
+    memory = emit_access(builder, target, WORDS)
+    if has_feature("avx512f"):
+        flags = builder.bitcast(builder.trunc(bits, ir.IntType(LANES)), _FLAGS)
+        packed = emit_call(builder, "llvm.x86.avx512.mask.compress.v8i64", lanes, WORDS(None), flags)
+        builder.store(packed, memory, align=8)
+        return
+    place = builder.bitcast(memory, WORD.as_pointer())
+    if has_feature("avx2"):
+        table = cgutils.global_constant(builder, builder.module.get_unique_name(".packings"), _PACKINGS)
+        for at, half in enumerate(_parts(builder, lanes)):
+            own = builder.and_(builder.lshr(bits, WORD(at * HALF)), WORD(15))
+            order = builder.load(builder.gep(table, [WORD(0), own]))
+            packed = emit_call(builder, "llvm.x86.avx2.permd", builder.bitcast(half, order.type), order)
+            builder.store(packed, builder.bitcast(place, order.type.as_pointer()), align=8)
+            place = builder.gep(place, [builder.ctpop(own)])
+        return
+    for index in range(LANES):  # LLVM's own stand-in for that instruction is much slower than this.
+        builder.store(builder.extract_element(lanes, INDEX(index)), place)
+        place = builder.gep(place, [builder.and_(builder.lshr(bits, WORD(index)), WORD(1))])
 
 
 def _rotation(distance: int) -> Any:
-    @primitive
-    def move(_: Any, lanes: Any) -> Any:
-        order = [(lane - distance) % LANES for lane in range(LANES)]
-        return lanes(lanes), lambda _, builder, __, values: emit_shuffle(builder, values[0], order)
+    @primitive(lambda lanes: lanes(lanes))
+    def move(builder: Any, lanes: Any) -> Any:
+        return emit_shuffle(builder, lanes, [(lane - distance) % LANES for lane in range(LANES)])
 
     return move
 
@@ -308,16 +273,13 @@ up_1, up_2, up_4 = map(_rotation, (1, 2, 4))
 
 
 def _reduction(for_floats: str, for_integers: str) -> Any:
-    @primitive
-    def reduce(_: Any, lanes: Any) -> Any:
-        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            combine = getattr(builder, for_floats if isinstance(lanes.element, types.Float) else for_integers)
-            value, places = values[0], range(lanes.count)
-            for half in (half for half in (8, 4, 2, 1) if half < lanes.count):
-                value = combine(value, emit_shuffle(builder, value, [lane ^ half for lane in places]))
-            return builder.extract_element(value, INDEX(0))
-
-        return lanes.element(lanes), lower
+    @primitive(lambda lanes: lanes.element(lanes))
+    def reduce(builder: Any, lanes: Any) -> Any:
+        combine = getattr(builder, for_integers if lanes.type == WORDS else for_floats)
+        count = lanes.type.count
+        for half in (half for half in (8, 4, 2, 1) if half < count):
+            lanes = combine(lanes, emit_shuffle(builder, lanes, [lane ^ half for lane in range(count)]))
+        return builder.extract_element(lanes, INDEX(0))
 
     return reduce
 
@@ -329,56 +291,44 @@ union = _reduction("", "or_")
 """`union` gives the bitwise or of the lanes."""
 
 
-@primitive
-def lane(_: Any, lanes: Any, index: Any) -> Any:
-    return lanes.element(lanes, types.int64), lambda _, builder, __, values: builder.extract_element(*values)
+@primitive(lambda lanes, index: lanes.element(lanes, types.int64))
+def lane(builder: Any, lanes: Any, index: Any) -> Any:
+    return builder.extract_element(lanes, index)
 
 
-@primitive
-def as_float(_: Any, bits: Any) -> Any:
+@primitive(lambda bits: _FLOATS(bits) if bits == INTS else types.float64(bits))
+def as_float(builder: Any, bits: Any) -> Any:
     """Reinterpret the bits of lanes, or of a number, as float64."""
-    result = _FLOATS if bits == INTS else types.float64
-    return result(bits), lambda context, builder, _, values: builder.bitcast(
-        values[0], context.get_value_type(result)
-    )
+    return builder.bitcast(bits, _DOUBLES if _is_vector(bits) else ir.DoubleType())
 
 
-@primitive
-def as_bits(_: Any, value: Any) -> Any:
+@primitive(lambda value: INTS(value) if value == _FLOATS else types.int64(value))
+def as_bits(builder: Any, value: Any) -> Any:
     """Reinterpret the bits of lanes, or of a number, as int64."""
-    result = INTS if value == _FLOATS else types.int64
-    return result(value), lambda context, builder, _, values: builder.bitcast(
-        values[0], context.get_value_type(result)
-    )
+    return builder.bitcast(value, WORDS if _is_vector(value) else WORD)
 
 
-@primitive
-def to_float(_: Any, lanes: Any) -> Any:
-    return _FLOATS(INTS), lambda context, builder, _, values: builder.sitofp(
-        values[0], context.get_value_type(_FLOATS)
-    )
+@primitive(_FLOATS(INTS))
+def to_float(builder: Any, lanes: Any) -> Any:
+    return builder.sitofp(lanes, _DOUBLES)
 
 
-@primitive
-def to_singles(_: Any, lanes: Any) -> Any:
+@primitive(_Lanes(types.float32)(_FLOATS))
+def to_singles(builder: Any, lanes: Any) -> Any:
     """Round the lanes to float32, which takes arithmetic, `store` and `total`."""
-    result = _Lanes(types.float32)
-    return result(_FLOATS), lambda context, builder, _, values: builder.fptrunc(
-        values[0], context.get_value_type(result)
-    )
+    return builder.fptrunc(lanes, ir.VectorType(ir.FloatType(), LANES))
 
 
-@primitive
-def popcount(_: Any, words: Any) -> Any:
+@primitive(lambda words: INTS(INTS) if words == INTS else types.int64(types.int64))
+def popcount(builder: Any, words: Any) -> Any:
     """Return the number of bits set, in a word or in each lane."""
-    kind, name = (INTS, "llvm.ctpop.v8i64") if words == INTS else (types.int64, "llvm.ctpop.i64")
-    return kind(kind), lambda _, builder, __, values: emit_call(builder, name, values[0])
+    return emit_call(builder, "llvm.ctpop.v8i64" if _is_vector(words) else "llvm.ctpop.i64", words)
 
 
-@primitive
-def fused_multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
+@primitive(types.float64(types.float64, types.float64, types.float64))
+def fused_multiply_add(builder: Any, left: Any, right: Any, addend: Any) -> Any:
     """Return `left * right + addend` for floats, rounded once."""
-    return types.float64(*[types.float64] * 3), lambda _, builder, __, values: builder.fma(*values)
+    return builder.fma(left, right, addend)
 
 
 @inlined

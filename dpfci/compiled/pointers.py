@@ -9,6 +9,7 @@ access is tested against them. No integer can be made into a pointer, so none is
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -16,18 +17,38 @@ from typing import Annotated, Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.core.typing import Signature
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from dpfci.compiled.checks import CHECKED, require
 
-WORD = ir.IntType(64)
+BYTE, WORD = ir.IntType(8), ir.IntType(64)
 _FLAG, _RAW = ir.IntType(32), cgutils.voidptr_t
 _BOUNDED = ir.LiteralStructType([_RAW, WORD, WORD])
 POINTER_WORDS = 3 if CHECKED else 1
 """A pointer is its address and, in the checked mode, the lowest address allowed and the first not."""
 
-primitive: Callable[[Any], Any] = intrinsic
-"""This declares a compiled function by its types and the instructions that it stands for."""
+typed_primitive: Callable[[Any], Any] = intrinsic
+"""This is numba's own form of `primitive`, for instructions that depend on the arguments' numba types."""
+
+
+def primitive(signature: Signature | Callable[..., Signature | None]) -> Callable[[Any], Any]:
+    """Declare a compiled function by the instructions that it stands for.
+
+    The decorated function emits them, given LLVM's builder and the arguments. `signature` is numba's, or a
+    function that makes one from the arguments' types, and gives None if they do not fit.
+    """
+
+    def declare(emit: Callable[..., Any]) -> Any:
+        @functools.wraps(emit)
+        def typer(_: Any, *given: Any) -> Any:
+            fitting = signature if isinstance(signature, Signature) else signature(*given)
+            return fitting and (fitting, lambda _, builder, __, values: emit(builder, *values))
+
+        return intrinsic(typer)
+
+    return declare
 
 
 class AddressType(types.Type):
@@ -53,7 +74,8 @@ class AddressModel(models.PrimitiveModel):
         super().__init__(manager, address_type, _BOUNDED if CHECKED else _RAW)
 
 
-Bytes = Annotated[Any, PointerType(types.uint8)]
+BYTE_POINTER = PointerType(types.uint8)
+Bytes = Annotated[Any, BYTE_POINTER]
 Int32s = Annotated[Any, PointerType(types.int32)]
 Int64s = Annotated[Any, PointerType(types.int64)]
 Floats = Annotated[Any, PointerType(types.float64)]
@@ -72,18 +94,14 @@ def _bounded(builder: Any, start: Any, size: Any) -> Any:
     return cgutils.make_anonymous_struct(builder, [start, low, builder.add(low, size)], _BOUNDED)
 
 
-def _require_in_bounds(context: Any, builder: Any, value: Any, size: Any) -> None:
+def _require_in_bounds(builder: Any, value: Any, size: Any) -> None:
     if CHECKED:
         start, low, high = cgutils.unpack_tuple(builder, value, 3)
         start = builder.ptrtoint(start, WORD)
         inside = builder.and_(
             builder.icmp_unsigned(">=", start, low), builder.icmp_unsigned("<=", start, high)
         )
-        require(
-            context,
-            builder,
-            builder.and_(inside, builder.icmp_unsigned("<=", size, builder.sub(high, start))),
-        )
+        require(builder, builder.and_(inside, builder.icmp_unsigned("<=", size, builder.sub(high, start))))
 
 
 def emit_step(builder: Any, value: Any, element: Any, steps: Any) -> Any:
@@ -93,10 +111,16 @@ def emit_step(builder: Any, value: Any, element: Any, steps: Any) -> Any:
     return builder.insert_value(value, moved, 0) if CHECKED else moved
 
 
-def emit_access(context: Any, builder: Any, value: Any, element: Any) -> Any:
+def emit_access(builder: Any, value: Any, element: Any) -> Any:
     """Emit the LLVM pointer through which one such element is read or written. Every access comes here."""
-    _require_in_bounds(context, builder, value, WORD(context.get_abi_sizeof(element)))
+    _require_in_bounds(builder, value, WORD(cpu_target.target_context.get_abi_sizeof(element)))
     return builder.bitcast(_raw(builder, value), element.as_pointer())
+
+
+def emit_call(builder: Any, name: str, *arguments: Any, result: Any = None) -> Any:
+    """Emit a call of a named function. By default, its result has the type of its first argument."""
+    signature = ir.FunctionType(result or arguments[0].type, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
 def _moved(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -106,7 +130,7 @@ def _moved(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 def _element(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     place = _moved(context, builder, signature, values)
-    return emit_access(context, builder, place, signature.args[0].step_type(context))
+    return emit_access(builder, place, signature.args[0].step_type(context))
 
 
 def _indexes(base: Any, index: Any, pointing: type[AddressType] = PointerType) -> bool:
@@ -149,7 +173,7 @@ def _write(context: Any, builder: Any, signature: Any, values: Any) -> None:
     builder.store(value, _element(context, builder, signature, values))
 
 
-@primitive
+@typed_primitive
 def pointer(_: Any, array: Any) -> Any:
     """Return a pointer to the first element of a contiguous array."""
 
@@ -160,41 +184,31 @@ def pointer(_: Any, array: Any) -> Any:
     return (PointerType(array.dtype)(array), lower) if array.layout == "C" else None
 
 
-@primitive
-def narrowed(_: Any, source: Any, size: Any) -> Any:
+@primitive(lambda source, size: source(source, types.int64))
+def narrowed(builder: Any, source: Any, size: Any) -> Any:
     """Return the same pointer, valid only for its next `size` bytes."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        _require_in_bounds(context, builder, *values)
-        return _bounded(builder, _raw(builder, values[0]), values[1])
-
-    return source(source, types.int64), lower
+    _require_in_bounds(builder, source, size)
+    return _bounded(builder, _raw(builder, source), size)
 
 
-@primitive
-def no_floats(_: Any) -> Any:
+@primitive(PointerType(types.float64)())
+def no_floats(builder: Any) -> Any:
     """Return a null pointer, whose `address` is 0."""
-    return PointerType(types.float64)(), lambda _, builder, *__: _bounded(builder, _RAW(None), WORD(0))
+    return _bounded(builder, _RAW(None), WORD(0))
 
 
-@primitive
-def address(_: Any, source: Any) -> Any:
+@primitive(lambda source: types.int64(source))
+def address(builder: Any, source: Any) -> Any:
     """Return a pointer's address as an integer, for comparing pointers."""
-    return types.int64(source), lambda _, builder, __, values: builder.ptrtoint(
-        _raw(builder, values[0]), WORD
-    )
+    return builder.ptrtoint(_raw(builder, source), WORD)
 
 
 def caster(target: AddressType) -> Any:
     """Return a compiled function that casts any pointer to the given type."""
 
-    @primitive
-    def cast(_: Any, source: Any) -> Any:
-        return (
-            (target(source), lambda _, __, ___, values: values[0])
-            if isinstance(source, AddressType)
-            else None
-        )
+    @primitive(lambda source: target(source) if isinstance(source, AddressType) else None)
+    def cast(builder: Any, source: Any) -> Any:
+        return source
 
     return cast
 
@@ -204,53 +218,31 @@ as_bytes, as_int32s, as_int64s, as_floats = (
 )
 
 
-@primitive
-def is_set(_: Any, flag: Any) -> Any:
+@primitive(lambda flag: types.boolean(flag))
+def is_set(builder: Any, flag: Any) -> Any:
     """Poll an int32 that another thread may set. A plain read would be lifted out of its loop."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        value = builder.load_atomic(emit_access(context, builder, values[0], _FLAG), "monotonic", 4)
-        return builder.icmp_signed("!=", value, _FLAG(0))
-
-    return types.boolean(flag), lower
+    value = builder.load_atomic(emit_access(builder, flag, _FLAG), "monotonic", 4)
+    return builder.icmp_signed("!=", value, _FLAG(0))
 
 
-@primitive
-def prefetch(_: Any, source: Any) -> Any:
+@primitive(lambda source: types.none(source))
+def prefetch(builder: Any, source: Any) -> None:
     """Prefetch memory that will soon be read. It is only a hint, so it may point anywhere."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        arguments = [_raw(builder, values[0]), _FLAG(0), _FLAG(3), _FLAG(1)]  # To read; keep it near; data.
-        shape = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-        builder.call(cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0"), arguments)
-
-    return types.none(source), lower
+    hints = _FLAG(0), _FLAG(3), _FLAG(1)  # To read; keep it near; data.
+    emit_call(builder, "llvm.prefetch.p0", _raw(builder, source), *hints, result=ir.VoidType())
 
 
-@primitive
-def word_at(_: Any, text: Any, place: Any) -> Any:
+@primitive(types.int64(BYTE_POINTER, types.int64))
+def word_at(builder: Any, text: Any, place: Any) -> Any:
     """Return the eight bytes from `text[place]` on, the first in the lowest bits."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(
-            emit_access(context, builder, _moved(context, builder, signature, values), WORD), align=1
-        )
-
-    return types.int64(text, types.int64), lower
+    return builder.load(emit_access(builder, emit_step(builder, text, BYTE, place), WORD), align=1)
 
 
-@primitive
-def find_byte(_: Any, text: Any, start: Any, stop: Any, byte: Any) -> Any:
+@primitive(types.int64(BYTE_POINTER, types.int64, types.int64, types.int32))
+def find_byte(builder: Any, text: Any, start: Any, stop: Any, byte: Any) -> Any:
     """Return the first place of a byte from `start` up to `stop`, or `stop` if there is none."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first, size = _moved(context, builder, signature, values), builder.sub(values[2], values[1])
-        _require_in_bounds(context, builder, first, size)
-        memchr = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(_RAW, [_RAW, _FLAG, WORD]), "memchr"
-        )
-        found = builder.ptrtoint(builder.call(memchr, [_raw(builder, first), values[3], size]), WORD)
-        place = builder.sub(found, builder.ptrtoint(_raw(builder, values[0]), WORD))
-        return builder.select(builder.icmp_unsigned("==", found, WORD(0)), values[2], place)
-
-    return types.int64(text, types.int64, types.int64, types.int32), lower
+    first, size = emit_step(builder, text, BYTE, start), builder.sub(stop, start)
+    _require_in_bounds(builder, first, size)
+    found = builder.ptrtoint(emit_call(builder, "memchr", _raw(builder, first), byte, size), WORD)
+    place = builder.sub(found, builder.ptrtoint(_raw(builder, text), WORD))
+    return builder.select(builder.icmp_unsigned("==", found, WORD(0)), stop, place)

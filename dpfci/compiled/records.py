@@ -42,7 +42,7 @@ class _RecordType(AddressType):
 
     def field(self, context: Any, builder: Any, record: Any, name: str) -> Any:
         place = emit_step(builder, record, WORD, WORD(self.layout.fields[name][1] // 8))  # type: ignore[index]
-        return emit_access(context, builder, place, context.get_value_type(self.fields[name]))
+        return emit_access(builder, place, context.get_value_type(self.fields[name]))
 
 
 register_model(_RecordType)(AddressModel)
