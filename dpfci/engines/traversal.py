@@ -6,10 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from dpfci.compiled.arena import Arena
-from dpfci.compiled.jit import inlined
-from dpfci.compiled.pointers import Floats, Int32s, is_set, pointer
+from dpfci.compiled.jit import inlined, kernel
+from dpfci.compiled.pointers import Int32s, is_set, pointer
 from dpfci.compiled.records import Record
 from dpfci.engines.row_buffer import RowBuffer, is_full
+from dpfci.engines.tails.decisions import TailWalk
 
 FINISHED = 0
 PRUNED = -1
@@ -30,23 +31,18 @@ class PathNode(Record):
     """The arena's free part starts here while the node is open."""
 
 
-class Walk(Record):
+class Walk(TailWalk):
     """A walk is one thread's state. A search adds its own fields, and `path`: its nodes from the root."""
 
     arena: Arena
     found: RowBuffer
     cancel: Int32s
-    spent: int
-    """This counts the work done, in the units of a budget."""
-    frequencies: Floats
-    lanes: Floats
-    """`series.tail` keeps its tables in `frequencies`, and `float_sums` uses this as scratch."""
     open_depth: int
     """The path down to this depth is still laid out in the arena."""
 
 
-def depth_first(enter: Callable[[Any, int, bool], bool]) -> Callable[..., int]:
-    """Build the depth-first loop for one search.
+def depth_first(name: str, as_walk: Any, enter: Callable[[Any, int, bool], bool]) -> Callable[..., int]:
+    """Build the kernel that walks one search, under a name of its own. `as_walk` is its `Walk.viewer()`.
 
     `enter(walk, depth, reporting)` makes the child on the current branch of the node at that depth, sets its
     `width` and `top`, and if `reporting` adds its row. It returns False if the child's subtree is pruned.
@@ -82,7 +78,11 @@ def depth_first(enter: Callable[[Any, int, bool], bool]) -> Callable[..., int]:
                 replays, replayed, walk.spent = replays - 1, replayed + walk.spent, 0
                 budget = max(budget, _REPLAY_SHARE * replayed) if budget > 1 else budget
 
-    return traverse
+    def walk_kernel(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
+        return traverse(as_walk(pointer(state)), start, stop, budget, cancel)
+
+    walk_kernel.__name__ = walk_kernel.__qualname__ = name  # The cache tells kernels apart by this.
+    return kernel(walk_kernel)
 
 
 @inlined

@@ -36,7 +36,7 @@ class WalkerSpec(NamedTuple):
     """A spec says how to make and run one search's walkers."""
 
     walk: Callable[..., int]
-    """This kernel wraps `traversal.depth_first`."""
+    """This kernel comes from `traversal.depth_first`."""
     write_fork: Callable[..., tuple[int, int]]
     """This kernel writes an open node's itemset and then its branches' items, and counts each."""
     record_type: type[Walk]

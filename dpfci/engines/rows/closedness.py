@@ -17,7 +17,7 @@ from dpfci.engines.rows.gaps import REJECTED, collect_gaps, list_gaps
 from dpfci.engines.rows.groups import sum_by_groups
 from dpfci.engines.rows.inclusion_exclusion import sum_all_gaps
 from dpfci.engines.rows.layouts import rows_of
-from dpfci.engines.rows.sampling import Sampler, draw_worlds, new_sampler
+from dpfci.engines.rows.sampling import draw_worlds, new_sampler
 from dpfci.engines.rows.spectrum import transform
 from dpfci.engines.rows.state import ADDITIVE, RowsNode, RowsWalk
 from dpfci.engines.rows.units import row_probabilities
@@ -72,12 +72,7 @@ def bound_by_gaps(
     return lower, upper, walk.gaps.count > 0
 
 
-@inlined
-def _new_sampler(walk: RowsWalk, node: RowsNode) -> Sampler:
-    return new_sampler(walk, node, rows_of(walk, node))
-
-
-_closed_probability = make_closed_probability(_compute, bound_by_gaps, _new_sampler, draw_worlds)
+_closed_probability = make_closed_probability(_compute, bound_by_gaps, new_sampler, draw_worlds)
 
 
 @routine

@@ -20,7 +20,8 @@ from dpfci.compiled.pointers import Floats, Int64s, as_floats
 from dpfci.compiled.words import lowest_bit
 from dpfci.engines.closed_probability import Estimate, stream_key
 from dpfci.engines.rows.groups import split_rows
-from dpfci.engines.rows.state import RowsNode, RowsWalk, Units
+from dpfci.engines.rows.layouts import rows_of
+from dpfci.engines.rows.state import RowsNode, RowsWalk
 from dpfci.engines.tails.recurrence import PADDING, convolve, tails_given
 
 WORLDS = 64
@@ -54,9 +55,9 @@ def _next(state: Any) -> tuple[Any, Any]:
 
 
 @routine
-def new_sampler(walk: RowsWalk, node: RowsNode, rows: Units) -> Sampler:
+def new_sampler(walk: RowsWalk, node: RowsNode) -> Sampler:
     """Return a sampler for `walk.gaps`."""
-    arena, gaps = walk.arena, walk.gaps
+    arena, gaps, rows = walk.arena, walk.gaps, rows_of(walk, node)
     sampler = _as_sampler(take(arena, _SAMPLER_WORDS))
     sampler.generator, sampler.scratch = take(arena, 4 * LANES), take(arena, 2 * WORLDS)
     sampler.exists, sampler.drawn = take(arena, gaps.members), take(arena, gaps.count)

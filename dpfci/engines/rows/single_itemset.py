@@ -132,7 +132,7 @@ def sample_absorbed(state: Any, worlds: int) -> tuple[float, int]:
     node = walk.path + 1
     keys, listed = list_gaps(walk, node)
     collect_gaps(walk, node, node.units, keys, listed, 0.0, False)
-    sampler = new_sampler(walk, node, node.units)
+    sampler = new_sampler(walk, node)
     while sampler.worlds < worlds and not is_set(walk.cancel):
         draw_worlds(walk, sampler)
     return sampler.total / sampler.worlds, sampler.worlds

@@ -282,11 +282,6 @@ class RowsWalk(Walk):
     """This is scratch, indexed by rank."""
     last_pruners: Int64s
     """Each rank has the slot that last pruned its item's branch in columns, and often does so again."""
-    masses: Floats
-    """`decisions` uses this field and the next three."""
-    lowest: int
-    band: int
-    convolved: int
 
 
 as_rows_walk = RowsWalk.viewer()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dpfci.compiled.arena import take
-from dpfci.compiled.jit import inlined, routine
+from dpfci.compiled.jit import routine
 from dpfci.compiled.pointers import Floats, as_floats
 from dpfci.engines.rows.integer_sums import ORDER, slack_of, write_floats
 from dpfci.engines.rows.layouts import add_up, chances_of, has_quick_sums, mass_of
@@ -28,12 +28,7 @@ def _chances_of(walk: RowsWalk, node: RowsNode) -> Floats:
     return chances_of(walk, node)
 
 
-@inlined
-def _order_of(node: RowsNode) -> int:
-    return node.order
-
-
-_tail_at = make_tail_at(_chances_of, _order_of)
+_tail_at = make_tail_at(_chances_of)
 _highest_reached = make_highest_reached(_tail_at)
 
 

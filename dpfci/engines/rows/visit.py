@@ -20,9 +20,9 @@ from dpfci.engines.rows.supports import measure_frequency, probabilistic_support
 from dpfci.engines.traversal import depth_first
 
 
-def _traversal(measure: Any, report: Any, branch_out: Any = None) -> Any:
-    """Build a kind's loop. `report(walk, node)` adds an answer's row, and may use the latest `measure`."""
-    branch_out = branch_out(make_open_child(measure)) if branch_out else _one_item(make_open_child(measure))
+def _walk_kernel(name: str, measure: Any, report: Any, branching: Any) -> Any:
+    """Build a kind's kernel. `report(walk, node)` adds an answer's row, and may use the latest `measure`."""
+    branch_out = branching(make_open_child(measure))
 
     @inlined
     def enter(walk: RowsWalk, depth: int, reporting: bool) -> bool:
@@ -39,7 +39,7 @@ def _traversal(measure: Any, report: Any, branch_out: Any = None) -> Any:
             report(walk, node)
         return parent.branch >= parent.own_row
 
-    return depth_first(enter)
+    return depth_first(name, as_rows_walk, enter)
 
 
 def _one_item(open_child: Any) -> Any:
@@ -73,16 +73,6 @@ def _is_absorbed(walk: RowsWalk, node: RowsNode, support: int, by_gaps: bool) ->
     return False
 
 
-# Kind closed. A low value drops its own itemset alone, since a superset can be likelier.
-
-_traverse_closed = _traversal(may_be_frequent, report_if_closed)
-
-
-@kernel
-def walk_closed(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
-    return _traverse_closed(as_rows_walk(pointer(state)), start, stop, budget, cancel)
-
-
 # Kind support-closed.
 
 
@@ -99,14 +89,6 @@ def _report_unless_absorbed(walk: RowsWalk, node: RowsNode) -> None:
     if not (walk.gap_limit and _is_absorbed(walk, node, node.support, True)):
         row = _add(walk, node)
         walk.found.probabilistic_support[row] = node.support
-
-
-_traverse_support_closed = _traversal(_measure_support, _report_unless_absorbed)
-
-
-@kernel
-def walk_support_closed(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
-    return _traverse_support_closed(as_rows_walk(pointer(state)), start, stop, budget, cancel)
 
 
 # Kind frequent. An item that all of a node's rows hold is among its first branches, and needs no search.
@@ -144,14 +126,6 @@ def _with_twins(open_child: Any) -> Any:
     return branch_out
 
 
-_traverse_frequent = _traversal(_measure_above_floor, _add_above_floor, _with_twins)
-
-
-@kernel
-def walk_frequent(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
-    return _traverse_frequent(as_rows_walk(pointer(state)), start, stop, budget, cancel)
-
-
 # Kind maximal. If a node's first branches are frequent all together, only their union can be an answer.
 
 
@@ -179,19 +153,12 @@ def _report_if_maximal(walk: RowsWalk, node: RowsNode) -> None:
         _add_above_floor(walk, node)
 
 
-_traverse_maximal = _traversal(_is_frequent, _report_if_maximal, _with_unions)
-
-
-@kernel
-def walk_maximal(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
-    return _traverse_maximal(as_rows_walk(pointer(state)), start, stop, budget, cancel)
-
-
 KERNELS = {
-    CLOSED: walk_closed,
-    SUPPORT_CLOSED: walk_support_closed,
-    FREQUENT: walk_frequent,
-    MAXIMAL: walk_maximal,
+    # A low value drops its own itemset alone, since a superset can be likelier.
+    CLOSED: _walk_kernel("rows_closed", may_be_frequent, report_if_closed, _one_item),
+    SUPPORT_CLOSED: _walk_kernel("rows_support_closed", _measure_support, _report_unless_absorbed, _one_item),
+    FREQUENT: _walk_kernel("rows_frequent", _measure_above_floor, _add_above_floor, _with_twins),
+    MAXIMAL: _walk_kernel("rows_maximal", _is_frequent, _report_if_maximal, _with_unions),
 }
 
 

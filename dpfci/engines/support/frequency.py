@@ -38,12 +38,7 @@ def _chances_of(walk: SupportWalk, node: SupportNode) -> Floats:
     return walk.chances
 
 
-@inlined
-def _order_of(node: SupportNode) -> int:
-    return ORDER
-
-
-_tail_at = make_tail_at(_chances_of, _order_of)
+_tail_at = make_tail_at(_chances_of)
 
 
 @routine

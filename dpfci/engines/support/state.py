@@ -220,11 +220,6 @@ class SupportWalk(Walk):
     new_chances: Floats
     places: Int64s
     """`new_chances` is scratch for the records that change, and this for one record's rows."""
-    masses: Floats
-    lowest: int
-    band: int
-    convolved: int
-    """`masses` holds the distribution, from `lowest` on, of the node at this address."""
     probe: Int64s
     """This holds the offsets and values of a few of a node's blocks, which rule out most absorbers."""
     tallies: Floats

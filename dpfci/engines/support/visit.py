@@ -162,21 +162,10 @@ def _report(walk: SupportWalk, node: SupportNode, probability: float, support: i
         found.probabilistic_support[row] = support
 
 
-_traverse, _traverse_closed = depth_first(_enter), depth_first(_enter_closed)
-
-
-@kernel
-def walk_by_supports(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
-    return _traverse(as_support_walk(pointer(state)), start, stop, budget, cancel)
-
-
-@kernel
-def walk_closed(state: Any, start: Any, stop: Any, budget: int, cancel: Any) -> int:
-    """Walk for kind closed. The other kinds have their own kernel, and need not compile this one."""
-    return _traverse_closed(as_support_walk(pointer(state)), start, stop, budget, cancel)
-
-
-KERNELS = {CLOSED: walk_closed} | dict.fromkeys((SUPPORT_CLOSED, FREQUENT, MAXIMAL), walk_by_supports)
+# Kind closed has a kernel of its own, which the other kinds need not compile.
+_walk_closed = depth_first("support_search_closed", as_support_walk, _enter_closed)
+_walk_by_supports = depth_first("support_search_by_supports", as_support_walk, _enter)
+KERNELS = {CLOSED: _walk_closed} | dict.fromkeys((SUPPORT_CLOSED, FREQUENT, MAXIMAL), _walk_by_supports)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Whether a node's support reaches a number with the threshold's probability, and the highest that it does.
 
-Both searches use these. A node has `count`, `mean`, `sums` and `slack`. A walk has the goal's `threshold`,
-and keeps the distribution of the node at address `convolved` in `masses`, `lowest` and `band`.
+Both searches use these. A node has `count`, `mean`, and `sums` up to an `order` with their `slack`. A walk is
+a `TailWalk` whose goal has the `threshold`.
 """
 
 from __future__ import annotations
@@ -13,7 +13,8 @@ from typing import Any
 
 from dpfci.compiled.jit import inlined, routine
 from dpfci.compiled.lanes import as_bits
-from dpfci.compiled.pointers import address
+from dpfci.compiled.pointers import Floats, address
+from dpfci.compiled.records import Record
 from dpfci.engines.tails import normal, series
 from dpfci.engines.tails.far import far_tail
 from dpfci.engines.tails.recurrence import band_total, convolve
@@ -25,6 +26,21 @@ FEW_ROWS = 48
 _LOG_047 = -0.755
 CERTAIN_NATS = 37.0
 """A chance of e^-this is lost in the rounding of 1."""
+
+
+class TailWalk(Record):
+    """These are the fields of a walk that the tails need."""
+
+    spent: int
+    """This counts the work done, in the units of a budget."""
+    frequencies: Floats
+    lanes: Floats
+    """`series.tail` keeps its tables in `frequencies`, and `float_sums` uses this as scratch."""
+    masses: Floats
+    lowest: int
+    band: int
+    convolved: int
+    """`masses` holds the distribution, from `lowest` on, of the node at this address."""
 
 
 def normal_quantile(threshold: float) -> float:
@@ -44,9 +60,7 @@ def by_series(walk: Any, node: Any, order: int, support: int) -> tuple[float, fl
     return value, error
 
 
-def make_tail_at(
-    chances_of: Callable[..., Any], order_of: Callable[..., int]
-) -> Callable[..., tuple[float, float]]:
+def make_tail_at(chances_of: Callable[..., Any]) -> Callable[..., tuple[float, float]]:
     """Build `tail_at`. `chances_of(walk, node)` lists the records' chances, and sizes `walk.masses`."""
 
     @routine
@@ -73,7 +87,7 @@ def make_tail_at(
                 if abs(value - threshold) > error:
                     return value, error
             if node.count > FEW_ROWS:
-                value, error = by_series(walk, node, order_of(node), support)
+                value, error = by_series(walk, node, node.order, support)
                 if error <= accuracy and abs(value - threshold) > error:
                     return value, error
         return by_recurrence(walk, node, support)

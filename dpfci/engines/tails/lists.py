@@ -12,7 +12,13 @@ from dpfci.compiled.pointers import Floats, pointer
 from dpfci.compiled.records import Pins, Record
 from dpfci.database.lists import Lists
 from dpfci.engines.tails import float_sums, series
-from dpfci.engines.tails.decisions import make_highest_reached, make_tail_at, moments, normal_quantile
+from dpfci.engines.tails.decisions import (
+    TailWalk,
+    make_highest_reached,
+    make_tail_at,
+    moments,
+    normal_quantile,
+)
 from dpfci.engines.tails.recurrence import PADDING
 
 _ACCURACY = 1e-7
@@ -32,21 +38,15 @@ class _Goal(Record):
     normal_quantile: float
 
 
-class _Workspace(Record):
+class _Workspace(TailWalk):
     """This record serves as both the walk and the node that `decisions` expects."""
 
     goal: _Goal
-    frequencies: Floats
-    lanes: Floats
-    masses: Floats
-    lowest: int
-    band: int
-    convolved: int
-    spent: int
     chances: Floats
     count: int
     mean: float
     sums: Floats
+    order: int
     slack: float
 
 
@@ -69,6 +69,7 @@ def tails_of(held: Lists, min_support: int | None, threshold: float | None) -> T
         masses=np.zeros(longest),
         chances=np.empty(longest),
         sums=np.empty(float_sums.WORDS),
+        order=float_sums.ORDER,
     )
     _fill(held, min_support or 0, work.view(np.int64), tails)
     return tails
@@ -79,12 +80,7 @@ def _chances_of(work: _Workspace, _: _Workspace) -> Floats:
     return work.chances
 
 
-@inlined
-def _order_of(_: _Workspace) -> int:
-    return float_sums.ORDER
-
-
-_tail_at = make_tail_at(_chances_of, _order_of)
+_tail_at = make_tail_at(_chances_of)
 _highest_reached = make_highest_reached(_tail_at)
 
 
