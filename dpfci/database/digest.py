@@ -5,14 +5,17 @@ Like a checksum, it tells apart data that differs by accident, and not data that
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dpfci.compiled.hashing import GOLDEN, mix
-from dpfci.compiled.jit import inlined, kernel
+from dpfci.compiled.jit import kernel
+from dpfci.compiled.lanes import as_bits
+from dpfci.database.arrays import read_only
 from dpfci.database.excerpt import Excerpt
+from dpfci.database.lists import Lists
 
 _WORD = 1 << 64
 
@@ -26,10 +29,7 @@ class RowDigest(NamedTuple):
         follows = np.zeros(len(rows.weights), bool)
         if rows.records is not None:
             follows[1:] = rows.records[1:] == rows.records[:-1]
-        chances = np.empty(0) if rows.chances is None else rows.chances
-        return cls(
-            len(follows), _polynomial(rows.offsets, rows.items, chances, rows.weights, follows) % _WORD
-        )
+        return cls(len(follows), _polynomial(rows.lists, read_only(rows.weights), follows) % _WORD)
 
     @classmethod
     def total(cls, *runs: RowDigest) -> RowDigest:
@@ -40,24 +40,14 @@ class RowDigest(NamedTuple):
         return cls(sum(run.rows for run in runs), value)
 
 
-@inlined
-def _bits(value: float) -> Any:
-    return np.float64(value).view(np.int64)
-
-
 @kernel
-def _polynomial(
-    offsets: NDArray[np.int64],
-    items: NDArray[Any],
-    chances: NDArray[Any],
-    weights: NDArray[np.float64],
-    follows: NDArray[np.bool_],
-) -> int:
+def _polynomial(rows: Lists, weights: NDArray[np.float64], follows: NDArray[np.bool_]) -> int:
+    offsets, items, chances = rows
     value = 0
     for row in range(len(weights)):
-        own = mix(_bits(weights[row]) + (GOLDEN if follows[row] else 0))
+        own = mix(as_bits(weights[row]) + (GOLDEN if follows[row] else 0))
         for entry in range(offsets[row], offsets[row + 1]):
             chance = chances[entry] if len(chances) else 1.0
-            own += mix(_bits(chance) ^ mix((1 + items[entry]) * GOLDEN))
+            own += mix(as_bits(chance) ^ mix((1 + items[entry]) * GOLDEN))
         value = value * GOLDEN + mix(own)
     return value

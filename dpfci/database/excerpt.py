@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -38,20 +37,6 @@ class Excerpt(NamedTuple):
 
         chances = np.empty(0) if self.chances is None else self.chances
         return Lists(arrays.read_only(self.offsets), arrays.read_only(self.items), arrays.read_only(chances))
-
-    def cut(self, count: int) -> list[Excerpt]:
-        """Cut the rows into so many runs of whole records. Their offsets still point into all the items."""
-        ends, records = np.arange(count + 1) * len(self.weights) // count, self.records
-        if records is not None:
-            ends[:-1] = np.searchsorted(records, records[ends[:-1]])
-        return [
-            self._replace(
-                offsets=self.offsets[start : stop + 1],
-                weights=self.weights[start:stop],
-                records=None if records is None else records[start:stop],
-            )
-            for start, stop in itertools.pairwise(ends.tolist())
-        ]
 
     def holders(self, counts: NDArray[np.int64]) -> Lists:
         """Return each item's ascending rows, up to its number in `counts`, and its probability in each."""

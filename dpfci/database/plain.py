@@ -183,8 +183,3 @@ class PlainDatabase(AnyDatabase):
             chances[holders.numbers[own]] *= holders.chances[own]
         rows = np.flatnonzero((held == len(itemset)) & (chances > 0))
         return rows, chances[rows]
-
-    def entries_of(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Return the places in `items` of some rows' entries, and for each the place of its row in `rows`."""
-        entries, offsets = arrays.entries_of(self.offsets, rows)
-        return entries, np.repeat(np.arange(len(rows)), np.diff(offsets))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -37,8 +38,10 @@ class DatabaseRows:
         if isinstance(database, ShardedDatabase):
             return database.total(RowSums.total, _sums_of, database.store.share(batch))
         assert isinstance(database, PlainDatabase)
-        runs = database.excerpt.cut(self.threads)
-        return RowSums.total(*in_threads(lambda rows: row_sums(batch, rows, cancel), runs, self.threads))
+        ends = (np.arange(self.threads + 1) * len(database) // self.threads).tolist()
+        runs = [database.between(start, stop) for start, stop in pairwise(ends)]
+        sums = in_threads(lambda run: row_sums(batch, run.excerpt, cancel), runs, self.threads)
+        return RowSums.total(*sums)
 
     def closed_values(self, codes: tuple[int, ...], cancel: NDArray[np.int32]) -> dict[str, Any]:
         return assess(around(self.database, codes, self.options)[0], codes, self.options, cancel).columns

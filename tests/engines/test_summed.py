@@ -12,8 +12,9 @@ from dpfci.engines.dispatch import plan_of
 from dpfci.engines.kinds import KINDS
 from dpfci.engines.options import Options
 from dpfci.engines.support import plan, summed
-from dpfci.engines.support.row_sums import BOUNDED, LISTED, NO_ITEM, UNIT, Batch, RowSums, row_sums
+from dpfci.engines.support.row_sums import BOUNDED, LISTED, NO_ITEM, UNIT, Batch
 from dpfci.scheduling.journal import Journal
+from dpfci.shards.summing import DatabaseRows
 from tests import oracle
 from tests.engines.layouts import sum_in_passes
 from tests.engines.model_cases import draw_model, model_database
@@ -39,10 +40,7 @@ def test_a_pass_gives_the_sums_of_the_definitions_however_the_rows_are_cut(seed)
     codes = np.array([[*database.codes(own), *[NO_ITEM] * (5 - len(own))] for own in itemsets], np.int32)
     orders = np.array([rng.choice([BOUNDED, BOUNDED, 0, 1, 3, 5, LISTED]) for _ in itemsets])
     batch, places = Batch.of(codes, orders, len(database.labels))
-    found, cut = (
-        RowSums.total(*(row_sums(batch, rows, GO) for rows in database.excerpt.cut(count)))
-        for count in (1, 7)
-    )
+    found, cut = (DatabaseRows(database, Options(), threads).sums(batch, GO) for threads in (1, 7))
     lists = iter(zip(found.lists, cut.lists, strict=True))
     for line, place in enumerate(places):
         p, order = np.array(worlds.chances(frozenset(itemsets[place]))), orders[place]
