@@ -6,8 +6,6 @@ fold's checked records, which the model never saw, are a fair sample of its erro
 
 from __future__ import annotations
 
-import functools
-import operator
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -51,10 +49,8 @@ def corrected(data: Parted, store: PartStore, truth: PlainDatabase) -> Parted:
         return [store.submit(_on_part, shared, part, int(first)) for part, first in pairs]
 
     moments = list(store.fetch(each_part(_moments, [0] * len(data.parts)), 64))
-    whole, firsts = (
-        functools.reduce(operator.add, moments),
-        arrays.offsets_of([own.records for own in moments]),
-    )
+    whole = matching.Moments.total(*moments)
+    firsts = arrays.offsets_of([own.records for own in moments])
     matching.check_sample(truth, len(labels), whole.records)
     wanted = matching.ids_of(truth)
     found = list(store.fetch(each_part(matching.matches_in, firsts, wanted), 64))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -40,9 +40,10 @@ class Moments(NamedTuple):
         _add_moments(Records.of(part, 0), np.zeros(len(moments.totals)), moments)
         return moments
 
-    def __add__(self, other: Any) -> Moments:  # type: ignore[override]
-        sums = (own + theirs for own, theirs in zip(self[:3], other[:3], strict=True))
-        return Moments(*sums, np.maximum(self.greatest, other.greatest))  # type: ignore[call-arg]
+    @classmethod
+    def total(cls, *parts: Moments) -> Moments:
+        records, totals, squares, greatest = zip(*parts, strict=True)
+        return cls(sum(records), np.sum(totals, axis=0), np.sum(squares, axis=0), np.max(greatest, axis=0))
 
 
 def _shown(values: pa.Array, chosen: Flags | None = None) -> str:
