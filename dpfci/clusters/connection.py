@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -45,7 +46,7 @@ def connect(
 
     with ExitStack() as stack:
         stack.enter_context(exiting_on_signals())
-        log = stack.enter_context(_BriefLog())
+        closing = _shorten_log(stack)
         if cluster is not None:
             address = start_cluster(read_spec(cluster), stack)
         else:
@@ -61,31 +62,25 @@ def connect(
             raise RunError(f"cannot reach the scheduler: {error}") from error
         except (ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"cannot use the scheduler at {address}: {error}") from error
-        stack.callback(log.close)
+        stack.callback(closing.set)
         yield client
 
 
-class _BriefLog(logging.Filter):
-    """This drops tracebacks and broken connections from Dask's log here. The run reports its own error."""
+def _shorten_log(stack: ExitStack) -> threading.Event:
+    """Drop tracebacks and broken connections from Dask's log here, since the run reports its own error.
 
-    def __enter__(self) -> _BriefLog:
-        self._closing = False
-        self._handlers = list(logging.getLogger("distributed").handlers)
-        for handler in self._handlers:
-            handler.addFilter(self)
-        return self
+    Setting the returned event drops all further records. Closing `stack` restores the log.
+    """
+    closing = threading.Event()
 
-    def __exit__(self, *exception: object) -> None:
-        for handler in self._handlers:
-            handler.removeFilter(self)
-
-    def close(self) -> None:
-        """Drop all further records, since connections are expected to break from now on."""
-        self._closing = True
-
-    def filter(self, record: logging.LogRecord) -> bool:
+    def is_shown(record: logging.LogRecord) -> bool:
         record.exc_info = None
-        return not self._closing and not record.name.startswith(_CONNECTION_LOGS)
+        return not closing.is_set() and not record.name.startswith(_CONNECTION_LOGS)
+
+    for handler in logging.getLogger("distributed").handlers:
+        handler.addFilter(is_shown)
+        stack.callback(handler.removeFilter, is_shown)
+    return closing
 
 
 def _address_in(path: str) -> str:

@@ -238,10 +238,14 @@ def test_ctrl_c_and_a_lost_scheduler_each_get_one_line(sharded, tmp_path):
             assert mining.returncode == status
 
 
-def test_no_log_of_a_broken_connection_reaches_the_user():
-    with connection._BriefLog() as log:
+def test_no_log_of_a_broken_connection_reaches_the_user(monkeypatch):
+    log = logging.NullHandler()
+    monkeypatch.setattr(logging.getLogger("distributed"), "handlers", [log])
+    with contextlib.ExitStack() as stack:
+        connection._shorten_log(stack)
         shown = {
             name: log.filter(logging.makeLogRecord({"name": f"distributed.{name}"}))
             for name in ("client", "batched", "comm.tcp", "core", "utils_comm", "deploy.ssh")
         }
     assert [name for name in shown if shown[name]] == ["deploy.ssh"]
+    assert not log.filters
