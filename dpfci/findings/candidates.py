@@ -3,8 +3,8 @@
 An itemset's leverage is at most its share, and so is that of its rules. So each *round* searches down to a
 lower share, until the caller has enough patterns whose leverage no itemset below that share can reach.
 
-Dense data has too many itemsets for that to end. Pairs and longer itemsets therefore each have a limit, past
-which only the commonest are taken. That depends on counts alone, so any workers give the same answer.
+Dense data has too many itemsets for that to end. Past a limit, only the commonest are therefore taken, and
+the rounds go on with pairs alone, up to a higher limit. That depends on counts, and not on the workers.
 """
 
 from __future__ import annotations
@@ -28,7 +28,9 @@ from dpfci.shards.searching import finds_of
 
 LONGEST = 10
 """No itemset has more items, since each further one doubles the ways to split it."""
-MOST_PAIRS, MOST_LONGER = 300_000, 30_000
+MOST_ITEMSETS, MOST_PAIRS = 40_000, 300_000
+MOST_SUBSETS = 1 << 22
+"""Long itemsets count for more, since all their subsets have to be looked at."""
 _FIRST_SHARE, _STEP = 1 / 16, 4
 _MARGIN = 1 - 1e-9
 
@@ -55,32 +57,42 @@ def rounds(
     singles = Itemsets(np.append(0, np.arange(labels + 1)), np.arange(labels, dtype=np.int32))
     records, *supports = passes.supports(singles)
     shares = np.array(supports) / (records or 1)
-    shortest = max(options.min_length, len(options.include), 2)
+    search = partial(_commonest, database, executor_factory)
+    # Shorter itemsets than those asked for count against the limit too, since the search must visit them.
+    shortest = max(len(options.include), 2)
     longest = max(min(options.max_length or LONGEST, LONGEST, labels), shortest)
-    bands = [("pairs", 2, 2, MOST_PAIRS), ("longer itemsets", max(shortest, 3), longest, MOST_LONGER)]
-    bands = [band for band in bands if shortest <= band[1] <= band[2] <= longest]
-    found, full = dict[str, Found](), dict[str, str]()
+    wants_pairs, has_all, has_pairs = max(options.min_length, shortest) == 2, True, True
     # A share among the few records that know an itemset can be high at any support.
     least = _FIRST_SHARE if passes.knowledge is None else 0.0
     while True:
-        least = least if least * records > 1 and len(full) < len(bands) else 0.0
+        least = least if least * records > 1 and (has_all or (has_pairs and wants_pairs)) else 0.0
         options = replace(options, min_expected_support=max(math.floor(least * records * _MARGIN), 1))
         too_common = every_split & (shares > 0.5) & (shares * (1 - shares) <= max(least * _MARGIN, 1e-12))
         excluded = set(np.flatnonzero(too_common).tolist()).difference(options.include).union(options.exclude)
-        for name, low, high, most in (band for band in bands if band[0] not in full):
-            own = replace(options, min_length=low, max_length=high, exclude=tuple(sorted(excluded)))
-            found[name], is_all = _commonest(database, replace(own, top_k=None), executor_factory, most)
-            if not is_all:
-                full[name] = f"the {most:,} commonest {name}"
-        limits = f"only {' and '.join(full.values())} were searched" if full else ""
-        yield Round(Found.joined(list(found.values())), options, least, limits)
+        own = replace(options, min_length=shortest, max_length=longest, exclude=tuple(sorted(excluded)))
+        if has_all:
+            found, has_all = search(own, MOST_ITEMSETS)
+            order = np.argsort(-found.columns["expected_support"], kind="stable")
+            if len(fitting := order[np.cumsum(2 ** np.diff(found.offsets)[order]) <= MOST_SUBSETS]) < len(
+                order
+            ):
+                found, has_all = found.take(np.sort(fitting)), False
+            least_length = max(options.min_length, 2 if has_all else 3)
+            pieces = [found.take(np.flatnonzero(np.diff(found.offsets) >= least_length))]
+        if wants_pairs and has_pairs and not has_all:
+            pairs, has_pairs = search(replace(own, max_length=2), MOST_PAIRS)
+            pieces[1:] = [pairs]
+        limits = [] if has_pairs else [f"pairs were sought among the {MOST_PAIRS:,} commonest"]
+        if not has_all and longest > 2:
+            limits.append(f"longer patterns were sought among the {len(fitting):,} commonest itemsets")
+        yield Round(Found.joined(pieces[::-1]), options, least, "; ".join(limits))
         if not least:
             return
         least /= _STEP
 
 
 def _commonest(
-    database: AnyDatabase, options: Options, executor_factory: ExecutorFactory, most: int
+    database: AnyDatabase, executor_factory: ExecutorFactory, options: Options, most: int
 ) -> tuple[Found, bool]:
     """Return a search's itemsets, or the `most` commonest if there are more; and whether those are all."""
     pieces, count = [], 0

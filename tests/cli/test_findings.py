@@ -10,11 +10,13 @@ from scipy import sparse
 
 import dpfci
 from dpfci import cli
+from dpfci.api import discovery
 from dpfci.api.request import READING
 from dpfci.api.rule_request import RULE_CHECKS
 from dpfci.api.staging import MINING
 from tests.correction.worlds import scored
 from tests.findings import confounders
+from tests.findings.samples import drawn
 from tests.findings.test_contrast import planted
 
 
@@ -38,8 +40,35 @@ def test_every_option_is_a_flag():
         return {flag.name for flag in cli.main.commands[name].params} - {"file", "by_file"}
 
     shared = {*MINING, *READING} - {"client"}
+    assert flags("discover") == {*discovery.OPTIONS, *READING, "alpha"} - {"client"}
     assert flags("rules") == {*shared, *RULE_CHECKS, "data"}
     assert flags("contrast") == {*shared, *inspect.signature(dpfci.contrast).parameters} - {"data", "options"}
+
+
+def test_from_discoveries_and_rules_to_chosen_rows_pictures_and_reports(tmp_path):
+    database, _ = drawn("certain", 3, rows=600, items=10)
+    rows = np.split(np.array(database.labels.to_pylist())[database.items], database.offsets[1:-1])
+    (tmp_path / "baskets.txt").write_text("".join(f"{' '.join(row)} : 0.99\n" for row in rows))
+    for command, wanted in [
+        ("discover baskets.txt", dpfci.discover("baskets.txt")),
+        (
+            "rules baskets.txt -k 5 -c 0.3 --alpha 5% --antecedent a",
+            dpfci.mine_rules("baskets.txt", top_k=5, min_confidence=0.3, alpha=0.05, antecedent="a"),
+        ),
+    ]:
+        assert len(run(command).stdout.splitlines()) - 1 == len(wanted) > 1
+        run(f"{command} -o all.parquet")
+        run("select all.parquet --where lift>1 --max-length 2 --sort lift --descending --top 2 -o two.csv")
+        chosen = wanted.filter("lift>1", max_length=2).sort("lift", descending=True)[:2]
+        assert list(dpfci.read_result("two.csv")) == list(chosen) != []
+        run("plot two.csv -o two.svg --title Two")
+        for line in (command, "plot all.parquet", "select two.csv", "evaluate two.csv baskets.txt"):
+            run(f"{line} -o page.html --title Baskets")
+            assert "<h1>Baskets</h1>" in (tmp_path / "page.html").read_text()
+            (tmp_path / "page.html").unlink()
+    assert "no report holds" in run("transform two.csv baskets.txt -o page.html", 2).stderr
+    assert "--by has no meaning for the rules" in run("evaluate two.csv baskets.txt --by x", 2).stderr
+    assert "--title is for a report" in run("discover baskets.txt --title Baskets", 2).stderr
 
 
 def test_rules_for_a_target_are_all_found():

@@ -81,7 +81,7 @@ def test_rules_convert_print_and_write(tmp_path, result):
     rule = {"antecedent": ["b"], "consequent": ["=a"], "expected_support": 0.5, "confidence": 1, "lift": 2}
     rule["leverage"] = 0.125
     assert found.to_pandas().to_dict("records") == [{**rule, "antecedent": {"b"}, "consequent": {"=a"}}]
-    assert repr(found).splitlines()[-1].split() == ["b", "=a", "0.500", "1.000", "2.000", "0.125"]
+    assert repr(found).splitlines()[-1].split() == ["b", "=a", "0.500", "1.000", "2.000", "0.1250"]
     assert found.summary().startswith("1 rule with")
     for name in ("r.parquet", "parts", "r.jsonl", "r.csv"):
         found.write(tmp_path / name)

@@ -19,6 +19,7 @@ from dpfci.api.result import Result
 from dpfci.engines.options import Options
 from dpfci.errors import InputError, RunError
 from dpfci.results import batches, provenance, stored, stored_lines
+from dpfci.results.columns import ITEMSETS
 from dpfci.results.sinks import check_output
 from dpfci.version import __version__
 from tests.results.samples import AWKWARD, NAMES, Sample
@@ -60,7 +61,7 @@ def test_columns_read_back(tmp_path, name, options, size):
     sample.result().write(tmp_path / name)
     back = read_result(tmp_path / name)
     assert list(back) == sample.rows
-    columns = sample.columns if size or "jsonl" not in name else list(batches.VALUE_TYPES)[:-4]
+    columns = sample.columns if size or "jsonl" not in name else list(ITEMSETS.meanings)[1:-4]
     assert list(back.to_pandas().columns) == ["itemset", *columns]
 
 
