@@ -96,8 +96,13 @@ class AnyDatabase(abc.ABC):
         """Yield `function(part, *arguments)` for each part in order. A part is a `PlainDatabase`."""
 
     @abc.abstractmethod
-    def each_block(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
-        """Do `each_part` on *blocks*, which the census alone decides. Sums of floats then keep their bits."""
+    def each_block(
+        self, function: Callable[..., Answer], *arguments: Any, own: Iterable[Any] | None = None
+    ) -> Iterator[Answer]:
+        """Do `each_part` on *blocks*, which the census alone decides. Sums of floats then keep their bits.
+
+        `own` gives one last argument for each block in turn. It is read only as the blocks are started.
+        """
 
     @property
     def block_records(self) -> int:

@@ -17,6 +17,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -120,8 +121,11 @@ class PlainDatabase(AnyDatabase):
     def each_part(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
         yield function(self, *arguments)
 
-    def each_block(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
-        return (function(block, *arguments) for block in self._blocks or [self])
+    def each_block(
+        self, function: Callable[..., Answer], *arguments: Any, own: Iterable[Any] | None = None
+    ) -> Iterator[Answer]:
+        blocks = zip(self._blocks or [self], repeat(()) if own is None else zip(own), strict=False)
+        return (function(block, *arguments, *last) for block, last in blocks)
 
     @cached_property
     def _blocks(self) -> list[PlainDatabase]:

@@ -116,17 +116,20 @@ class ShardedDatabase(AnyDatabase):
     def each_part(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
         return self._each(_on_part, self._shared, self.store.share((function, arguments)))
 
-    def each_block(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
+    def each_block(
+        self, function: Callable[..., Answer], *arguments: Any, own: Iterable[Any] | None = None
+    ) -> Iterator[Answer]:
         starts, step, call = self._starts, self.block_records, self.store.share((function, arguments))
 
-        def task(start: int) -> tuple[Any, ...]:
+        def task(start: int, last: PartFuture = None) -> tuple[Any, ...]:
             first, end = np.searchsorted(starts, [start + 1, min(start + step, len(self))])
             skipped, parts = int(start - starts[first - 1]), self.parts[first - 1 : end]
-            return _on_block, self._shared, call, skipped, step, *parts
+            return _on_block, self._shared, call, last, skipped, step, *parts
 
         if not len(self):
-            return self.each_part(function, *arguments)
-        return self._answers(map(task, range(0, len(self), step)))
+            return self.each_part(function, *arguments, *(own or ()))
+        lasts = [] if own is None else [map(self.store.share, zip(own))]
+        return self._answers(map(task, range(0, len(self), step), *lasts))
 
     def _each(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
         return self._answers((function, *arguments, part) for part in self.parts)
@@ -181,13 +184,13 @@ def _records_in(part: Packed) -> int:
     return part.rows - (0 if part.follows is None else int(np.count_nonzero(part.follows)))
 
 
-def _on_block(shared: Any, call: Any, start: int, records: int, *parts: Packed) -> Any:
+def _on_block(shared: Any, call: Any, last: Any, start: int, records: int, *parts: Packed) -> Any:
     """Call a function on so many records of some neighbouring parts, from a start in the first."""
     pieces = []
     for part in parts:
         pieces.append(Packed.of(part.unpacked(*shared).between(start, start + records)))
         start, records = 0, records - _records_in(pieces[-1])
-    return _on_part(shared, call, Packed.joined(pieces))
+    return _on_part(shared, (call[0], call[1] + (last or ())), Packed.joined(pieces))
 
 
 def _holding(
