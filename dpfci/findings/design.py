@@ -26,10 +26,11 @@ class Cells(NamedTuple):
     strata: Codes
     lines: Codes
     weights: NDArray[np.float64]
+    count: int  # type: ignore[assignment]
+    """This is the number of strata in the whole data."""
 
-    @property
-    def count(self) -> int:  # type: ignore[override]
-        return int(self.strata.max()) + 1
+    def take(self, chosen: slice | NDArray[np.integer]) -> Cells:
+        return Cells(self.strata[chosen], self.lines[chosen], self.weights[chosen], self.count)
 
 
 class Design(NamedTuple):
@@ -44,15 +45,17 @@ class Design(NamedTuple):
     """An outcome has each level's score here. It is empty for groups."""
     has_blocks: bool
     varied_blocks: int
-
-    @property
-    def sides(self) -> int:
-        """Return the ways in which an itemset can stand out: in each group, or by a high or low outcome."""
-        return 2 if len(self.scores) else int(self.levels.max()) + 1
+    sides: int
+    """An itemset can stand out in so many ways: in each group, or by a high or a low outcome."""
 
     @property
     def lines(self) -> int:
         return 1 if len(self.scores) else self.sides
+
+    def part(self, records: slice, units: NDArray[np.integer], unit_of: Codes) -> Design:
+        """Return the design of some records and some ascending units, which `unit_of` numbers anew."""
+        cells = self.records.take(records), self.units.take(units)
+        return self._replace(records=cells[0], units=cells[1], unit_of=unit_of, levels=self.levels[units])
 
     @classmethod
     def of(cls, values: NDArray[Any], strata: Codes, blocks: Codes | None) -> Design:
@@ -79,14 +82,15 @@ class Design(NamedTuple):
 
         if is_outcome:
             levels, scores = _scored(_means(units, own), classes)
-            records = Cells(by_record(within, LEFT_OUT), np.zeros(len(values), np.int32), by_record(own, 0))
-            cells = Cells(classes, np.zeros(len(levels), np.int32), scores[levels])
+            of_records = np.zeros(len(values), np.int32), by_record(own, 0)
+            of_units, sides = (np.zeros(len(levels), np.int32), scores[levels]), 2
         else:
             levels, scores = own[_firsts(units)].astype(np.uint8), np.empty(0)
-            records = Cells(by_record(within, LEFT_OUT), by_record(own, 0), np.ones(len(values)))
-            cells = Cells(classes, levels.astype(np.int32), np.ones(len(levels)))
-        unit_of = by_record(units, LEFT_OUT)
-        return cls(records, cells, unit_of, levels, scores, blocks is not None, int(varies.sum()))
+            of_records = by_record(own, 0), np.ones(len(values))
+            of_units, sides = (levels.astype(np.int32), np.ones(len(levels))), int(levels.max()) + 1
+        records = Cells(by_record(within, LEFT_OUT), *of_records, int(within.max()) + 1)
+        cells, unit_of = Cells(classes, *of_units, int(classes[-1]) + 1), by_record(units, LEFT_OUT)
+        return cls(records, cells, unit_of, levels, scores, blocks is not None, int(varies.sum()), sides)
 
 
 def _numbered(first: NDArray[Any], second: NDArray[Any] | None = None) -> Codes:

@@ -6,7 +6,7 @@ Each pass is a plain function of a block of the data and some itemsets. The meth
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -38,6 +38,7 @@ class Passes:
     def __init__(self, database: AnyDatabase) -> None:
         self._database, census = database, database.census
         self.labels, self.records, self.entries = database.labels, len(database), census.entries
+        self.block_records = database.block_records
         self.knowledge: NDArray[np.int32] | None = None
         """This gives each code's knowledge item, or MISSING if its column has no unknown cell."""
         self._columns = 0
@@ -57,6 +58,10 @@ class Passes:
 
     def _each_block(self, function: Callable[..., Answer], *arguments: Any) -> Iterator[Answer]:
         return self._database.each_block(with_knowledge, self._columns, function, *arguments)
+
+    def beside(self, own: Iterable[Any], function: Callable[..., Answer], *given: Any) -> Iterator[Answer]:
+        """Yield `function(block, ranking, *given, argument)` for each block, with its `own` argument."""
+        return self._database.each_block(function, self._by_count, *given, own=own)
 
     def knowing(self, items: list[int]) -> dict[int, NDArray[np.bool_]]:
         """Tell for each of some knowledge items which records hold it in all their versions."""

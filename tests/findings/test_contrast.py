@@ -7,20 +7,33 @@ import pandas as pd
 import pytest
 
 import dpfci
+from dpfci.database import base
 from dpfci.errors import InputError
-from dpfci.findings import contrast, shuffles
+from dpfci.findings import differences, shuffles, tallies
 from dpfci.findings.design import Design
 from tests import oracle
 from tests.engines.model_cases import draw_model, model_database
 
 
-def permuted(groups, permutations, seed=0, strata=None):
+def permuted(groups, permutations, seed=0, strata=None, blocks=None, block_records=1 << 20):
+    """Return each record's level in each permutation, put together from the pieces that draw them."""
     strata = np.zeros(len(groups), np.int32) if strata is None else np.array(strata, np.int32)
-    design = Design.of(np.array(groups, np.int32), strata, None)
-    drawn = shuffles.Shuffles(design, permutations, seed)
-    return np.hstack([np.vstack([tile for _, tile in drawn.tiles(run)]) for run in drawn.runs])[
-        design.unit_of
-    ].T
+    design = Design.of(np.array(groups, np.int32), strata, blocks)
+    plan, runs = shuffles.ShufflePlan(shuffles.Shuffles(design, permutations, seed), block_records), []
+
+    def levels(piece):
+        strips = [
+            np.vstack([np.empty((0, strip.stop - strip.start), np.uint8), *(tile for _, tile in tiles)])
+            for strip, tiles in piece.strips()
+        ]
+        return np.hstack(strips)
+
+    for run in plan.runs:
+        spanning, *pieces = plan.pieces(run)
+        runs.append(
+            np.vstack([np.vstack([levels(own), levels(spanning)])[own.design.unit_of] for own in pieces])
+        )
+    return np.hstack(runs).T
 
 
 def test_every_arrangement_of_the_groups_is_equally_likely():
@@ -39,6 +52,8 @@ def test_every_arrangement_of_the_groups_is_equally_likely():
 
 @pytest.mark.parametrize("seed", range(16))
 def test_against_the_definition(monkeypatch, seed):
+    if seed >= 8:
+        monkeypatch.setattr(base, "BLOCK_ENTRIES", 30)
     rng = random.Random(seed)
     model, groups = draw_model(rng, 24, items=4), [at % rng.choice([2, 2, 2 + seed % 3]) for at in range(24)]
     database, worlds = model_database(*model), oracle.Worlds(*model)
@@ -46,7 +61,8 @@ def test_against_the_definition(monkeypatch, seed):
     found = dpfci.contrast(database, groups, permutations=39, alpha=1, **options)
     searched = [row["itemset"] for row in dpfci.mine(database, **options)]
     columns = [np.array(worlds.by_record(itemset)) for itemset in searched]
-    p_values = oracle.contrast_p_values(columns, groups, permuted(groups, 39, seed))
+    drawn = permuted(groups, 39, seed, block_records=database.block_records)
+    p_values = oracle.contrast_p_values(columns, groups, drawn)
     assert len(found) == len(searched) and found.to_pandas().adjusted_p_value.is_monotonic_increasing
     for row in found:
         column = columns[place := searched.index(row["itemset"])]
@@ -60,14 +76,15 @@ def test_against_the_definition(monkeypatch, seed):
     assert list(some) == [row for row in found if row["adjusted_p_value"] <= 0.6]
 
     # No way to cut the work, or to add it up, changes a bit.
-    monkeypatch.setattr(contrast, "_DENSE", [0, 1000][seed % 2])
-    monkeypatch.setattr(contrast, "_SUMS_AT_ONCE", 200)
-    monkeypatch.setattr(contrast, "_CELLS_AT_ONCE", 12)
-    monkeypatch.setattr(contrast, "_FEW_LINES", [4, 0.5][seed // 2 % 2])
+    monkeypatch.setattr(tallies, "_DENSE", [0, 1000][seed % 2])
+    monkeypatch.setattr(differences, "_SUMS_AT_ONCE", 200)
+    monkeypatch.setattr(tallies, "_CELLS_AT_ONCE", 12)
+    monkeypatch.setattr(tallies, "_FEW_LINES", [4, 0.5][seed // 2 % 2])
     monkeypatch.setattr(shuffles, "_TILE_UNITS", 5)
-    monkeypatch.setattr(shuffles, "_SUMS_IN_A_RUN", 8)
-    monkeypatch.setattr(shuffles, "_SHORTEST_RUN", 7)
-    monkeypatch.setattr(shuffles, "_KEPT_CELLS", 0)
+    monkeypatch.setattr(shuffles, "_SUMS_IN_A_RUN", 50)
+    monkeypatch.setattr(shuffles, "_SUMS_IN_A_STRIP", 8)
+    monkeypatch.setattr(shuffles, "_NARROWEST_STRIP", 7)
+    monkeypatch.setattr(shuffles, "_KEPT_BYTES", 700)
     assert list(dpfci.contrast(database, groups, permutations=39, alpha=1, **options)) == list(found)
 
 

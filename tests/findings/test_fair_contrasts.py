@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import dpfci
+from dpfci.database import base
 from dpfci.errors import InputError
-from dpfci.findings import contrast, differences, shuffles
+from dpfci.findings import differences, shuffles, tallies
 from tests.findings import confounders
 from tests.findings.test_contrast import permuted
 
@@ -38,15 +39,20 @@ def test_the_same_noise_misleads_a_naive_contrast(design, naive):
     assert sum(bool(rows_of(*design(np.random.default_rng(seed), 0), **naive)) for seed in range(10)) >= 6
 
 
+@pytest.mark.parametrize("entries", [1 << 22, 900])
 @pytest.mark.parametrize("design", confounders.DESIGNS)
-def test_no_way_to_cut_the_work_changes_a_bit(monkeypatch, design):
+def test_no_way_to_cut_the_work_changes_a_bit(monkeypatch, design, entries):
+    monkeypatch.setattr(base, "BLOCK_ENTRIES", entries)
     frame, options = design(np.random.default_rng(0), 0.2)
     expected = rows_of(frame, options, alpha=1)
     monkeypatch.setattr(differences, "_TALLIES_AT_ONCE", 30)
     monkeypatch.setattr(shuffles, "_TILE_UNITS", 37)
-    monkeypatch.setattr(shuffles, "_SUMS_IN_A_RUN", 8)
+    monkeypatch.setattr(shuffles, "_SUMS_IN_A_RUN", 70)
+    monkeypatch.setattr(shuffles, "_SUMS_IN_A_STRIP", 8)
+    monkeypatch.setattr(shuffles, "_NARROWEST_STRIP", 30)
+    monkeypatch.setattr(tallies, "_VALUES_AT_ONCE", 1)
     for dense in (0, 10**6):
-        monkeypatch.setattr(contrast, "_DENSE", dense)
+        monkeypatch.setattr(tallies, "_DENSE", dense)
         assert rows_of(frame, options, alpha=1) == expected
 
 

@@ -11,6 +11,7 @@ from dpfci.api import sources
 from dpfci.database import base
 from dpfci.readers.sources import source
 from tests.engines.test_summed import scores
+from tests.findings import confounders
 
 
 @pytest.fixture
@@ -50,6 +51,22 @@ def test_contrasts(table, options, monkeypatch):
     assert list(parted) == list(whole) and ["label 0"] in [row["itemset"] for row in whole]
     again, in_parts = both(lambda **way: list(whole.evaluate(table, **way)), monkeypatch)
     assert again == in_parts
+
+
+@pytest.mark.parametrize("design", [confounders.everything, confounders.outcome_within_subject])
+def test_contrasts_of_subjects_on_disk_and_on_a_cluster(design, tiny, client, tmp_path, monkeypatch):
+    monkeypatch.setattr(base, "BLOCK_ENTRIES", 500)
+    monkeypatch.setattr(source, "PART_BYTES", 4000)
+    frame, options = design(np.random.default_rng(0), 0.5)
+    frame[confounders.ITEMS] *= np.random.default_rng(1).uniform(0.7, 1, (len(frame), 6))
+    frame.to_csv(tmp_path / "table.csv", index=False)
+
+    def rows(**way):
+        search = {"min_support": 10, "kind": "frequent", "max_length": 2, "permutations": 99, "alpha": 1}
+        return list(dpfci.contrast(tmp_path / "table.csv", **search, **options, **way))
+
+    whole, parted = both(rows, monkeypatch)
+    assert whole == parted == rows(sharded=True, client=client) and len(whole) > 10
 
 
 def test_features(table, tmp_path, monkeypatch):
