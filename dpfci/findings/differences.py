@@ -75,10 +75,11 @@ class Differences:
 
     def __init__(self, shuffles: Shuffles, passes: Passes) -> None:
         design = shuffles.design
-        self._design, self._passes, self.plan = design, passes, ShufflePlan(shuffles, passes.block_records)
+        self._design, self._passes = design, passes
+        self._needs_means = design.has_blocks or passes.knowledge is not None
+        self.plan = ShufflePlan(shuffles, passes.block_records, long_runs=self._needs_means)
         self._units = np.bincount(design.units.strata)[:, None]
         self._shuffled = _spread(moments(design, np.ones(len(design.levels)))[:, :1])
-        self._needs_means = design.has_blocks or passes.knowledge is not None
         is_counting = passes.is_certain and not (self._needs_means or len(design.scores))
         bits = 51 - passes.records.bit_length() - (SCORE_BITS if len(design.scores) else 0)
         self._scale = 1.0 if is_counting else 2.0**bits

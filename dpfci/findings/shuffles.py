@@ -54,8 +54,8 @@ class ShufflePiece:
 
     def strips(self) -> Iterator[tuple[slice, list[Tile]]]:
         """Yield each strip's place in the run, and its tiles. They are drawn only once."""
-        width, lines = self.run.stop - self.run.start, self.design.sides - 1
-        for strip in shares(width, width + 1, max(_SUMS_IN_A_STRIP // lines, _NARROWEST_STRIP)):
+        width = self.run.stop - self.run.start
+        for strip in shares(width, width + 1, _strip_width(self.design)):
             if strip.start not in self._kept:
                 self._kept[strip.start] = list(self._drawn(strip))
             yield strip, self._kept[strip.start]
@@ -83,9 +83,12 @@ class _Urns(NamedTuple):
 
 
 class ShufflePlan:
-    """This cuts the shuffles into pieces, and the permutations into runs whose tiles fit in memory."""
+    """This cuts the shuffles into pieces, and the permutations into runs whose tiles fit in memory.
 
-    def __init__(self, shuffles: Shuffles, block_records: int) -> None:
+    Short runs let more itemsets share a pass. `long_runs` suit values that are costly to work out again.
+    """
+
+    def __init__(self, shuffles: Shuffles, block_records: int, long_runs: bool = False) -> None:
         design, permutations, self._seed = shuffles
         self.design = design
         starts, units = range(0, len(design.unit_of), block_records), len(design.levels)
@@ -97,7 +100,8 @@ class ShufflePlan:
         self._counts = np.array(counts, np.int32).reshape(-1, 1, kinds)
         self.most_units = min(block_records + len(self.spanning), units)
         fitting = max(_KEPT_BYTES // (self.most_units + 4 * self._counts.nbytes), 1)
-        self.runs = shares(permutations, permutations, min(_SUMS_IN_A_RUN // (design.sides - 1), fitting))
+        longest = _SUMS_IN_A_RUN // (design.sides - 1) if long_runs else _strip_width(design)
+        self.runs = shares(permutations, permutations, min(longest, fitting))
         self._most_kept = _KEPT_BYTES // (units + len(starts) * self._counts.nbytes)
         self._kept: dict[int, list[ShufflePiece]] = {}
 
@@ -128,6 +132,10 @@ class ShufflePlan:
             units = units[(np.diff(units, prepend=LEFT_OUT) > 0) & ~np.isin(units, spanning)]
             numbers[np.append(units, spanning)] = np.arange(len(units) + len(spanning))
             yield design.part(block, units, numbers[design.unit_of[block]])
+
+
+def _strip_width(design: Design) -> int:
+    return max(_SUMS_IN_A_STRIP // (design.sides - 1), _NARROWEST_STRIP)
 
 
 def _in_several(lists: Iterable[Codes], count: int) -> NDArray[np.intp]:

@@ -74,7 +74,7 @@ def block_sums(part: PlainDatabase, by_count: Ranking, request: TallyRequest, pi
     design, units, sums = piece.design, len(piece.design.levels), _zeros(request, piece)
     columns, compared = sorted(set().union(*request.patterns)), design.unit_of != LEFT_OUT
     knowing = dict(zip(columns, knowing_records(part, columns), strict=True))
-    in_order = not (columns or design.has_blocks) and np.array_equal(design.unit_of, np.arange(len(part)))
+    in_order = not design.has_blocks and np.array_equal(design.unit_of, np.arange(len(part)))
 
     def known_to(pattern: int) -> Any:
         return np.logical_and.reduce([compared, *map(knowing.__getitem__, request.patterns[pattern])])
@@ -87,7 +87,7 @@ def block_sums(part: PlainDatabase, by_count: Ranking, request: TallyRequest, pi
         if columns:
             held.chances[:] *= known[own.repeat(lengths), held.numbers]
         sums.by_stratum[rows] = _tallied(held, design.records, design.lines)
-        if in_order or not (piece.run.stop or request.leaders):
+        if (in_order and known.all()) or not (piece.run.stop or request.leaders):
             return held
         means = sums.means(request.pattern_of, rows) if request.means is None else request.means[rows]
         # An unknown record gets the mean. Blocks differ in size, so there every record then loses the mean.
@@ -95,7 +95,7 @@ def block_sums(part: PlainDatabase, by_count: Ranking, request: TallyRequest, pi
         records = Lists(offsets_of(moved.sum(axis=1)), np.nonzero(moved)[1].astype(np.int32), np.empty(0))
         room = np.full_like(lengths, units) if design.has_blocks else lengths + np.diff(records.offsets)[own]
         values, totals = Lists.sized(offsets_of(room)), np.zeros(units + piece.spanning)
-        _by_unit(held, records, own, shifts, design, totals, values, sums.spanning_values[rows])
+        _by_unit(held, records, own, shifts, design, in_order, totals, values, sums.spanning_values[rows])
         return values
 
     for pattern in range(len(request.patterns)):
@@ -111,7 +111,7 @@ def block_sums(part: PlainDatabase, by_count: Ranking, request: TallyRequest, pi
     leading, filled = leading.T.copy(), len(part) if columns else units * design.has_blocks
     for rows in Passes(part).blocks(request.itemsets, max(_VALUES_AT_ONCE // max(filled, 1), 1)):
         values = values_of(rows)
-        is_tallied = in_order and not len(design.scores)  # The units are the records, with their weights.
+        is_tallied = in_order and not (columns or len(design.scores))  # The units' tally is the records'.
         sums.by_class[rows] = (
             sums.by_stratum[rows] if is_tallied else _tallied(values, design.units, design.lines)
         )
@@ -174,13 +174,14 @@ def _multiply(
         _add_products(values, leading, products)
     kind = np.dtype(np.float32 if request.scale == 1 else np.float64)
     for strip, tiles in piece.strips():
-        sums[..., strip] += _shuffled_sums(values, piece.design, tiles, strip.stop - strip.start, kind)
+        own = np.ascontiguousarray(sums[..., strip])
+        _add_shuffled(values, piece.design, tiles, kind, own)
+        sums[..., strip] = own
 
 
-def _shuffled_sums(values: Lists, design: Design, tiles: list[Tile], width: int, kind: np.dtype) -> Floats:
-    """Return each itemset's Σ a·z on each side but the last, in a strip of permutations."""
+def _add_shuffled(values: Lists, design: Design, tiles: list[Tile], kind: np.dtype, sums: Floats) -> None:
+    """Add each itemset's Σ a·z on each side but the last, in a strip of permutations."""
     lengths, ends, lines = np.diff(values.offsets), values.offsets[:-1].copy(), design.sides - 1
-    sums = np.zeros((len(lengths), lines, width))
     scores = design.scores[None] if len(design.scores) else np.eye(lines, lines + 1)
     common = lengths * _DENSE >= len(design.levels) * kind.itemsize * max(lines / _FEW_LINES, 1)
     dense, sparse = np.flatnonzero(common), np.flatnonzero(~common)
@@ -194,7 +195,6 @@ def _shuffled_sums(values: Lists, design: Design, tiles: list[Tile], width: int,
             chances = np.zeros((share.stop - share.start, len(tile)), kind)
             _densify(values, ends, first, dense[share], chances)
             sums[dense[share]] += (chances @ members.reshape(len(tile), -1)).reshape(-1, *sums.shape[1:])
-    return sums
 
 
 @kernel
@@ -287,22 +287,30 @@ def _by_unit(
     pattern_of: NDArray[np.intp],
     shifts: Floats,
     design: Design,
+    in_order: bool,
     totals: Floats,
     values: Lists,
     spanning: Floats,
 ) -> None:
     """Add up each itemset's values by unit. The `moved` records of its pattern get their stratum's shift.
 
-    A list that has room to spare ends in numbers past all units.
+    A list that has room to spare ends in numbers past all units. `in_order` says that each record is the
+    unit of its own number.
     """
     unit_of, strata, units = design.unit_of, design.records.strata, len(design.levels)
     for itemset in range(len(shifts)):
+        first, last = moved.offsets[pattern_of[itemset]], moved.offsets[pattern_of[itemset] + 1]
+        end = values.offsets[itemset]
+        if in_order and first == last:
+            for entry in range(held.offsets[itemset], held.offsets[itemset + 1]):
+                values.numbers[end], values.chances[end] = held.numbers[entry], held.chances[entry]
+                end += 1
+            continue
         for entry in range(held.offsets[itemset], held.offsets[itemset + 1]):
             if unit_of[held.numbers[entry]] != LEFT_OUT:
                 totals[unit_of[held.numbers[entry]]] += held.chances[entry]
-        for entry in range(moved.offsets[pattern_of[itemset]], moved.offsets[pattern_of[itemset] + 1]):
+        for entry in range(first, last):
             totals[unit_of[moved.numbers[entry]]] += shifts[itemset, strata[moved.numbers[entry]]]
-        end = values.offsets[itemset]
         for unit in range(units):
             if totals[unit] != 0.0:
                 values.numbers[end], values.chances[end] = unit, totals[unit]
