@@ -20,6 +20,7 @@ from dpfci.compiled.threads import shares
 from dpfci.database.arrays import to_arrow
 from dpfci.engines.options import TIE
 from dpfci.findings.differences import Differences, Observed
+from dpfci.findings.distinct import distinct_rows
 from dpfci.findings.itemsets import Itemsets
 from dpfci.findings.passes import Passes
 from dpfci.findings.shuffles import Shuffles
@@ -48,10 +49,12 @@ def contrasts(
     alpha: float,
     sides_of: Callable[[pa.RecordBatch], NDArray[np.int64]] | None,
     advance: Callable[[int], Any],
+    distinct: bool = False,
 ) -> tuple[pa.ListArray | None, Tested, Floats]:
     """Return the itemsets whose adjusted p-value is at most `alpha`, their tests, and those p-values.
 
-    Each is tested on the side where it stands out most, or else on that which `sides_of` gives it.
+    Each is tested on the side where it stands out most, or else on that which `sides_of` gives it. With
+    `distinct`, only those stay that the ones before them do not explain, in the order that they were chosen.
     """
     maxima, differences = np.full(shuffles.permutations, -np.inf), Differences(shuffles, passes)
     growth = MemoryGuard("lower `alpha`, or mine fewer itemsets")
@@ -75,6 +78,9 @@ def contrasts(
     tested = joined(kept)
     rows = np.flatnonzero(stand_out(tested.statistic))
     lists = pa.concat_arrays(columns) if columns else None
+    if distinct and len(rows):
+        found = passes.match(lists).take(rows)
+        rows = rows[distinct_rows(found, tested.side[rows], tested.statistic[rows], differences, stand_out)]
     tested = pick(tested, rows)
     return None if lists is None else lists.take(to_arrow(rows)), tested, _adjusted(tested.statistic, maxima)
 

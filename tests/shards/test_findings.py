@@ -67,6 +67,7 @@ def test_contrasts_of_subjects_on_disk_and_on_a_cluster(design, tiny, client, tm
 
     whole, parted = both(rows, monkeypatch)
     assert whole == parted == rows(sharded=True, client=client) and len(whole) > 10
+    assert rows(distinct=True) == rows(distinct=True, sharded=True, client=client) != whole
 
 
 def test_features(table, tmp_path, monkeypatch):
