@@ -36,11 +36,17 @@ class Significance:
     permutations: int = 1000
     alpha: float = 0.05
     seed: int = 0
+    distinct: bool = False
 
     @classmethod
-    def of(cls, permutations: Any, alpha: Any, seed: Any) -> Significance:
+    def of(cls, permutations: Any, alpha: Any, seed: Any, distinct: Any = False) -> Significance:
+        if not isinstance(distinct, bool):
+            raise InputError(f"`distinct` must be True or False, not {distinct!r}")
         test = cls(
-            whole("permutations", permutations), probability("alpha", alpha), CHECKS["seed"]("seed", seed)
+            whole("permutations", permutations),
+            probability("alpha", alpha),
+            CHECKS["seed"]("seed", seed),
+            distinct,
         )
         if test.permutations > MOST_PERMUTATIONS:
             raise InputError(f"`permutations` must be {MOST_PERMUTATIONS:,} at most, not {permutations:,}")
@@ -112,7 +118,7 @@ def tested(
     progress: bool | None,
     own_sides: Callable[[pa.RecordBatch], NDArray[np.int64]] | None = None,
 ) -> Contents:
-    """The most significant itemsets come first. If each has its own side, they keep their order."""
+    """The most significant itemsets come first, or those that add most. With own sides, the order stays."""
     from dpfci.findings.contrast import contrasts
     from dpfci.findings.passes import Passes
     from dpfci.findings.shuffles import Shuffles
@@ -121,7 +127,7 @@ def tested(
     shuffles = Shuffles(design, test.permutations, test.seed)
     with progress_bar("permutations", len(itemsets), "itemsets", progress) as bar:
         lists, found, adjusted = contrasts(
-            itemsets._batches(), Passes(database), shuffles, test.alpha, own_sides, bar.update
+            itemsets._batches(), Passes(database), shuffles, test.alpha, own_sides, bar.update, test.distinct
         )
     sides = [_as_arrow(groups).take(to_arrow(found.side))] if groups else []
     labels = itemsets._schema.field(0).type.value_type
@@ -134,9 +140,11 @@ def tested(
             [*sides, *map(to_arrow, (*found[1:4], adjusted))], schema.names[1:]
         )
         batch = encode(values).add_column(0, "itemset", lists)
-        rows = [batch if own_sides else batch.take(to_arrow(np.argsort(-found.statistic, kind="stable")))]
+        order = np.argsort(-found.statistic, kind="stable")
+        rows = [batch if own_sides or test.distinct else batch.take(to_arrow(order))]
     said += "; evaluated, with p-values adjusted" if own_sides else f"; adjusted p-value <= {test.alpha:g}"
     said += f" over {counted(len(itemsets), 'itemset')} and {counted(test.permutations, 'permutation')}"
+    said += ", distinct findings only" if test.distinct else ""
     provenance = partial(_provenance, itemsets._provenance, database, said, asdict(test) | comparison.record)
     return Contents(schema, rows.copy, RowCounts(len(adjusted)), provenance)
 

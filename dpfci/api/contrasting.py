@@ -25,6 +25,7 @@ def contrast(
     blocks: Any = None,
     permutations: int = Significance.permutations,
     alpha: float = Significance.alpha,
+    distinct: bool = False,
     **options: Any,
 ) -> Contrast:
     """Mine without the groups, and keep the itemsets that are commoner in one of them than chance explains.
@@ -41,13 +42,14 @@ def contrast(
             together. False says that all are independent.
         permutations: How often the groups are shuffled. The least p-value is 1 / (1 + permutations).
         alpha: The greatest adjusted p-value that is kept.
+        distinct: Keeps a finding only if it still stands out when those before it are accounted for.
         options: Those of `mine`. `seed` also decides the permutations, and `output` gets the findings.
     """
     options |= {"min_support": min_support, "min_probability": min_probability}
     comparison = Comparison(by, outcome, strata, blocks)
     files = [own for own in vars(comparison).values() if isinstance(own, os.PathLike)]
     mining, reading, deliver = stage(contrast, [data, *files], options)
-    test = Significance.of(permutations, alpha, mining.get("seed", Significance.seed))
+    test = Significance.of(permutations, alpha, mining.get("seed", Significance.seed), distinct)
     with foreground(), RunContext.taken_from(mining) as context:
         compared = comparison.settled(context, data, ReadOptions.of(reading))
         searched = mine(compared.database, **context.again, **mining)

@@ -87,6 +87,7 @@ def rules(file: str, data: str | None, output: str | None, **flags: Any) -> None
 @click.argument("file")
 @_COMPARISON_FLAGS
 @flag("--alpha", "A", "The greatest adjusted p-value that is kept. [0.05]")
+@click.option("--distinct", is_flag=True, default=None, help="Drop the findings that earlier ones explain.")
 @SUPPORT_FLAGS
 @DEFINITION_FLAGS
 @TOP_K_FLAG

@@ -23,7 +23,7 @@ from dpfci.database.plain import PlainDatabase
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Found
 from dpfci.findings.itemsets import MISSING, Itemsets, matched, runs
-from dpfci.findings.knowledge import knowing_records, with_knowledge
+from dpfci.findings.knowledge import with_knowledge
 from dpfci.findings.spectra import Grids, Spectra, moments, spectra
 from dpfci.findings.walk import Ranking, holdings
 from dpfci.scheduling.task import ExecutorFactory
@@ -62,11 +62,6 @@ class Passes:
     def beside(self, own: Iterable[Any], function: Callable[..., Answer], *given: Any) -> Iterator[Answer]:
         """Yield `function(block, ranking, *given, argument)` for each block, with its `own` argument."""
         return self._database.each_block(function, self._by_count, *given, own=own)
-
-    def knowing(self, items: list[int]) -> dict[int, NDArray[np.bool_]]:
-        """Tell for each of some knowledge items which records hold it in all their versions."""
-        parts = self._database.each_part(knowing_records, [item - len(self.labels) for item in items])
-        return dict(zip(items, map(np.concatenate, zip(*parts, strict=True)), strict=True))
 
     def match(self, lists: pa.ListArray) -> Itemsets:
         return matched(lists, self.labels, self._database.rival_groups)

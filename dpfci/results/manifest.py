@@ -19,7 +19,6 @@ class Manifest(NamedTuple):
     record: dict[str, Any]
     parts: dict[str, FileChecksum | None]
     """The files in order, each with its size and checksum. Format 1 recorded neither."""
-    place: Place
 
 
 def read_manifest(folder: Place) -> Manifest | None:
@@ -32,9 +31,9 @@ def read_manifest(folder: Place) -> Manifest | None:
             if file.resaved or "parts" not in file.record:
                 raise Damaged(f"its {MANIFEST} is not as dpfci wrote it")
             parts = {name: FileChecksum(*seal) for name, *seal in file.record["parts"]}
-            return Manifest(file.record, {**parts}, folder / MANIFEST)
+            return Manifest(file.record, {**parts})
     if not sizes[MARK]:
         return None
     mark = folder / MARK
     record = load_record(folder.system.cat_file(mark.path), mark.name)
-    return Manifest(record, dict.fromkeys(record["parts"]), mark)
+    return Manifest(record, dict.fromkeys(record["parts"]))

@@ -56,8 +56,9 @@ def open_stored(path: str | os.PathLike[str]) -> Contents:
 
 def stored_rows(place: Place, schema: pa.Schema, length: int | None) -> Rows:
     """Give the rows that are stored now. Reading them fails if the place has changed by then."""
-    form = format_of(place)
-    witness = _complete_manifest(place).place if form == "folder" else place
+    form, witness = format_of(place), place
+    if form == "folder":  # In format 1, the mark is the manifest.
+        witness = place / MANIFEST if (place / MANIFEST).exists() else place / MARK
     return partial(_batches, place, form, schema, length, witness, witness.stamp())
 
 

@@ -84,7 +84,7 @@ class Frontier:
         self._finished: list[Outcome] = []
         self._sizes: list[int] = []
         self._released: Prefix = (0,)
-        self._bytes_per_work = 0.0
+        self._bytes_per_work, self._work_when_scarce = 0.0, 0
         self._buffer_limit, self._cores = MAX_BUFFERED, _BASE_CORES
 
         place: Prefix = (0,)
@@ -134,6 +134,8 @@ class Frontier:
         scarce = slots > 1 and (
             supply < 1.25 * slots or len(self._running) + 1 + spare < _SCARCE_SHARE * capacity.slots
         )
+        if scarce:
+            self._work_when_scarce = self.work
         task = self._running[pieces[0].start] = Task(pieces, *self._limits(capacity, scarce), shard)
         return task
 
@@ -218,7 +220,9 @@ class Frontier:
     def _limits(self, capacity: Capacity, scarce: bool) -> tuple[int, int]:
         """Return a task's budget, and the most bytes of rows that it may return."""
         budgets, (slots, threads, cores) = self._budgets, capacity
-        long_run = min(budgets.most_per_core * cores, self.work // (_LEAST_ROUNDS * max(cores, 1)))
+        # Near the end, pieces are scarce again and again. A long task would then leave the others idle.
+        steady = self.work - self._work_when_scarce
+        long_run = min(budgets.most_per_core * cores, steady // (_LEAST_ROUNDS * max(cores, 1)))
         budget = min(int(self.work * budgets.growth / (slots * threads)), max(budgets.most, long_run))
         budget = max(budget, budgets.least_per_slot * slots)
         budget = max(budget // (_SCARCE_DIVISOR if scarce else 1), budgets.least)

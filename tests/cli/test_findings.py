@@ -71,6 +71,12 @@ def test_from_discoveries_and_rules_to_chosen_rows_pictures_and_reports(tmp_path
     assert "--title is for a report" in run("discover baskets.txt --title Baskets", 2).stderr
 
 
+def test_distinct_thins_a_contrast():
+    every, distinct = (run(f"contrast train.csv --by label -s 5 {flag}") for flag in ("", "--distinct"))
+    assert every.stdout.startswith(distinct.stdout) and "distinct findings only" in distinct.stderr
+    assert len(distinct.stdout.splitlines()) == 2 < len(every.stdout.splitlines())
+
+
 def test_rules_for_a_target_are_all_found():
     assert "a\tb\t" not in (plain := run("rules rows.txt -s 2")).stdout
     assert "for all rules, mine with --kind frequent" in plain.stderr and "dpfci form" in plain.stderr

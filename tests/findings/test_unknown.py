@@ -7,8 +7,6 @@ import pandas as pd
 import pytest
 
 import dpfci
-from dpfci.findings.passes import Passes
-from tests.findings.parts import in_parts
 
 EVERY = {"kind": "frequent", "min_confidence": 0.3, "max_consequent": None, "min_probability": 0.1}
 
@@ -115,11 +113,3 @@ def test_where_an_empty_cell_means_absence():
     assert confidence_of(frame, "a", "b") == confidence_of(frame.to_numpy(), 0, 1) == 0.25
     assert confidence_of(frame.replace(1, "t"), "a=t", "b=t", layout="attributes") == 0.25
     assert confidence_of(frame.assign(a=[1, 1, 1, 1, 0]), "a", "b", missing=False) == 0.25
-
-
-def test_parts_know_what_the_whole_does():
-    database = dpfci.Database.from_frame(survey(0, 0.4)[0], layout="attributes")
-    whole, parted = Passes(database), Passes(in_parts(database, 7, 20))
-    wanted = sorted(set(whole.knowledge.tolist()))
-    assert len(wanted) == 4
-    assert all((known == parted.knowing(wanted)[item]).all() for item, known in whole.knowing(wanted).items())
