@@ -1,7 +1,8 @@
-"""The manual's examples work: each page's `python` and `sh` blocks run in order, in an empty folder."""
+"""The manual's examples work: each page's `python` and `sh` blocks run in order, beside `examples/`."""
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -26,6 +27,7 @@ def examples(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples", "examples")
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     names = {"__name__": "example"}
     for language, code in examples(page):
@@ -68,7 +70,9 @@ def undocumented(reference):
 
 
 def test_the_reference_has_every_command_and_flag():
-    reference = "".join((ROOT / "docs" / name).read_text() for name in ("reference.md", "findings.md"))
+    reference = "".join(
+        (ROOT / "docs" / name).read_text() for name in ("reference.md", "findings.md", "results.md")
+    )
     assert undocumented(reference) == set()
     # The word is still all over the page, but that does not describe the option.
     assert undocumented(re.sub(r"\| `kind` .*\n", "", reference)) == {"kind"}

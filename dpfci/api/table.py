@@ -54,7 +54,7 @@ class PatternTable(Listing):
         return printable("; ".join(filter(None, [self._headline(), *self._remarks(), reading])))
 
     def _headline(self) -> str:
-        line = counted(len(self), (self._subject or ITEMSETS).noun)
+        line = counted(len(self), self._subject.noun)
         if source := self.provenance:
             line += f" in {counted(source.transactions, 'transaction')} ({source.definition})"
             line += source.narrowing and f" with {source.narrowing}"
@@ -67,7 +67,11 @@ class PatternTable(Listing):
         if sampled or borderline_out:
             sampling = f"{sampled:,} sampled; borderline: {borderline_in:,} kept"
             sampling += f", {borderline_out:,} left out" if self.provenance else ""
-        return list(filter(None, [origin and f"chosen from {origin:,}", sampling, self.note]))
+        return list(
+            filter(
+                None, [origin and f"chosen from {counted(origin, self._subject.noun)}", sampling, self.note]
+            )
+        )
 
     def __getitem__(self, key: Any) -> Any:
         """Give a column by its name, a row by its position, or the table of a slice, positions or a mask."""
@@ -160,7 +164,7 @@ class PatternTable(Listing):
         if min_length is None and self._subject is ITEMSETS and "chosen_from" not in self._facts:
             shown = self.filter(min_length=2) or self
         rows = shown._leading(top)
-        among = f"{len(rows):,} of {len(self):,}" if rows else self.summary()
+        among = f"{len(rows):,} of {counted(len(self), self._subject.noun)}" if rows else self.summary()
         return plot_rows(rows._drawn(), self._title if title is None else title, among, path)
 
     def _drawn(self) -> list[dict[str, Any]]:
@@ -181,7 +185,7 @@ class PatternTable(Listing):
         name = options.get(role)
         if name is None or isinstance(name, bool):
             name = "group" if role == "by" else role
-        return (self._subject or ITEMSETS).title.format(name)
+        return self._subject.title.format(name)
 
     def write(self, target: Target, *, title: str | None = None) -> None:
         """Write the table to a file in the format of its suffix, to a folder, or as text to a stream.

@@ -32,4 +32,4 @@ def tour() -> Iterator[str]:
     began = time.perf_counter()
     result = dpfci.mine(generated, min_support="5%")
     yield f"{result.summary()}\nMined in {time.perf_counter() - began:.2f} s.\n{result.to_text(5)}"
-    yield "Next, with a file of your own: dpfci info FILE, then dpfci mine FILE --min-support 5%"
+    yield "Next, with a file of your own: dpfci discover FILE -o report.html"

@@ -15,7 +15,7 @@ from dpfci.collector import collector_paused
 from dpfci.errors import RunError
 from dpfci.results import choosing, display
 from dpfci.results.batches import Rows, decode, empty_batch, is_list, rebatch, split_lists, sum_counts
-from dpfci.results.columns import subject_of
+from dpfci.results.columns import ITEMSETS, Subject, subject_of
 from dpfci.results.destinations import Target, open_destination
 from dpfci.results.headroom import MemoryGuard
 from dpfci.results.provenance import Provenance, RowCounts
@@ -42,7 +42,7 @@ class Contents(NamedTuple):
 class Listing:
     def __init__(self, contents: Contents) -> None:
         self._schema, self._rows, self._counts, self._provenance, facts = contents
-        self._facts, self._subject = facts or {}, subject_of(self._schema.names)
+        self._facts = facts or {}
 
     def summary(self) -> str:
         """Say in one line what the table holds."""
@@ -138,9 +138,13 @@ class Listing:
         return self._counts
 
     @property
+    def _subject(self) -> Subject:
+        return subject_of(self.columns) or ITEMSETS
+
+    @property
     def _ranking(self) -> list[str]:
         """Return the columns that rank rows for display. With none, the first rows are shown."""
-        ranking = self._subject.ranking if self._subject and not self._facts.get("ordered") else ()
+        ranking = () if self._facts.get("ordered") else self._subject.ranking
         return [name for name in ranking if name in self.columns]
 
     def _chosen(self, positions: choosing.Positions, ordered: bool = False) -> Self:

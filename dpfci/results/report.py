@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from dpfci.engines.kinds import KINDS
 from dpfci.results.batches import compact, is_list, split_lists, unwrap
-from dpfci.results.columns import DISCOVERIES, ITEMSETS
+from dpfci.results.columns import DISCOVERIES
 from dpfci.results.labels import to_words
 from dpfci.results.listing import Listing
 from dpfci.storage.places import Place
@@ -30,7 +30,7 @@ MOST_ROWS = 100_000
 
 def write_report(table: Listing, title: str, summary: list[str], path: str | os.PathLike[str]) -> None:
     """Write the leading rows. `summary` has the clauses that say what the table holds."""
-    shown, subject, source = table._leading(MOST_ROWS), table._subject or ITEMSETS, table.provenance
+    shown, subject, source = table._leading(MOST_ROWS), table._subject, table.provenance
     rows = compact(pa.concat_batches(list(shown._batches_or_empty())))
     style, script, page = (
         (resources.files(__package__) / "page" / name).read_text(encoding="utf-8")
