@@ -78,7 +78,7 @@ def _quote(label: str) -> str:
 
 def _unquote(word: str) -> str:
     if not word:
-        raise ValueError("an itemset is empty")
+        raise ValueError("an itemset is empty, or a cell that should hold a word")
     if re.fullmatch(_QUOTED, word):
         with contextlib.suppress(SyntaxError):
             return str(ast.literal_eval(word))

@@ -194,7 +194,7 @@ def test_the_verified_columns_are_the_same_anywhere(tmp_path, client, name):
         stored = dpfci.read_result(f"{tmp_path}/{name}")
         assert list(stored) == list(expected)
     first = max(expected, key=lambda row: row["probabilistic_support"])
-    texts = [text.get_text() for axes in stored.plot().axes for text in axes.texts]
+    texts = [text.get_text() for axes in stored.plot(min_length=1).axes for text in axes.texts]
     assert f"{first['verified_low']:,.0f} to {first['verified_high']:,.0f}" in texts
     assert list(stored.rules(0.5, data=scores, truth=options["truth"])) == list(expected.rules(0.5)) != []
 

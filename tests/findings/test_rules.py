@@ -85,8 +85,7 @@ def test_rules_convert_print_and_write(tmp_path, result):
     assert found.summary().startswith("1 rule with")
     for name in ("r.parquet", "parts", "r.jsonl", "r.csv"):
         found.write(tmp_path / name)
-        with pytest.raises(InputError, match="holds rules"):
-            read_result(tmp_path / name)
+        assert list(read_result(tmp_path / name)) == [rule]
     assert pq.read_table(tmp_path / "r.parquet").to_pylist() == [rule]
     assert pq.read_table(tmp_path / "parts").to_pylist() == [rule]
     assert json.loads((tmp_path / "r.jsonl").read_text()) == rule
