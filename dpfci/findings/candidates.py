@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpfci.database.base import AnyDatabase
+from dpfci.database.census import Census
 from dpfci.engines.options import Options
 from dpfci.engines.protocol import Found
 from dpfci.findings.itemsets import Itemsets
@@ -31,6 +32,7 @@ LONGEST = 10
 MOST_ITEMSETS, MOST_PAIRS = 40_000, 300_000
 MOST_SUBSETS = 1 << 22
 """Long itemsets count for more, since all their subsets have to be looked at."""
+_MANY_ROWS, _MOST_CUT = 100_000, 8
 _FIRST_SHARE, _STEP = 1 / 16, 4
 _MARGIN = 1 - 1e-9
 
@@ -71,7 +73,7 @@ def rounds(
         excluded = set(np.flatnonzero(too_common).tolist()).difference(options.include).union(options.exclude)
         own = replace(options, min_length=shortest, max_length=longest, exclude=tuple(sorted(excluded)))
         if has_all:
-            found, has_all = search(own, MOST_ITEMSETS)
+            found, has_all = search(own, _most_itemsets(database.census))
             order = np.argsort(-found.columns["expected_support"], kind="stable")
             if len(fitting := order[np.cumsum(2 ** np.diff(found.offsets)[order]) <= MOST_SUBSETS]) < len(
                 order
@@ -89,6 +91,12 @@ def rounds(
         if not least:
             return
         least /= _STEP
+
+
+def _most_itemsets(census: Census) -> int:
+    """Dense scores cost every itemset a pass over all rows, so with many rows fewer are searched."""
+    cut = min(max(census.rows / _MANY_ROWS, 1), _MOST_CUT) if census.is_full_of_scores else 1
+    return int(MOST_ITEMSETS / cut)
 
 
 def _commonest(

@@ -117,6 +117,13 @@ def test_a_search_that_meets_its_limits_says_so_and_is_the_same_on_any_workers(m
     assert "pairs were sought among the 12" in one.summary() and "the 9 commonest itemsets" in one.summary()
 
 
+def test_many_rows_of_dense_scores_have_a_lower_limit(monkeypatch):
+    monkeypatch.setattr(candidates, "MOST_ITEMSETS", 90)
+    monkeypatch.setattr(candidates, "_MANY_ROWS", 200)
+    for sort, limit in (("items", 30), ("rows", 90)):
+        assert f"the {limit} commonest itemsets" in dpfci.discover(drawn(sort, 2, 600, 10)[0]).note
+
+
 def test_with_truth_the_checked_records_must_show_a_pattern():
     scores, truth = scored(0, records=4000)
     found = dpfci.discover(scores, truth=truth[:400])
