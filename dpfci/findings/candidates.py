@@ -16,6 +16,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dpfci.database.base import AnyDatabase
 from dpfci.database.census import Census
@@ -74,11 +75,8 @@ def rounds(
         own = replace(options, min_length=shortest, max_length=longest, exclude=tuple(sorted(excluded)))
         if has_all:
             found, has_all = search(own, _most_itemsets(database.census))
-            order = np.argsort(-found.columns["expected_support"], kind="stable")
-            if len(fitting := order[np.cumsum(2 ** np.diff(found.offsets)[order]) <= MOST_SUBSETS]) < len(
-                order
-            ):
-                found, has_all = found.take(np.sort(fitting)), False
+            if len(fitting := _within_subsets(found)) < len(found.offsets) - 1:
+                found, has_all = found.take(fitting), False
             least_length = max(options.min_length, 2 if has_all else 3)
             pieces = [found.take(np.flatnonzero(np.diff(found.offsets) >= least_length))]
         if wants_pairs and has_pairs and not has_all:
@@ -97,6 +95,12 @@ def _most_itemsets(census: Census) -> int:
     """Dense scores cost every itemset a pass over all rows, so with many rows fewer are searched."""
     cut = min(max(census.rows / _MANY_ROWS, 1), _MOST_CUT) if census.is_full_of_scores else 1
     return int(MOST_ITEMSETS / cut)
+
+
+def _within_subsets(found: Found) -> NDArray[np.intp]:
+    """Return the ascending rows of the commonest itemsets that have MOST_SUBSETS subsets at most."""
+    order = np.argsort(-found.columns["expected_support"], kind="stable")
+    return np.sort(order[np.cumsum(2 ** np.diff(found.offsets)[order]) <= MOST_SUBSETS])
 
 
 def _commonest(
