@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from dpfci.api.request import CHECKS
 from dpfci.api.rule_request import support_count
 from dpfci.api.table import PatternTable
 from dpfci.engines.kinds import KINDS
@@ -51,13 +52,14 @@ class Rules(PatternTable):
 
         own, source = RuleOptions.from_facts(self._facts), self.provenance
         own = replace(own, alpha=1 if "adjusted_p_value" in self.columns else None)
-        if own.min_support is None and min_support is not None:
-            raise InputError("`min_support` is only for a rule's probability, and these rules keep none")
-        if min_support is None and source and own.min_support == source.options["min_support"]:
+        if min_support is not None:
+            if own.min_support is None:
+                raise InputError("`min_support` is only for a rule's probability, and these rules keep none")
+            CHECKS["min_support"]("min_support", min_support)
+        elif source and own.min_support == source.options["min_support"]:
             min_support = source.min_support_share
-        support_count(1 if min_support is None else min_support, 1)
         with self._opened(self.evaluate, data, options) as (_, database, absence):
-            if own.min_support is not None and min_support is not None:
+            if min_support is not None:
                 own = replace(own, min_support=support_count(min_support, len(database)))
             passes = Passes(database)
             rows = [evaluated_rules(batch, passes, own, len(self)) for batch in self._batches()]

@@ -67,11 +67,8 @@ class PatternTable(Listing):
         if sampled or borderline_out:
             sampling = f"{sampled:,} sampled; borderline: {borderline_in:,} kept"
             sampling += f", {borderline_out:,} left out" if self.provenance else ""
-        return list(
-            filter(
-                None, [origin and f"chosen from {counted(origin, self._subject.noun)}", sampling, self.note]
-            )
-        )
+        chosen = f"chosen from {counted(origin, self._subject.noun)}" if origin else ""
+        return list(filter(None, [chosen, sampling, self.note]))
 
     def __getitem__(self, key: Any) -> Any:
         """Give a column by its name, a row by its position, or the table of a slice, positions or a mask."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,9 +68,9 @@ class CrossTables(NamedTuple):
         return p_values
 
 
-def quotient(above: Floats, below: Floats) -> Floats:
+def quotient(above: Any, below: Any) -> Floats:
     """Return the quotient, or 0 where the divisor is."""
-    return np.divide(above, below, out=np.zeros(len(above)), where=below > 0)
+    return np.where(below > 0, above, 0) / np.where(below > 0, below, 1)
 
 
 def rank_keys(leverage: Floats) -> Floats:

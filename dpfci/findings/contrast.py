@@ -19,13 +19,13 @@ from dpfci.compiled.pointers import pointer
 from dpfci.compiled.threads import shares
 from dpfci.database.arrays import to_arrow
 from dpfci.engines.options import TIE
+from dpfci.findings.association import Floats
 from dpfci.findings.differences import Differences, Observed
 from dpfci.findings.distinct import distinct_rows
 from dpfci.findings.itemsets import Itemsets
 from dpfci.findings.passes import Passes
 from dpfci.findings.shuffles import Shuffles
 from dpfci.findings.splits import joined, pick
-from dpfci.findings.tallies import Floats
 from dpfci.results.headroom import MemoryGuard
 
 _CLOSE = 1e-7

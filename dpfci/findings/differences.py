@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dpfci.findings.association import Floats, quotient
 from dpfci.findings.design import SCORE_BITS, Design
 from dpfci.findings.itemsets import Itemsets
 from dpfci.findings.passes import Passes
@@ -23,13 +24,11 @@ from dpfci.findings.tallies import (
     CUBES,
     SQUARES,
     TOTAL,
-    Floats,
     Tallies,
     TallyRequest,
     add_spanning,
     block_sums,
     moments,
-    quotient,
 )
 
 _SUMS_AT_ONCE, _TALLIES_AT_ONCE = 1 << 22, 1 << 21

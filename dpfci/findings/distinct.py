@@ -16,10 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpfci.compiled.threads import shares
+from dpfci.findings.association import Floats, quotient
 from dpfci.findings.differences import Differences, Observed
 from dpfci.findings.itemsets import Itemsets
 from dpfci.findings.splits import joined, pick
-from dpfci.findings.tallies import Floats, quotient
 
 _LEADERS, _LEADING_VALUES = 32, 1 << 23
 _EXPLAINED = 1e-7

@@ -20,14 +20,13 @@ from dpfci.compiled.threads import in_threads, shares
 from dpfci.database.arrays import offsets_of
 from dpfci.database.lists import Lists
 from dpfci.database.plain import PlainDatabase
+from dpfci.findings.association import Floats, quotient
 from dpfci.findings.design import LEFT_OUT, Cells, Design
 from dpfci.findings.itemsets import Itemsets
 from dpfci.findings.knowledge import knowing_records
 from dpfci.findings.passes import Passes
 from dpfci.findings.shuffles import ShufflePiece, Tile
 from dpfci.findings.walk import Ranking, holdings
-
-Floats = NDArray[np.float64]
 
 TOTAL, SQUARES, CUBES = -3, -2, -1
 """A tally has each line's weighted sum of some values, and then these three sums of the values themselves."""
@@ -141,11 +140,6 @@ def moments(design: Design, known: Floats) -> Floats:
     cells, factors = classes * np.int64(design.lines) + lines, (1, z, z * z, z * z * z, known)
     sums = [np.bincount(cells, way * factor, count * design.lines) for factor in factors for way in ways]
     return np.array(sums, np.float64).reshape(len(factors), len(ways), count, design.lines)
-
-
-def quotient(above: Any, below: Any) -> Floats:
-    """Return the quotient, or 0 where the divisor is."""
-    return np.where(below > 0, above, 0) / np.where(below > 0, below, 1)
 
 
 def _zeros(request: TallyRequest, piece: ShufflePiece) -> Tallies:
